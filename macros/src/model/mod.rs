@@ -1,0 +1,38 @@
+//! One checked model of a tool, shared by both macros. Expansion has nothing left to refuse.
+
+mod constraints;
+mod parameter;
+mod tool;
+mod toolbox;
+mod types;
+
+pub use parameter::Parameter;
+pub use tool::{Approval, Receiver, Timeout, Tool};
+pub use toolbox::{Prepare, Toolbox};
+pub use types::Passing;
+
+use crate::syntax::Errors;
+
+/// Checks a name against what every provider takes.
+fn check_name(name: &str, tokens: impl quote::ToTokens, fix: &str, errors: &mut Errors) {
+    let fault = if let Some(other) = name.chars().find(|c| !c.is_ascii_alphanumeric() && !"_-".contains(*c)) {
+        format!("`{other}` is not an ASCII letter, a digit, `_` or `-`")
+    } else if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+        "it must start with a letter or `_`".to_owned()
+    } else if name.len() > 64 {
+        format!("it has {} characters, and the most is 64", name.len())
+    } else {
+        return;
+    };
+    errors.at(tokens, format_args!("providers would refuse the tool name \"{name}\": {fault}; {fix}"));
+}
+
+/// `; did you mean ..?`, or else the list of all names.
+fn suggestion<'a>(given: &str, names: impl Iterator<Item = &'a str> + Clone) -> String {
+    let close = names.clone().filter(|name| strsim::normalized_damerau_levenshtein(name, given) >= 0.6);
+    if let Some(name) = close.min_by_key(|name| strsim::damerau_levenshtein(name, given)) {
+        return format!("; did you mean `{name}`?");
+    }
+    let all: Vec<_> = names.map(|name| format!("`{name}`")).collect();
+    if all.is_empty() { String::new() } else { format!("; expected one of {}", all.join(", ")) }
+}

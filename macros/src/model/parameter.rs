@@ -1,0 +1,54 @@
+//! One parameter of a tool.
+
+use syn::ext::IdentExt;
+use syn::{Attribute, Expr, Ident, Pat, PatType, Type};
+
+use super::constraints;
+use super::types::{Guess, Passing, classify, guess};
+use crate::options::{self, ArgOptions};
+use crate::syntax::{self, Errors, is_named};
+
+pub struct Parameter {
+    /// None for `_`.
+    pub ident: Option<Ident>,
+    /// The key that the model sends.
+    pub name: String,
+    pub passing: Passing,
+    pub ty: Type,
+    pub docs: Vec<Expr>,
+    pub cfgs: Vec<Attribute>,
+    pub options: ArgOptions,
+    pub(super) guess: Guess,
+    pub(super) source: PatType,
+}
+
+impl Parameter {
+    pub fn new(source: &PatType, errors: &mut Errors) -> Self {
+        let tokens = options::joined(source.attrs.iter().filter(|attr| is_named(attr, "arg")), errors);
+        let options: ArgOptions = options::read(tokens, errors);
+        let (passing, ty) = classify(&source.ty, errors);
+        let guess = guess(&ty);
+        let ident = match &*source.pat {
+            Pat::Ident(pattern) if pattern.subpat.is_none() => Some(pattern.ident.clone()),
+            _ => None,
+        };
+        let own_name = ident.as_ref().map(|ident| ident.unraw().to_string().trim_start_matches('_').to_owned());
+        let name = options.rename.as_ref().map(syn::LitStr::value).or(own_name).unwrap_or_default();
+        let needs_name = guess != Guess::Injected && !options.flatten.is_present() && options.rename.is_none();
+        match &*source.pat {
+            Pat::Ident(_) | Pat::Wild(_) if name.is_empty() && needs_name => {
+                errors.at(&source.pat, "the model needs a name for this parameter; write one, such as `_unused`");
+            }
+            Pat::Ident(_) | Pat::Wild(_) => {}
+            pattern => errors.at(pattern, "a tool's parameter must be a plain name; take it apart in the body"),
+        }
+        let (docs, cfgs) = (syntax::docs(&source.attrs), syntax::cfgs(&source.attrs));
+        let parameter = Self { ident, name, passing, ty, docs, cfgs, options, guess, source: source.clone() };
+        constraints::check(&parameter, errors);
+        parameter
+    }
+
+    pub fn rust_name(&self) -> String {
+        self.ident.as_ref().map(|ident| ident.unraw().to_string()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,101 @@
+//! What the spelling of a parameter's type says. Everything else about it is left to traits.
+
+use syn::visit_mut::{self, VisitMut};
+use syn::{GenericArgument, Lifetime, PathArguments, Type};
+
+use crate::syntax::Errors;
+
+/// How the function takes a value, with the type that is decoded.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Passing {
+    Owned,
+    /// `&T`
+    Borrowed,
+    /// `Option<&T>`
+    Optional,
+}
+
+pub fn classify(ty: &Type, errors: &mut Errors) -> (Passing, Type) {
+    let (passing, reference) = match (bare(ty), option_content(ty)) {
+        (Type::Reference(reference), _) => (Passing::Borrowed, Some(reference)),
+        (_, Some(Type::Reference(reference))) => (Passing::Optional, Some(reference)),
+        _ => (Passing::Owned, None),
+    };
+    if let Some(reference) = reference {
+        if reference.mutability.is_some() {
+            errors.at(reference, "a tool cannot take `&mut`; take the value, or keep state in a `#[toolbox]` with `&mut self`");
+        } else if let Some(lifetime) = reference.lifetime.as_ref().filter(|lifetime| lifetime.ident == "static") {
+            errors.at(lifetime, "an argument lives only as long as its call; remove `'static`, or take an owned value");
+        }
+    }
+    let mut target = reference.map_or(ty, |reference| &reference.elem).clone();
+    Inside(errors).visit_type_mut(&mut target);
+    (passing, target)
+}
+
+/// Refuses what cannot be decoded, and elides the function's own lifetimes, which generated code does not have.
+struct Inside<'e>(&'e mut Errors);
+
+impl VisitMut for Inside<'_> {
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        match ty {
+            Type::ImplTrait(_) => self.0.at(ty, "a tool needs one schema, so it cannot take `impl Trait`; name a concrete type"),
+            Type::Reference(reference) if reference.lifetime.as_ref().is_none_or(|lifetime| lifetime.ident != "static") => {
+                self.0.at(ty, "a tool can borrow only as `&T` or `Option<&T>`; use an owned type here, such as `String`");
+            }
+            Type::FnPtr(_) | Type::TraitObject(_) => {}
+            _ => visit_mut::visit_type_mut(self, ty),
+        }
+    }
+
+    fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+        if lifetime.ident != "static" {
+            *lifetime = Lifetime::new("'_", lifetime.span());
+        }
+    }
+}
+
+fn bare(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => bare(&group.elem),
+        Type::Paren(paren) => bare(&paren.elem),
+        _ => ty,
+    }
+}
+
+pub fn last_segment(ty: &Type) -> Option<&syn::PathSegment> {
+    if let Type::Path(path) = bare(ty) { path.path.segments.last() } else { None }
+}
+
+fn option_content(ty: &Type) -> Option<&Type> {
+    let segment = last_segment(ty).filter(|segment| segment.ident == "Option")?;
+    let PathArguments::AngleBracketed(arguments) = &segment.arguments else { return None };
+    if let GenericArgument::Type(content) = arguments.args.first()? { Some(bare(content)) } else { None }
+}
+
+/// What a type's name suggests. It only ever makes an error earlier or clearer.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Guess {
+    Number,
+    Text,
+    List,
+    Boolean,
+    Injected,
+    Unknown,
+}
+
+pub fn guess(ty: &Type) -> Guess {
+    const NUMBERS: [&str; 14] = ["i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize", "f32", "f64"];
+    let ty = option_content(ty).unwrap_or(bare(ty));
+    let Some(segment) = last_segment(ty) else {
+        return if matches!(ty, Type::Slice(_)) { Guess::List } else { Guess::Unknown };
+    };
+    match (segment.ident.to_string().as_str(), segment.arguments.is_none()) {
+        (name, _) if NUMBERS.contains(&name) => Guess::Number,
+        ("str" | "String", _) => Guess::Text,
+        ("Vec", _) => Guess::List,
+        ("bool", _) => Guess::Boolean,
+        ("ToolCall" | "Context", true) | ("State" | "Instance", false) => Guess::Injected,
+        _ => Guess::Unknown,
+    }
+}

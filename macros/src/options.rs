@@ -1,0 +1,166 @@
+//! The keys of `#[tool(..)]`, `#[toolbox(..)]` and `#[arg(..)]`.
+
+use darling::FromMeta;
+use darling::ast::NestedMeta;
+use darling::util::Flag;
+use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
+use syn::spanned::Spanned;
+use syn::{Attribute, Expr, ExprLit, Lit, LitBool, LitStr, Meta, Path, UnOp};
+
+use crate::syntax::Errors;
+
+#[derive(Default, FromMeta)]
+#[darling(default)]
+pub struct ToolOptions {
+    pub name: Option<LitStr>,
+    pub title: Option<Code>,
+    pub description: Option<Code>,
+    pub version: Option<Code>,
+    #[darling(rename = "crate")]
+    pub krate: Option<Path>,
+    pub raw_schema: Option<Code>,
+    pub output_schema: Option<Code>,
+    pub read_only: Flag,
+    pub concurrent: Flag,
+    pub idempotent: Flag,
+    pub destructive: Flag,
+    pub inline: Flag,
+    pub cancellable: Flag,
+    pub ends_run: Flag,
+    pub ignore_on_enter: Flag,
+    pub external: Flag,
+    pub needs_approval: Option<MaybeCode>,
+    pub effects: Option<Code>,
+    pub tags: Option<Code>,
+    pub timeout: Option<Code>,
+    pub on_duplicate: Option<Code>,
+    pub duplicate_by: Option<Code>,
+    pub repair: Option<LitBool>,
+    pub coerce: Option<LitBool>,
+    pub allow_unknown_keys: Flag,
+    pub full_validation: Flag,
+}
+
+#[derive(Default, FromMeta)]
+#[darling(default)]
+pub struct ToolboxOptions {
+    pub prefix: Option<LitStr>,
+    #[darling(rename = "crate")]
+    pub krate: Option<Path>,
+}
+
+#[derive(Default, FromMeta)]
+#[darling(default)]
+pub struct ArgOptions {
+    pub default: Option<MaybeCode>,
+    pub rename: Option<LitStr>,
+    #[darling(multiple)]
+    pub alias: Vec<LitStr>,
+    pub description: Option<Code>,
+    #[darling(multiple)]
+    pub example: Vec<Code>,
+    pub min: Option<Code>,
+    pub max: Option<Code>,
+    pub min_len: Option<Code>,
+    pub max_len: Option<Code>,
+    pub pattern: Option<Code>,
+    pub flatten: Flag,
+}
+
+/// `key = expression`. Unlike darling's own `Expr`, a string stays a string.
+#[derive(Clone)]
+pub struct Code(pub Expr);
+
+/// `key`, or `key = expression`.
+pub struct MaybeCode {
+    pub span: Span,
+    pub code: Option<Code>,
+}
+
+impl FromMeta for Code {
+    fn from_meta(meta: &Meta) -> darling::Result<Self> {
+        let Meta::NameValue(pair) = meta else {
+            let key = meta.path().to_token_stream();
+            return Err(darling::Error::custom(format!("`{key}` needs a value: write `{key} = ..`")).with_span(meta));
+        };
+        let mut value = &pair.value;
+        while let Expr::Group(group) = value {
+            value = &group.expr;
+        }
+        Ok(Self(value.clone()))
+    }
+}
+
+impl FromMeta for MaybeCode {
+    fn from_meta(meta: &Meta) -> darling::Result<Self> {
+        let code = if matches!(meta, Meta::Path(_)) { None } else { Some(Code::from_meta(meta)?) };
+        Ok(Self { span: meta.path().span(), code })
+    }
+}
+
+impl ToTokens for Code {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        self.0.to_tokens(tokens);
+    }
+}
+
+impl Code {
+    pub fn string(&self) -> Option<String> {
+        if let Expr::Lit(ExprLit { lit: Lit::Str(text), .. }) = &self.0 { Some(text.value()) } else { None }
+    }
+
+    /// A choice written as `word` or as `"word"`.
+    pub fn word(&self) -> String {
+        self.string().unwrap_or_else(|| self.to_token_stream().to_string())
+    }
+
+    /// The literal of a number, and whether it is negated.
+    pub fn signed_literal(&self) -> Option<(&Lit, bool)> {
+        match &self.0 {
+            Expr::Lit(literal) => Some((&literal.lit, false)),
+            Expr::Unary(syn::ExprUnary { op: UnOp::Neg(_), expr, .. }) => match &**expr {
+                Expr::Lit(literal) => Some((&literal.lit, true)),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    pub fn number(&self) -> Option<f64> {
+        let (literal, is_negated) = self.signed_literal()?;
+        let number: f64 = match literal {
+            Lit::Int(number) => number.base10_parse().ok()?,
+            Lit::Float(number) => number.base10_parse().ok()?,
+            _ => return None,
+        };
+        Some(if is_negated { -number } else { number })
+    }
+}
+
+/// Reads options from the tokens between an attribute's parentheses. On a mistake, none is set.
+pub fn read<T: FromMeta + Default>(tokens: TokenStream, errors: &mut Errors) -> T {
+    let list = errors.keep(NestedMeta::parse_meta_list(tokens));
+    list.and_then(|list| errors.keep(T::from_list(&list))).unwrap_or_default()
+}
+
+/// The tokens between the parentheses of several attributes, as one list.
+pub fn joined<'a>(attrs: impl Iterator<Item = &'a Attribute>, errors: &mut Errors) -> TokenStream {
+    let mut tokens = TokenStream::new();
+    for attr in attrs {
+        match &attr.meta {
+            Meta::Path(_) => {}
+            Meta::List(list) => {
+                let last = tokens.clone().into_iter().last();
+                if last.is_some_and(|token| token.to_string() != ",") {
+                    tokens.extend(quote::quote!(,));
+                }
+                tokens.extend(list.tokens.clone());
+            }
+            Meta::NameValue(pair) => {
+                errors.at(pair, format_args!("options go in parentheses: `#[{}(key = ..)]`", pair.path.to_token_stream()));
+            }
+        }
+    }
+    tokens
+}

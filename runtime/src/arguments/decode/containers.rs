@@ -1,0 +1,185 @@
+//! Lists and objects, checked member by member.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use serde::de::{DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
+
+use super::key::Key;
+use super::{DecodeError, Decoder, Kinds, Node, Result};
+
+pub(super) struct Items<'d, 'de> {
+    decoder: &'d mut Decoder<'de>,
+    node: &'de Node,
+    count: usize,
+    ended: bool,
+}
+
+impl<'d, 'de> Items<'d, 'de> {
+    #[inline]
+    pub(super) fn open(decoder: &'d mut Decoder<'de>) -> Result<Self> {
+        let node = decoder.open(b'[', Kinds::ARRAY)?;
+        Ok(Self { decoder, node, count: 0, ended: false })
+    }
+
+    #[inline]
+    fn next(&mut self) -> Result<bool> {
+        self.ended = self.ended || !self.decoder.lexer.more(self.count == 0, b']')?;
+        if !self.ended {
+            self.decoder.node = self.decoder.checker.node(self.node.item(self.count));
+            self.count += 1;
+        }
+        Ok(!self.ended)
+    }
+
+    #[inline]
+    pub(super) fn close(mut self) -> Result<()> {
+        self.decoder.depth_left += 1;
+        let fits = !self.next()? && self.node.limits.as_ref().is_none_or(|limits| limits.items.holds(self.count));
+        if fits { Ok(()) } else { Err(DecodeError::UNFIT) }
+    }
+}
+
+impl<'de> SeqAccess<'de> for Items<'_, 'de> {
+    type Error = DecodeError;
+
+    #[inline]
+    fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>> {
+        if self.next()? { seed.deserialize(&mut *self.decoder).map(Some) } else { Ok(None) }
+    }
+}
+
+pub(super) struct Members<'d, 'de> {
+    decoder: &'d mut Decoder<'de>,
+    node: &'de Node,
+    hidden: &'de [String],
+    count: usize,
+    ended: bool,
+    /// A bit for each property that came.
+    seen: u64,
+    /// The property after the last one that came, which most likely comes next.
+    guess: usize,
+    /// Boxed to keep the common case, a struct, small.
+    #[expect(clippy::box_collection)]
+    other_keys: Option<Box<HashSet<Cow<'de, str>>>>,
+}
+
+impl<'d, 'de> Members<'d, 'de> {
+    #[inline]
+    pub(super) fn open(decoder: &'d mut Decoder<'de>) -> Result<Self> {
+        let node = decoder.open(b'{', Kinds::OBJECT)?;
+        let hidden = std::mem::take(&mut decoder.hidden);
+        Ok(Self { decoder, node, hidden, count: 0, ended: false, seen: 0, guess: 0, other_keys: None })
+    }
+
+    /// Passes the next key, and points the decoder at the schema of its value.
+    #[inline]
+    fn next(&mut self) -> Result<Option<Cow<'de, str>>> {
+        if self.ended || !self.decoder.lexer.more(self.count == 0, b'}')? {
+            self.ended = true;
+            return Ok(None);
+        }
+        self.count += 1;
+        let key = self.decoder.lexer.key()?;
+        if self.node.properties.get(self.guess).is_some_and(|property| crate::json::same_key(&property.name, &key)) {
+            self.enter(self.guess)?;
+            return Ok(Some(key));
+        }
+        self.unexpected(key)
+    }
+
+    #[inline]
+    fn enter(&mut self, index: usize) -> Result<()> {
+        if self.seen & 1 << index != 0 {
+            return Err(DecodeError::UNFIT);
+        }
+        self.seen |= 1 << index;
+        self.guess = index + 1;
+        self.decoder.node = self.decoder.checker.node(self.node.properties[index].node);
+        Ok(())
+    }
+
+    fn unexpected(&mut self, mut key: Cow<'de, str>) -> Result<Option<Cow<'de, str>>> {
+        if let Some(index) = self.node.properties.iter().position(|property| property.name == key) {
+            return self.enter(index).map(|()| Some(key));
+        }
+        let node = self.decoder.checker.node(self.node.other_key(&key).ok_or(DecodeError::UNFIT)?);
+        self.decoder.node = node;
+        if !self.decoder.trusted && !self.other_keys.get_or_insert_default().insert(key.clone()) {
+            return Err(DecodeError::UNFIT);
+        }
+        while self.hidden.iter().any(|hidden| *hidden == key) {
+            self.decoder.skip()?;
+            self.ended = !self.decoder.lexer.more(false, b'}')?;
+            if self.ended {
+                return Ok(None);
+            }
+            key = self.decoder.lexer.key()?;
+        }
+        Ok(Some(key))
+    }
+
+    #[inline]
+    pub(super) fn close(mut self) -> Result<()> {
+        self.decoder.depth_left += 1;
+        let fits = (self.ended || self.next()?.is_none())
+            && self.seen & self.node.required == self.node.required
+            && self.node.limits.as_ref().is_none_or(|limits| limits.keys.holds(self.count));
+        if fits { Ok(()) } else { Err(DecodeError::UNFIT) }
+    }
+}
+
+impl<'de> Decoder<'de> {
+    /// Reads an object, calling `value` with each key and its position while the decoder stands at that key's value.
+    #[inline]
+    pub(crate) fn entries(&mut self, mut value: impl FnMut(usize, &str, &mut Self) -> Result<()>) -> Result<()> {
+        let mut members = Members::open(self)?;
+        while let Some(key) = members.next()? {
+            value(members.count - 1, &key, members.decoder)?;
+        }
+        members.close()
+    }
+}
+
+impl<'de> MapAccess<'de> for Members<'_, 'de> {
+    type Error = DecodeError;
+
+    #[inline]
+    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
+        self.next()?.map(|key| seed.deserialize(Key(key))).transpose()
+    }
+
+    #[inline]
+    fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
+        seed.deserialize(&mut *self.decoder)
+    }
+}
+
+impl<'de> EnumAccess<'de> for &mut Members<'_, 'de> {
+    type Error = DecodeError;
+    type Variant = Self;
+
+    fn variant_seed<V: DeserializeSeed<'de>>(self, seed: V) -> Result<(V::Value, Self)> {
+        Ok((self.next_key_seed(seed)?.ok_or(DecodeError::UNFIT)?, self))
+    }
+}
+
+impl<'de> VariantAccess<'de> for &mut Members<'_, 'de> {
+    type Error = DecodeError;
+
+    fn unit_variant(self) -> Result<()> {
+        self.next_value()
+    }
+
+    fn newtype_variant_seed<T: DeserializeSeed<'de>>(self, seed: T) -> Result<T::Value> {
+        self.next_value_seed(seed)
+    }
+
+    fn tuple_variant<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value> {
+        self.decoder.deserialize_seq(visitor)
+    }
+
+    fn struct_variant<V: Visitor<'de>>(self, fields: &'static [&'static str], visitor: V) -> Result<V::Value> {
+        self.decoder.deserialize_struct("", fields, visitor)
+    }
+}

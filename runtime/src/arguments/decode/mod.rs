@@ -1,0 +1,142 @@
+//! The fast path: a deserializer that checks each value against the schema as it hands it to serde.
+//!
+//! It only has to notice that something is off. Paths and wording are left to the slow path.
+
+mod containers;
+mod error;
+mod key;
+mod values;
+
+use std::borrow::Cow;
+
+use super::checker::{ANY, Checker, Node};
+use super::kinds::Kinds;
+use crate::json::{Json, Lexer, Num};
+pub use error::DecodeError;
+
+type Result<T> = std::result::Result<T, DecodeError>;
+
+/// Stands in a probe's text where the probed value would start.
+const PROBE: u8 = b'?';
+
+/// Reads one value of a tool's arguments.
+pub struct Decoder<'de> {
+    lexer: Lexer<'de>,
+    checker: &'de Checker,
+    /// The schema of the next value.
+    node: &'de Node,
+    depth_left: usize,
+    /// Keys of the root that belong to other parameters than the flattened one being read.
+    hidden: &'de [String],
+    /// Whether the slow path has checked the text already.
+    trusted: bool,
+}
+
+impl<'de> Decoder<'de> {
+    #[inline]
+    pub(crate) fn checking(text: &'de str, checker: &'de Checker, depth: usize) -> Self {
+        let node = checker.node(checker.root);
+        Self { lexer: Lexer::new(text), checker, node, depth_left: depth, hidden: &[], trusted: false }
+    }
+
+    pub(crate) fn trusting(text: &'de str, checker: &'de Checker) -> Self {
+        Self { node: checker.node(ANY), trusted: true, ..Self::checking(text, checker, usize::MAX) }
+    }
+
+    /// Reads as a value that was left out: `None` for an `Option`, and an error for other types.
+    pub(crate) fn absent(checker: &'de Checker) -> Self {
+        Self::trusting("", checker)
+    }
+
+    /// The text that makes a decoder fail with the fields of the struct expected after `lead`.
+    pub(crate) fn probe_text(lead: &str) -> String {
+        format!("{lead}{}", char::from(PROBE))
+    }
+
+    pub(crate) fn hiding(self, hidden: &'de [String]) -> Self {
+        Self { hidden, ..self }
+    }
+
+    pub(crate) fn offset(&self) -> usize {
+        self.lexer.at
+    }
+
+    #[inline]
+    pub(crate) fn end(&mut self) -> Result<()> {
+        Ok(self.lexer.end()?)
+    }
+
+    #[inline]
+    pub(crate) fn string(&mut self) -> Result<Cow<'de, str>> {
+        let text = self.lexer.string()?;
+        if !self.node.free.has(Kinds::STRING) {
+            self.admit(Kinds::STRING, &|limits| limits.allows_string(&text))?;
+        }
+        Ok(text)
+    }
+
+    /// Passes a null, or the end of an absent value.
+    #[inline]
+    pub(crate) fn none(&mut self) -> Result<bool> {
+        match self.lexer.peek() {
+            None => Ok(true),
+            Some(b'n') => self.word("null", &Json::Null).map(|()| true),
+            _ => Ok(false),
+        }
+    }
+
+    fn word(&mut self, word: &str, value: &Json<'_>) -> Result<()> {
+        if !self.lexer.eat_word(word) {
+            return Err(DecodeError::UNFIT);
+        }
+        let kind = Kinds::of(value);
+        if self.node.free.has(kind) { Ok(()) } else { self.admit(kind, &|limits| limits.allows(value)) }
+    }
+
+    #[inline]
+    fn small_integer(&mut self) -> Result<Option<i64>> {
+        let Some(number) = self.lexer.small_integer() else { return Ok(None) };
+        let (node, value) = (self.node, Num::Int(number.into()));
+        let is_allowed = || node.streams && node.limits.as_ref().is_some_and(|limits| limits.allows_number(value));
+        if !(node.free.has(Kinds::INTEGER) || node.kinds.has(Kinds::INTEGER) && is_allowed()) {
+            self.admit(Kinds::INTEGER, &|limits| limits.allows_number(value))?;
+        }
+        Ok(Some(number))
+    }
+
+    #[inline]
+    fn number(&mut self) -> Result<&'de str> {
+        let text = self.lexer.number()?;
+        if !self.node.free.has(Kinds::FLOAT) {
+            self.admit(Kinds::of_number(text), &|limits| limits.allows_number(Num::parse(text)))?;
+        }
+        Ok(text)
+    }
+
+    /// Checks a scalar against each choice of the current node.
+    fn admit(&self, kind: Kinds, allows: &dyn Fn(&super::limits::Limits) -> bool) -> Result<()> {
+        let fits = |node: &Node| node.kinds.has(kind) && node.also.is_empty() && node.limits.as_deref().is_none_or(allows);
+        if self.checker.choices(self.node).any(fits) { Ok(()) } else { Err(DecodeError::UNFIT) }
+    }
+
+    /// Passes an opening bracket, and gives the schema of that container.
+    #[inline]
+    fn open(&mut self, bracket: u8, kind: Kinds) -> Result<&'de Node> {
+        self.lexer.expect(bracket)?;
+        self.depth_left = self.depth_left.checked_sub(1).ok_or(DecodeError::UNFIT)?;
+        let node = if self.node.streams { self.node } else { self.branch(kind).ok_or(DecodeError::UNFIT)? };
+        if node.kinds.has(kind) { Ok(node) } else { Err(DecodeError::UNFIT) }
+    }
+
+    /// Guesses a union's branch from the first entry. A wrong guess only costs a trip through the slow path.
+    fn branch(&self, kind: Kinds) -> Option<&'de Node> {
+        let mut ahead = self.lexer;
+        let key = if kind == Kinds::OBJECT { ahead.key().ok() } else { None };
+        let is_likely = |node: &Node| {
+            let Some(key) = &key else { return true };
+            let Some(property) = node.property(key) else { return node.other_key(key).is_some() };
+            self.checker.node(property.node).tag().is_none_or(|tag| { ahead }.string().is_ok_and(|text| text == tag))
+        };
+        self.checker.choices(self.node).find(|node| node.streams && node.kinds.has(kind) && is_likely(node))
+    }
+}

@@ -1,0 +1,211 @@
+//! The `Deserializer` itself.
+
+use std::borrow::Cow;
+
+use serde::de::{Deserializer, Error, IgnoredAny, IntoDeserializer, Visitor};
+
+use super::containers::{Items, Members};
+use super::{DecodeError, Decoder, Kinds, PROBE, Result};
+use crate::json::Json;
+
+#[inline]
+pub(super) fn visit_text<'de, V: Visitor<'de>>(text: Cow<'de, str>, visitor: V) -> Result<V::Value> {
+    match text {
+        Cow::Borrowed(text) => visitor.visit_borrowed_str(text),
+        Cow::Owned(text) => visitor.visit_string(text),
+    }
+}
+
+pub(super) enum Number {
+    Unsigned(u64),
+    Signed(i64),
+    WideUnsigned(u128),
+    WideSigned(i128),
+    Float(f64),
+}
+
+impl Number {
+    /// An integer becomes a float only when the type wants one, or when that is exact.
+    pub(super) fn read(text: &str, floats_are_welcome: bool) -> Result<Self> {
+        let is_integer = Kinds::of_number(text) == Kinds::INTEGER;
+        if is_integer && let Ok(number) = text.parse().map(Self::Unsigned).or_else(|_| text.parse().map(Self::Signed)) {
+            return Ok(number);
+        }
+        let float = finite(text)?;
+        if !is_integer || (floats_are_welcome && format!("{float:.0}") == text) {
+            return Ok(Self::Float(float));
+        }
+        let wide = text.parse().map(Self::WideUnsigned).or_else(|_| text.parse().map(Self::WideSigned));
+        wide.map_err(|_| DecodeError::custom("the integer is too large to be kept exactly"))
+    }
+
+    #[inline]
+    pub(super) fn visit<'de, V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self {
+            Self::Unsigned(number) => visitor.visit_u64(number),
+            Self::Signed(number) => visitor.visit_i64(number),
+            Self::WideUnsigned(number) => visitor.visit_u128(number),
+            Self::WideSigned(number) => visitor.visit_i128(number),
+            Self::Float(number) => visitor.visit_f64(number),
+        }
+    }
+}
+
+#[inline]
+fn finite(text: &str) -> Result<f64> {
+    text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or_else(|| DecodeError::custom("the number is too large"))
+}
+
+impl Decoder<'_> {
+    #[inline]
+    fn any_number(&mut self, floats_are_welcome: bool) -> Result<Number> {
+        self.lexer.peek();
+        match self.small_integer()? {
+            Some(number) => Ok(u64::try_from(number).map_or(Number::Signed(number), Number::Unsigned)),
+            None => Number::read(self.number()?, floats_are_welcome),
+        }
+    }
+
+    fn boolean(&mut self) -> Result<bool> {
+        let value = self.lexer.peek() == Some(b't');
+        self.word(if value { "true" } else { "false" }, &Json::Bool(value)).map(|()| value)
+    }
+
+    /// Checks and passes a value that nobody reads.
+    pub(crate) fn skip(&mut self) -> Result<()> {
+        match self.lexer.peek() {
+            Some(b'-' | b'0'..=b'9') => self.number().map(drop),
+            _ => self.deserialize_any(IgnoredAny).map(drop),
+        }
+    }
+}
+
+macro_rules! forward {
+    ($target:ident: $($method:ident)*) => {$(
+        #[inline]
+        fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+            self.$target(visitor)
+        }
+    )*};
+}
+pub(super) use forward;
+
+impl<'de> Deserializer<'de> for &mut Decoder<'de> {
+    type Error = DecodeError;
+
+    forward!(deserialize_i64: deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i128);
+    forward!(deserialize_i64: deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128);
+    forward!(deserialize_str: deserialize_string deserialize_char deserialize_identifier);
+    forward!(deserialize_any: deserialize_bytes deserialize_byte_buf deserialize_unit);
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        match self.lexer.peek() {
+            Some(b'"') => self.deserialize_str(visitor),
+            Some(b'{') => self.deserialize_map(visitor),
+            Some(b'[') => self.deserialize_seq(visitor),
+            Some(b't' | b'f') => self.deserialize_bool(visitor),
+            Some(b'n') => self.none().and_then(|_| visitor.visit_unit()),
+            _ => self.any_number(true)?.visit(visitor),
+        }
+    }
+
+    #[inline]
+    fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        visitor.visit_bool(self.boolean()?)
+    }
+
+    #[inline]
+    fn deserialize_i64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.any_number(false)?.visit(visitor)
+    }
+
+    fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.lexer.peek();
+        let number = self.number()?.parse().ok().filter(|number: &f32| number.is_finite());
+        visitor.visit_f32(number.ok_or_else(|| DecodeError::custom("the number is too large"))?)
+    }
+
+    #[inline]
+    fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.lexer.peek();
+        visitor.visit_f64(finite(self.number()?)?)
+    }
+
+    #[inline]
+    fn deserialize_str<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        visit_text(self.string()?, visitor)
+    }
+
+    #[inline]
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        if self.none()? { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_unit_struct<V: Visitor<'de>>(self, _: &'static str, visitor: V) -> Result<V::Value> {
+        self.deserialize_any(visitor)
+    }
+
+    #[inline]
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value> {
+        if !name.starts_with("$serde_json") {
+            return visitor.visit_newtype_struct(self);
+        }
+        // Only serde_json's own deserializer can make a `RawValue`.
+        let start = self.lexer.at;
+        self.skip()?;
+        let mut own = serde_json::Deserializer::from_str(&self.lexer.text[start..self.lexer.at]);
+        own.deserialize_newtype_struct(name, visitor).map_err(DecodeError::custom)
+    }
+
+    #[inline]
+    fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let mut items = Items::open(self)?;
+        let value = visitor.visit_seq(&mut items)?;
+        items.close().map(|()| value)
+    }
+
+    fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value> {
+        self.deserialize_seq(visitor)
+    }
+
+    fn deserialize_tuple_struct<V: Visitor<'de>>(self, _: &'static str, _: usize, visitor: V) -> Result<V::Value> {
+        self.deserialize_seq(visitor)
+    }
+
+    #[inline]
+    fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        let mut members = Members::open(self)?;
+        let value = visitor.visit_map(&mut members)?;
+        members.close().map(|()| value)
+    }
+
+    #[inline]
+    fn deserialize_struct<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        fields: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        if self.lexer.peek() == Some(PROBE) { Err(DecodeError::with_fields(fields)) } else { self.deserialize_map(visitor) }
+    }
+
+    fn deserialize_enum<V: Visitor<'de>>(
+        self,
+        _: &'static str,
+        _: &'static [&'static str],
+        visitor: V,
+    ) -> Result<V::Value> {
+        if self.lexer.peek() == Some(b'"') {
+            // The type knows its variants, and their aliases too.
+            return visitor.visit_enum(self.lexer.string()?.into_deserializer());
+        }
+        let mut members = Members::open(self)?;
+        let value = visitor.visit_enum(&mut members)?;
+        members.close().map(|()| value)
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
+        self.skip()?;
+        visitor.visit_unit()
+    }
+}

@@ -1,0 +1,73 @@
+//! Reads text that is nearly JSON, where it has exactly one reading. It never looks at the schema.
+
+mod packaging;
+mod string;
+mod value;
+
+use super::repair::{Repair, Repairs};
+use crate::json::{Json, Lexer, Syntax, head, quoted};
+
+/// Why a text has no single reading.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Unreadable {
+    Cut,
+    TooDeep,
+    /// What is wrong, and at which byte.
+    At(&'static str, usize),
+}
+
+impl Unreadable {
+    pub(super) fn words(self, text: &str, max_depth: usize) -> String {
+        match self {
+            Self::Cut => "the text is cut off; send the whole call again, with less content if it was too long".into(),
+            Self::TooDeep => format!("they are nested more than {max_depth} levels deep"),
+            Self::At(what, at) => {
+                let near = head(&text[head(text, at).len()..], 24);
+                format!("{what}, at {}; send one valid JSON object", quoted(near))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Leniency {
+    pub(super) repair: bool,
+    /// Whether the root may lack its closing brace.
+    pub(super) unclosed_root: bool,
+    pub(super) depth: usize,
+}
+
+/// Valid JSON is returned as it is. `repairs` is touched only on success.
+pub(super) fn read<'a>(text: &'a str, leniency: Leniency, repairs: &mut Repairs) -> Result<Json<'a>, Unreadable> {
+    match Json::parse_to_depth(text, leniency.depth) {
+        Ok(value) => Ok(value),
+        Err(Syntax::TooDeep) => Err(Unreadable::TooDeep),
+        Err(Syntax::At(at)) if at >= text.len() && !leniency.repair => Err(Unreadable::Cut),
+        Err(Syntax::At(at)) if !leniency.repair => Err(Unreadable::At("this is not valid JSON", at)),
+        Err(Syntax::At(_)) => {
+            let mut reader = Reader { lexer: Lexer::new(text), leniency, repairs: Repairs::default() };
+            let value = reader.document()?;
+            repairs.absorb(reader.repairs);
+            Ok(value)
+        }
+    }
+}
+
+/// Reads a list or object out of a string's content.
+pub(super) fn read_encoded(text: &str, leniency: Leniency, repairs: &mut Repairs) -> Result<Json<'static>, Unreadable> {
+    let value = read(text, leniency, repairs)?.into_owned();
+    repairs.note(Repair::EncodedJson);
+    Ok(value)
+}
+
+struct Reader<'a> {
+    lexer: Lexer<'a>,
+    leniency: Leniency,
+    repairs: Repairs,
+}
+
+impl Reader<'_> {
+    fn fail<T>(&self, what: &'static str) -> Result<T, Unreadable> {
+        Err(if self.lexer.rest().trim_start().is_empty() { Unreadable::Cut } else { Unreadable::At(what, self.lexer.at) })
+    }
+}

@@ -1,0 +1,28 @@
+//! From a model's text to typed values: decode in one pass, or else repair, coerce, check and word the refusal.
+
+mod alias;
+mod checker;
+mod coerce;
+mod decode;
+mod faults;
+#[cfg(feature = "validate")]
+mod full;
+mod kinds;
+mod lenient;
+mod limits;
+mod mend;
+mod repair;
+mod review;
+mod rules;
+mod spelling;
+mod wrapper;
+
+pub(crate) use checker::Checker;
+pub use decode::{DecodeError, Decoder};
+pub(crate) use faults::rejection;
+#[cfg(feature = "validate")]
+pub(crate) use full::FullValidator;
+pub use repair::Repair;
+pub(crate) use review::{Review, Reviewer, as_object_text, output_faults};
+pub use rules::ArgumentRules;
+pub(crate) use spelling::nearest;

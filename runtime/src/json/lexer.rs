@@ -1,0 +1,271 @@
+//! Strict JSON tokens, shared by the tree parser and the one-pass decoder.
+
+use std::borrow::Cow;
+
+use super::Json;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Syntax {
+    #[error("invalid JSON at byte {0}")]
+    At(usize),
+    #[error("nested too deeply")]
+    TooDeep,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Lexer<'a> {
+    pub(crate) text: &'a str,
+    pub(crate) at: usize,
+}
+
+impl<'a> Lexer<'a> {
+    #[inline]
+    pub(crate) fn new(text: &'a str) -> Self {
+        Self { text, at: 0 }
+    }
+
+    #[inline]
+    pub(crate) fn rest(&self) -> &'a str {
+        self.text.get(self.at..).unwrap_or_default()
+    }
+
+    #[inline]
+    fn byte(&self) -> Option<u8> {
+        self.text.as_bytes().get(self.at).copied()
+    }
+
+    /// The next byte after white space.
+    #[inline]
+    pub(crate) fn peek(&mut self) -> Option<u8> {
+        loop {
+            match self.byte() {
+                Some(b' ' | b'\n' | b'\t' | b'\r') => self.at += 1,
+                other => return other,
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn eat(&mut self, byte: u8) -> bool {
+        let found = self.peek() == Some(byte);
+        self.at += usize::from(found);
+        found
+    }
+
+    #[inline]
+    pub(crate) fn expect(&mut self, byte: u8) -> Result<(), Syntax> {
+        if self.eat(byte) { Ok(()) } else { Err(Syntax::At(self.at)) }
+    }
+
+    #[inline]
+    pub(crate) fn eat_word(&mut self, word: &str) -> bool {
+        let found = self.text.as_bytes().get(self.at..).is_some_and(|rest| rest.starts_with(word.as_bytes()));
+        if found {
+            self.at += word.len();
+        }
+        found
+    }
+
+    #[inline]
+    pub(crate) fn end(&mut self) -> Result<(), Syntax> {
+        if self.peek().is_none() { Ok(()) } else { Err(Syntax::At(self.at)) }
+    }
+
+    /// Steps to a container's next member; false once `close` has been passed.
+    #[inline]
+    pub(crate) fn more(&mut self, first: bool, close: u8) -> Result<bool, Syntax> {
+        match self.peek() {
+            Some(byte) if byte == close => {
+                self.at += 1;
+                Ok(false)
+            }
+            _ if first => Ok(true),
+            Some(b',') => {
+                self.at += 1;
+                Ok(true)
+            }
+            _ => Err(Syntax::At(self.at)),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn string(&mut self) -> Result<Cow<'a, str>, Syntax> {
+        self.expect(b'"')?;
+        let plain = self.plain();
+        if self.byte() == Some(b'"') {
+            self.at += 1;
+            return Ok(Cow::Borrowed(plain));
+        }
+        self.escaped(plain).map(Cow::Owned)
+    }
+
+    #[inline]
+    fn plain(&mut self) -> &'a str {
+        let rest = self.rest();
+        let length = plain_length(rest.as_bytes());
+        self.at += length;
+        &rest[..length]
+    }
+
+    fn escaped(&mut self, start: &str) -> Result<String, Syntax> {
+        let mut text = String::with_capacity(start.len() + 32);
+        text.push_str(start);
+        loop {
+            match self.byte() {
+                Some(b'"') => {
+                    self.at += 1;
+                    return Ok(text);
+                }
+                Some(b'\\') => text.push(self.escape().ok_or(Syntax::At(self.at))?),
+                _ => return Err(Syntax::At(self.at)),
+            }
+            text.push_str(self.plain());
+        }
+    }
+
+    /// Reads the escape at a backslash, and stays put when there is none.
+    pub(crate) fn escape(&mut self) -> Option<char> {
+        let (character, length) = match self.text.as_bytes().get(self.at + 1)? {
+            b'"' => ('"', 2),
+            b'\\' => ('\\', 2),
+            b'/' => ('/', 2),
+            b'b' => ('\u{8}', 2),
+            b'f' => ('\u{c}', 2),
+            b'n' => ('\n', 2),
+            b'r' => ('\r', 2),
+            b't' => ('\t', 2),
+            _ => match self.code_unit(0)? {
+                high @ 0xD800..=0xDBFF => (char::decode_utf16([high, self.code_unit(6)?]).next()?.ok()?, 12),
+                unit => (char::from_u32(unit.into())?, 6),
+            },
+        };
+        self.at += length;
+        Some(character)
+    }
+
+    /// The value of a `\uXXXX` that starts `offset` bytes ahead.
+    pub(crate) fn code_unit(&self, offset: usize) -> Option<u16> {
+        let digits = self.rest().get(offset..offset + 6)?.strip_prefix("\\u")?;
+        if digits.starts_with('+') { None } else { u16::from_str_radix(digits, 16).ok() }
+    }
+
+    /// A number's source text.
+    #[inline]
+    pub(crate) fn number(&mut self) -> Result<&'a str, Syntax> {
+        let start = self.at;
+        self.skip(b"-");
+        if !self.skip(b"0") {
+            self.digits()?;
+        }
+        if self.skip(b".") {
+            self.digits()?;
+        }
+        if self.skip(b"eE") {
+            self.skip(b"+-");
+            self.digits()?;
+        }
+        Ok(&self.text[start..self.at])
+    }
+
+    /// An integer of up to 18 digits, which cannot overflow. Stays put at anything else.
+    #[inline]
+    pub(crate) fn small_integer(&mut self) -> Option<i64> {
+        let bytes = self.text.as_bytes();
+        let negative = self.byte() == Some(b'-');
+        let start = self.at + usize::from(negative);
+        let (mut end, mut value) = (start, 0_i64);
+        while let Some(digit @ b'0'..=b'9') = bytes.get(end) {
+            value = value.wrapping_mul(10).wrapping_add(i64::from(digit - b'0'));
+            end += 1;
+        }
+        let length = end - start;
+        let leading_zero = length > 1 && bytes[start] == b'0';
+        if length == 0 || length > 18 || leading_zero || matches!(bytes.get(end), Some(b'.' | b'e' | b'E')) {
+            return None;
+        }
+        self.at = end;
+        Some(if negative { -value } else { value })
+    }
+
+    #[inline]
+    fn skip(&mut self, any_of: &[u8]) -> bool {
+        let found = self.byte().is_some_and(|byte| any_of.iter().any(|&other| other == byte));
+        self.at += usize::from(found);
+        found
+    }
+
+    #[inline]
+    fn digits(&mut self) -> Result<(), Syntax> {
+        let start = self.at;
+        while matches!(self.byte(), Some(b'0'..=b'9')) {
+            self.at += 1;
+        }
+        if self.at > start { Ok(()) } else { Err(Syntax::At(start)) }
+    }
+
+    #[inline]
+    pub(crate) fn key(&mut self) -> Result<Cow<'a, str>, Syntax> {
+        let key = self.string()?;
+        self.expect(b':')?;
+        Ok(key)
+    }
+
+    /// One value that nests at most `depth` containers.
+    pub(crate) fn value(&mut self, depth: usize) -> Result<Json<'a>, Syntax> {
+        let inner = depth.checked_sub(1).ok_or(Syntax::TooDeep);
+        match self.peek() {
+            Some(b'"') => self.string().map(Json::String),
+            Some(b'{') => {
+                self.at += 1;
+                let (depth, mut entries) = (inner?, Vec::new());
+                while self.more(entries.is_empty(), b'}')? {
+                    entries.push((self.key()?, self.value(depth)?));
+                }
+                Ok(Json::Object(entries))
+            }
+            Some(b'[') => {
+                self.at += 1;
+                let (depth, mut items) = (inner?, Vec::new());
+                while self.more(items.is_empty(), b']')? {
+                    items.push(self.value(depth)?);
+                }
+                Ok(Json::Array(items))
+            }
+            _ if self.eat_word("null") => Ok(Json::Null),
+            _ if self.eat_word("true") => Ok(Json::Bool(true)),
+            _ if self.eat_word("false") => Ok(Json::Bool(false)),
+            _ => self.number().map(|text| Json::Number(text.into())),
+        }
+    }
+}
+
+#[inline]
+fn is_special(byte: u8) -> bool {
+    (byte == b'"') | (byte == b'\\') | (byte < 0x20)
+}
+
+/// How many bytes come before the first quote, backslash or control character.
+#[inline]
+pub(super) fn plain_length(bytes: &[u8]) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word;
+    let mut at = 0;
+    while let Some(chunk) = bytes[at..].first_chunk::<8>() {
+        let word = u64::from_le_bytes(*chunk);
+        let hits = (below(word, 0x20) | below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5C), 1)) & (ONES << 7);
+        if hits != 0 {
+            return at + hits.trailing_zeros() as usize / 8;
+        }
+        at += 8;
+        if at == 64 {
+            at += plain_blocks(&bytes[at..]);
+        }
+    }
+    at + bytes[at..].iter().take_while(|&&byte| !is_special(byte)).count()
+}
+
+/// Skips whole blocks of plain bytes. The fold has no early exit, so that it is vectorised.
+fn plain_blocks(bytes: &[u8]) -> usize {
+    let is_plain = |block: &&[u8]| !block.iter().fold(false, |found, &byte| found | is_special(byte));
+    bytes.chunks_exact(64).take_while(is_plain).count() * 64
+}

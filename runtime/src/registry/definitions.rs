@@ -1,0 +1,122 @@
+//! Tool declarations, ready for a request.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use crate::json::{Json, OwnedJson};
+use crate::schema::{Declaration, Dialect, Family, StrictCost};
+use crate::tool::Tool;
+
+/// A JSON array with one declaration for each tool, in one [`Dialect`]. Clones are cheap.
+///
+/// With serde_json it serialises as a copy of finished text. For Gemini it is the value of `functionDeclarations`,
+/// which has no place for hosted tools.
+#[derive(Clone)]
+pub struct Definitions(Arc<Rendered>);
+
+struct Rendered {
+    text: Box<RawValue>,
+    len: usize,
+}
+
+impl Definitions {
+    /// The array as compact JSON.
+    pub fn as_json(&self) -> &str {
+        self.0.text.get()
+    }
+
+    /// How many declarations there are.
+    pub fn len(&self) -> usize {
+        self.0.len
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+impl Serialize for Definitions {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        // Only serde_json understands a `RawValue`, and only compact output is already in the right shape.
+        if std::any::type_name::<S>().starts_with("&mut serde_json::ser::Serializer<")
+            && !std::any::type_name::<S>().contains("Pretty")
+        {
+            return self.0.text.serialize(serializer);
+        }
+        Json::Raw(self.as_json().into()).serialize(serializer)
+    }
+}
+
+impl fmt::Debug for Definitions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_json())
+    }
+}
+
+/// An ordered list of tools that remembers its declarations.
+pub(crate) struct Offer {
+    tools: Vec<Tool>,
+    rendered: [OnceLock<Definitions>; Dialect::COUNT],
+}
+
+/// One tool's declaration.
+pub(crate) struct Declared<'a> {
+    pub(crate) tool: &'a Tool,
+    /// The dialect that the tool was lowered to, which is non-strict once the strict budget is spent.
+    pub(crate) dialect: Dialect,
+    pub(crate) json: Json<'a>,
+}
+
+impl Offer {
+    pub(crate) fn new(tools: Vec<Tool>) -> Self {
+        Self { tools, rendered: Default::default() }
+    }
+
+    #[inline]
+    pub(crate) fn tools(&self) -> &[Tool] {
+        &self.tools
+    }
+
+    pub(crate) fn definitions(&self, dialect: Dialect) -> &Definitions {
+        self.rendered[dialect as usize].get_or_init(|| {
+            let declarations: Vec<_> = self.declarations(dialect).map(|declared| declared.json).collect();
+            let len = declarations.len();
+            let text = RawValue::from_string(Json::Array(declarations).to_text()).unwrap_or_default();
+            Definitions(Arc::new(Rendered { text, len }))
+        })
+    }
+
+    pub(crate) fn declarations(&self, dialect: Dialect) -> impl Iterator<Item = Declared<'_>> {
+        let mut budget = StrictCost::default();
+        self.tools.iter().filter_map(move |tool| {
+            if let Some((family, declaration)) = tool.hosted_by() {
+                let json = declaration.0.as_ref().ok().filter(|_| family == dialect.family() && family != Family::Gemini)?;
+                return Some(Declared { tool, dialect, json: json.clone() });
+            }
+            let lowered = tool.lowered(dialect);
+            let is_over = dialect == Dialect::AnthropicStrict && lowered.strict && !budget.admit(&lowered.schema.0);
+            let dialect = if is_over { dialect.non_strict() } else { dialect };
+            Some(Declared { tool, dialect, json: declare(tool, dialect) })
+        })
+    }
+}
+
+fn declare(tool: &Tool, dialect: Dialect) -> Json<'_> {
+    let lowered = tool.lowered(dialect);
+    let output = |schema: &crate::schema::Schema| -> OwnedJson { crate::schema::lower_output(&schema.0) };
+    dialect.declare(&Declaration {
+        name: tool.name(),
+        title: tool.title(),
+        description: tool.description(),
+        schema: lowered.schema.0.clone(),
+        output_schema: (dialect == Dialect::Mcp).then(|| tool.output_schema().map(output)).flatten(),
+        strict: lowered.strict,
+        read_only: tool.is_read_only(),
+        destructive: tool.is_destructive(),
+        idempotent: tool.is_idempotent(),
+    })
+}

@@ -1,0 +1,222 @@
+//! A named, cheaply cloned set of tools, and views of it.
+
+mod catalog;
+mod definitions;
+mod direct;
+mod report;
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+pub(crate) use catalog::Catalog;
+pub use definitions::Definitions;
+pub(crate) use definitions::Offer;
+pub use report::{Finding, Report, Severity};
+
+use crate::arguments::ArgumentRules;
+use crate::schema::Dialect;
+use crate::sync::lock;
+use crate::tool::{Member, RegistryError, Tool, ToolSource, Toolset, ToolsetBuilder, View};
+
+/// The tools that a model may call, by name. Clones are cheap.
+///
+/// Two registries are equal when they hold the same tools and the same toolsets, in any order.
+///
+/// ```
+/// use toolwright::{Dialect, Registry, ToolCall, tool};
+///
+/// /// Multiply two integers.
+/// #[tool]
+/// fn multiply(a: i64, b: i64) -> i64 { a * b }
+///
+/// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+/// let registry = Registry::builder().with(multiply_tool()).build().unwrap();
+/// let declarations = serde_json::to_string(&registry.definitions(Dialect::Anthropic)).unwrap();
+/// let result = registry.call(&ToolCall::new("multiply", "{a: 6, b: '7'}")).await;
+/// assert_eq!(result.text(), "42");
+/// # });
+/// ```
+#[derive(Clone)]
+pub struct Registry(Arc<Shared>);
+
+struct Shared {
+    root: Toolset,
+    /// Calls read this without a lock for as long as no toolset has changed.
+    first: Arc<Catalog>,
+    latest: Mutex<Option<Arc<Catalog>>>,
+}
+
+/// Builds a [`Registry`].
+#[derive(Default)]
+#[must_use]
+pub struct RegistryBuilder(ToolsetBuilder);
+
+impl RegistryBuilder {
+    /// Adds a tool, a toolbox, a toolset or another registry. Tools are offered in the order in which they are added.
+    pub fn with(self, source: impl ToolSource) -> Self {
+        Self(self.0.with(source))
+    }
+
+    /// Adds each of several.
+    pub fn with_all(self, sources: impl IntoIterator<Item = impl ToolSource>) -> Self {
+        sources.into_iter().fold(self, Self::with)
+    }
+
+    /// Gives the tools a value to take as [`State<T>`](crate::State).
+    pub fn state<T: Send + Sync + 'static>(self, value: T) -> Self {
+        Self(self.0.state(value))
+    }
+
+    /// Sets how the tools read their arguments, where they do not say themselves.
+    pub fn argument_rules(self, rules: ArgumentRules) -> Self {
+        Self(self.0.argument_rules(rules))
+    }
+
+    /// Checks every name and schema. The same tool added twice is kept once. No `#[prepare]` hook runs.
+    pub fn build(self) -> Result<Registry, RegistryError> {
+        let registry = Registry::of(self.0);
+        let fault = registry.0.first.faults.iter().find(|fault| fault.late_in.is_none());
+        fault.map(|fault| fault.error.clone()).map_or(Ok(registry.clone()), Err)
+    }
+}
+
+impl Registry {
+    /// Starts a registry.
+    pub fn builder() -> RegistryBuilder {
+        RegistryBuilder::default()
+    }
+
+    fn of(root: ToolsetBuilder) -> Self {
+        let root = root.build();
+        Self(Arc::new(Shared { first: Arc::new(Catalog::of(&root)), root, latest: Mutex::default() }))
+    }
+
+    /// The tool of that name.
+    pub fn get(&self, name: &str) -> Option<Tool> {
+        self.catalog().get(name).cloned()
+    }
+
+    /// Whether a tool has that name.
+    pub fn contains(&self, name: &str) -> bool {
+        self.catalog().get(name).is_some()
+    }
+
+    /// The tools, in the order in which they are offered.
+    pub fn tools(&self) -> Vec<Tool> {
+        self.catalog().offer.tools().to_vec()
+    }
+
+    /// The names, sorted.
+    pub fn names(&self) -> Vec<String> {
+        let mut names: Vec<_> = self.catalog().offer.tools().iter().map(|tool| tool.name().to_owned()).collect();
+        names.sort();
+        names
+    }
+
+    /// How many tools there are.
+    pub fn len(&self) -> usize {
+        self.catalog().offer.tools().len()
+    }
+
+    /// Whether there are no tools.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The tools' declarations, as a provider takes them. They are computed once, and no `#[prepare]` hook runs.
+    pub fn definitions(&self, dialect: Dialect) -> Definitions {
+        self.catalog().offer.definitions(dialect).clone()
+    }
+
+    /// What a provider would refuse or lose of these tools, what is undescribed, and each tool's size.
+    pub fn check(&self, dialect: Dialect) -> Report {
+        Report::of(&self.catalog(), dialect)
+    }
+
+    /// Takes a tool out of this registry. Earlier clones keep it.
+    pub fn remove(&mut self, name: &str) -> Option<Tool> {
+        let removed = self.get(name)?;
+        self.overrule(name, None);
+        Some(removed)
+    }
+
+    /// Puts `tool` in the place of the one with its name, and gives that one back. Earlier clones are unchanged.
+    pub fn replace(&mut self, tool: Tool) -> Result<Tool, RegistryError> {
+        tool.validate()?;
+        let replaced = self.get(tool.name()).ok_or_else(|| RegistryError::NotFound(tool.name().to_owned()))?;
+        self.overrule(replaced.name(), Some(tool));
+        Ok(replaced)
+    }
+
+    fn overrule(&mut self, name: &str, tool: Option<Tool>) {
+        let mut view = self.0.root.view().clone();
+        view.overrides.insert(name.to_owned(), tool);
+        *self = Self::of(self.0.root.to_builder().view(view));
+    }
+
+    /// A view with only the tools that `keep` accepts, late ones included.
+    ///
+    /// The others are neither offered nor callable through it. Their toolsets are still prepared.
+    #[must_use]
+    pub fn filter(&self, keep: impl Fn(&Tool) -> bool + Send + Sync + 'static) -> Self {
+        Self::of(ToolsetBuilder::default().with(self.clone()).view(View { filter: Some(Arc::new(keep)), ..View::default() }))
+    }
+
+    /// A view without the named tools.
+    #[must_use]
+    pub fn hide(&self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let names: HashSet<String> = names.into_iter().map(Into::into).collect();
+        self.filter(move |tool| !names.contains(tool.name()))
+    }
+
+    /// A view that names each tool `PREFIX_NAME`.
+    pub fn prefixed(&self, prefix: impl Into<String>) -> Result<Self, RegistryError> {
+        RegistryBuilder(ToolsetBuilder::default().prefix(prefix)).with(self.clone()).build()
+    }
+
+    /// The tools as they are now.
+    pub(crate) fn catalog(&self) -> Arc<Catalog> {
+        if self.0.first.is_current() {
+            return self.0.first.clone();
+        }
+        let latest = lock(&self.0.latest).clone();
+        latest.filter(|catalog| catalog.is_current()).unwrap_or_else(|| {
+            // Built outside the lock, since a view's filter is the user's code.
+            let catalog = Arc::new(Catalog::of(&self.0.root));
+            let _earlier = lock(&self.0.latest).replace(catalog.clone());
+            catalog
+        })
+    }
+}
+
+impl Default for Registry {
+    /// A registry without tools.
+    fn default() -> Self {
+        Self::of(ToolsetBuilder::default())
+    }
+}
+
+impl ToolSource for Registry {
+    fn into_member(self) -> Member {
+        Member::Set(self.0.root.clone())
+    }
+}
+
+impl PartialEq for Registry {
+    fn eq(&self, other: &Self) -> bool {
+        let (left, right) = (self.catalog(), other.catalog());
+        let toolsets = |catalog: &Catalog| catalog.toolsets().map(Toolset::address).collect::<HashSet<_>>();
+        left.offer.tools().len() == right.offer.tools().len()
+            && left.offer.tools().iter().all(|tool| right.get(tool.name()) == Some(tool))
+            && toolsets(&left) == toolsets(&right)
+    }
+}
+
+impl Eq for Registry {}
+
+impl fmt::Debug for Registry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Registry").field(&self.names()).finish()
+    }
+}

@@ -1,0 +1,152 @@
+//! Doc comments as a model should read them.
+
+/// Sections that are written for callers in Rust.
+const RUSTDOC_SECTIONS: [&str; 6] = ["example", "examples", "errors", "panics", "safety", "cancel safety"];
+const ARGUMENT_SECTIONS: [&str; 4] = ["arguments", "args", "parameters", "params"];
+
+#[derive(Default)]
+pub(crate) struct Docs {
+    pub(crate) description: String,
+    /// The entries of an `# Arguments` list.
+    pub(crate) arguments: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Section {
+    Kept,
+    Arguments,
+    /// Dropped until the next heading of at most this level.
+    Dropped(usize),
+}
+
+impl Docs {
+    /// `attributes` are the values of an item's `#[doc]` attributes.
+    pub(crate) fn parse(attributes: &[&str]) -> Self {
+        let lines = unindented(attributes);
+        let labels: Vec<&str> = lines.iter().filter_map(|line| link_definition(line)).collect();
+        let mut docs = Self::default();
+        let (mut section, mut fenced, mut kept) = (Section::Kept, false, Vec::new());
+        for &line in &lines {
+            let is_fence = line.trim_start().starts_with("```");
+            fenced ^= is_fence;
+            if fenced || is_fence {
+                kept.extend((section == Section::Kept).then(|| line.to_owned()));
+                continue;
+            }
+            section = section.after(line);
+            match section {
+                _ if link_definition(line).is_some() => {}
+                Section::Kept if line.is_empty() && kept.last().is_some_and(String::is_empty) => {}
+                Section::Kept => kept.push(without_links(line, &labels)),
+                Section::Arguments if heading(line).is_none() => {
+                    let line = without_links(line, &labels);
+                    if !docs.read_argument(&line) {
+                        kept.push(line);
+                    }
+                }
+                _ => {}
+            }
+        }
+        kept.join("\n").trim().clone_into(&mut docs.description);
+        docs
+    }
+
+    /// Takes a line of the `# Arguments` section; false for prose that belongs to no entry.
+    fn read_argument(&mut self, line: &str) -> bool {
+        if let Some(entry) = line.strip_prefix(['*', '-', '+']).and_then(|rest| rest.strip_prefix(' ')) {
+            let entry = entry.trim_start_matches([' ', '`', '*']).trim_start_matches("r#");
+            let end = entry.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(entry.len());
+            let text = entry[end..].trim_start_matches(['`', '*']).trim_start();
+            let text = text.strip_prefix(['-', ':', '–', '—']).unwrap_or(text);
+            self.arguments.push((entry[..end].to_owned(), text.trim().to_owned()));
+        } else if !line.is_empty() {
+            let Some((_, text)) = self.arguments.last_mut() else { return false };
+            *text = format!("{text} {}", line.trim()).trim_start().to_owned();
+        }
+        true
+    }
+}
+
+impl Section {
+    fn after(self, line: &str) -> Self {
+        let Some((level, title)) = heading(line) else { return self };
+        let title = title.trim_end_matches(':').to_lowercase();
+        match self {
+            Self::Dropped(outer) if level > outer => self,
+            _ if RUSTDOC_SECTIONS.contains(&title.as_str()) => Self::Dropped(level),
+            _ if ARGUMENT_SECTIONS.contains(&title.as_str()) => Self::Arguments,
+            _ => Self::Kept,
+        }
+    }
+}
+
+fn unindented<'a>(attributes: &[&'a str]) -> Vec<&'a str> {
+    let mut lines = Vec::new();
+    for attribute in attributes {
+        let own: Vec<&str> = attribute.split('\n').map(str::trim_end).collect();
+        let rest = || own.iter().skip(1).filter(|line| !line.is_empty());
+        // A `/** .. */` comment may have a star on every line.
+        let starred = own.len() > 1 && rest().all(|line| line.starts_with(' ') && line.trim_start().starts_with('*'));
+        for line in own {
+            let line = if starred { line.trim_start().strip_prefix('*').unwrap_or(line) } else { line };
+            lines.push(line);
+        }
+    }
+    let indent = |line: &str| line.len() - line.trim_start_matches(' ').len();
+    let shared = lines.iter().filter(|line| !line.is_empty()).map(|line| indent(line)).min().unwrap_or(0);
+    // An included file has no indent, but the `///` lines beside it still have their one space.
+    lines.into_iter().map(|line| &line[if indent(line) == 1 { 1 } else { shared.min(line.len()) }..]).collect()
+}
+
+fn heading(line: &str) -> Option<(usize, &str)> {
+    let title = line.trim_start_matches('#');
+    (title.len() < line.len() && title.starts_with(' ')).then(|| (line.len() - title.len(), title.trim()))
+}
+
+/// The label of a line such as ``[`Hit`]: crate::Hit``.
+fn link_definition(line: &str) -> Option<&str> {
+    let (label, target) = line.strip_prefix('[')?.split_once("]: ")?;
+    (!target.trim().contains(' ')).then_some(label)
+}
+
+fn without_links(line: &str, labels: &[&str]) -> String {
+    let (mut out, mut rest) = (String::new(), line);
+    while let Some(start) = rest.find(['[', '`']) {
+        out.push_str(&rest[..start]);
+        rest = &rest[start..];
+        let is_index = out.ends_with(|c: char| c.is_alphanumeric() || c == '_');
+        let taken = if rest.starts_with('`') {
+            rest[1..].find('`').map_or(1, |end| end + 2)
+        } else if let Some((text, after)) = link(rest, labels).filter(|_| !is_index) {
+            out.push_str(&text);
+            rest = after;
+            continue;
+        } else {
+            1
+        };
+        out.push_str(&rest[..taken]);
+        rest = &rest[taken..];
+    }
+    out + rest
+}
+
+/// The words of the link that `text` starts with, and what follows it. Brackets such as `[0, 1]` are no link.
+fn link<'a>(text: &'a str, labels: &[&str]) -> Option<(String, &'a str)> {
+    let (label, after) = text[1..].split_once(']')?;
+    if let Some(target) = after.strip_prefix('(') {
+        let end = target.find(')')?;
+        let end = end + usize::from(target[..end].ends_with('(') && target[end + 1..].starts_with(')'));
+        let url = &target[..end];
+        return Some((if url.contains("://") { format!("{label} ({url})") } else { label.to_owned() }, &target[end + 1..]));
+    }
+    let is_link = |label: &str| {
+        let is_code = label.len() > 2 && label.starts_with('`') && label.ends_with('`');
+        let is_path = label.chars().all(|c| c.is_alphanumeric() || "_:()!".contains(c));
+        let is_type = label.starts_with(char::is_uppercase) && label.contains(char::is_lowercase);
+        is_code || labels.contains(&label) || (is_path && (is_type || label.contains("::") || label.ends_with("()")))
+    };
+    match after.strip_prefix('[').and_then(|target| target.split_once(']')) {
+        Some((target, after)) if is_link(target) => Some((label.to_owned(), after)),
+        _ => is_link(label).then(|| (label.to_owned(), after)),
+    }
+}

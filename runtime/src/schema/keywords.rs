@@ -1,0 +1,103 @@
+//! Small readings of a schema's keywords.
+
+use crate::json::{Json, OwnedJson, object};
+
+/// The property that holds the arguments when a provider allows no union at the root.
+pub(crate) const ROOT_WRAPPER: &str = "arguments";
+
+/// Where a collapsed enum keeps its variants' docs, so that a field's own description does not replace them.
+pub(super) const VALUE_DOCS: &str = "x-value-docs";
+
+const ANNOTATIONS: [&str; 7] = ["description", "default", "examples", "deprecated", "readOnly", "writeOnly", VALUE_DOCS];
+
+pub(super) fn is_annotation(key: &str) -> bool {
+    ANNOTATIONS.contains(&key)
+}
+
+/// Whether the schema allows every value.
+pub(super) fn is_any(schema: &Json<'_>) -> bool {
+    schema.entries().iter().all(|(key, _)| is_annotation(key))
+}
+
+pub(super) fn never() -> OwnedJson {
+    object! {"not": object! {}}
+}
+
+pub(crate) fn is_never(schema: &Json<'_>) -> bool {
+    schema.get("not").is_some_and(is_any)
+}
+
+pub(crate) fn branches<'s, 'a>(schema: &'s Json<'a>) -> &'s [Json<'a>] {
+    schema.at("anyOf").items()
+}
+
+pub(crate) fn has_type(schema: &Json<'_>, name: &str) -> bool {
+    schema.at("type").one_or_many().iter().any(|kind| kind.is(name))
+}
+
+pub(super) fn is_required(schema: &Json<'_>, name: &str) -> bool {
+    schema.at("required").items().iter().any(|key| key.is(name))
+}
+
+/// The name of the definition that a schema in normal form refers to.
+pub(crate) fn reference<'s>(schema: &'s Json<'_>) -> Option<&'s str> {
+    schema.get("$ref")?.as_str()?.strip_prefix("#/$defs/")
+}
+
+pub(super) fn append_description(schema: &mut OwnedJson, separator: &str, text: &str) {
+    let joined = match schema.text("description") {
+        "" => text.to_owned(),
+        known => format!("{known}{separator}{text}"),
+    };
+    schema.set("description", joined);
+}
+
+/// Puts the keywords in the order in which a person would write them.
+pub(super) fn sort_keywords(schema: &mut Json<'_>) {
+    const FIRST: [&str; 9] =
+        ["$ref", "type", "description", "enum", "const", "properties", "required", "minimum", "minLength"];
+    let rank = |key: &str| match key {
+        "$defs" => usize::MAX,
+        _ => FIRST.iter().position(|known| *known == key).unwrap_or(FIRST.len()),
+    };
+    schema.entries_mut().sort_by_key(|(key, _)| rank(key));
+}
+
+/// The schemas directly inside the value of `keyword`.
+pub(super) fn subschemas<'s, 'a>(keyword: &str, value: &'s mut Json<'a>) -> Vec<&'s mut Json<'a>> {
+    match keyword {
+        "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions" => {
+            value.entries_mut().iter_mut().map(|(_, schema)| schema).collect()
+        }
+        "anyOf" | "oneOf" | "allOf" | "prefixItems" => value.items_mut().iter_mut().collect(),
+        "additionalProperties" | "unevaluatedProperties" | "unevaluatedItems" if !value.is_object() => Vec::new(),
+        "items" if matches!(value, Json::Array(_)) => value.items_mut().iter_mut().collect(),
+        "items" | "additionalProperties" | "unevaluatedProperties" | "unevaluatedItems" | "not" | "if" | "then"
+        | "else" | "contains" | "propertyNames" => vec![value],
+        _ => Vec::new(),
+    }
+}
+
+/// Visits the schema and every schema inside it, parents first.
+pub(super) fn visit(schema: &mut OwnedJson, action: &mut dyn FnMut(&mut OwnedJson)) {
+    action(schema);
+    for (keyword, value) in schema.entries_mut() {
+        for inner in subschemas(keyword, value) {
+            visit(inner, action);
+        }
+    }
+}
+
+/// Orders the properties as `names` does; the rest follow in their present order.
+pub(super) fn order_properties(schema: &mut OwnedJson, names: &[&str]) {
+    let ranks: std::collections::HashMap<&str, usize> = names.iter().copied().zip(0..).collect();
+    if let Some(properties) = schema.get_mut("properties") {
+        properties.entries_mut().sort_by_key(|(name, _)| ranks.get(name.as_ref()).copied().unwrap_or(usize::MAX));
+    }
+}
+
+/// `Value` sorts keys, but the `required` list still shows the order in which they were declared.
+pub(super) fn order_by_required(schema: &mut OwnedJson) {
+    let required = schema.at("required").clone();
+    order_properties(schema, &required.items().iter().filter_map(Json::as_str).collect::<Vec<_>>());
+}

@@ -1,0 +1,107 @@
+//! The intersection of two schemas in normal form.
+
+use super::keywords::{branches, has_type, is_annotation, is_any, is_never, never, sort_keywords};
+use super::union::union;
+use crate::json::{Json, OwnedJson, object};
+
+/// The most JSON values that multiplying out two unions may make.
+const PRODUCT_BUDGET: usize = 50_000;
+
+/// A schema for the values that fit both. Where annotations differ, those of `left` win.
+///
+/// Properties are united, as a flattened struct needs, even when one side is closed.
+pub(crate) fn merge(mut left: OwnedJson, mut right: OwnedJson) -> OwnedJson {
+    if is_never(&left) || is_never(&right) {
+        return never();
+    }
+    if is_any(&left) {
+        annotate(&mut right, left);
+        return right;
+    }
+    let annotations = [take_annotations(&mut right), take_annotations(&mut left)];
+    let mut merged = if is_any(&right) {
+        left
+    } else if left.has("$ref") || right.has("$ref") || product_size(&left, &right) > PRODUCT_BUDGET {
+        // Each side must hold alone here, so neither may refuse the other's keys.
+        object! {"allOf": vec![left, right], "additionalProperties": true}
+    } else if left.has("anyOf") || right.has("anyOf") {
+        let pairs = choices(&left).iter().flat_map(|one| choices(&right).iter().map(move |other| (one, other)));
+        union(pairs.map(|(one, other)| merge(one.clone(), other.clone())).collect())
+    } else {
+        merge_plain(left, right)
+    };
+    annotations.into_iter().for_each(|annotations| annotate(&mut merged, annotations));
+    merged
+}
+
+pub(super) fn annotate(schema: &mut OwnedJson, annotations: OwnedJson) {
+    for (key, value) in annotations.into_entries() {
+        schema.set(key, value);
+    }
+    sort_keywords(schema);
+}
+
+pub(super) fn take_annotations(schema: &mut OwnedJson) -> OwnedJson {
+    let (annotations, rest) = schema.take().into_entries().into_iter().partition(|(key, _)| is_annotation(key));
+    *schema = Json::Object(rest);
+    Json::Object(annotations)
+}
+
+fn choices(schema: &OwnedJson) -> &[OwnedJson] {
+    if schema.has("anyOf") { branches(schema) } else { std::slice::from_ref(schema) }
+}
+
+fn product_size(left: &OwnedJson, right: &OwnedJson) -> usize {
+    (choices(left).len().max(1) - 1) * right.size() + (choices(right).len().max(1) - 1) * left.size()
+}
+
+fn merge_plain(mut left: OwnedJson, mut right: OwnedJson) -> OwnedJson {
+    if left.has("type") && right.has("type") {
+        let allows = |schema: &OwnedJson, name| has_type(schema, name) || (name == "integer" && has_type(schema, "number"));
+        let names = ["object", "array", "string", "number", "integer", "boolean", "null"];
+        let mut shared: Vec<_> = names.into_iter().filter(|name| allows(&left, name) && allows(&right, name)).collect();
+        if shared.contains(&"number") {
+            shared.retain(|name| *name != "integer");
+        }
+        match shared[..] {
+            [] => return never(),
+            [name] => left.set("type", name),
+            _ => left.set("type", shared.into_iter().map(Json::from).collect::<Json<'_>>()),
+        }
+        right.remove("type");
+    }
+    let mut rest = Vec::new();
+    for (key, value) in right.into_entries() {
+        let Some(known) = left.get_mut(&key) else {
+            left.set(key, value);
+            continue;
+        };
+        match key.as_ref() {
+            _ if *known == value => {}
+            "properties" | "patternProperties" => {
+                for (name, schema) in value.into_entries() {
+                    let earlier = known.get_mut(&name).map(Json::take);
+                    known.set(name, merge(earlier.unwrap_or_else(|| object! {}), schema));
+                }
+            }
+            "required" | "allOf" => {
+                let new: Vec<_> = value.into_items().into_iter().filter(|item| !known.items().contains(item)).collect();
+                *known = known.take().into_items().into_iter().chain(new).collect();
+            }
+            "items" => *known = merge(known.take(), value),
+            "additionalProperties" => match (&*known, &value) {
+                (Json::Bool(false), _) | (_, Json::Bool(true)) => {}
+                (Json::Object(_), Json::Object(_)) => *known = merge(known.take(), value),
+                _ => *known = value,
+            },
+            "const" if known.canonical() != value.canonical() => return never(),
+            "const" | "format" => {}
+            _ => rest.push(Json::Object(vec![(key, value)])),
+        }
+    }
+    if !rest.is_empty() {
+        rest.extend(left.remove("allOf").unwrap_or_default().into_items());
+        left.set("allOf", rest);
+    }
+    left
+}

@@ -1,0 +1,61 @@
+//! One canonical schema per tool, and its lowering to each provider's dialect.
+
+mod derived;
+mod dialect;
+pub(crate) mod docs;
+mod keywords;
+mod lower;
+mod merge;
+mod normal;
+mod raw;
+mod union;
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+pub(crate) use derived::Deriver;
+pub use dialect::{Dialect, UnknownDialect};
+pub(crate) use dialect::{Declaration, Family, StrictCost};
+pub(crate) use keywords::{ROOT_WRAPPER, branches, has_type, is_never, reference};
+pub(crate) use lower::{Lowered, Note, lower, lower_output};
+pub(crate) use merge::merge;
+pub(crate) use normal::normalise;
+pub use raw::RawSchema;
+
+use crate::json::OwnedJson;
+
+/// A JSON Schema whose keys keep their order.
+///
+/// It serialises as that JSON. `{}` prints it compactly and `{:#}` with indentation.
+#[derive(Clone, PartialEq)]
+pub struct Schema(pub(crate) OwnedJson);
+
+impl Schema {
+    /// The schema as a `Value`, which sorts the keys unless serde_json's `preserve_order` is on.
+    pub fn to_value(&self) -> serde_json::Value {
+        self.0.to_value()
+    }
+}
+
+impl Serialize for Schema {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.serialize(serializer)
+    }
+}
+
+impl fmt::Display for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if f.alternate() {
+            f.write_str(&serde_json::to_string_pretty(&self.0).map_err(|_| fmt::Error)?)
+        } else {
+            f.write_str(&self.0.to_text())
+        }
+    }
+}
+
+impl fmt::Debug for Schema {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,124 @@
+//! Small pieces of plumbing for futures, locks and threads.
+
+use std::any::Any;
+use std::future::{Future, poll_fn};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::{Pin, pin};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+
+pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// No user code runs under this crate's locks, so a poisoned one still guards sound data.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A value that tasks can wait on.
+#[derive(Default)]
+pub(crate) struct Watched<T> {
+    value: Mutex<T>,
+    changed: Notify,
+}
+
+impl<T> Watched<T> {
+    pub(crate) fn read<R>(&self, look: impl FnOnce(&T) -> R) -> R {
+        look(&lock(&self.value))
+    }
+
+    pub(crate) fn update<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
+        let result = change(&mut lock(&self.value));
+        self.changed.notify_waiters();
+        result
+    }
+
+    pub(crate) async fn until<R>(&self, look: impl Fn(&T) -> Option<R>) -> R {
+        loop {
+            let changed = self.changed.notified();
+            if let Some(found) = self.read(&look) {
+                return found;
+            }
+            changed.await;
+        }
+    }
+}
+
+pub(crate) fn panic_message(payload: &(dyn Any + Send)) -> String {
+    let text = payload.downcast_ref::<&str>().copied().or_else(|| payload.downcast_ref::<String>().map(String::as_str));
+    text.unwrap_or("a value that is not text").to_owned()
+}
+
+/// Runs `work`, and gives a panic's message as the error.
+#[inline]
+pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(work)).map_err(|payload| panic_message(&*payload))
+}
+
+/// Like [`catch`], for each poll of a future.
+#[inline]
+pub(crate) fn catching<F: Future + Unpin>(mut future: F) -> impl Future<Output = Result<F::Output, String>> {
+    poll_fn(move |context| match catch(|| Pin::new(&mut future).poll(context)) {
+        Ok(poll) => poll.map(Ok),
+        Err(message) => Poll::Ready(Err(message)),
+    })
+}
+
+/// The output of `first`, or else that of `second` as an error. When both are ready, `first` wins.
+pub(crate) async fn unless<A: Future, B: Future>(first: A, second: B) -> Result<A::Output, B::Output> {
+    let (mut first, mut second) = (pin!(first), pin!(second));
+    poll_fn(|context| match first.as_mut().poll(context) {
+        Poll::Ready(output) => Poll::Ready(Ok(output)),
+        Poll::Pending => second.as_mut().poll(context).map(Err),
+    })
+    .await
+}
+
+/// Ends when `future` does, or never.
+pub(crate) async fn if_any<F: Future>(future: Option<F>) -> F::Output {
+    match future {
+        Some(future) => future.await,
+        None => std::future::pending().await,
+    }
+}
+
+/// Drives a future on this thread without entering a runtime, so that the code inside may itself block on one.
+pub(crate) fn park_on<F: Future>(future: F) -> F::Output {
+    struct Unpark(std::thread::Thread);
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+    let waker = Waker::from(Arc::new(Unpark(std::thread::current())));
+    let mut future = pin!(future);
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            Poll::Ready(output) => return output,
+            Poll::Pending => std::thread::park(),
+        }
+    }
+}
+
+/// Runs a future to its end on a runtime of its own. A blocking tool that is stuck does not delay the return.
+pub(crate) fn block_on<F: Future<Output: Send> + Send>(future: F) -> std::io::Result<F::Output> {
+    let run = || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let output = runtime.block_on(future);
+        runtime.shutdown_background();
+        Ok(output)
+    };
+    if tokio::runtime::Handle::try_current().is_err() {
+        return run();
+    }
+    // Runtimes cannot nest on one thread.
+    std::thread::scope(|scope| scope.spawn(run).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// The wait before retry number `retry` (from 0): doubling from `first` up to `longest`, less up to a quarter.
+pub(crate) fn back_off(first: Duration, longest: Duration, retry: u32) -> Duration {
+    let wait = first.saturating_mul(1 << retry.min(30)).min(longest);
+    wait - (wait / 4).mul_f64(fastrand::f64())
+}

@@ -1,0 +1,109 @@
+//! Tools that are made without a macro.
+
+use std::any::Any;
+use std::future::{Future, ready};
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::definition::Body;
+use super::glue::{Input, Owned, OwnedArgument, Pending};
+use super::settings::Settings;
+use super::{Context, Tool, ToolError, ToolOutput};
+use crate::schema::{Dialect, RawSchema};
+
+impl Tool {
+    /// A tool from an async closure. The fields of `A` are the arguments.
+    ///
+    /// For a raw schema, take a `serde_json::Value` and add [`with_raw_schema`](Self::with_raw_schema). A `String`
+    /// or `&'static str` goes to the model as it is, `()` as an acknowledgement, a [`ToolOutput`] with its
+    /// attachments, and any other value as JSON.
+    ///
+    /// ```
+    /// use toolwright::Tool;
+    ///
+    /// #[derive(serde::Deserialize, schemars::JsonSchema)]
+    /// struct Pair { a: i64, b: i64 }
+    ///
+    /// let add = Tool::from_fn("add", |pair: Pair, _| async move { Ok(pair.a + pair.b) })
+    ///     .with_description("Add two integers.");
+    /// ```
+    pub fn from_fn<A, T, F>(name: impl Into<String>, function: impl Fn(A, Context) -> F + Send + Sync + 'static) -> Self
+    where
+        A: DeserializeOwned + JsonSchema + Send + 'static,
+        T: Serialize + 'static,
+        F: Future<Output = Result<T, ToolError>> + Send,
+    {
+        let function = Arc::new(function);
+        Self::with_body(name.into(), move |mut input| {
+            let function = function.clone();
+            Box::pin(async move {
+                let mut arguments = <Owned<A> as OwnedArgument<A>>::slot("").flattened();
+                let mut context = <Owned<Context>>::slot("");
+                if !input.fill(&mut [&mut arguments, &mut context]) {
+                    return input.exit((None, None), None);
+                }
+                match function(arguments.take(), context.take()).await {
+                    Ok(value) => input.exit((None, Some(to_output(value))), None),
+                    Err(error) => input.exit((None, None), Some(error)),
+                }
+            })
+        })
+    }
+
+    /// Like [`from_fn`](Self::from_fn), for a sync closure. An executor runs it on the blocking pool.
+    pub fn from_blocking_fn<A, T>(
+        name: impl Into<String>,
+        function: impl Fn(A, Context) -> Result<T, ToolError> + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned + JsonSchema + Send + 'static,
+        T: Serialize + 'static,
+    {
+        let tool = Self::from_fn(name, move |arguments, context| ready(function(arguments, context).and_then(to_output)));
+        tool.set(|settings| settings.blocking = true)
+    }
+
+    /// A tool with a schema and no implementation. Mark it [`external`](Self::external) to answer its calls yourself.
+    pub fn declared(name: impl Into<String>, schema: impl Into<RawSchema>) -> Self {
+        Self::assemble(name.into(), Body::Declared, Settings::default()).with_raw_schema(schema)
+    }
+
+    /// A tool that the provider runs, such as its web search.
+    ///
+    /// `declaration` is the provider's own entry for the `tools` list. It is sent only in `dialect`, strict or not.
+    pub fn hosted(name: impl Into<String>, dialect: Dialect, declaration: impl Into<RawSchema>) -> Self {
+        Self::assemble(name.into(), Body::Hosted(dialect.family(), declaration.into()), Settings::default())
+    }
+
+    fn with_body(name: String, body: impl for<'a> Fn(Input<'a>) -> Pending<'a> + Send + Sync + 'static) -> Self {
+        Self::assemble(name, Body::Closure(Arc::new(body)), Settings::default())
+    }
+
+    /// A tool that is never run, whose arguments are read as `A`.
+    pub(crate) fn reading<A: DeserializeOwned + JsonSchema + Send + 'static>(name: &str) -> Self {
+        Self::from_fn(name, |_: A, _| ready(Ok(())))
+    }
+
+    /// Keeps the schema and the checks, and answers with `stand_in` instead of running the tool or its toolbox's hook.
+    pub(crate) fn answered_by<F>(mut self, stand_in: impl Fn(Context) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<ToolOutput, ToolError>> + Send + 'static,
+    {
+        let definition = Arc::make_mut(&mut Arc::make_mut(&mut self.0).definition);
+        definition.stand_in = Some(Arc::new(move |context| Box::pin(stand_in(context))));
+        self.set(|settings| (settings.blocking, settings.exclusive, settings.external) = (false, None, false))
+    }
+}
+
+/// A closure's types are not visible where it is written, so the text types are told apart at run time.
+fn to_output<T: Serialize + 'static>(value: T) -> Result<ToolOutput, ToolError> {
+    fn take<U: Into<ToolOutput> + 'static>(value: &mut dyn Any) -> Option<ToolOutput> {
+        value.downcast_mut::<Option<U>>()?.take().map(Into::into)
+    }
+    let mut value = Some(value);
+    let ways = [take::<ToolOutput>, take::<String>, take::<&'static str>, take::<()>, take::<super::Attachment>];
+    ways.iter().find_map(|take| take(&mut value)).map_or_else(|| ToolOutput::json(&value), Ok)
+}

@@ -1,0 +1,192 @@
+//! Why a call failed.
+
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+type BoxError = Box<dyn Error + Send + Sync>;
+
+/// The kind of a [`ToolError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// No tool has that name, or the tool did not find what was asked for.
+    NotFound,
+    /// The arguments could not be mended, or break a constraint.
+    InvalidArguments,
+    /// The tool ran and failed.
+    Failed,
+    /// A panic, or a failure whose detail is kept from the model.
+    Internal,
+    /// The call was stopped, or never started.
+    Cancelled,
+    /// The call needed approval and did not get it, or was refused as a duplicate.
+    Denied,
+    /// A policy forbids the tool.
+    Policy,
+    /// The call took too long.
+    Timeout,
+    /// A service asked the tool to slow down.
+    RateLimited,
+    /// The tool's credentials were refused.
+    Authentication,
+    /// The tool, or something that it needs, cannot be reached.
+    Unavailable,
+    /// The output breaks its schema, or cannot be serialised.
+    InvalidOutput,
+}
+
+/// A failed call. The model reads `Error: ` and the message.
+///
+/// `?` converts any std error, an `anyhow::Error` or a string into one, and keeps it as the [source](Self::source).
+/// That is why, like `anyhow::Error`, it does not implement `std::error::Error` itself.
+///
+/// ```
+/// use toolwright::{ToolError, tool};
+///
+/// /// Read a counter.
+/// #[tool]
+/// fn counter(path: &std::path::Path) -> Result<u64, ToolError> {
+///     Ok(std::fs::read_to_string(path)?.trim().parse()?)
+/// }
+/// ```
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct ToolError(Box<Parts>);
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Parts {
+    kind: ErrorKind,
+    message: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    retryable: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    retry_after: Option<Duration>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    outcome_unknown: bool,
+    /// Never stored: it may hold secrets.
+    #[serde(skip)]
+    source: Option<Arc<dyn Error + Send + Sync>>,
+}
+
+impl ToolError {
+    /// An error of any kind. Rate limits and unavailability are [retryable](Self::retryable) from the start.
+    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        let retryable = matches!(kind, ErrorKind::RateLimited | ErrorKind::Unavailable);
+        let message = message.to_string();
+        Self(Box::new(Parts { kind, message, retryable, retry_after: None, outcome_unknown: false, source: None }))
+    }
+
+    /// An ordinary failure, with a message for the model.
+    pub fn failed(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Failed, message)
+    }
+
+    /// A failure whose detail is for the application alone, which finds it as the [source](Self::source).
+    pub fn internal(detail: impl Into<BoxError>) -> Self {
+        Self::new(ErrorKind::Internal, "the tool failed because of an internal error").with_source(detail)
+    }
+
+    /// A rate limit, with the wait that the service asked for.
+    pub fn rate_limited(message: impl fmt::Display, retry_after: Option<Duration>) -> Self {
+        let mut error = Self::new(ErrorKind::RateLimited, message);
+        error.0.retry_after = retry_after;
+        error
+    }
+
+    /// The call was stopped. The model reads `Cancelled: ` and the reason.
+    pub fn cancelled(reason: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Cancelled, reason)
+    }
+
+    /// Sets whether another try may succeed. The executor retries only `read_only` and `idempotent` tools.
+    #[must_use]
+    pub fn retryable(mut self, retryable: bool) -> Self {
+        self.0.retryable = retryable;
+        self
+    }
+
+    /// Keeps the underlying error for the application.
+    #[must_use]
+    pub fn with_source(mut self, source: impl Into<BoxError>) -> Self {
+        self.0.source = Some(source.into().into());
+        self
+    }
+
+    /// The kind.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The message, without the `Error: ` that the model reads before it.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The underlying error, or a panic's message. It never reaches the model or saved state.
+    pub fn source(&self) -> Option<&(dyn Error + Send + Sync + 'static)> {
+        self.0.source.as_deref()
+    }
+
+    /// Whether another try may succeed.
+    pub fn is_retryable(&self) -> bool {
+        self.0.retryable
+    }
+
+    /// How long a rate limit asked to wait.
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.0.retry_after
+    }
+
+    /// Whether the tool had started and did not report back, so that it may have had its effect.
+    pub fn is_outcome_unknown(&self) -> bool {
+        self.0.outcome_unknown
+    }
+
+    pub(crate) fn panicked(message: String) -> Self {
+        Self::internal(format!("panicked: {message}"))
+    }
+
+    pub(crate) fn unserialisable(error: serde_json::Error) -> Self {
+        Self::new(ErrorKind::InvalidOutput, format_args!("the tool ran, but its output is not JSON: {error}")).with_source(error)
+    }
+
+    pub(crate) fn not_run(mut self) -> Self {
+        self.0.message += "; the call did not run";
+        self
+    }
+
+    pub(crate) fn outcome_unknown(mut self) -> Self {
+        self.0.message += "; the call had started, and its outcome is unknown";
+        self.0.outcome_unknown = true;
+        self.retryable(false)
+    }
+
+    /// What the model reads.
+    pub(crate) fn text(&self) -> String {
+        format!("{}: {}", if self.kind() == ErrorKind::Cancelled { "Cancelled" } else { "Error" }, self.message())
+    }
+}
+
+impl<E: Into<BoxError>> From<E> for ToolError {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        Self::failed(&error).with_source(error)
+    }
+}
+
+impl fmt::Display for ToolError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.message())
+    }
+}
+
+impl fmt::Debug for ToolError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ToolError").field("kind", &self.kind()).field("message", &self.message()).field("source", &self.source()).finish()
+    }
+}

@@ -1,0 +1,97 @@
+//! What generated code calls. None of it is public API.
+//!
+//! A tool's body is one async block: it makes a slot for each parameter, lets [`Input::fill`] fill them, calls the
+//! function, and hands the value to [`Input::exit`]. The same block describes and checks, by leaving at `fill`.
+//!
+//! Types are told apart by method lookup, which prefers an inherent method whose bounds hold to a trait's. That sees
+//! through aliases, and in generic code it goes by the declared bounds.
+
+#![allow(missing_docs)]
+
+mod about;
+mod input;
+mod lock;
+mod parameter;
+mod returned;
+mod slot;
+
+use std::panic::Location;
+
+pub use about::{About, Shown, Unshown, literal};
+pub(crate) use about::Parameter;
+pub(crate) use input::Purpose;
+pub use input::{Exit, Input};
+pub use lock::{Exclusive, Lock, PrepareHook, Shared};
+pub use parameter::{Borrowed, BorrowedArgument, Held, Optional, Owned, OwnedArgument, raw};
+pub use returned::{Displayed, Plain, Returned, Serialised, Unschematic};
+pub use slot::Slot;
+
+use super::Tool;
+use super::definition::Body;
+use super::settings::{Approval, Settings};
+use crate::schema::docs::Docs;
+
+/// The traits whose methods are the fallbacks of the lookups.
+pub mod fallbacks {
+    pub use super::{BorrowedArgument as _, Displayed as _, OwnedArgument as _, Plain as _};
+    pub use super::{Serialised as _, Unschematic as _, Unshown as _, raw::Whole as _};
+}
+
+pub type Pending<'a> = std::pin::Pin<Box<dyn Future<Output = Exit> + Send + 'a>>;
+pub(crate) type SchemaFn = fn(&mut schemars::SchemaGenerator) -> schemars::Schema;
+
+/// What the macro saw of the function.
+pub struct Function {
+    pub name: &'static str,
+    pub module: &'static str,
+    pub docs: &'static [&'static str],
+    pub is_async: bool,
+}
+
+#[track_caller]
+pub fn tool(function: Function, run: for<'a> fn(Input<'a>) -> Pending<'a>) -> Tool {
+    let docs = Docs::parse(function.docs);
+    let settings = Settings {
+        function: function.name,
+        description: Some(docs.description).filter(|text| !text.is_empty()),
+        argument_docs: docs.arguments,
+        blocking: !function.is_async,
+        ..Settings::default()
+    };
+    let body = Body::Function { run, module: function.module, location: Location::caller() };
+    Tool::assemble(function.name.to_owned(), body, settings)
+}
+
+/// Marks a method, whose body takes its toolbox's lock.
+pub fn method(tool: Tool, exclusive: bool) -> Tool {
+    tool.set(|settings| settings.exclusive = Some(exclusive))
+}
+
+/// Marks a tool whose body calls [`Input::ask_if`].
+pub fn asks(tool: Tool) -> Tool {
+    tool.set(|settings| settings.approval = Approval::AskBody)
+}
+
+/// Stands in for what a macro could not generate, so that the one real error is the only one.
+pub fn broken<T>() -> T {
+    unreachable!("code with a macro error does not compile")
+}
+
+/// The rules that `#[tool(full_validation)]` sets.
+#[cfg(feature = "validate")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __full_validation {
+    () => {
+        $crate::ArgumentRules::new().full_validation(true)
+    };
+}
+
+#[cfg(not(feature = "validate"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __full_validation {
+    () => {
+        ::core::compile_error!("`full_validation` needs toolwright's `validate` feature; turn it on in Cargo.toml")
+    };
+}

@@ -1,0 +1,171 @@
+//! From whatever a function returns to an output or an error.
+//!
+//! Each wrapper holds `None` when the function was not called, and then only its type speaks.
+
+use std::borrow::Cow;
+use std::convert::Infallible;
+use std::fmt::Display;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::SchemaFn;
+use crate::tool::{Attachment, ToolError, ToolOutput};
+
+type Outcome = Result<ToolOutput, ToolError>;
+/// The schema of the value, and the value if there is one.
+pub(super) type Output = (Option<SchemaFn>, Option<Outcome>);
+
+pub struct Returned<T>(pub Option<T>);
+pub struct Value<T>(Option<T>);
+pub struct Failure<E>(Option<E>);
+
+impl<T, E> Returned<Result<T, E>> {
+    #[inline]
+    pub fn split(self) -> (Value<T>, Failure<E>) {
+        match self.0 {
+            Some(Ok(value)) => (Value(Some(value)), Failure(None)),
+            other => (Value(None), Failure(other.and_then(Result::err))),
+        }
+    }
+}
+
+pub trait Plain<T> {
+    fn split(self) -> (Value<T>, Failure<Infallible>);
+}
+
+impl<T> Plain<T> for Returned<T> {
+    #[inline]
+    fn split(self) -> (Value<T>, Failure<Infallible>) {
+        (Value(self.0), Failure(None))
+    }
+}
+
+/// A value that is not sent as JSON.
+pub trait Text {
+    fn into_output(self) -> ToolOutput;
+}
+
+macro_rules! text {
+    ($($kind:ty => $via:ty),*) => {$(
+        impl Text for $kind {
+            #[inline]
+            fn into_output(self) -> ToolOutput {
+                <$via>::from(self).into()
+            }
+        }
+    )*};
+}
+text!(String => String, &str => String, &String => String, Box<str> => String, Cow<'_, str> => String);
+text!(() => (), ToolOutput => ToolOutput, Attachment => Attachment);
+
+impl<T: Text> Value<T> {
+    #[inline]
+    pub fn output(self, _: Option<SchemaFn>) -> Output {
+        (None, self.0.map(|text| Ok(text.into_output())))
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a tool cannot return `{Self}`",
+    label = "needs `Serialize`",
+    note = "return text, `()`, a `ToolOutput`, any type that derives `serde::Serialize`, or a `Result` of one of these"
+)]
+pub trait Returnable {
+    fn to_output(&self) -> Outcome;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize> Returnable for T {
+    #[inline]
+    fn to_output(&self) -> Outcome {
+        ToolOutput::json(self)
+    }
+}
+
+pub trait Serialised<T> {
+    fn output(self, schema: Option<SchemaFn>) -> Output
+    where
+        T: Returnable;
+}
+
+impl<T> Serialised<T> for Value<T> {
+    #[inline]
+    fn output(self, schema: Option<SchemaFn>) -> Output
+    where
+        T: Returnable,
+    {
+        (schema, self.0.map(|value| value.to_output()))
+    }
+}
+
+impl<T: JsonSchema> Value<T> {
+    #[inline]
+    pub fn schema(&self) -> Option<SchemaFn> {
+        Some(|generator| generator.subschema_for::<T>())
+    }
+}
+
+pub trait Unschematic {
+    fn schema(&self) -> Option<SchemaFn> {
+        None
+    }
+}
+
+impl<T> Unschematic for Value<T> {}
+
+impl<E: Into<ToolError>> Failure<E> {
+    #[inline]
+    pub fn error(self) -> Option<ToolError> {
+        self.0.map(Into::into)
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a tool's error must implement `Display`, and `{Self}` does not",
+    label = "the model reads this error as text",
+    note = "implement `std::fmt::Display` for it, or return a `toolwright::ToolError`"
+)]
+pub trait Reportable {
+    fn report(&self) -> ToolError;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Display> Reportable for E {
+    fn report(&self) -> ToolError {
+        ToolError::failed(self)
+    }
+}
+
+pub trait Displayed<E> {
+    fn error(self) -> Option<ToolError>
+    where
+        E: Reportable;
+}
+
+impl<E> Displayed<E> for Failure<E> {
+    fn error(self) -> Option<ToolError>
+    where
+        E: Reportable,
+    {
+        self.0.map(|error| error.report())
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a `#[prepare]` hook cannot return `{Self}`",
+    label = "return `()` or `Result<(), E>`"
+)]
+pub trait Nothing {}
+
+#[diagnostic::do_not_recommend]
+impl Nothing for () {}
+
+impl<T> Value<T> {
+    pub fn prepared(self, error: Option<ToolError>) -> Result<(), ToolError>
+    where
+        T: Nothing,
+    {
+        error.map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,133 @@
+//! A struct whose methods are tools, and the handle that shares it.
+
+use std::any::type_name;
+use std::fmt;
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use super::glue::{Lock, PrepareHook};
+use super::prepare::Prepare;
+use super::{Context, Inject, Member, Needs, RegistryError, Tool, ToolError, ToolSource, Toolset};
+
+/// A type whose methods are tools. [`#[toolbox]`](crate::toolbox) implements it; do not implement it by hand.
+pub trait Toolbox: Sized + Send + 'static {
+    #[doc(hidden)]
+    type Lock: Lock<Self>;
+    #[doc(hidden)]
+    const NAME: &'static str;
+    #[doc(hidden)]
+    const PREFIX: &'static str;
+    #[doc(hidden)]
+    fn __tools() -> Vec<Tool>;
+    #[doc(hidden)]
+    fn __prepare() -> Option<PrepareHook<Self>> {
+        None
+    }
+}
+
+/// A shared handle to one toolbox: register a clone, and keep one to read the state or to add tools.
+///
+/// A tool that was [added](Self::add) to the instance can take an `Instance<T>` as an injected parameter. A method
+/// must not lock its own instance again, since it holds the lock already.
+///
+/// ```
+/// use toolwright::{Instance, Registry, ToolCall, toolbox};
+///
+/// #[derive(Default)]
+/// struct Counter(u32);
+///
+/// #[toolbox]
+/// impl Counter {
+///     /// Count one more.
+///     #[tool]
+///     fn bump(&mut self) { self.0 += 1 }
+/// }
+///
+/// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+/// let counter = Instance::new(Counter::default());
+/// let registry = Registry::builder().with(counter.clone()).build().unwrap();
+/// registry.call(&ToolCall::new("Counter_bump", "{}")).await;
+/// assert_eq!(counter.read().await.0, 1);
+/// # });
+/// ```
+pub struct Instance<T: Toolbox> {
+    toolset: Toolset,
+    lock: Arc<T::Lock>,
+}
+
+impl<T: Toolbox> Instance<T> {
+    /// Shares `toolbox` under the prefix that its `#[toolbox]` gave it.
+    pub fn new(toolbox: T) -> Self {
+        Self::with_prefix(toolbox, T::PREFIX)
+    }
+
+    /// Shares `toolbox` under another prefix, or under none if that is empty.
+    pub fn with_prefix(toolbox: T, prefix: impl Into<String>) -> Self {
+        let lock = Arc::new(T::Lock::new(toolbox));
+        let mut builder = T::__tools().into_iter().fold(Toolset::builder(T::NAME).prefix(prefix), |set, tool| set.with(tool));
+        builder.0.instance = Some(lock.clone());
+        builder.0.prepare = T::__prepare().map(|PrepareHook { run, blocking }| {
+            let lock = lock.clone();
+            let hook = move || {
+                let lock = lock.clone();
+                Box::pin(async move {
+                    let (mut toolbox, mut tools) = (lock.write().await, Vec::new());
+                    run(&mut toolbox, &mut tools).await.map(|()| tools)
+                }) as _
+            };
+            Prepare::new(Arc::new(hook), blocking)
+        });
+        Self { toolset: builder.build(), lock }
+    }
+
+    /// Waits for shared access to the toolbox.
+    pub async fn read(&self) -> impl Deref<Target = T> + Send + '_ {
+        self.lock.read().await
+    }
+
+    /// Waits for exclusive access to the toolbox.
+    pub async fn write(&self) -> impl DerefMut<Target = T> + Send + '_ {
+        self.lock.write().await
+    }
+
+    /// Adds a tool at run time, under the instance's prefix. See [`Toolset::add`].
+    pub fn add(&self, tool: Tool) -> Result<(), RegistryError> {
+        self.toolset.add(tool)
+    }
+}
+
+impl<T: Toolbox> Clone for Instance<T> {
+    fn clone(&self) -> Self {
+        Self { toolset: self.toolset.clone(), lock: self.lock.clone() }
+    }
+}
+
+impl<T: Toolbox> fmt::Debug for Instance<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Instance").field(&T::NAME).finish()
+    }
+}
+
+impl<T: Toolbox> Inject for Instance<T> {
+    const NEEDS: Needs = Needs::Values;
+
+    fn inject(context: &Context) -> Result<Self, ToolError> {
+        let found = context.tool().owners().iter().find_map(|owner| {
+            Some(Self { lock: owner.instance()?.clone().downcast().ok()?, toolset: owner.clone() })
+        });
+        found.ok_or_else(|| ToolError::failed(format_args!("the tool was not added to an instance of `{}`", type_name::<T>())))
+    }
+}
+
+impl<T: Toolbox> ToolSource for Instance<T> {
+    fn into_member(self) -> Member {
+        Member::Set(self.toolset)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Toolbox> ToolSource for T {
+    fn into_member(self) -> Member {
+        Instance::new(self).into_member()
+    }
+}

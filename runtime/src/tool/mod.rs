@@ -1,0 +1,41 @@
+//! The vocabulary: tools, calls, results, and what a running tool can reach.
+
+mod attachment;
+mod call;
+mod cancel;
+mod closure;
+mod context;
+mod definition;
+mod error;
+pub mod glue;
+mod id;
+mod inject;
+mod instance;
+mod invoke;
+mod output;
+mod plan;
+mod prepare;
+mod result;
+mod settings;
+mod signature;
+mod toolset;
+
+pub use attachment::Attachment;
+pub use call::ToolCall;
+pub use cancel::CancelToken;
+pub(crate) use context::{Link, Stop};
+pub use context::{Context, Progress, Uninterruptible};
+pub use definition::Tool;
+pub use error::{ErrorKind, ToolError};
+pub(crate) use id::fresh_id;
+pub use inject::{Inject, State};
+pub(crate) use inject::{Needs, StateMap};
+pub use instance::{Instance, Toolbox};
+pub(crate) use invoke::Checked;
+pub use output::ToolOutput;
+pub(crate) use plan::CONFIRM_KEY;
+pub use prepare::PrepareError;
+pub use result::ToolResult;
+pub use settings::{DuplicateBy, OnDuplicate};
+pub(crate) use toolset::{Member, View, is_portable_name};
+pub use toolset::{RegistryError, ToolSource, Toolset, ToolsetBuilder};

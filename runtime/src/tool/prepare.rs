@@ -1,0 +1,113 @@
+//! A toolset's hook that runs once, before first use.
+
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use super::{ErrorKind, Tool, ToolError, Toolset, ToolsetBuilder};
+use crate::sync::{BoxFuture, catching, park_on};
+
+pub(super) type Hook = Arc<dyn Fn() -> BoxFuture<'static, Result<Vec<Tool>, ToolError>> + Send + Sync>;
+
+pub(super) struct Prepare {
+    hook: Hook,
+    blocking: bool,
+    done: AtomicBool,
+    turn: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl Prepare {
+    pub(super) fn new(hook: Hook, blocking: bool) -> Self {
+        Self { hook, blocking, done: AtomicBool::new(false), turn: Arc::default() }
+    }
+}
+
+/// A toolbox or toolset could not be prepared. It is tried again on its next use.
+#[derive(Clone, Debug)]
+pub struct PrepareError {
+    toolset: String,
+    error: ToolError,
+}
+
+impl PrepareError {
+    pub(crate) fn new(toolset: &Toolset, error: ToolError) -> Self {
+        Self { toolset: toolset.name().to_owned(), error }
+    }
+
+    /// The name of the toolbox or toolset.
+    pub fn toolset(&self) -> &str {
+        &self.toolset
+    }
+
+    /// What went wrong.
+    pub fn error(&self) -> &ToolError {
+        &self.error
+    }
+
+    pub(crate) fn into_tool_error(self) -> ToolError {
+        ToolError::new(ErrorKind::Unavailable, &self).retryable(false).with_source(self)
+    }
+}
+
+impl fmt::Display for PrepareError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{}\" could not be prepared: {}", self.toolset, self.error)
+    }
+}
+
+impl Error for PrepareError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.error.source().map(|source| source as _)
+    }
+}
+
+impl ToolsetBuilder {
+    /// Sets a hook that runs once, before the tools are first offered or called. The tools that it returns are added.
+    pub fn prepare<F>(mut self, hook: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Vec<Tool>, ToolError>> + Send + 'static,
+    {
+        self.0.prepare = Some(Prepare::new(Arc::new(move || Box::pin(hook())), false));
+        self
+    }
+}
+
+impl Toolset {
+    #[inline]
+    pub(crate) fn is_prepared(&self) -> bool {
+        self.0.prepare.as_ref().is_none_or(|prepare| prepare.done.load(Ordering::Acquire))
+    }
+
+    pub(crate) async fn prepare(&self) -> Result<(), PrepareError> {
+        let Some(prepare) = self.0.prepare.as_ref().filter(|_| !self.is_prepared()) else { return Ok(()) };
+        let turn = prepare.turn.clone().lock_owned().await;
+        if self.is_prepared() {
+            return Ok(());
+        }
+        let (toolset, hook) = (self.clone(), prepare.hook.clone());
+        // The work owns its turn: a sync hook runs on when its caller gives up, and must still run only once.
+        let work = async move {
+            let tools = catching(Box::pin(async { hook().await })).await.map_err(ToolError::panicked)??;
+            toolset.add_all(tools)?;
+            toolset.0.prepare.iter().for_each(|prepare| prepare.done.store(true, Ordering::Release));
+            drop(turn);
+            Ok(())
+        };
+        let outcome = match tokio::runtime::Handle::try_current() {
+            Ok(runtime) if prepare.blocking => {
+                runtime.spawn_blocking(|| park_on(work)).await.unwrap_or_else(|error| Err(ToolError::internal(error)))
+            }
+            _ => work.await,
+        };
+        outcome.map_err(|error| PrepareError::new(self, error))
+    }
+}
+
+impl Tool {
+    /// The toolsets that must be prepared before this tool runs, outermost first.
+    #[inline]
+    pub(crate) fn unprepared(&self) -> impl Iterator<Item = &Toolset> {
+        self.owners().iter().rev().filter(|owner| !owner.is_prepared() && self.0.definition.stand_in.is_none())
+    }
+}

@@ -1,0 +1,139 @@
+//! The one answer that every call gets.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Attachment, ToolCall, ToolError, ToolOutput};
+use crate::json::head;
+
+/// The answer to one call: what the model reads, and what the application may want to know besides.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub(crate) call: ToolCall,
+    output: ToolOutput,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    error: Option<ToolError>,
+    #[serde(default, skip_serializing_if = "Duration::is_zero")]
+    pub(crate) latency: Duration,
+    #[serde(default)]
+    pub(crate) attempts: u32,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    extras: Option<Box<Extras>>,
+}
+
+/// What few results have.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Extras {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    full_text: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    updates: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    interim: bool,
+}
+
+impl ToolResult {
+    /// The answer to a call that was handled elsewhere.
+    pub fn new(call: &ToolCall, outcome: Result<ToolOutput, ToolError>) -> Self {
+        Self::of(call.presentable(), outcome)
+    }
+
+    /// `call` must have a valid JSON object as its arguments.
+    #[inline]
+    pub(crate) fn of(call: ToolCall, outcome: Result<ToolOutput, ToolError>) -> Self {
+        let (output, error) = match outcome {
+            Ok(output) => (output, None),
+            Err(error) => (ToolOutput::new(error.text()), Some(error)),
+        };
+        Self { call, output, error, latency: Duration::ZERO, attempts: 0, extras: None }
+    }
+
+    /// The call as a history keeps it. Its arguments are a valid JSON object, and it lists any repairs.
+    pub fn call(&self) -> &ToolCall {
+        &self.call
+    }
+
+    /// What the model reads.
+    #[inline]
+    pub fn text(&self) -> &str {
+        &self.output.text
+    }
+
+    /// The text before an executor cut it to size.
+    pub fn full_text(&self) -> &str {
+        self.extras.as_ref().and_then(|extras| extras.full_text.as_deref()).unwrap_or(self.text())
+    }
+
+    /// Whether [`full_text`](Self::full_text) is a serialised value.
+    pub fn is_json(&self) -> bool {
+        self.output.json
+    }
+
+    /// The output's attachments.
+    pub fn attachments(&self) -> &[Attachment] {
+        self.output.attachments()
+    }
+
+    /// Whether the call failed, or was refused or cancelled.
+    #[inline]
+    pub fn is_error(&self) -> bool {
+        self.error.is_some()
+    }
+
+    /// The typed error.
+    pub fn error(&self) -> Option<&ToolError> {
+        self.error.as_ref()
+    }
+
+    /// How long an executor spent on the call after its gates. The direct call measures nothing.
+    pub fn latency(&self) -> Duration {
+        self.latency
+    }
+
+    /// How often the tool was started: 0 for a refused call, and more than 1 after retries.
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    /// The [updates](crate::Context::update) of a call that could not release the turn.
+    pub fn updates(&self) -> &[String] {
+        self.extras.as_ref().map_or(&[], |extras| &extras.updates)
+    }
+
+    /// Whether this is an update from a tool that runs on in the background.
+    pub fn is_interim(&self) -> bool {
+        self.extras.as_ref().is_some_and(|extras| extras.interim)
+    }
+
+    /// Replaces what the model reads, as an `after_call` hook may.
+    #[must_use]
+    pub fn with_outcome(mut self, outcome: Result<ToolOutput, ToolError>) -> Self {
+        if let Some(extras) = &mut self.extras {
+            extras.full_text = None;
+        }
+        Self { latency: self.latency, attempts: self.attempts, extras: self.extras, ..Self::of(self.call, outcome) }
+    }
+
+    pub(crate) fn with_updates(mut self, updates: Vec<String>) -> Self {
+        if !updates.is_empty() {
+            self.extras.get_or_insert_default().updates = updates;
+        }
+        self
+    }
+
+    pub(crate) fn interim(mut self) -> Self {
+        self.extras.get_or_insert_default().interim = true;
+        self
+    }
+
+    #[inline]
+    pub(crate) fn cut_to(&mut self, bytes: usize) {
+        if self.text().len() > bytes {
+            let kept = head(self.text(), bytes);
+            let text = format!("{kept}\n[cut: {} of {} bytes are missing]", self.text().len() - kept.len(), self.text().len());
+            self.extras.get_or_insert_default().full_text = Some(std::mem::replace(&mut self.output.text, text));
+        }
+    }
+}

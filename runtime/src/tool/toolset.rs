@@ -1,0 +1,277 @@
+//! Named groups of tools.
+
+use std::any::Any;
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use super::prepare::Prepare;
+use super::{StateMap, Tool};
+use crate::arguments::ArgumentRules;
+use crate::sync::lock;
+
+/// Why tools cannot be put together.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum RegistryError {
+    /// Two different tools have this name.
+    #[error("two different tools are named {0:?}; rename one, or give its toolset a prefix")]
+    Duplicate(String),
+    /// A provider would refuse this name.
+    #[error("{0:?} cannot be a tool's name: use up to 64 letters, digits, `_` and `-`, starting with a letter or `_`")]
+    InvalidName(String),
+    /// A tool's schema or settings cannot be used.
+    #[error("tool {tool:?} cannot be used: {reason}")]
+    #[non_exhaustive]
+    InvalidTool {
+        /// The tool's name.
+        tool: String,
+        /// What is wrong with it.
+        reason: String,
+    },
+    /// No tool has this name.
+    #[error("no tool is named {0:?}")]
+    NotFound(String),
+}
+
+/// A named group of tools, toolboxes and further toolsets, with settings that apply to all of them.
+///
+/// Clones are the same toolset: they compare equal, and a tool added to one is seen by every registry that holds it.
+///
+/// ```
+/// use toolwright::{Registry, Toolset, tool};
+///
+/// /// Tell the time.
+/// #[tool]
+/// fn now() -> &'static str { "noon" }
+///
+/// let clock = Toolset::builder("clock").prefix("clock").with(now_tool()).build();
+/// assert_eq!(Registry::builder().with(clock).build()?.names(), ["clock_now"]);
+/// # Ok::<(), toolwright::RegistryError>(())
+/// ```
+#[derive(Clone)]
+pub struct Toolset(pub(super) Arc<Group>);
+
+#[derive(Default)]
+pub(super) struct Group {
+    /// None for the unnamed group at the root of a registry.
+    name: Option<String>,
+    prefix: Option<String>,
+    view: View,
+    rules: ArgumentRules,
+    state: StateMap,
+    pub(super) instance: Option<Arc<dyn Any + Send + Sync>>,
+    pub(super) prepare: Option<Prepare>,
+    members: Mutex<Vec<Member>>,
+    /// Rises with each change of members, so that registries know to look again.
+    version: AtomicU64,
+}
+
+pub(crate) type Filter = Arc<dyn Fn(&Tool) -> bool + Send + Sync>;
+
+/// Which of its members a group shows.
+#[derive(Clone, Default)]
+pub(crate) struct View {
+    pub(crate) filter: Option<Filter>,
+    /// By name: the tool that takes a member's place, or none.
+    pub(crate) overrides: HashMap<String, Option<Tool>>,
+}
+
+#[derive(Clone)]
+pub enum Member {
+    Tool(Tool),
+    /// A tool that was added after the group was built.
+    Late(Tool),
+    Set(Toolset),
+}
+
+/// What a registry or a toolset can hold: a [`Tool`], a `#[toolbox]` value, an [`Instance`](crate::Instance), a
+/// [`Toolset`] or a [`Registry`](crate::Registry).
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a tool, a toolbox or a toolset",
+    note = "for `#[tool] fn search`, pass `search_tool()`; for a struct, put `#[toolbox]` on its impl block"
+)]
+pub trait ToolSource {
+    #[doc(hidden)]
+    fn into_member(self) -> Member;
+}
+
+impl ToolSource for Tool {
+    fn into_member(self) -> Member {
+        Member::Tool(self)
+    }
+}
+
+impl ToolSource for Toolset {
+    fn into_member(self) -> Member {
+        Member::Set(self)
+    }
+}
+
+/// Builds a [`Toolset`].
+#[derive(Default)]
+#[must_use]
+pub struct ToolsetBuilder(pub(super) Group);
+
+impl ToolsetBuilder {
+    /// Adds a tool, a toolbox, a toolset or a registry.
+    pub fn with(self, source: impl ToolSource) -> Self {
+        lock(&self.0.members).push(source.into_member());
+        self
+    }
+
+    /// Names each tool `PREFIX_NAME`. An empty prefix is none.
+    pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.0.prefix = Some(prefix.into()).filter(|prefix| !prefix.is_empty());
+        self
+    }
+
+    /// Gives these tools a value to take as [`State<T>`](crate::State).
+    pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.0.state.insert(value);
+        self
+    }
+
+    /// Sets how these tools read their arguments, where they do not say themselves.
+    pub fn argument_rules(mut self, rules: ArgumentRules) -> Self {
+        self.0.rules = rules.or(self.0.rules);
+        self
+    }
+
+    /// Finishes the toolset. Names are checked when it enters a registry.
+    pub fn build(self) -> Toolset {
+        Toolset(Arc::new(self.0))
+    }
+
+    pub(crate) fn view(mut self, view: View) -> Self {
+        self.0.view = view;
+        self
+    }
+}
+
+impl Toolset {
+    /// Starts a toolset. The name is for messages, and need not be unique.
+    pub fn builder(name: impl Into<String>) -> ToolsetBuilder {
+        ToolsetBuilder(Group { name: Some(name.into()), ..Group::default() })
+    }
+
+    /// The name.
+    pub fn name(&self) -> &str {
+        self.0.name.as_deref().unwrap_or_default()
+    }
+
+    /// Adds a tool at run time, under the toolset's prefix.
+    ///
+    /// A clash inside this toolset is the error here. A clash with another member of a registry is a failure of
+    /// that registry's [`prepare`](crate::Registry::prepare).
+    pub fn add(&self, tool: Tool) -> Result<(), RegistryError> {
+        self.add_all(vec![tool])
+    }
+
+    /// Adds all of the tools, or none.
+    pub(super) fn add_all(&self, tools: Vec<Tool>) -> Result<(), RegistryError> {
+        tools.iter().try_for_each(|tool| tool.clone().inside(self).validate())?;
+        let mut members = lock(&self.0.members);
+        let mut new = Vec::new();
+        let mut known: HashMap<_, _> = members.iter().filter_map(Member::tool).map(|tool| (tool.name(), tool)).collect();
+        for tool in &tools {
+            match known.insert(tool.name(), tool) {
+                None => new.push(Member::Late(tool.clone())),
+                Some(other) if other != tool => return Err(RegistryError::Duplicate(tool.name().to_owned())),
+                Some(_) => {}
+            }
+        }
+        members.extend(new);
+        self.0.version.fetch_add(1, Ordering::Release);
+        Ok(())
+    }
+
+    /// Swaps the whole list, as a remote server may.
+    pub(crate) fn replace_tools(&self, tools: Vec<Tool>) {
+        let earlier = std::mem::replace(&mut *lock(&self.0.members), tools.into_iter().map(Member::Late).collect());
+        self.0.version.fetch_add(1, Ordering::Release);
+        drop(earlier);
+    }
+
+    /// A builder for a group with the same members and settings. The group must have no lifecycle of its own.
+    pub(crate) fn to_builder(&self) -> ToolsetBuilder {
+        let Group { name, prefix, view, rules, state, .. } = &*self.0;
+        let (name, prefix, view, state) = (name.clone(), prefix.clone(), view.clone(), state.clone());
+        ToolsetBuilder(Group { name, prefix, view, rules: *rules, state, members: self.members().into(), ..Group::default() })
+    }
+
+    pub(crate) fn is_named(&self) -> bool {
+        self.0.name.is_some()
+    }
+
+    pub(crate) fn members(&self) -> Vec<Member> {
+        lock(&self.0.members).clone()
+    }
+
+    #[inline]
+    pub(crate) fn version(&self) -> u64 {
+        self.0.version.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn view(&self) -> &View {
+        &self.0.view
+    }
+
+    pub(crate) fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
+    pub(super) fn prefix(&self) -> Option<&str> {
+        self.0.prefix.as_deref()
+    }
+
+    pub(super) fn rules(&self) -> ArgumentRules {
+        self.0.rules
+    }
+
+    pub(super) fn state(&self) -> &StateMap {
+        &self.0.state
+    }
+
+    #[inline]
+    pub(super) fn instance(&self) -> Option<&Arc<dyn Any + Send + Sync>> {
+        self.0.instance.as_ref()
+    }
+}
+
+impl Member {
+    fn tool(&self) -> Option<&Tool> {
+        if let Self::Tool(tool) | Self::Late(tool) = self { Some(tool) } else { None }
+    }
+}
+
+impl Tool {
+    /// Whether the tool can be offered to every provider.
+    pub(crate) fn validate(&self) -> Result<(), RegistryError> {
+        if !is_portable_name(self.name()) {
+            return Err(RegistryError::InvalidName(self.name().to_owned()));
+        }
+        self.flaw().map_or(Ok(()), |reason| Err(RegistryError::InvalidTool { tool: self.name().to_owned(), reason: reason.to_owned() }))
+    }
+}
+
+pub(crate) fn is_portable_name(name: &str) -> bool {
+    name.len() <= 64
+        && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+}
+
+impl PartialEq for Toolset {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Toolset {}
+
+impl fmt::Debug for Toolset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Toolset").field(&self.name()).finish()
+    }
+}
