@@ -158,7 +158,10 @@ pub fn joined<'a>(attrs: impl Iterator<Item = &'a Attribute>, errors: &mut Error
                 tokens.extend(list.tokens.clone());
             }
             Meta::NameValue(pair) => {
-                errors.at(pair, format_args!("options go in parentheses: `#[{}(key = ..)]`", pair.path.to_token_stream()));
+                errors.at(
+                    pair,
+                    format_args!("options go in parentheses: `#[{}(key = ..)]`", pair.path.to_token_stream()),
+                );
             }
         }
     }

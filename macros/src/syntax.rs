@@ -17,7 +17,12 @@ pub struct Function {
 
 impl Parse for Function {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
-        Ok(Self { attrs: input.call(Attribute::parse_outer)?, vis: input.parse()?, sig: input.parse()?, body: input.parse()? })
+        Ok(Self {
+            attrs: input.call(Attribute::parse_outer)?,
+            vis: input.parse()?,
+            sig: input.parse()?,
+            body: input.parse()?,
+        })
     }
 }
 
@@ -62,7 +67,13 @@ impl Block {
         };
         let head: TokenStream = tokens.into_iter().collect();
         let header = syn::parse2(quote!(#head {})).ok()?;
-        Some(members.parse2(body.stream()).map(|(inner_attrs, members)| Self { header, members, head, body, inner_attrs }))
+        Some(members.parse2(body.stream()).map(|(inner_attrs, members)| Self {
+            header,
+            members,
+            head,
+            body,
+            inner_attrs,
+        }))
     }
 }
 
@@ -116,7 +127,8 @@ pub fn is_named(attr: &Attribute, name: &str) -> bool {
 
 /// The values of the `#[doc = ..]` attributes.
 pub fn docs(attrs: &[Attribute]) -> Vec<syn::Expr> {
-    let values = attrs.iter().filter(|attr| is_named(attr, "doc")).filter_map(|attr| attr.meta.require_name_value().ok());
+    let values =
+        attrs.iter().filter(|attr| is_named(attr, "doc")).filter_map(|attr| attr.meta.require_name_value().ok());
     values.map(|doc| doc.value.clone()).collect()
 }
 

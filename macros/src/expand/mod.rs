@@ -19,7 +19,8 @@ pub fn function(options: TokenStream, item: TokenStream) -> TokenStream {
     };
     let mut errors = Errors::default();
     if let Some(receiver) = function.sig.receiver() {
-        let error = Error::new_spanned(receiver, "this is a method; put `#[toolbox]` on its impl block").into_compile_error();
+        let error =
+            Error::new_spanned(receiver, "this is a method; put `#[toolbox]` on its impl block").into_compile_error();
         return quote!(#error #function);
     }
     if let Some(attr) = function.attrs.iter().find(|attr| is_named(attr, "tool") || is_named(attr, "prepare")) {

@@ -43,13 +43,15 @@ pub fn read(parameter: &Parameter, slot: &Ident, peek: bool) -> TokenStream {
 fn or(parameter: &Parameter, default: &MaybeCode, krate: &Path) -> TokenStream {
     let (ty, held) = (&parameter.ty, quote!(#krate::__private::Held));
     let code = default.code.as_ref();
-    let plain = code.map_or_else(|| quote_spanned!(default.span=> ::core::default::Default::default()), ToTokens::to_token_stream);
+    let plain = code
+        .map_or_else(|| quote_spanned!(default.span=> ::core::default::Default::default()), ToTokens::to_token_stream);
     let (value, stored) = match parameter.passing {
         Passing::Owned => (plain, quote!(#ty)),
         Passing::Borrowed => (quote!(#held::<#ty>::Borrowed(#plain)), quote!(#held<'_, #ty>)),
-        Passing::Optional => {
-            (quote!(::core::option::Option::<&#ty>::map(#plain, #held::Borrowed)), quote!(::core::option::Option<#held<'_, #ty>>))
-        }
+        Passing::Optional => (
+            quote!(::core::option::Option::<&#ty>::map(#plain, #held::Borrowed)),
+            quote!(::core::option::Option<#held<'_, #ty>>),
+        ),
     };
     let value = match code {
         Some(text) if text.string().is_some() => {

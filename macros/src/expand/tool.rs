@@ -67,10 +67,17 @@ fn body(tool: &Tool, owner: Option<TokenStream>, krate: &Path) -> TokenStream {
     let (locked, returned) = match tool.receiver {
         Receiver::None => (None, filled(quote!(#some(#owner #function(#(#passed),*) #awaited)))),
         receiver => {
-            let (access, mutability) = if receiver == Receiver::Shared { (quote!(shared), None) } else { (quote!(exclusive), Some(quote!(mut))) };
+            let (access, mutability) = if receiver == Receiver::Shared {
+                (quote!(shared), None)
+            } else {
+                (quote!(exclusive), Some(quote!(mut)))
+            };
             let locked = filled(quote!(#input.#access::<Self>().await));
             let call = quote!(#some(Self::#function(&#mutability **#this, #(#passed),*) #awaited));
-            (Some(quote!(let #mutability #guard = #locked;)), quote!(match &#mutability #guard { #some(#this) => #call, #none => #none }))
+            (
+                Some(quote!(let #mutability #guard = #locked;)),
+                quote!(match &#mutability #guard { #some(#this) => #call, #none => #none }),
+            )
         }
     };
     let exit = quote_spanned!(return_span(sig)=> #input.exit(#value.output(#schema), #error.error()));
@@ -135,7 +142,9 @@ fn settings(tool: &Tool, krate: &Path) -> Vec<TokenStream> {
         settings.push(quote!(with_argument_rules(#krate::ArgumentRules::new() #(#rules)*)));
     }
     if options.full_validation.is_present() {
-        settings.push(quote_spanned!(at(options.full_validation.span())=> with_argument_rules(#krate::__full_validation!())));
+        settings.push(
+            quote_spanned!(at(options.full_validation.span())=> with_argument_rules(#krate::__full_validation!())),
+        );
     }
     settings
 }

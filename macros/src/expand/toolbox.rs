@@ -12,7 +12,8 @@ use crate::syntax::cfgs;
 
 pub fn expand(toolbox: &Toolbox, header: &ItemImpl, krate: &Path) -> TokenStream {
     let is_shared = toolbox.tools.iter().any(|tool| tool.receiver == Receiver::Shared);
-    let (lock, sync) = if is_shared { (quote!(Shared), Some(quote!(+ ::core::marker::Sync))) } else { (quote!(Exclusive), None) };
+    let (lock, sync) =
+        if is_shared { (quote!(Shared), Some(quote!(+ ::core::marker::Sync))) } else { (quote!(Exclusive), None) };
     let (ty, mut generics) = (&header.self_ty, header.generics.clone());
     if !generics.params.is_empty() {
         let names = header.generics.type_params().map(|parameter| &parameter.ident);
@@ -49,7 +50,8 @@ fn prepare(hook: &Prepare, krate: &Path) -> TokenStream {
     let [this, tools, value, error] = ["this", "tools", "value", "error"].map(local);
     let (sig, cfgs) = (&hook.function.sig, cfgs(&hook.function.attrs));
     let (function, awaited, blocking) = (&sig.ident, sig.asyncness.map(|_| quote!(.await)), sig.asyncness.is_none());
-    let arguments = [(hook.receiver != Receiver::None).then_some(&this), hook.takes_tools.then_some(&tools)].into_iter().flatten();
+    let arguments =
+        [(hook.receiver != Receiver::None).then_some(&this), hook.takes_tools.then_some(&tools)].into_iter().flatten();
     let outcome = quote_spanned!(return_span(sig)=> #value.prepared(#error.error()));
     let future = quote_spanned! {at(function.span())=>
         ::std::boxed::Box::pin(async move {

@@ -14,11 +14,19 @@ pub fn check(parameter: &Parameter, errors: &mut Errors) {
         }
     }
     if options.flatten.is_present() {
-        let values = [&options.description, &options.min, &options.max, &options.min_len, &options.max_len, &options.pattern];
+        let values =
+            [&options.description, &options.min, &options.max, &options.min_len, &options.max_len, &options.pattern];
         let lists = options.alias.len() + options.example.len();
-        if options.default.is_some() || options.rename.is_some() || lists > 0 || values.iter().any(|value| value.is_some()) {
+        if options.default.is_some()
+            || options.rename.is_some()
+            || lists > 0
+            || values.iter().any(|value| value.is_some())
+        {
             let attr = parameter.source.attrs.iter().find(|attr| is_named(attr, "arg"));
-            errors.at(attr, "`flatten` takes no other options; put serde's or schemars' attributes on the struct's fields");
+            errors.at(
+                attr,
+                "`flatten` takes no other options; put serde's or schemars' attributes on the struct's fields",
+            );
         } else if !matches!(parameter.guess, Guess::Unknown | Guess::Injected) {
             errors.at(&parameter.source.ty, "`flatten` needs a struct, whose fields become the arguments");
         }
@@ -26,7 +34,8 @@ pub fn check(parameter: &Parameter, errors: &mut Errors) {
     }
     check_kinds(options, parameter.guess, errors);
     check_order(options, errors);
-    let compiled = options.pattern.as_ref().and_then(|code| Some((code, regex_lite::Regex::new(&code.string()?).err()?)));
+    let compiled =
+        options.pattern.as_ref().and_then(|code| Some((code, regex_lite::Regex::new(&code.string()?).err()?)));
     if let Some((code, error)) = compiled {
         errors.at(code, format_args!("this pattern is not a regular expression that can be enforced: {error}"));
     }
@@ -42,18 +51,27 @@ fn check_kinds(options: &ArgOptions, guess: Guess, errors: &mut Errors) {
     refuse([&options.min, &options.max], &[Guess::Text, Guess::List, Guess::Boolean], bounds);
     let lengths = "`min_len` and `max_len` bound a string or a list; for a number, use `min` and `max`";
     refuse([&options.min_len, &options.max_len], &[Guess::Number, Guess::Boolean], lengths);
-    refuse([&options.pattern, &None], &[Guess::Number, Guess::List, Guess::Boolean], "`pattern` applies only to a string");
+    refuse(
+        [&options.pattern, &None],
+        &[Guess::Number, Guess::List, Guess::Boolean],
+        "`pattern` applies only to a string",
+    );
 }
 
 fn check_order(options: &ArgOptions, errors: &mut Errors) {
     let number = |code: &Option<Code>| code.as_ref().and_then(Code::number);
-    for (least, most, keys) in [(&options.min, &options.max, ["min", "max"]), (&options.min_len, &options.max_len, ["min_len", "max_len"])] {
+    for (least, most, keys) in
+        [(&options.min, &options.max, ["min", "max"]), (&options.min_len, &options.max_len, ["min_len", "max_len"])]
+    {
         if number(least).zip(number(most)).is_some_and(|(least, most)| least > most) {
-            return errors.at(least, format_args!("`{}` is above `{}`, so no value would pass; swap them", keys[0], keys[1]));
+            return errors
+                .at(least, format_args!("`{}` is above `{}`, so no value would pass; swap them", keys[0], keys[1]));
         }
     }
     let default = options.default.as_ref().and_then(|default| default.code.as_ref());
-    let is_outside = |value| number(&options.min).is_some_and(|least| value < least) || number(&options.max).is_some_and(|most| value > most);
+    let is_outside = |value| {
+        number(&options.min).is_some_and(|least| value < least) || number(&options.max).is_some_and(|most| value > most)
+    };
     if default.and_then(Code::number).is_some_and(is_outside) {
         errors.at(default, "the default is outside `min` and `max`; move one of them");
     }

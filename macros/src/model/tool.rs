@@ -46,13 +46,17 @@ pub struct Tool {
 impl Tool {
     pub fn new(function: &Function, options: ToolOptions, prefix: &str, errors: &mut Errors) -> Self {
         let sig = &function.sig;
-        let typed = sig.inputs.iter().filter_map(|input| if let FnArg::Typed(typed) = input { Some(typed) } else { None });
+        let typed =
+            sig.inputs.iter().filter_map(|input| if let FnArg::Typed(typed) = input { Some(typed) } else { None });
         let parameters: Vec<_> = typed.map(|typed| Parameter::new(typed, errors)).collect();
         let tool = Self {
             name: options.name.as_ref().map_or_else(|| sig.ident.unraw().to_string(), syn::LitStr::value),
             receiver: receiver(sig, "a tool", errors),
             docs: syntax::docs(&function.attrs),
-            approval: options.needs_approval.as_ref().and_then(|option| approval(option.code.as_ref(), &parameters, errors)),
+            approval: options
+                .needs_approval
+                .as_ref()
+                .and_then(|option| approval(option.code.as_ref(), &parameters, errors)),
             timeout: options.timeout.as_ref().and_then(|code| errors.keep(timeout(code))),
             on_duplicate: choice(&options.on_duplicate, &["allow", "reject", "replace", "confirm"], errors),
             duplicate_by: choice(&options.duplicate_by, &["name", "arguments"], errors),
@@ -81,9 +85,21 @@ impl Tool {
             }
         };
         let is_exclusive = self.receiver == Receiver::Exclusive;
-        refuse(&options.read_only, is_exclusive, "a `&mut self` method cannot be `read_only`; take `&self`, or remove the flag");
-        refuse(&options.destructive, options.read_only.is_present(), "a tool cannot be both `read_only` and `destructive`; remove one");
-        refuse(&options.inline, self.function.sig.asyncness.is_some(), "`inline` is for sync tools; an async tool always runs on the async thread");
+        refuse(
+            &options.read_only,
+            is_exclusive,
+            "a `&mut self` method cannot be `read_only`; take `&self`, or remove the flag",
+        );
+        refuse(
+            &options.destructive,
+            options.read_only.is_present(),
+            "a tool cannot be both `read_only` and `destructive`; remove one",
+        );
+        refuse(
+            &options.inline,
+            self.function.sig.asyncness.is_some(),
+            "`inline` is for sync tools; an async tool always runs on the async thread",
+        );
         if let Some(attr) = self.function.attrs.iter().find(|attr| is_named(attr, "arg")) {
             errors.at(attr, "`#[arg]` goes on a parameter, not on the function");
         }
@@ -97,15 +113,24 @@ impl Tool {
         if self.options.raw_schema.is_some() {
             let is_certain = |parameter: &&Parameter| parameter.guess != Guess::Unknown;
             if let Some(parameter) = from_model().find(is_certain) {
-                errors.at(&parameter.source.ty, "with `raw_schema`, one parameter takes all the arguments; make it a `serde_json::Value`");
+                errors.at(
+                    &parameter.source.ty,
+                    "with `raw_schema`, one parameter takes all the arguments; make it a `serde_json::Value`",
+                );
             } else if let Some(attr) = from_model().flat_map(|it| &it.source.attrs).find(|attr| is_named(attr, "arg")) {
                 errors.at(attr, "`#[arg]` has no effect with `raw_schema`; say it in the schema");
             }
             return;
         }
         let mut seen = HashSet::new();
-        for parameter in from_model().filter(|it| !it.name.is_empty() && it.cfgs.is_empty() && !it.options.flatten.is_present()) {
-            let own = parameter.options.rename.as_ref().map_or_else(|| parameter.source.pat.to_token_stream(), ToTokens::to_token_stream);
+        for parameter in
+            from_model().filter(|it| !it.name.is_empty() && it.cfgs.is_empty() && !it.options.flatten.is_present())
+        {
+            let own = parameter
+                .options
+                .rename
+                .as_ref()
+                .map_or_else(|| parameter.source.pat.to_token_stream(), ToTokens::to_token_stream);
             let aliases = parameter.options.alias.iter().map(|alias| (alias.value(), alias.to_token_stream()));
             for (key, tokens) in [(parameter.name.clone(), own)].into_iter().chain(aliases) {
                 if !seen.insert(key.clone()) {
@@ -113,7 +138,9 @@ impl Tool {
                 }
             }
         }
-        if let Some(parameter) = self.parameters.iter().find(|it| it.passing == Passing::Optional && it.guess == Guess::Injected) {
+        if let Some(parameter) =
+            self.parameters.iter().find(|it| it.passing == Passing::Optional && it.guess == Guess::Injected)
+        {
             errors.at(&parameter.source.ty, "an injected parameter is always there; remove the `Option`");
         }
     }
@@ -133,7 +160,11 @@ impl Tool {
             }
             let entry = line.strip_prefix(['*', '-', '+']).filter(|entry| is_listing && entry.starts_with(' '));
             // A deeper bullet goes on describing the entry above it.
-            let Some(entry) = entry.filter(|_| *indent.get_or_insert(text.len() - line.len()) == text.len() - line.len()) else { continue };
+            let Some(entry) =
+                entry.filter(|_| *indent.get_or_insert(text.len() - line.len()) == text.len() - line.len())
+            else {
+                continue;
+            };
             let entry = entry.trim_start_matches([' ', '`', '*', '[']).trim_start_matches("r#");
             let name = entry.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
             if name != "self" && !names.iter().any(|known| known == name) {
@@ -147,10 +178,16 @@ impl Tool {
 /// Also checks the rest of the signature. `what` is the kind of function, for messages.
 pub(super) fn receiver(sig: &Signature, what: &str, errors: &mut Errors) -> Receiver {
     if let Some(generic) = sig.generics.params.iter().find(|generic| !matches!(generic, GenericParam::Lifetime(_))) {
-        errors.at(generic, format_args!("{what} cannot be generic; name a concrete type, or use a generic `#[toolbox]` impl"));
+        errors.at(
+            generic,
+            format_args!("{what} cannot be generic; name a concrete type, or use a generic `#[toolbox]` impl"),
+        );
     }
     if let Safety::Unsafe(token) = &sig.safety {
-        errors.at(token, format_args!("{what} cannot be `unsafe`, since no caller upholds its contract; wrap it in a safe function"));
+        errors.at(
+            token,
+            format_args!("{what} cannot be `unsafe`, since no caller upholds its contract; wrap it in a safe function"),
+        );
     }
     let Some(receiver) = sig.receiver() else { return Receiver::None };
     match &receiver.kind {
@@ -174,12 +211,18 @@ fn approval(code: Option<&Code>, parameters: &[Parameter], errors: &mut Errors) 
         let pattern = if let Pat::Type(typed) = input { &*typed.pat } else { input };
         let name = if let Pat::Ident(pattern) = pattern { pattern.ident.unraw().to_string() } else { "_".into() };
         let arguments = || parameters.iter().filter(|parameter| parameter.guess != Guess::Injected);
-        match parameters.iter().position(|parameter| parameter.rust_name() == name && parameter.guess != Guess::Injected) {
+        match parameters
+            .iter()
+            .position(|parameter| parameter.rust_name() == name && parameter.guess != Guess::Injected)
+        {
             Some(position) => bindings.push((input.clone(), position)),
             None => {
                 let names: Vec<_> = arguments().map(Parameter::rust_name).collect();
                 let hint = suggestion(&name, names.iter().map(String::as_str));
-                errors.at(pattern, format_args!("the closure takes the tool's arguments by name, and `{name}` is not one{hint}"));
+                errors.at(
+                    pattern,
+                    format_args!("the closure takes the tool's arguments by name, and `{name}` is not one{hint}"),
+                );
             }
         }
     }
@@ -195,7 +238,9 @@ fn timeout(code: &Code) -> syn::Result<Timeout> {
     let units = [("ms", 1), ("s", 1_000), ("m", 60_000), ("h", 3_600_000)];
     let scale = units.iter().find(|(name, _)| *name == unit.trim()).map(|(_, scale)| *scale);
     let millis = count.parse::<u64>().ok().zip(scale).and_then(|(count, scale)| count.checked_mul(scale));
-    millis.map(Timeout::Millis).ok_or_else(|| Error::new_spanned(code, "write a time such as \"500ms\", \"30s\", \"5m\" or \"1h\", or a `Duration`"))
+    millis.map(Timeout::Millis).ok_or_else(|| {
+        Error::new_spanned(code, "write a time such as \"500ms\", \"30s\", \"5m\" or \"1h\", or a `Duration`")
+    })
 }
 
 /// The variant that a lower-case word names.

@@ -33,9 +33,13 @@ impl Toolbox {
         if let Some((path, _)) = &header.trait_ {
             errors.at(path, "`#[toolbox]` goes on the type's own impl block, not on a trait's");
         } else if let Some(lifetime) = header.generics.lifetimes().next() {
-            errors.at(lifetime, "a registry keeps its toolboxes, so they cannot borrow; own the data, or share it in an `Arc`");
+            errors.at(
+                lifetime,
+                "a registry keeps its toolboxes, so they cannot borrow; own the data, or share it in an `Arc`",
+            );
         } else if !prefix.is_empty() {
-            let tokens = options.prefix.as_ref().map_or_else(|| header.self_ty.to_token_stream(), ToTokens::to_token_stream);
+            let tokens =
+                options.prefix.as_ref().map_or_else(|| header.self_ty.to_token_stream(), ToTokens::to_token_stream);
             let mut own = Errors::default();
             check_name(&format!("{prefix}_"), &tokens, "", &mut own);
             if own.into_tokens().is_some() {
@@ -60,7 +64,8 @@ impl Toolbox {
         let function = match member {
             Member::Function(function) => function,
             Member::Other(item) => {
-                let is_marked = without_markers(item.to_token_stream()).to_string() != item.to_token_stream().to_string();
+                let is_marked =
+                    without_markers(item.to_token_stream()).to_string() != item.to_token_stream().to_string();
                 if is_marked {
                     errors.at(item, "only a method can be a `#[tool]` or a `#[prepare]` hook");
                 }
@@ -69,7 +74,9 @@ impl Toolbox {
         };
         let marks = |name| function.attrs.iter().filter(move |attr| is_named(attr, name));
         match (marks("tool").next(), marks("prepare").next()) {
-            (Some(_), Some(attr)) => errors.at(attr, "a method is either a `#[tool]` or the `#[prepare]` hook; remove one"),
+            (Some(_), Some(attr)) => {
+                errors.at(attr, "a method is either a `#[tool]` or the `#[prepare]` hook; remove one")
+            }
             (Some(_), None) => {
                 let tokens = options::joined(marks("tool"), errors);
                 let options: ToolOptions = options::read(tokens, errors);
@@ -80,9 +87,15 @@ impl Toolbox {
             }
             (None, Some(attr)) => self.prepare.push(Prepare::new(function, attr, errors)),
             (None, None) => {
-                let typed = function.sig.inputs.iter().filter_map(|input| if let FnArg::Typed(typed) = input { Some(typed) } else { None });
+                let typed = function
+                    .sig
+                    .inputs
+                    .iter()
+                    .filter_map(|input| if let FnArg::Typed(typed) = input { Some(typed) } else { None });
                 let stray = typed.flat_map(|typed| &typed.attrs).find(|attr| is_named(attr, "arg"));
-                stray.inspect(|attr| errors.at(attr, "`#[arg]` is for a tool's parameter; mark the method with `#[tool]`"));
+                stray.inspect(|attr| {
+                    errors.at(attr, "`#[arg]` is for a tool's parameter; mark the method with `#[tool]`")
+                });
                 return stray.is_some();
             }
         }
@@ -94,7 +107,10 @@ impl Toolbox {
         let mut seen = HashSet::new();
         for tool in self.tools.iter().filter(|tool| cfgs(&tool.function.attrs).is_empty()) {
             if !seen.insert(&tool.name) {
-                errors.at(tool.name_tokens(), format_args!("two tools in this toolbox are named `{}`; rename one", tool.name));
+                errors.at(
+                    tool.name_tokens(),
+                    format_args!("two tools in this toolbox are named `{}`; rename one", tool.name),
+                );
             }
         }
         for hook in self.prepare.iter().filter(|hook| cfgs(&hook.function.attrs).is_empty()).skip(1) {
@@ -108,11 +124,24 @@ impl Prepare {
         if !matches!(attr.meta, Meta::Path(_)) {
             errors.at(attr, "`#[prepare]` takes no options");
         }
-        let typed: Vec<_> = function.sig.inputs.iter().filter_map(|input| if let FnArg::Typed(typed) = input { Some(typed) } else { None }).collect();
-        let is_list = |ty: &Type| matches!(ty, Type::Group(_)) || matches!(ty, Type::Reference(reference) if reference.mutability.is_some());
-        if let Some((_, extra)) = typed.iter().enumerate().find(|(position, typed)| *position > 0 || !is_list(&typed.ty)) {
+        let typed: Vec<_> = function
+            .sig
+            .inputs
+            .iter()
+            .filter_map(|input| if let FnArg::Typed(typed) = input { Some(typed) } else { None })
+            .collect();
+        let is_list = |ty: &Type| {
+            matches!(ty, Type::Group(_)) || matches!(ty, Type::Reference(reference) if reference.mutability.is_some())
+        };
+        if let Some((_, extra)) =
+            typed.iter().enumerate().find(|(position, typed)| *position > 0 || !is_list(&typed.ty))
+        {
             errors.at(extra, "a `#[prepare]` hook takes only `tools: &mut Vec<Tool>`, to add tools; keep anything else in the struct");
         }
-        Self { function: function.clone(), receiver: receiver(&function.sig, "a `#[prepare]` hook", errors), takes_tools: !typed.is_empty() }
+        Self {
+            function: function.clone(),
+            receiver: receiver(&function.sig, "a `#[prepare]` hook", errors),
+            takes_tools: !typed.is_empty(),
+        }
     }
 }

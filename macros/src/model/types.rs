@@ -23,7 +23,10 @@ pub fn classify(ty: &Type, errors: &mut Errors) -> (Passing, Type) {
     };
     if let Some(reference) = reference {
         if reference.mutability.is_some() {
-            errors.at(reference, "a tool cannot take `&mut`; take the value, or keep state in a `#[toolbox]` with `&mut self`");
+            errors.at(
+                reference,
+                "a tool cannot take `&mut`; take the value, or keep state in a `#[toolbox]` with `&mut self`",
+            );
         } else if let Some(lifetime) = reference.lifetime.as_ref().filter(|lifetime| lifetime.ident == "static") {
             errors.at(lifetime, "an argument lives only as long as its call; remove `'static`, or take an owned value");
         }
@@ -39,9 +42,14 @@ struct Inside<'e>(&'e mut Errors);
 impl VisitMut for Inside<'_> {
     fn visit_type_mut(&mut self, ty: &mut Type) {
         match ty {
-            Type::ImplTrait(_) => self.0.at(ty, "a tool needs one schema, so it cannot take `impl Trait`; name a concrete type"),
-            Type::Reference(reference) if reference.lifetime.as_ref().is_none_or(|lifetime| lifetime.ident != "static") => {
-                self.0.at(ty, "a tool can borrow only as `&T` or `Option<&T>`; use an owned type here, such as `String`");
+            Type::ImplTrait(_) => {
+                self.0.at(ty, "a tool needs one schema, so it cannot take `impl Trait`; name a concrete type")
+            }
+            Type::Reference(reference)
+                if reference.lifetime.as_ref().is_none_or(|lifetime| lifetime.ident != "static") =>
+            {
+                self.0
+                    .at(ty, "a tool can borrow only as `&T` or `Option<&T>`; use an owned type here, such as `String`");
             }
             Type::FnPtr(_) | Type::TraitObject(_) => {}
             _ => visit_mut::visit_type_mut(self, ty),
@@ -85,7 +93,8 @@ pub enum Guess {
 }
 
 pub fn guess(ty: &Type) -> Guess {
-    const NUMBERS: [&str; 14] = ["i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize", "f32", "f64"];
+    const NUMBERS: [&str; 14] =
+        ["i8", "i16", "i32", "i64", "i128", "isize", "u8", "u16", "u32", "u64", "u128", "usize", "f32", "f64"];
     let ty = option_content(ty).unwrap_or(bare(ty));
     let Some(segment) = last_segment(ty) else {
         return if matches!(ty, Type::Slice(_)) { Guess::List } else { Guess::Unknown };

@@ -13,7 +13,12 @@ pub(crate) type Trial<'t> = &'t dyn Fn(&str) -> Result<(), String>;
 /// How many bytes the trials of one call may decode, so that the time stays linear.
 const BYTE_BUDGET: usize = 8 << 20;
 
-pub(super) fn discover<'a>(terms: Terms<'_>, document: &Json<'a>, strangers: &[Stranger<'a>], trial: Trial<'_>) -> Aliases {
+pub(super) fn discover<'a>(
+    terms: Terms<'_>,
+    document: &Json<'a>,
+    strangers: &[Stranger<'a>],
+    trial: Trial<'_>,
+) -> Aliases {
     let mut aliases = Aliases::new();
     let mut document = document.clone();
     let mut attempts = (BYTE_BUDGET / 3 / document.to_text().len()).clamp(4, 128);

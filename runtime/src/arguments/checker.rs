@@ -96,7 +96,8 @@ impl Node {
 impl Checker {
     /// `typed` says that the schema came from Rust types, whose `format` gives an integer's width.
     pub(crate) fn compile(schema: &OwnedJson, typed: bool) -> Self {
-        let any = Node { kinds: Kinds::ANY, free: Kinds::ANY, extra: Extra::Taken(ANY), streams: true, ..Node::default() };
+        let any =
+            Node { kinds: Kinds::ANY, free: Kinds::ANY, extra: Extra::Taken(ANY), streams: true, ..Node::default() };
         let definitions = schema.at("$defs").entries();
         let mut compiler = Compiler {
             checker: Self { nodes: vec![any], root: ANY, bad_patterns: Vec::new() },
@@ -148,7 +149,8 @@ impl Checker {
             }
             (id, leaves)
         };
-        let unions: Vec<_> = (0..self.nodes.len()).filter(|&id| !self.nodes[id].branches.is_empty()).map(leaves_of).collect();
+        let unions: Vec<_> =
+            (0..self.nodes.len()).filter(|&id| !self.nodes[id].branches.is_empty()).map(leaves_of).collect();
         for (id, branches) in unions {
             let kinds = branches.iter().fold(Kinds::default(), |kinds, &branch| kinds.with(self.nodes[branch].kinds));
             self.nodes[id] = Node { kinds, branches, ..Node::default() };
@@ -204,7 +206,8 @@ impl Compiler<'_> {
             node.patterns.extend(entry);
         }
         self.properties(schema, &mut node);
-        let is_overlaid = node.patterns.len() > 1 || node.properties.iter().any(|p| node.matching(&p.name).next().is_some());
+        let is_overlaid =
+            node.patterns.len() > 1 || node.properties.iter().any(|p| node.matching(&p.name).next().is_some());
         node.streams = node.also.is_empty()
             && node.properties.len() <= 64
             && !is_overlaid
@@ -220,7 +223,9 @@ impl Compiler<'_> {
         let is_required: HashSet<_> = required.iter().copied().collect();
         let mut seen = HashSet::new();
         let named = schema.at("properties").entries().iter().map(|(name, inner)| (name.as_ref(), Some(inner)));
-        for (name, inner) in named.chain(required.iter().map(|name| (*name, None))).filter(|(name, _)| seen.insert(*name)) {
+        for (name, inner) in
+            named.chain(required.iter().map(|name| (*name, None))).filter(|(name, _)| seen.insert(*name))
+        {
             let id = inner.map_or_else(|| node.other_key(name).unwrap_or(ANY), |inner| self.node(inner));
             let required = is_required.contains(name);
             node.required |= u64::from(required).checked_shl(node.properties.len() as u32).unwrap_or(0);

@@ -48,7 +48,9 @@ impl Coercion<'_> {
         let is_rounded = self.parsed && Kinds::of_number(text) == Kinds::FLOAT;
         // From 2^53 on, a float stands for more than one integer.
         let is_exact = !is_rounded || text.parse().is_ok_and(|float: f64| float.abs() < 9_007_199_254_740_992.0);
-        if node.kinds.has(Kinds::INTEGER) && let Some(digits) = whole_number(text) {
+        if node.kinds.has(Kinds::INTEGER)
+            && let Some(digits) = whole_number(text)
+        {
             return is_exact.then(|| (Json::Number(digits.into()), Repair::WholeNumber));
         }
         (node.kinds.has(Kinds::STRING) && !is_rounded).then(|| (text.to_owned().into(), Repair::NumberAsText))
@@ -60,7 +62,9 @@ impl Coercion<'_> {
             Json::Null | Json::Array(_) => false,
             Json::Object(entries) => !entries.is_empty() && item.kinds.has(Kinds::OBJECT),
             Json::String(text) if text.trim_start().starts_with('{') => !item.kinds.has(Kinds::STRING),
-            Json::String(text) => !is_no_value(text) && !text.trim_start().starts_with('[') && !text.contains([',', ';', '\n']),
+            Json::String(text) => {
+                !is_no_value(text) && !text.trim_start().starts_with('[') && !text.contains([',', ';', '\n'])
+            }
             _ => true,
         };
         let is_nested = item.kinds.has(Kinds::ARRAY) && !item.kinds.has(Kinds::of(value));

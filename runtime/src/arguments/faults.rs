@@ -51,7 +51,9 @@ fn path_words(path: &[Step<'_>]) -> String {
         _ = match step {
             _ if is_middle => write!(words, "{}", if position == 6 { "…" } else { "" }),
             Step::Index(index) => write!(words, "[{index}]"),
-            Step::Key(key) if is_plain(key) => write!(words, "{}{}", if position == 0 { "" } else { "." }, clip(key, 48)),
+            Step::Key(key) if is_plain(key) => {
+                write!(words, "{}{}", if position == 0 { "" } else { "." }, clip(key, 48))
+            }
             Step::Key(key) => write!(words, "[{}]", quoted(key)),
         };
     }
@@ -80,7 +82,8 @@ pub(super) fn expected(checker: &Checker, node: &Node) -> String {
             Kinds::ANY => vec!["a value"],
             kinds => kinds.words(),
         };
-        let or_null = if kinds.len() > 1 && node.kinds.has(Kinds::NULL) { kinds.pop().map(|_| " or null") } else { None };
+        let or_null =
+            if kinds.len() > 1 && node.kinds.has(Kinds::NULL) { kinds.pop().map(|_| " or null") } else { None };
         let mut details = node.limits.as_ref().map(|limits| limits.words(node.kinds)).unwrap_or_default();
         let key_words = |property: &super::checker::Property| match checker.node(property.node).tag() {
             Some(tag) => format!("{} = {}", property.name, quoted(tag)),

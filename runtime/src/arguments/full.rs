@@ -8,7 +8,10 @@ pub(crate) struct FullValidator(jsonschema::Validator);
 struct NoFetching;
 
 impl jsonschema::Retrieve for NoFetching {
-    fn retrieve(&self, uri: &jsonschema::Uri<String>) -> Result<serde_json::Value, Box<dyn std::error::Error + Send + Sync>> {
+    fn retrieve(
+        &self,
+        uri: &jsonschema::Uri<String>,
+    ) -> Result<serde_json::Value, Box<dyn std::error::Error + Send + Sync>> {
         Err(format!("the remote reference {uri} is never fetched").into())
     }
 }

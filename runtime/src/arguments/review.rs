@@ -34,14 +34,25 @@ pub(crate) struct Review<'a> {
 
 impl Reviewer<'_> {
     pub(crate) fn review<'a>(&self, text: &'a str) -> Review<'a> {
-        let unread = |words: String| Review { value: object! {}, changed: true, repairs: Vec::new(), refusal: Some(format!(" {words}")) };
+        let unread = |words: String| Review {
+            value: object! {},
+            changed: true,
+            repairs: Vec::new(),
+            refusal: Some(format!(" {words}")),
+        };
         if text.len() > self.rules.byte_limit() {
             return unread(format!("they are {} bytes long, and the limit is {}", text.len(), self.rules.byte_limit()));
         }
-        let leniency = Leniency { repair: self.rules.repairs(), unclosed_root: !self.destructive, depth: self.rules.depth_limit() };
+        let leniency = Leniency {
+            repair: self.rules.repairs(),
+            unclosed_root: !self.destructive,
+            depth: self.rules.depth_limit(),
+        };
         let mut repairs = Repairs::default();
         let read = read_object(text, leniency, &mut repairs);
-        if self.checker.takes_nothing(self.rules.is_open()) && !read.as_ref().is_ok_and(|value| value.entries().is_empty()) {
+        if self.checker.takes_nothing(self.rules.is_open())
+            && !read.as_ref().is_ok_and(|value| value.entries().is_empty())
+        {
             return Review { value: object! {}, changed: true, repairs: vec![Repair::Ignored], refusal: None };
         }
         let mut value = match read {
@@ -60,7 +71,8 @@ impl Reviewer<'_> {
         const ROUNDS: usize = 4;
         let root = self.checker.root;
         let objects = || self.checker.node(root).branches.iter().copied().chain([root]);
-        let declared = self.aliases.iter().flat_map(|(alias, name)| objects().map(|id| ((id, alias.clone()), name.clone())));
+        let declared =
+            self.aliases.iter().flat_map(|(alias, name)| objects().map(|id| ((id, alias.clone()), name.clone())));
         let mut aliases: Aliases = declared.collect();
         for round in 1.. {
             let terms = Terms {
@@ -111,7 +123,10 @@ pub(crate) fn as_object_text(text: &str) -> Option<(String, Vec<Repair>)> {
     let leniency = Leniency { repair: true, unclosed_root: false, depth: rules.depth_limit() };
     let mut repairs = Repairs::default();
     let read = (text.len() <= rules.byte_limit()).then(|| read_object(text, leniency, &mut repairs).ok()).flatten();
-    read.map_or_else(|| Some(("{}".into(), Vec::new())), |value| (!repairs.0.is_empty()).then(|| (value.to_text(), repairs.0)))
+    read.map_or_else(
+        || Some(("{}".into(), Vec::new())),
+        |value| (!repairs.0.is_empty()).then(|| (value.to_text(), repairs.0)),
+    )
 }
 
 /// A line for each way in which a tool's output breaks its schema.

@@ -7,7 +7,8 @@ use super::spelling::spelling;
 use crate::json::Json;
 use crate::schema::ROOT_WRAPPER;
 
-const WRAPPERS: [&str; 8] = [ROOT_WRAPPER, "args", "parameters", "params", "properties", "input", "kwargs", "toolinput"];
+const WRAPPERS: [&str; 8] =
+    [ROOT_WRAPPER, "args", "parameters", "params", "properties", "input", "kwargs", "toolinput"];
 
 pub(super) struct Unwrapper<'c> {
     pub(super) checker: &'c Checker,
@@ -37,7 +38,11 @@ impl Unwrapper<'_> {
         let root = self.checker.node(self.checker.root);
         let key = match value.entries() {
             [(key, _)] => key,
-            [(name, tool), (key, _)] | [(key, _), (name, tool)] if name == "name" && tool.is(self.tool) && self.coerce => key,
+            [(name, tool), (key, _)] | [(key, _), (name, tool)]
+                if name == "name" && tool.is(self.tool) && self.coerce =>
+            {
+                key
+            }
             _ => return None,
         };
         let wanted = spelling(key);
@@ -47,7 +52,8 @@ impl Unwrapper<'_> {
         // Dialects without root unions declare the wrapper themselves, so it is read even with coercion off.
         let is_declared = key == ROOT_WRAPPER && !root.branches.is_empty() && {
             let is_map = |node: &super::checker::Node| matches!(node.extra, Extra::Taken(_));
-            !is_parameter || (self.checker.choices(root).any(is_map) && !self.checker.root_keys().any(|name| name == key))
+            !is_parameter
+                || (self.checker.choices(root).any(is_map) && !self.checker.root_keys().any(|name| name == key))
         };
         let is_invented = self.coerce && !is_parameter && (WRAPPERS.contains(&wanted.as_str()) || key == self.tool);
         (is_declared || is_invented).then_some(key)

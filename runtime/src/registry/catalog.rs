@@ -72,7 +72,8 @@ impl Catalog {
     /// The first late tool that was left out by a toolset that `matters`.
     pub(super) fn late_fault(&self, matters: impl Fn(&Toolset) -> bool) -> Result<(), PrepareError> {
         let mut late = self.faults.iter().filter_map(|fault| Some((fault.late_in.as_ref()?, &fault.error)));
-        late.find(|(toolset, _)| matters(toolset)).map_or(Ok(()), |(toolset, error)| Err(PrepareError::new(toolset, error.clone().into())))
+        late.find(|(toolset, _)| matters(toolset))
+            .map_or(Ok(()), |(toolset, error)| Err(PrepareError::new(toolset, error.clone().into())))
     }
 }
 

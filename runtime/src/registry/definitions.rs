@@ -94,7 +94,8 @@ impl Offer {
         let mut budget = StrictCost::default();
         self.tools.iter().filter_map(move |tool| {
             if let Some((family, declaration)) = tool.hosted_by() {
-                let json = declaration.0.as_ref().ok().filter(|_| family == dialect.family() && family != Family::Gemini)?;
+                let json =
+                    declaration.0.as_ref().ok().filter(|_| family == dialect.family() && family != Family::Gemini)?;
                 return Some(Declared { tool, dialect, json: json.clone() });
             }
             let lowered = tool.lowered(dialect);

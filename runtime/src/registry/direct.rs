@@ -50,7 +50,9 @@ impl Registry {
     #[inline]
     pub(crate) fn ready(&self, name: &str) -> Option<&Tool> {
         let first = &self.0.first;
-        first.get(name).filter(|tool| first.faults.is_empty() && first.is_current() && tool.unprepared().next().is_none())
+        first
+            .get(name)
+            .filter(|tool| first.faults.is_empty() && first.is_current() && tool.unprepared().next().is_none())
     }
 
     /// The tool, prepared. An unknown name prepares everything, since a hook may add it.
@@ -73,7 +75,9 @@ impl Registry {
             message += &format!("; did you mean \"{near}\"?");
         }
         match failure {
-            Some(failure) => ToolError::new(ErrorKind::NotFound, format_args!("{message} ({failure})")).with_source(failure),
+            Some(failure) => {
+                ToolError::new(ErrorKind::NotFound, format_args!("{message} ({failure})")).with_source(failure)
+            }
             None => ToolError::new(ErrorKind::NotFound, message),
         }
     }

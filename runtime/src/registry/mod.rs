@@ -160,7 +160,9 @@ impl Registry {
     /// The others are neither offered nor callable through it. Their toolsets are still prepared.
     #[must_use]
     pub fn filter(&self, keep: impl Fn(&Tool) -> bool + Send + Sync + 'static) -> Self {
-        Self::of(ToolsetBuilder::default().with(self.clone()).view(View { filter: Some(Arc::new(keep)), ..View::default() }))
+        Self::of(
+            ToolsetBuilder::default().with(self.clone()).view(View { filter: Some(Arc::new(keep)), ..View::default() }),
+        )
     }
 
     /// A view without the named tools.
@@ -173,6 +175,11 @@ impl Registry {
     /// A view that names each tool `PREFIX_NAME`.
     pub fn prefixed(&self, prefix: impl Into<String>) -> Result<Self, RegistryError> {
         RegistryBuilder(ToolsetBuilder::default().prefix(prefix)).with(self.clone()).build()
+    }
+
+    #[inline]
+    pub(crate) fn has_cancellable(&self) -> bool {
+        if self.0.first.is_current() { self.0.first.has_cancellable } else { self.catalog().has_cancellable }
     }
 
     /// The tools as they are now.

@@ -44,7 +44,8 @@ pub struct Report {
 }
 
 /// Keywords that only full validation enforces.
-const FULL_ONLY: [&str; 7] = ["not", "if", "contains", "propertyNames", "dependentRequired", "dependentSchemas", "dependencies"];
+const FULL_ONLY: [&str; 7] =
+    ["not", "if", "contains", "propertyNames", "dependentRequired", "dependentSchemas", "dependencies"];
 
 impl Report {
     /// Whether there is no fault. There may be warnings.
@@ -76,7 +77,12 @@ impl Report {
             }
         }
         if let Some(most) = dialect.max_tools().filter(|most| report.sizes.len() > *most) {
-            report.add(Severity::Fault, "", "", format!("there are {} tools, and a request takes {most}", report.sizes.len()));
+            report.add(
+                Severity::Fault,
+                "",
+                "",
+                format!("there are {} tools, and a request takes {most}", report.sizes.len()),
+            );
         }
         catalog.faults.iter().for_each(|fault| report.add(Severity::Fault, "", "", fault.error.to_string()));
         report
@@ -88,14 +94,29 @@ impl Report {
             self.add(Severity::Warning, name, "", "no description".into());
         }
         if declared.dialect != dialect {
-            self.add(Severity::Warning, name, "", "sent non-strict, because the request's strict budget is spent".into());
+            self.add(
+                Severity::Warning,
+                name,
+                "",
+                "sent non-strict, because the request's strict budget is spent".into(),
+            );
         }
         for note in &tool.lowered(declared.dialect).notes {
-            self.add(if note.refused { Severity::Fault } else { Severity::Warning }, name, &note.path, note.message.clone());
+            self.add(
+                if note.refused { Severity::Fault } else { Severity::Warning },
+                name,
+                &note.path,
+                note.message.clone(),
+            );
         }
         let plan = tool.plan_or_empty();
         for pointer in &plan.unresolved {
-            self.add(Severity::Fault, name, "", format!("the reference {pointer} is not followed, so it allows any value"));
+            self.add(
+                Severity::Fault,
+                name,
+                "",
+                format!("the reference {pointer} is not followed, so it allows any value"),
+            );
         }
         for pattern in plan.checker.bad_patterns.iter().filter(|_| !tool.rules().validates_fully()) {
             self.add(Severity::Fault, name, "", format!("the pattern {pattern} is enforced only by full validation"));
@@ -130,7 +151,10 @@ impl Report {
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(if self.severity == Severity::Fault { "fault" } else { "warning" })?;
-        [&self.tool, &self.path, &self.message].iter().filter(|part| !part.is_empty()).try_for_each(|part| write!(f, ": {part}"))
+        [&self.tool, &self.path, &self.message]
+            .iter()
+            .filter(|part| !part.is_empty())
+            .try_for_each(|part| write!(f, ": {part}"))
     }
 }
 

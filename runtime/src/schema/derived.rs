@@ -32,7 +32,11 @@ impl Deriver {
         Self { generator: settings.into_generator(), definitions: object! {}, ordered: HashSet::new() }
     }
 
-    pub(crate) fn derive(&mut self, of: fn(&mut SchemaGenerator) -> schemars::Schema, probe: FieldProbe<'_>) -> OwnedJson {
+    pub(crate) fn derive(
+        &mut self,
+        of: fn(&mut SchemaGenerator) -> schemars::Schema,
+        probe: FieldProbe<'_>,
+    ) -> OwnedJson {
         let mut schema = tidy(of(&mut self.generator).as_value());
         for (name, definition) in self.generator.definitions() {
             if !self.definitions.has(name) {
@@ -78,7 +82,9 @@ impl Deriver {
                         self.order(inner, &format!("{lead}{{{tags}{}:", Json::from(name.as_ref()).to_text()), probe);
                     }
                 }
-                "anyOf" | "oneOf" | "allOf" => value.items_mut().iter_mut().for_each(|inner| self.order(inner, lead, probe)),
+                "anyOf" | "oneOf" | "allOf" => {
+                    value.items_mut().iter_mut().for_each(|inner| self.order(inner, lead, probe))
+                }
                 "items" => self.order(value, &format!("{lead}["), probe),
                 "additionalProperties" => self.order(value, &format!("{lead}{{\"key\":"), probe),
                 _ => {}

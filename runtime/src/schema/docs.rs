@@ -137,7 +137,10 @@ fn link<'a>(text: &'a str, labels: &[&str]) -> Option<(String, &'a str)> {
         let end = target.find(')')?;
         let end = end + usize::from(target[..end].ends_with('(') && target[end + 1..].starts_with(')'));
         let url = &target[..end];
-        return Some((if url.contains("://") { format!("{label} ({url})") } else { label.to_owned() }, &target[end + 1..]));
+        return Some((
+            if url.contains("://") { format!("{label} ({url})") } else { label.to_owned() },
+            &target[end + 1..],
+        ));
     }
     let is_link = |label: &str| {
         let is_code = label.len() > 2 && label.starts_with('`') && label.ends_with('`');

@@ -8,7 +8,8 @@ pub(crate) const ROOT_WRAPPER: &str = "arguments";
 /// Where a collapsed enum keeps its variants' docs, so that a field's own description does not replace them.
 pub(super) const VALUE_DOCS: &str = "x-value-docs";
 
-const ANNOTATIONS: [&str; 7] = ["description", "default", "examples", "deprecated", "readOnly", "writeOnly", VALUE_DOCS];
+const ANNOTATIONS: [&str; 7] =
+    ["description", "default", "examples", "deprecated", "readOnly", "writeOnly", VALUE_DOCS];
 
 pub(super) fn is_annotation(key: &str) -> bool {
     ANNOTATIONS.contains(&key)
@@ -72,8 +73,16 @@ pub(super) fn subschemas<'s, 'a>(keyword: &str, value: &'s mut Json<'a>) -> Vec<
         "anyOf" | "oneOf" | "allOf" | "prefixItems" => value.items_mut().iter_mut().collect(),
         "additionalProperties" | "unevaluatedProperties" | "unevaluatedItems" if !value.is_object() => Vec::new(),
         "items" if matches!(value, Json::Array(_)) => value.items_mut().iter_mut().collect(),
-        "items" | "additionalProperties" | "unevaluatedProperties" | "unevaluatedItems" | "not" | "if" | "then"
-        | "else" | "contains" | "propertyNames" => vec![value],
+        "items"
+        | "additionalProperties"
+        | "unevaluatedProperties"
+        | "unevaluatedItems"
+        | "not"
+        | "if"
+        | "then"
+        | "else"
+        | "contains"
+        | "propertyNames" => vec![value],
         _ => Vec::new(),
     }
 }

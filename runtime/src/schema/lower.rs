@@ -135,7 +135,11 @@ impl Walk {
         if has_type(schema, "array") && !schema.has("items") {
             let tuple = schema.at("prefixItems").items();
             let is_closed = !tuple.is_empty() && schema.at("maxItems").as_u64() == Some(tuple.len() as u64);
-            let items = if is_closed { union(tuple.to_vec()) } else { object! {} };
+            let items = if is_closed {
+                union(tuple.to_vec())
+            } else {
+                object! {}
+            };
             // A tuple of one type is just an array of fixed length.
             if is_closed && tuple.iter().all(|item| *item == items) {
                 schema.remove("prefixItems");
@@ -208,8 +212,18 @@ impl Walk {
 }
 
 /// Keywords that every dialect carries.
-const STRUCTURE: [&str; 10] =
-    ["type", "description", "properties", "required", "additionalProperties", "items", "enum", "anyOf", "$ref", "$defs"];
+const STRUCTURE: [&str; 10] = [
+    "type",
+    "description",
+    "properties",
+    "required",
+    "additionalProperties",
+    "items",
+    "enum",
+    "anyOf",
+    "$ref",
+    "$defs",
+];
 
 fn nullable(mut schema: OwnedJson) -> OwnedJson {
     if let Some(value) = schema.remove("const") {

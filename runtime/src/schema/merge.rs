@@ -57,7 +57,8 @@ fn product_size(left: &OwnedJson, right: &OwnedJson) -> usize {
 
 fn merge_plain(mut left: OwnedJson, mut right: OwnedJson) -> OwnedJson {
     if left.has("type") && right.has("type") {
-        let allows = |schema: &OwnedJson, name| has_type(schema, name) || (name == "integer" && has_type(schema, "number"));
+        let allows =
+            |schema: &OwnedJson, name| has_type(schema, name) || (name == "integer" && has_type(schema, "number"));
         let names = ["object", "array", "string", "number", "integer", "boolean", "null"];
         let mut shared: Vec<_> = names.into_iter().filter(|name| allows(&left, name) && allows(&right, name)).collect();
         if shared.contains(&"number") {

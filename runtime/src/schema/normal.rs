@@ -94,7 +94,9 @@ impl<'d> Normaliser<'d> {
     fn own_keywords(&mut self, source: &OwnedJson) -> Result<OwnedJson, String> {
         let mut entries = Vec::new();
         for (key, value) in source.entries() {
-            if DROPPED.contains(&key.as_ref()) || ["$ref", "allOf", "anyOf", "oneOf", "nullable"].contains(&key.as_ref()) {
+            if DROPPED.contains(&key.as_ref())
+                || ["$ref", "allOf", "anyOf", "oneOf", "nullable"].contains(&key.as_ref())
+            {
                 continue;
             }
             self.spend(value.size())?;

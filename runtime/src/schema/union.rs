@@ -8,12 +8,18 @@ use crate::json::{Json, OwnedJson, object};
 
 pub(super) fn union(choices: Vec<OwnedJson>) -> OwnedJson {
     let is_null = |schema: &OwnedJson| schema.at("type").is("null");
-    let (nulls, mut choices): (Vec<_>, Vec<_>) = choices.into_iter().filter(|choice| !is_never(choice)).partition(is_null);
+    let (nulls, mut choices): (Vec<_>, Vec<_>) =
+        choices.into_iter().filter(|choice| !is_never(choice)).partition(is_null);
     // A lone choice speaks for the whole, as `T` does for `Option<T>`.
-    let annotations = if let [only] = &mut choices[..] { take_annotations(only) } else { object! {} };
+    let annotations = if let [only] = &mut choices[..] {
+        take_annotations(only)
+    } else {
+        object! {}
+    };
     let nested = |mut choice: OwnedJson| choice.remove("anyOf").map_or_else(|| vec![choice], Json::into_items);
     let mut seen = HashSet::new();
-    let mut choices: Vec<_> = choices.into_iter().flat_map(nested).filter(|choice| seen.insert(choice.to_text())).collect();
+    let mut choices: Vec<_> =
+        choices.into_iter().flat_map(nested).filter(|choice| seen.insert(choice.to_text())).collect();
     join_string_values(&mut choices);
     if !nulls.is_empty() && !choices.iter().any(is_null) {
         let is_folded = if let [only] = &mut choices[..] { is_any(only) || add_null_type(only) } else { false };
@@ -34,7 +40,8 @@ fn add_null_type(schema: &mut OwnedJson) -> bool {
         return false;
     }
     if !has_type(schema, "null") {
-        schema.set("type", schema.at("type").one_or_many().iter().cloned().chain(["null".into()]).collect::<Json<'_>>());
+        schema
+            .set("type", schema.at("type").one_or_many().iter().cloned().chain(["null".into()]).collect::<Json<'_>>());
     }
     if let Some(Json::Array(values)) = schema.get_mut("enum")
         && !values.contains(&Json::Null)

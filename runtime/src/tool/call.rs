@@ -117,6 +117,10 @@ impl ToolCall {
 
 impl fmt::Debug for ToolCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ToolCall").field("id", &self.id()).field("name", &self.name()).field("arguments", &self.arguments()).finish()
+        f.debug_struct("ToolCall")
+            .field("id", &self.id())
+            .field("name", &self.name())
+            .field("arguments", &self.arguments())
+            .finish()
     }
 }

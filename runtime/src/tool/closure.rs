@@ -62,7 +62,8 @@ impl Tool {
         A: DeserializeOwned + JsonSchema + Send + 'static,
         T: Serialize + 'static,
     {
-        let tool = Self::from_fn(name, move |arguments, context| ready(function(arguments, context).and_then(to_output)));
+        let tool =
+            Self::from_fn(name, move |arguments, context| ready(function(arguments, context).and_then(to_output)));
         tool.set(|settings| settings.blocking = true)
     }
 

@@ -36,7 +36,7 @@ struct Status {
 }
 
 /// Why a call was told to stop.
-pub(crate) type Stop = ToolError;
+type Stop = ToolError;
 
 /// The executor's end of a context.
 pub(crate) trait Link: Send + Sync {
@@ -107,7 +107,7 @@ impl Context {
 
     /// The run's value, or else the innermost toolset's or registry's.
     pub(crate) fn state<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
-        self.0.state.get().or_else(|| self.0.tool.owner_state())
+        self.0.state.get().or_else(|| self.0.tool.owner_states().next())
     }
 
     /// The first reason stands.
@@ -125,16 +125,20 @@ impl Context {
     }
 
     /// Marks the start of the user's code, unless the call was stopped first.
-    pub(crate) fn begin(&self) -> Result<(), Stop> {
-        self.0.status.update(|status| {
+    pub(crate) fn begin(&self) -> Result<(), ToolError> {
+        let stop = self.0.status.update(|status| {
             status.begun |= status.stop.is_none();
-            status.stop.clone().map_or(Ok(()), Err)
-        })
+            status.stop.clone()
+        });
+        stop.map_or(Ok(()), |stop| Err(self.interrupted(stop)))
     }
 
-    /// Marks the wait between two attempts, when nothing is in flight.
-    pub(crate) fn rest(&self) {
-        self.0.status.update(|status| status.begun = false);
+    pub(crate) fn stop_reason(&self) -> Option<Stop> {
+        self.0.status.read(|status| status.stop.clone())
+    }
+
+    pub(crate) fn is_critical(&self) -> bool {
+        self.0.status.read(|status| status.critical > 0)
     }
 
     /// `stop`, saying truthfully whether the tool had started.

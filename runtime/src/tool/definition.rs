@@ -46,7 +46,11 @@ pub(super) type Closure = dyn for<'a> Fn(Input<'a>) -> Pending<'a> + Send + Sync
 #[derive(Clone)]
 pub(super) enum Body {
     /// From a macro. The place of the expansion is its identity, since function addresses are not.
-    Function { run: for<'a> fn(Input<'a>) -> Pending<'a>, module: &'static str, location: &'static Location<'static> },
+    Function {
+        run: for<'a> fn(Input<'a>) -> Pending<'a>,
+        module: &'static str,
+        location: &'static Location<'static>,
+    },
     Closure(Arc<Closure>),
     Declared,
     Hosted(Family, RawSchema),
@@ -55,7 +59,12 @@ pub(super) enum Body {
 impl Clone for Definition {
     /// The copy is about to change, so it gets a plan of its own.
     fn clone(&self) -> Self {
-        Self { settings: self.settings.clone(), body: self.body.clone(), stand_in: self.stand_in.clone(), plan: OnceLock::new() }
+        Self {
+            settings: self.settings.clone(),
+            body: self.body.clone(),
+            stand_in: self.stand_in.clone(),
+            plan: OnceLock::new(),
+        }
     }
 }
 
@@ -163,12 +172,17 @@ impl Tool {
         &self.0.owners
     }
 
-    pub(crate) fn owner_state<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
-        self.owners().iter().find_map(|owner| owner.state().get())
+    /// The owners' values of type `T`, innermost first.
+    pub(crate) fn owner_states<T: Send + Sync + 'static>(&self) -> impl Iterator<Item = Arc<T>> {
+        self.owners().iter().filter_map(|owner| owner.state().get())
     }
 
     pub(crate) fn hosted_by(&self) -> Option<(Family, &RawSchema)> {
-        if let Body::Hosted(family, declaration) = &self.0.definition.body { Some((*family, declaration)) } else { None }
+        if let Body::Hosted(family, declaration) = &self.0.definition.body {
+            Some((*family, declaration))
+        } else {
+            None
+        }
     }
 
     /// The tool as a member of `owner`.

@@ -152,7 +152,8 @@ impl ToolError {
     }
 
     pub(crate) fn unserialisable(error: serde_json::Error) -> Self {
-        Self::new(ErrorKind::InvalidOutput, format_args!("the tool ran, but its output is not JSON: {error}")).with_source(error)
+        Self::new(ErrorKind::InvalidOutput, format_args!("the tool ran, but its output is not JSON: {error}"))
+            .with_source(error)
     }
 
     pub(crate) fn not_run(mut self) -> Self {
@@ -187,6 +188,10 @@ impl fmt::Display for ToolError {
 
 impl fmt::Debug for ToolError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ToolError").field("kind", &self.kind()).field("message", &self.message()).field("source", &self.source()).finish()
+        f.debug_struct("ToolError")
+            .field("kind", &self.kind())
+            .field("message", &self.message())
+            .field("source", &self.source())
+            .finish()
     }
 }

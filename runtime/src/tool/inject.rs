@@ -110,7 +110,8 @@ impl<T: Send + Sync + 'static> Inject for State<T> {
     const NEEDS: Needs = Needs::Values;
 
     fn inject(context: &Context) -> Result<Self, ToolError> {
-        let missing = || ToolError::failed(format_args!("the application gave no state of type `{}`", type_name::<T>()));
+        let missing =
+            || ToolError::failed(format_args!("the application gave no state of type `{}`", type_name::<T>()));
         context.state().map(Self).ok_or_else(missing)
     }
 }

@@ -64,7 +64,8 @@ impl<T: Toolbox> Instance<T> {
     /// Shares `toolbox` under another prefix, or under none if that is empty.
     pub fn with_prefix(toolbox: T, prefix: impl Into<String>) -> Self {
         let lock = Arc::new(T::Lock::new(toolbox));
-        let mut builder = T::__tools().into_iter().fold(Toolset::builder(T::NAME).prefix(prefix), |set, tool| set.with(tool));
+        let mut builder =
+            T::__tools().into_iter().fold(Toolset::builder(T::NAME).prefix(prefix), |set, tool| set.with(tool));
         builder.0.instance = Some(lock.clone());
         builder.0.prepare = T::__prepare().map(|PrepareHook { run, blocking }| {
             let lock = lock.clone();
@@ -112,10 +113,13 @@ impl<T: Toolbox> Inject for Instance<T> {
     const NEEDS: Needs = Needs::Values;
 
     fn inject(context: &Context) -> Result<Self, ToolError> {
-        let found = context.tool().owners().iter().find_map(|owner| {
-            Some(Self { lock: owner.instance()?.clone().downcast().ok()?, toolset: owner.clone() })
-        });
-        found.ok_or_else(|| ToolError::failed(format_args!("the tool was not added to an instance of `{}`", type_name::<T>())))
+        let found =
+            context.tool().owners().iter().find_map(|owner| {
+                Some(Self { lock: owner.instance()?.clone().downcast().ok()?, toolset: owner.clone() })
+            });
+        found.ok_or_else(|| {
+            ToolError::failed(format_args!("the tool was not added to an instance of `{}`", type_name::<T>()))
+        })
     }
 }
 

@@ -6,7 +6,9 @@ use super::definition::Body;
 use super::glue::{Exit, Input, Pending, Purpose};
 use super::plan::{DeclaredOutput, Output, Plan};
 use super::settings::Approval;
-use super::{CONFIRM_KEY, Context, ErrorKind, Needs, OnDuplicate, StateMap, Tool, ToolCall, ToolError, ToolOutput, ToolResult};
+use super::{
+    CONFIRM_KEY, Context, ErrorKind, Needs, OnDuplicate, StateMap, Tool, ToolCall, ToolError, ToolOutput, ToolResult,
+};
 use crate::arguments::{Review, Reviewer, output_faults, rejection};
 use crate::json::Json;
 use crate::sync::{catch, catching};
@@ -66,7 +68,9 @@ impl Tool {
     pub(crate) async fn run(&self, context: &Context) -> Result<ToolOutput, ToolError> {
         let plan = self.plan_or_empty();
         let body = match &self.0.definition.stand_in {
-            Some(stand_in) => Box::pin(async { stand_in(context.clone()).await.map_or_else(Exit::Failed, Exit::Returned) }),
+            Some(stand_in) => {
+                Box::pin(async { stand_in(context.clone()).await.map_or_else(Exit::Failed, Exit::Returned) })
+            }
             None => self.start(context.call(), Some(context), Purpose::Run { plan, trusted: true }),
         };
         self.outcome(plan, catching(body).await)
@@ -104,13 +108,19 @@ impl Tool {
             (Ok(plan), None) if !self.is_hosted() => plan,
             (_, flaw) => {
                 let why = flaw.unwrap_or("the provider runs it");
-                return Err(failed(call.presentable(), ToolError::failed(format_args!("tool \"{}\" cannot be run: {why}", self.name()))));
+                return Err(failed(
+                    call.presentable(),
+                    ToolError::failed(format_args!("tool \"{}\" cannot be run: {why}", self.name())),
+                ));
             }
         };
         let mut review = self.review(plan, call);
         let shown = if review.changed { call.mended(review.value.to_text(), &review.repairs) } else { call.clone() };
         let invalid = |faults: String| {
-            ToolError::new(ErrorKind::InvalidArguments, format_args!("invalid arguments for \"{}\":{faults}", self.name()))
+            ToolError::new(
+                ErrorKind::InvalidArguments,
+                format_args!("invalid arguments for \"{}\":{faults}", self.name()),
+            )
         };
         if let Some(faults) = review.refusal {
             return Err(failed(shown, invalid(faults)));
@@ -119,10 +129,16 @@ impl Tool {
         let confirmation = if confirms { review.value.remove(CONFIRM_KEY) } else { None };
         let passed = if confirmation.is_some() { shown.mended(review.value.to_text(), &[]) } else { shown.clone() };
         match self.peek(&passed, Purpose::Check { plan, trusted: true }) {
-            Exit::Checked(body_asks) => Ok(self.checked(shown, passed, body_asks, confirmation == Some(Json::Bool(true)))),
-            Exit::Undecoded(error, at) => Err(failed(shown, invalid(rejection(passed.arguments(), at, &error.to_string())))),
+            Exit::Checked(body_asks) => {
+                Ok(self.checked(shown, passed, body_asks, confirmation == Some(Json::Bool(true))))
+            }
+            Exit::Undecoded(error, at) => {
+                Err(failed(shown, invalid(rejection(passed.arguments(), at, &error.to_string()))))
+            }
             Exit::Failed(error) => Err(failed(shown, error)),
-            Exit::Returned(_) | Exit::Described(..) => Err(failed(shown, ToolError::internal("the tool ran during its check"))),
+            Exit::Returned(_) | Exit::Described(..) => {
+                Err(failed(shown, ToolError::internal("the tool ran during its check")))
+            }
         }
     }
 
@@ -166,7 +182,9 @@ impl Tool {
             Body::Function { run, .. } => run(input),
             Body::Closure(run) => run(input),
             Body::Declared | Body::Hosted(..) => Box::pin(std::future::ready(match purpose {
-                Purpose::Run { .. } => Exit::Failed(ToolError::failed(format_args!("tool \"{}\" has no implementation", self.name()))),
+                Purpose::Run { .. } => {
+                    Exit::Failed(ToolError::failed(format_args!("tool \"{}\" has no implementation", self.name())))
+                }
                 _ => Exit::Checked(false),
             })),
         }

@@ -23,7 +23,7 @@ mod toolset;
 pub use attachment::Attachment;
 pub use call::ToolCall;
 pub use cancel::CancelToken;
-pub(crate) use context::{Link, Stop};
+pub(crate) use context::Link;
 pub use context::{Context, Progress, Uninterruptible};
 pub use definition::Tool;
 pub use error::{ErrorKind, ToolError};

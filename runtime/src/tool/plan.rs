@@ -78,7 +78,11 @@ impl Plan {
                 let derive = || {
                     let mut deriver = Deriver::for_output();
                     let root = deriver.derive(*of, &|_| None);
-                    let root = if root.is_object() { root } else { object! {} };
+                    let root = if root.is_object() {
+                        root
+                    } else {
+                        object! {}
+                    };
                     normalise(&deriver.finish(root)).ok().map(|normal| Schema(normal.schema))
                 };
                 schema.get_or_init(|| catch(derive).ok().flatten()).as_ref()
@@ -147,10 +151,11 @@ impl Tool {
         if let Some(parameter) = parameters.iter().find(|parameter| parameter.is_injected && parameter.has_options) {
             return Err(format!("parameter `{}` is injected, so `#[arg]` does not apply to it", parameter.name));
         }
-        let probe = |position, lead: &str| match self.peek(&probe_call(Decoder::probe_text(lead)), Purpose::Probe(position)) {
-            Exit::Undecoded(error, _) => error.fields(),
-            _ => None,
-        };
+        let probe =
+            |position, lead: &str| match self.peek(&probe_call(Decoder::probe_text(lead)), Purpose::Probe(position)) {
+                Exit::Undecoded(error, _) => error.fields(),
+                _ => None,
+            };
         let (derived, keys) = signature::derive(parameters, &settings.argument_docs, &probe)?;
         let (mut schema, mut normal, unresolved) = match &settings.raw_schema {
             Some(raw) => {
@@ -164,7 +169,9 @@ impl Tool {
         });
         let aliases: Vec<_> = aliases.collect();
         let mut seen = HashSet::new();
-        if let Some(key) = keys.iter().flatten().chain(aliases.iter().map(|(alias, _)| alias)).find(|key| !seen.insert(*key)) {
+        if let Some(key) =
+            keys.iter().flatten().chain(aliases.iter().map(|(alias, _)| alias)).find(|key| !seen.insert(*key))
+        {
             return Err(format!("two parameters are named `{key}`"));
         }
         normal = self.object_root(normal, schema.as_mut())?;
@@ -172,7 +179,9 @@ impl Tool {
         if let Some(pattern) = plan.checker.bad_patterns.first().filter(|_| settings.raw_schema.is_none()) {
             return Err(format!("the pattern `{pattern}` cannot be enforced; use regex-lite's syntax"));
         }
-        let others = |own: usize| keys.iter().enumerate().filter(move |(position, _)| *position != own).flat_map(|(_, keys)| keys);
+        let others = |own: usize| {
+            keys.iter().enumerate().filter(move |(position, _)| *position != own).flat_map(|(_, keys)| keys)
+        };
         let flattened = (0..parameters.len()).filter(|&position| parameters[position].flatten);
         plan.flattened = flattened.map(|position| (position, others(position).cloned().collect())).collect();
         if let ([(position, _)], 1) = (&plan.flattened[..], parameters.iter().filter(|it| !it.is_injected).count()) {
@@ -203,7 +212,11 @@ impl Tool {
         }
         let mut root = merge(normal, extra);
         root.set_some("$defs", definitions);
-        if is_never(&root) { Err("its arguments are not a JSON object; flatten only a struct, a map or an enum".into()) } else { Ok(root) }
+        if is_never(&root) {
+            Err("its arguments are not a JSON object; flatten only a struct, a map or an enum".into())
+        } else {
+            Ok(root)
+        }
     }
 }
 
@@ -212,9 +225,11 @@ fn probe_call(text: String) -> ToolCall {
 }
 
 fn written(schema: &RawSchema) -> Result<&OwnedJson, String> {
-    schema.0.as_ref().map_err(String::clone).and_then(|json| {
-        if json.is_object() { Ok(json) } else { Err("its schema is not a JSON object".into()) }
-    })
+    schema
+        .0
+        .as_ref()
+        .map_err(String::clone)
+        .and_then(|json| if json.is_object() { Ok(json) } else { Err("its schema is not a JSON object".into()) })
 }
 
 fn declare_output(schema: &OwnedJson) -> Result<Output, String> {

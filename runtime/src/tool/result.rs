@@ -132,7 +132,8 @@ impl ToolResult {
     pub(crate) fn cut_to(&mut self, bytes: usize) {
         if self.text().len() > bytes {
             let kept = head(self.text(), bytes);
-            let text = format!("{kept}\n[cut: {} of {} bytes are missing]", self.text().len() - kept.len(), self.text().len());
+            let text =
+                format!("{kept}\n[cut: {} of {} bytes are missing]", self.text().len() - kept.len(), self.text().len());
             self.extras.get_or_insert_default().full_text = Some(std::mem::replace(&mut self.output.text, text));
         }
     }

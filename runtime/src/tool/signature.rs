@@ -68,8 +68,11 @@ fn named(parameter: &Parameter, mut schema: OwnedJson, listed_docs: &[(String, S
     }
     let about = &parameter.about;
     let bare = |name: &str| name.trim_start_matches('_').to_owned();
-    let listed = listed_docs.iter().find(|(name, _)| [parameter.name, about.rust_name].iter().any(|own| bare(own) == bare(name)));
-    let candidates = [about.description.clone(), Some(Docs::parse(about.docs).description), listed.map(|(_, text)| text.clone())];
+    let listed = listed_docs
+        .iter()
+        .find(|(name, _)| [parameter.name, about.rust_name].iter().any(|own| bare(own) == bare(name)));
+    let candidates =
+        [about.description.clone(), Some(Docs::parse(about.docs).description), listed.map(|(_, text)| text.clone())];
     schema.set_some("description", candidates.into_iter().flatten().find(|text| !text.is_empty()));
     schema.set_some("default", about.default.clone());
     schema.set_some("examples", (!about.examples.is_empty()).then(|| about.examples.clone()));
@@ -92,7 +95,8 @@ fn named(parameter: &Parameter, mut schema: OwnedJson, listed_docs: &[(String, S
 
 fn root_keys(schema: &OwnedJson) -> Vec<String> {
     let objects = branches(schema).iter().chain([schema]);
-    let mut keys: Vec<_> = objects.flat_map(|object| object.at("properties").entries()).map(|(key, _)| key.to_string()).collect();
+    let mut keys: Vec<_> =
+        objects.flat_map(|object| object.at("properties").entries()).map(|(key, _)| key.to_string()).collect();
     keys.sort();
     keys.dedup();
     keys

@@ -174,7 +174,8 @@ impl Toolset {
         tools.iter().try_for_each(|tool| tool.clone().inside(self).validate())?;
         let mut members = lock(&self.0.members);
         let mut new = Vec::new();
-        let mut known: HashMap<_, _> = members.iter().filter_map(Member::tool).map(|tool| (tool.name(), tool)).collect();
+        let mut known: HashMap<_, _> =
+            members.iter().filter_map(Member::tool).map(|tool| (tool.name(), tool)).collect();
         for tool in &tools {
             match known.insert(tool.name(), tool) {
                 None => new.push(Member::Late(tool.clone())),
@@ -198,7 +199,15 @@ impl Toolset {
     pub(crate) fn to_builder(&self) -> ToolsetBuilder {
         let Group { name, prefix, view, rules, state, .. } = &*self.0;
         let (name, prefix, view, state) = (name.clone(), prefix.clone(), view.clone(), state.clone());
-        ToolsetBuilder(Group { name, prefix, view, rules: *rules, state, members: self.members().into(), ..Group::default() })
+        ToolsetBuilder(Group {
+            name,
+            prefix,
+            view,
+            rules: *rules,
+            state,
+            members: self.members().into(),
+            ..Group::default()
+        })
     }
 
     pub(crate) fn is_named(&self) -> bool {
@@ -252,7 +261,9 @@ impl Tool {
         if !is_portable_name(self.name()) {
             return Err(RegistryError::InvalidName(self.name().to_owned()));
         }
-        self.flaw().map_or(Ok(()), |reason| Err(RegistryError::InvalidTool { tool: self.name().to_owned(), reason: reason.to_owned() }))
+        self.flaw().map_or(Ok(()), |reason| {
+            Err(RegistryError::InvalidTool { tool: self.name().to_owned(), reason: reason.to_owned() })
+        })
     }
 }
 

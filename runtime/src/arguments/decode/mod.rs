@@ -115,7 +115,8 @@ impl<'de> Decoder<'de> {
 
     /// Checks a scalar against each choice of the current node.
     fn admit(&self, kind: Kinds, allows: &dyn Fn(&super::limits::Limits) -> bool) -> Result<()> {
-        let fits = |node: &Node| node.kinds.has(kind) && node.also.is_empty() && node.limits.as_deref().is_none_or(allows);
+        let fits =
+            |node: &Node| node.kinds.has(kind) && node.also.is_empty() && node.limits.as_deref().is_none_or(allows);
         if self.checker.choices(self.node).any(fits) { Ok(()) } else { Err(DecodeError::UNFIT) }
     }
 

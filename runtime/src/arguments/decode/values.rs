@@ -53,7 +53,10 @@ impl Number {
 
 #[inline]
 fn finite(text: &str) -> Result<f64> {
-    text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or_else(|| DecodeError::custom("the number is too large"))
+    text.parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite())
+        .ok_or_else(|| DecodeError::custom("the number is too large"))
 }
 
 impl Decoder<'_> {
@@ -186,7 +189,11 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        if self.lexer.peek() == Some(PROBE) { Err(DecodeError::with_fields(fields)) } else { self.deserialize_map(visitor) }
+        if self.lexer.peek() == Some(PROBE) {
+            Err(DecodeError::with_fields(fields))
+        } else {
+            self.deserialize_map(visitor)
+        }
     }
 
     fn deserialize_enum<V: Visitor<'de>>(

@@ -68,6 +68,10 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn fail<T>(&self, what: &'static str) -> Result<T, Unreadable> {
-        Err(if self.lexer.rest().trim_start().is_empty() { Unreadable::Cut } else { Unreadable::At(what, self.lexer.at) })
+        Err(if self.lexer.rest().trim_start().is_empty() {
+            Unreadable::Cut
+        } else {
+            Unreadable::At(what, self.lexer.at)
+        })
     }
 }

@@ -29,7 +29,9 @@ impl<'a> Reader<'a> {
                         return Err(Unreadable::Cut);
                     } else if value.entries().is_empty() {
                         value = next;
-                    } else if !next.entries().is_empty() && *canonical.get_or_insert_with(|| value.canonical()) != next.canonical() {
+                    } else if !next.entries().is_empty()
+                        && *canonical.get_or_insert_with(|| value.canonical()) != next.canonical()
+                    {
                         return Err(Unreadable::At("there are two different objects; make one call for each", start));
                     }
                     self.repairs.note(Repair::RepeatedObject);

@@ -54,7 +54,8 @@ impl<'a> Reader<'a> {
         // The mangled token follows a real quote. If a real quote closes that string too, the tokens are its content.
         let is_leaked = |inner: &&str| {
             let after = inner.strip_prefix(MANGLED_TOKEN).and_then(|body| body.split_once('"'));
-            let is_closed_by_token = after.is_some_and(|(body, after)| body.ends_with("<|\\") && after.starts_with("|\\\""));
+            let is_closed_by_token =
+                after.is_some_and(|(body, after)| body.ends_with("<|\\") && after.starts_with("|\\\""));
             is_closed_by_token && after.is_some_and(|(_, after)| after[3..].trim_start().starts_with([',', ']', '}']))
         };
         let start = rest.strip_prefix('"').filter(is_leaked).unwrap_or(rest);

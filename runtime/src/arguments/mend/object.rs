@@ -44,12 +44,14 @@ impl<'a> Walk<'_, 'a> {
 
     fn unknown(&mut self, id: NodeId, key: &Cow<'a, str>, present: &[bool]) -> NodeId {
         let node = self.terms.checker.node(id);
-        let is_new = |strangers: &[Stranger<'_>]| !strangers.iter().any(|other| other.object == id && other.key == *key);
+        let is_new =
+            |strangers: &[Stranger<'_>]| !strangers.iter().any(|other| other.object == id && other.key == *key);
         if !self.trial && self.strangers.len() < MAX_STRANGERS && is_new(&self.strangers) {
             self.strangers.push(Stranger { object: id, path: self.path.clone(), key: key.to_string() });
         }
         if !(self.terms.open && node.extra == Extra::Unstated) {
-            let is_present = |name: &str| node.properties.iter().zip(present).any(|(other, &is)| is && other.name == name);
+            let is_present =
+                |name: &str| node.properties.iter().zip(present).any(|(other, &is)| is && other.name == name);
             self.key_fault(key.clone(), || faults::unknown_key(node, key, is_present));
         }
         ANY
@@ -65,7 +67,9 @@ impl<'a> Walk<'_, 'a> {
         let node = self.terms.checker.node(id);
         let present = presence(node, entries);
         for (key, _) in entries.iter_mut().filter(|(key, _)| node.property(key).is_none()) {
-            if !self.terms.aliases.is_empty() && let Some(name) = self.terms.aliases.get(&(id, key.to_string())) {
+            if !self.terms.aliases.is_empty()
+                && let Some(name) = self.terms.aliases.get(&(id, key.to_string()))
+            {
                 *key = name.clone().into();
                 self.repairs.note(Repair::Alias);
             } else if self.terms.effort == Effort::Coerce && !node.properties.is_empty() {
@@ -93,7 +97,9 @@ impl<'a> Walk<'_, 'a> {
             };
             let (earlier, text): &mut (&Json<'_>, Option<String>) = first.get_mut();
             if *text.get_or_insert_with(|| earlier.canonical()) != value.canonical() {
-                self.key_fault(key.clone(), || format!("given twice, as {} and {}", faults::got(earlier), faults::got(value)));
+                self.key_fault(key.clone(), || {
+                    format!("given twice, as {} and {}", faults::got(earlier), faults::got(value))
+                });
             } else if self.terms.effort == Effort::Coerce {
                 repeats.push(index);
             } else {

@@ -30,7 +30,8 @@ impl<'a> Walk<'_, 'a> {
         let kind = self.kind_of(value);
         let same_kind = || node.branches.iter().copied().filter(|&id| checker.node(id).kinds.has(kind));
         let ranked: Vec<_> = same_kind().map(|id| (id, self.likeness(id, value))).collect();
-        let viable: Vec<_> = ranked.iter().filter(|(_, it)| !it.wrong_tag && it.misfits == 0).map(|(id, _)| *id).collect();
+        let viable: Vec<_> =
+            ranked.iter().filter(|(_, it)| !it.wrong_tag && it.misfits == 0).map(|(id, _)| *id).collect();
         if let (&[only], Json::Object(_) | Json::Array(_)) = (&viable[..], &*value) {
             return self.value(only, value);
         }
@@ -51,8 +52,12 @@ impl<'a> Walk<'_, 'a> {
 
     /// Reads a list or object out of a string once, rather than once for each branch.
     fn unquote(&mut self, node: &Node, value: &mut Json<'a>) {
-        let opens = |bracket, kind| value.as_str().is_some_and(|text| text.trim_start().starts_with(bracket)) && node.kinds.has(kind);
-        if let Some((_, kinds)) = [('{', Kinds::OBJECT), ('[', Kinds::ARRAY)].into_iter().find(|&(bracket, kind)| opens(bracket, kind)) {
+        let opens = |bracket, kind| {
+            value.as_str().is_some_and(|text| text.trim_start().starts_with(bracket)) && node.kinds.has(kind)
+        };
+        if let Some((_, kinds)) =
+            [('{', Kinds::OBJECT), ('[', Kinds::ARRAY)].into_iter().find(|&(bracket, kind)| opens(bracket, kind))
+        {
             self.convert(&Node { kinds, ..Node::default() }, value);
         }
     }
@@ -69,7 +74,9 @@ impl<'a> Walk<'_, 'a> {
             let Some(repairs) = self.try_branch(id, &mut copy, effort) else { continue };
             if found.as_ref().is_some_and(|(other, _)| *other != copy) {
                 let checker = self.terms.checker;
-                self.fault(|| format!("{}, which could be read in more than one way", faults::mismatch(checker, node, value)));
+                self.fault(|| {
+                    format!("{}, which could be read in more than one way", faults::mismatch(checker, node, value))
+                });
                 return true;
             }
             found.get_or_insert((copy, repairs));
@@ -93,7 +100,8 @@ impl<'a> Walk<'_, 'a> {
     /// Words the faults against the branch that was most likely meant, or else against the whole union.
     fn blame(&mut self, node: &Node, ranked: &[(NodeId, Likeness)], value: &mut Json<'a>) {
         let is_object = value.is_object();
-        let plausible = ranked.iter().filter(|(_, it)| !it.wrong_tag && (it.known > 0 || !is_object || ranked.len() == 1));
+        let plausible =
+            ranked.iter().filter(|(_, it)| !it.wrong_tag && (it.known > 0 || !is_object || ranked.len() == 1));
         let score = |it: &Likeness| (it.right_tag, it.known as isize - it.misfits as isize);
         let best = plausible.clone().map(|(_, it)| score(it)).max();
         let likeliest = sole(plausible.filter(|(_, it)| Some(score(it)) == best)).map(|(id, _)| *id);
@@ -117,7 +125,8 @@ impl<'a> Walk<'_, 'a> {
         let checker = self.terms.checker;
         let tag = |id: NodeId, key: &str| checker.node(checker.node(id).property(key)?.node).tag();
         let mut keys = checker.node(ranked.first()?.0).properties.iter().map(|property| &property.name);
-        let key = keys.find(|key| ranked.len() > 1 && ranked.iter().all(|(id, it)| !it.right_tag && tag(*id, key).is_some()))?;
+        let key = keys
+            .find(|key| ranked.len() > 1 && ranked.iter().all(|(id, it)| !it.right_tag && tag(*id, key).is_some()))?;
         Some((key.clone(), listed(ranked.iter().filter_map(|(id, _)| tag(*id, key)).map(quoted))))
     }
 
@@ -149,7 +158,8 @@ impl<'a> Walk<'_, 'a> {
                 likeness.wrong_tag |= !matches && inner.as_str().is_some();
             }
         }
-        likeness.misfits += node.properties.iter().zip(present).filter(|(property, is)| property.required && !is).count();
+        likeness.misfits +=
+            node.properties.iter().zip(present).filter(|(property, is)| property.required && !is).count();
         likeness
     }
 }

@@ -56,7 +56,9 @@ fn loosen_cycle(schema: &mut OwnedJson, definition: &str, all: &OwnedJson) -> bo
     let required = schema.at("required").items().to_vec();
     let closes_cycle = |name: &Json<'_>| {
         let property = schema.at("properties").at(name.as_str().unwrap_or_default());
-        direct_references(property).iter().any(|target| target == &definition || all.at(target).to_text().contains("\"$ref\""))
+        direct_references(property)
+            .iter()
+            .any(|target| target == &definition || all.at(target).to_text().contains("\"$ref\""))
     };
     let (loosened, kept): (Vec<_>, Vec<_>) = required.into_iter().partition(closes_cycle);
     if loosened.is_empty() {

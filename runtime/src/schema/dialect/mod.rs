@@ -196,7 +196,9 @@ impl FromStr for Dialect {
 
 /// The string formats that both strict modes know.
 fn is_common_format(format: &OwnedJson) -> bool {
-    ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"].iter().any(|name| format.is(name))
+    ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"]
+        .iter()
+        .any(|name| format.is(name))
 }
 
 /// Whether a pattern avoids lookaround, inline flags, back-references and word boundaries.

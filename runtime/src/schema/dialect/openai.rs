@@ -23,7 +23,8 @@ fn obstacle(schema: &OwnedJson) -> Option<String> {
     let (mut properties, mut values, mut characters, mut longest_enum) = (0, 0, 0, 0);
     visit(&mut schema.clone(), &mut |schema| {
         let listed = schema.at("enum").items();
-        let listed_length: usize = listed.iter().chain(schema.get("const")).filter_map(Json::as_str).map(str::len).sum();
+        let listed_length: usize =
+            listed.iter().chain(schema.get("const")).filter_map(Json::as_str).map(str::len).sum();
         let names = schema.at("properties").entries().iter().chain(schema.at("$defs").entries());
         properties += schema.at("properties").entries().len();
         values += listed.len();

@@ -61,7 +61,8 @@ impl About {
     }
 
     pub fn min_len(&mut self, least: usize) {
-        self.keywords.extend(["minLength", "minItems", "minProperties"].map(|keyword| (keyword, (least as u64).into())));
+        self.keywords
+            .extend(["minLength", "minItems", "minProperties"].map(|keyword| (keyword, (least as u64).into())));
     }
 
     pub fn max_len(&mut self, most: usize) {

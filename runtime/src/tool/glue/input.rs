@@ -15,10 +15,18 @@ pub(crate) enum Purpose<'a> {
     /// To learn the fields that the parameter at this position expects.
     Probe(usize),
     /// To learn whether the types take a text.
-    Try { plan: &'a Plan },
+    Try {
+        plan: &'a Plan,
+    },
     /// `trusted` says that the slow path has checked the text.
-    Check { plan: &'a Plan, trusted: bool },
-    Run { plan: &'a Plan, trusted: bool },
+    Check {
+        plan: &'a Plan,
+        trusted: bool,
+    },
+    Run {
+        plan: &'a Plan,
+        trusted: bool,
+    },
 }
 
 pub enum Exit {
@@ -93,7 +101,9 @@ impl<'a> Input<'a> {
             _ => decoder.entries(|index, key, decoder| {
                 // Models mostly send the keys in the order of the parameters.
                 let guess = slots.get_mut(index).and_then(|slot| slot.offer(key, decoder));
-                guess.or_else(|| slots.iter_mut().find_map(|slot| slot.offer(key, decoder))).unwrap_or_else(|| decoder.skip())
+                guess
+                    .or_else(|| slots.iter_mut().find_map(|slot| slot.offer(key, decoder)))
+                    .unwrap_or_else(|| decoder.skip())
             }),
         };
         root.and_then(|()| decoder.end()).map_err(|error| (error, decoder.offset()))?;
@@ -128,7 +138,7 @@ impl<'a> Input<'a> {
     /// A call that was stopped while it waited for the lock must not run after all.
     fn begin(&mut self) -> bool {
         let stop = self.context.and_then(|context| context.begin().err());
-        self.early = stop.map(|stop| Box::new(Exit::Failed(stop.not_run())));
+        self.early = stop.map(|stop| Box::new(Exit::Failed(stop)));
         self.early.is_none()
     }
 

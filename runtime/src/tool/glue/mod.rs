@@ -17,8 +17,8 @@ mod slot;
 
 use std::panic::Location;
 
-pub use about::{About, Shown, Unshown, literal};
 pub(crate) use about::Parameter;
+pub use about::{About, Shown, Unshown, literal};
 pub(crate) use input::Purpose;
 pub use input::{Exit, Input};
 pub use lock::{Exclusive, Lock, PrepareHook, Shared};

@@ -175,7 +175,8 @@ impl<T: ?Sized> Optional<T> {
     where
         T: ArgumentByRef,
     {
-        let decode = |decoder: &mut Decoder<'a>| if decoder.none()? { Ok(None) } else { T::decode_held(decoder).map(Some) };
+        let decode =
+            |decoder: &mut Decoder<'a>| if decoder.none()? { Ok(None) } else { T::decode_held(decoder).map(Some) };
         Slot::new(name, Source::Model(decode, Some(T::schema_of::<true>)))
     }
 }

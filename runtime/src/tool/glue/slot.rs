@@ -147,5 +147,14 @@ fn describe(
     tell.inspect(|tell| tell(&mut about));
     let has_options = is_marked || !about.keywords.is_empty() || !about.aliases.is_empty() || about.rust_name != name;
     let needs = source.err().unwrap_or(Needs::Nothing);
-    Parameter { name, schema: source.ok().flatten(), is_injected: source.is_err(), needs, optional, flatten, has_options, about }
+    Parameter {
+        name,
+        schema: source.ok().flatten(),
+        is_injected: source.is_err(),
+        needs,
+        optional,
+        flatten,
+        has_options,
+        about,
+    }
 }

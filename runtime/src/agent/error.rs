@@ -1,0 +1,96 @@
+//! Why a run could not go on.
+
+use std::error::Error;
+use std::fmt;
+
+use super::Run;
+use crate::model::ModelError;
+use crate::tool::PrepareError;
+
+/// The kind of an [`AgentError`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum AgentErrorKind {
+    /// The model gave no reply. See [`AgentError::model_error`].
+    Model,
+    /// A toolbox could not be prepared.
+    Prepare,
+    /// The settings contradict each other or the tools.
+    Settings,
+    /// Saved state is damaged, or is from a newer version.
+    State,
+    /// A tool of the saved run is missing or has changed.
+    ToolChanged,
+    /// The call is not waiting for that decision, or the run is not at that point.
+    NotPending,
+    /// There is no answer of the type that was asked for.
+    Answer,
+    /// The run log could not be written, or no runtime could be started.
+    Io,
+}
+
+/// A run that could not go on. It keeps the [run so far](Self::run), which can be resumed.
+#[derive(Debug)]
+pub struct AgentError(Box<Parts>);
+
+#[derive(Debug)]
+struct Parts {
+    kind: AgentErrorKind,
+    cause: Box<dyn Error + Send + Sync>,
+    run: Option<Run>,
+}
+
+impl AgentError {
+    pub(crate) fn new(kind: AgentErrorKind, cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self(Box::new(Parts { kind, cause: cause.into(), run: None }))
+    }
+
+    pub(super) fn with_run(mut self, run: Run) -> Self {
+        self.0.run = Some(run);
+        self
+    }
+
+    /// The kind.
+    pub fn kind(&self) -> AgentErrorKind {
+        self.0.kind
+    }
+
+    /// The provider's error.
+    pub fn model_error(&self) -> Option<&ModelError> {
+        self.0.cause.downcast_ref()
+    }
+
+    /// The run, with every step up to the error.
+    pub fn run(&self) -> Option<&Run> {
+        self.0.run.as_ref()
+    }
+
+    /// The run, to [resume](super::Agent::resume) or save.
+    pub fn into_run(self) -> Option<Run> {
+        self.0.run
+    }
+}
+
+impl From<ModelError> for AgentError {
+    fn from(error: ModelError) -> Self {
+        Self::new(AgentErrorKind::Model, error)
+    }
+}
+
+impl From<PrepareError> for AgentError {
+    fn from(error: PrepareError) -> Self {
+        Self::new(AgentErrorKind::Prepare, error)
+    }
+}
+
+impl fmt::Display for AgentError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.cause.fmt(f)
+    }
+}
+
+impl Error for AgentError {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.0.cause.source()
+    }
+}

@@ -1,0 +1,35 @@
+//! What the driver tells a log.
+
+use super::{DeclaredTool, Stop};
+use crate::model::Message;
+use crate::sync::BoxFuture;
+use crate::tool::{ToolCall, ToolResult};
+
+pub(crate) trait Recorder: Send + Sync {
+    /// Ends once the entry is durable.
+    fn record(&self, conversation: &str, entry: Entry) -> BoxFuture<'static, Result<(), String>>;
+}
+
+pub(crate) enum Entry {
+    Snapshot(Box<Snapshot>),
+    /// The call is about to run. An error keeps it from running.
+    Starting(ToolCall),
+    Settled(ToolResult),
+}
+
+/// What is new in a run since the last snapshot. Writing one twice changes nothing.
+pub(crate) struct Snapshot {
+    pub(crate) run: String,
+    pub(crate) profile: Option<String>,
+    pub(crate) instructions: Option<String>,
+    /// The position in the history of the first of `messages`.
+    pub(crate) from: usize,
+    /// The last may be a reply whose calls have no results yet.
+    pub(crate) messages: Vec<Message>,
+    /// The declared tools, when they have changed.
+    pub(crate) tools: Option<Vec<DeclaredTool>>,
+    /// The names that could be called in the newest step, when that was not all.
+    pub(crate) callable: Option<Vec<String>>,
+    pub(crate) stop: Option<Stop>,
+    pub(crate) error: Option<String>,
+}

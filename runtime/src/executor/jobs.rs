@@ -1,0 +1,207 @@
+//! The table of running calls, and the mailbox for what they send.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+
+use crate::json::quoted;
+use crate::sync::Watched;
+use crate::tool::{CancelToken, Context, ErrorKind, ToolCall, ToolError, ToolResult, ToolsetBuilder};
+
+/// How many updates wait uncollected before the oldest is dropped. Final results are never dropped.
+pub(super) const MAX_WAITING_UPDATES: usize = 256;
+
+/// Running calls, and the updates and final results that they have sent.
+///
+/// Each executor and each conversation has its own. A toolset can [own](ToolsetBuilder::jobs) one too. When the last
+/// clone is dropped, the calls that it owns are ended.
+#[derive(Clone, Default)]
+pub struct Jobs(Arc<Owner>);
+
+#[derive(Default)]
+struct Owner(Arc<Table>);
+
+pub(super) type Table = Watched<Contents>;
+
+#[derive(Default)]
+pub(super) struct Contents {
+    /// Also holds the calls that were started here and that a toolset owns.
+    pub(super) running: Vec<Arc<Job>>,
+    mailbox: VecDeque<ToolResult>,
+    is_closed: bool,
+}
+
+pub(super) struct Job {
+    pub(super) context: Context,
+    /// What duplicates are judged by, besides the name.
+    pub(super) key: Option<String>,
+    /// The table of the executor that started it.
+    pub(super) origin: Weak<Table>,
+    pub(super) owner: Weak<Table>,
+    /// Set once its last result has been given. A tool that cannot be stopped may still be running.
+    pub(super) settled: AtomicBool,
+    /// Its time is up, critical stretch or not.
+    pub(super) overdue: CancelToken,
+    /// Its owner is gone.
+    pub(super) killed: CancelToken,
+}
+
+impl Job {
+    fn is_live(&self) -> bool {
+        !self.settled.load(Ordering::Acquire)
+    }
+
+    fn is_owned_by(&self, table: &Arc<Table>) -> bool {
+        std::ptr::eq(self.owner.as_ptr(), Arc::as_ptr(table))
+    }
+
+    pub(super) fn tables(&self) -> impl Iterator<Item = Arc<Table>> {
+        self.origin.upgrade().into_iter().chain(self.owner.upgrade().filter(|_| !self.origin.ptr_eq(&self.owner)))
+    }
+
+    /// To the conversation that started it, or once that is gone to the toolset that owns it.
+    pub(super) fn post(&self, result: ToolResult) {
+        let mut result = Some(result);
+        for table in self.tables() {
+            table.update(|contents| contents.mailbox.extend(result.take_if(|_| !contents.is_closed)));
+            table.update(Contents::drop_surplus);
+        }
+    }
+
+    pub(super) fn settle(&self) {
+        self.tables().for_each(|table| table.update(|_| self.settled.store(true, Ordering::Release)));
+    }
+}
+
+impl Contents {
+    fn drop_surplus(&mut self) {
+        if self.mailbox.len() > MAX_WAITING_UPDATES
+            && let Some(oldest) = self.mailbox.iter().position(ToolResult::is_interim)
+        {
+            self.mailbox.remove(oldest);
+        }
+    }
+
+    fn live(&self) -> impl Iterator<Item = &Arc<Job>> {
+        self.running.iter().filter(|job| job.is_live())
+    }
+}
+
+impl Jobs {
+    /// An empty table, for a toolset to own.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The calls that are running under supervision: background calls, and sync or cancellable ones that hold a turn.
+    pub fn running(&self) -> Vec<ToolCall> {
+        self.table().read(|contents| contents.live().map(|job| job.context.call().clone()).collect())
+    }
+
+    /// Cancels the call with this id, if its tool is `cancellable`. Its final result says so.
+    pub fn cancel(&self, id: &str) -> Result<(), ToolError> {
+        cancel(self.table(), id, "the application cancelled it")
+    }
+
+    /// Takes the updates and final results that are waiting, oldest first.
+    ///
+    /// Each has a [call](ToolResult::call) of its own, with an id such as `ID_update_1` or `ID_final`. Append that
+    /// call and its result to the history.
+    pub fn take_updates(&self) -> Vec<ToolResult> {
+        self.table().update(|contents| std::mem::take(&mut contents.mailbox).into())
+    }
+
+    /// Waits until an update is waiting, and is true, or until nothing is running, and is false.
+    pub async fn wait_for_update(&self) -> bool {
+        let look = |contents: &Contents| {
+            let has_mail = !contents.mailbox.is_empty();
+            (has_mail || contents.live().next().is_none()).then_some(has_mail)
+        };
+        self.table().until(look).await
+    }
+
+    /// Cancels the cancellable calls that it owns, waits for the others, and takes all that is waiting.
+    pub async fn drain(&self) -> Vec<ToolResult> {
+        self.stop_owned(|job| job.context.tool().is_cancellable(), "its work was drained");
+        let table = self.table();
+        table.until(|contents| contents.live().all(|job| !job.is_owned_by(table)).then_some(())).await;
+        self.take_updates()
+    }
+
+    /// Stops even the calls that are not cancellable, as the cancellation of a whole run does.
+    pub(crate) fn stop_all(&self, reason: &str) {
+        self.stop_owned(|_| true, reason);
+    }
+
+    fn stop_owned(&self, which: impl Fn(&Job) -> bool, reason: &str) {
+        let owned = |job: &&Arc<Job>| job.is_owned_by(self.table()) && which(job);
+        let jobs: Vec<_> = self.table().read(|contents| contents.live().filter(owned).cloned().collect());
+        jobs.iter().for_each(|job| job.context.stop(ToolError::cancelled(reason)));
+    }
+
+    pub(crate) fn waiting_updates(&self) -> Vec<ToolResult> {
+        self.table().read(|contents| contents.mailbox.iter().cloned().collect())
+    }
+
+    pub(super) fn table(&self) -> &Arc<Table> {
+        &self.0.0
+    }
+}
+
+pub(super) fn live_jobs(table: &Table) -> Vec<Arc<Job>> {
+    table.read(|contents| contents.live().cloned().collect())
+}
+
+pub(super) fn cancel(table: &Table, id: &str, reason: &str) -> Result<(), ToolError> {
+    let job = live_jobs(table).into_iter().find(|job| job.context.call().id() == id);
+    let job =
+        job.ok_or_else(|| ToolError::new(ErrorKind::NotFound, format_args!("no call {} is running", quoted(id))))?;
+    if !job.context.tool().is_cancellable() {
+        return Err(ToolError::new(ErrorKind::Denied, format_args!("call {} cannot be cancelled", quoted(id))));
+    }
+    job.context.stop(ToolError::cancelled(reason));
+    Ok(())
+}
+
+/// The call that carries a later result of `call`: `suffix` is `update_N` or `final`.
+pub(crate) fn follow_up(call: &ToolCall, suffix: &str) -> ToolCall {
+    ToolCall::identified(format!("{}_{suffix}", call.id()), call.name().to_owned(), call.arguments().to_owned())
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        let (running, mail) = self.0.update(|contents| {
+            contents.is_closed = true;
+            (std::mem::take(&mut contents.running), std::mem::take(&mut contents.mailbox))
+        });
+        for job in running {
+            if job.is_owned_by(&self.0) {
+                job.context.stop(ToolError::cancelled("its executor was dropped"));
+                job.killed.cancel();
+            } else {
+                // What a toolset's call has sent outlives the conversation, as the call does.
+                let own = mail
+                    .iter()
+                    .filter(|result| result.call().id().starts_with(&format!("{}_", job.context.call().id())));
+                own.for_each(|result| job.post(result.clone()));
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Jobs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Jobs").field(&self.running()).finish()
+    }
+}
+
+impl ToolsetBuilder {
+    /// Makes `jobs` the owner of these tools' running calls, so that they outlive the run that started them.
+    ///
+    /// Updates go to the conversation that made the call for as long as it exists, and to `jobs` after that.
+    /// Duplicates are judged across every conversation that uses the toolset.
+    pub fn jobs(self, jobs: Jobs) -> Self {
+        self.state(jobs)
+    }
+}

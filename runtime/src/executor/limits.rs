@@ -1,0 +1,76 @@
+//! Time-outs and retries.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use tokio::time::sleep;
+
+use crate::sync::{back_off, if_any, unless};
+use crate::tool::{ErrorKind, Tool, ToolError, ToolResult};
+
+/// How an executor retries. By default 3 more tries, waiting 100 ms and doubling up to 10 s, less up to a quarter.
+///
+/// Only [retryable](ToolError::retryable) errors of `read_only` and `idempotent` tools are retried. An error's
+/// [`retry_after`](ToolError::retry_after) replaces the wait, unless it would outlast the call's time-out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct Retry {
+    retries: u32,
+    first: Duration,
+    longest: Duration,
+}
+
+impl Default for Retry {
+    fn default() -> Self {
+        Self::new(3)
+    }
+}
+
+impl Retry {
+    /// At most this many further tries; 0 turns retries off.
+    pub fn new(retries: u32) -> Self {
+        Self { retries, first: Duration::from_millis(100), longest: Duration::from_secs(10) }
+    }
+
+    /// Sets the first wait, and the longest that doubling reaches.
+    pub fn waits(self, first: Duration, longest: Duration) -> Self {
+        Self { first, longest, ..self }
+    }
+
+    /// Runs `attempt` until it succeeds or must not be tried again, counting the tries as they start.
+    pub(super) async fn run<F: Future<Output = ToolResult>>(
+        &self,
+        tool: &Tool,
+        deadline: impl Fn() -> Option<tokio::time::Instant>,
+        attempts: &AtomicU32,
+        attempt: impl Fn() -> F,
+    ) -> ToolResult {
+        let mut retry = 0;
+        loop {
+            attempts.store(retry + 1, Ordering::Relaxed);
+            let mut result = attempt().await;
+            result.attempts += retry;
+            let is_safe = || (tool.is_read_only() || tool.is_idempotent()) && retry < self.retries;
+            let Some(error) = result.error().filter(|error| error.is_retryable() && is_safe()) else { return result };
+            let wait = error.retry_after().unwrap_or_else(|| back_off(self.first, self.longest, retry));
+            if deadline()
+                .is_some_and(|deadline| wait >= deadline.saturating_duration_since(tokio::time::Instant::now()))
+            {
+                return result;
+            }
+            Box::pin(sleep(wait)).await;
+            retry += 1;
+        }
+    }
+}
+
+/// Ends with the time-out's error, or never.
+pub(super) async fn expiry(timeout: Option<Duration>) -> ToolError {
+    // Boxed, and made only when the work has not finished at its first poll.
+    if_any(timeout.map(|timeout| Box::pin(sleep(timeout)))).await;
+    ToolError::new(ErrorKind::Timeout, format_args!("timed out after {:?}", timeout.unwrap_or_default()))
+}
+
+pub(super) async fn within<F: Future>(timeout: Option<Duration>, work: F) -> Result<F::Output, ToolError> {
+    unless(work, expiry(timeout)).await
+}

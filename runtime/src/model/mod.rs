@@ -1,0 +1,105 @@
+//! One round trip to a language model, whoever provides it.
+
+mod capabilities;
+mod echo;
+mod error;
+mod message;
+mod reply;
+mod request;
+mod settings;
+mod usage;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use capabilities::Capabilities;
+pub use echo::Echo;
+pub use error::{ModelError, ModelErrorKind};
+pub use message::{Message, Prompt};
+pub(crate) use reply::Native;
+pub use reply::{Finish, Reply};
+pub(crate) use request::Addition;
+pub use request::{Delta, Request};
+pub use settings::{Effort, Settings, ToolChoice};
+pub use usage::{Prices, Usage};
+
+use crate::sync::BoxFuture;
+
+/// A language model: given the history and the tools, it replies once.
+///
+/// ```
+/// use toolwright::model::{Model, ModelError, Reply, Request};
+///
+/// struct Parrot;
+///
+/// impl Model for Parrot {
+///     fn name(&self) -> &str { "parrot" }
+///
+///     async fn respond(&self, request: Request<'_>) -> Result<Reply, ModelError> {
+///         Ok(Reply::new(format!("{} messages so far", request.history().len())))
+///     }
+/// }
+/// ```
+pub trait Model: Send + Sync + 'static {
+    /// The name that outcomes and logs give.
+    fn name(&self) -> &str;
+
+    /// What it can do. A run that asks for more fails before any request.
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
+    }
+
+    /// Replies once. A model that streams also [emits](Request::emit) the pieces as they come.
+    fn respond(&self, request: Request<'_>) -> impl Future<Output = Result<Reply, ModelError>> + Send;
+}
+
+/// Any [`Model`], chosen at run time. Clones are cheap.
+#[derive(Clone)]
+pub struct AnyModel(Arc<dyn Erased>);
+
+trait Erased: Send + Sync {
+    fn name(&self) -> &str;
+    fn capabilities(&self) -> Capabilities;
+    fn respond<'a>(&'a self, request: Request<'a>) -> BoxFuture<'a, Result<Reply, ModelError>>;
+}
+
+impl<M: Model> Erased for M {
+    fn name(&self) -> &str {
+        Model::name(self)
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Model::capabilities(self)
+    }
+
+    fn respond<'a>(&'a self, request: Request<'a>) -> BoxFuture<'a, Result<Reply, ModelError>> {
+        Box::pin(Model::respond(self, request))
+    }
+}
+
+impl AnyModel {
+    /// Hides the type of `model`.
+    pub fn new(model: impl Model) -> Self {
+        Self(Arc::new(model))
+    }
+}
+
+impl Model for AnyModel {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        self.0.capabilities()
+    }
+
+    async fn respond(&self, request: Request<'_>) -> Result<Reply, ModelError> {
+        self.0.respond(request).await
+    }
+}
+
+impl fmt::Debug for AnyModel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("AnyModel").field(&self.0.name()).finish()
+    }
+}

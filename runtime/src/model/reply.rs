@@ -1,0 +1,156 @@
+//! What a model answers.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Usage;
+use crate::tool::ToolCall;
+
+/// Why a model stopped writing.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Finish {
+    /// It was done, with an answer or with calls.
+    #[default]
+    Complete,
+    /// The provider paused a long turn, and is to be asked again.
+    Continue,
+    /// It reached a token limit. None of its calls runs.
+    Cut,
+    /// It refused, or a filter stopped it. None of its calls runs.
+    Refused,
+    /// The provider gave this other reason. None of its calls runs.
+    Failed(String),
+}
+
+/// One reply of a model: text, reasoning and calls. Clones are cheap.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(transparent)]
+#[must_use]
+pub struct Reply(Arc<Parts>);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Parts {
+    text: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    reasoning: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    calls: Vec<ToolCall>,
+    finish: Finish,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    usage: Option<Usage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    native: Option<Native>,
+    /// Made by this library to carry background results, rather than by a model.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    background: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Native {
+    pub(crate) format: String,
+    pub(crate) json: String,
+}
+
+impl Reply {
+    /// A complete reply with this text.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(Arc::new(Parts { text: text.into(), ..Parts::default() }))
+    }
+
+    fn set(mut self, change: impl FnOnce(&mut Parts)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+
+    /// Adds a call.
+    pub fn with_call(self, call: ToolCall) -> Self {
+        self.set(|parts| parts.calls.push(call))
+    }
+
+    /// Sets the readable part of the model's reasoning.
+    pub fn with_reasoning(self, reasoning: impl Into<String>) -> Self {
+        self.set(|parts| parts.reasoning = reasoning.into())
+    }
+
+    /// Sets why the model stopped.
+    pub fn with_finish(self, finish: Finish) -> Self {
+        self.set(|parts| parts.finish = finish)
+    }
+
+    /// Sets the tokens that the request used.
+    pub fn with_usage(self, usage: impl Into<Option<Usage>>) -> Self {
+        self.set(|parts| parts.usage = usage.into())
+    }
+
+    /// Sets the name that the provider gave for the model. An empty one is ignored.
+    pub fn with_model(self, model: impl Into<String>) -> Self {
+        self.set(|parts| parts.model = Some(model.into()).filter(|name| !name.is_empty()))
+    }
+
+    /// Keeps the provider's own JSON of this turn, signatures and all, for an adapter of `format` to replay.
+    pub fn with_native(self, format: impl Into<String>, json: impl Into<String>) -> Self {
+        self.set(|parts| parts.native = Some(Native { format: format.into(), json: json.into() }))
+    }
+
+    /// The answer text, or the words of a refusal.
+    pub fn text(&self) -> &str {
+        &self.0.text
+    }
+
+    /// The readable part of the reasoning.
+    pub fn reasoning(&self) -> &str {
+        &self.0.reasoning
+    }
+
+    /// The calls, in order. In a history their ids are unique and their arguments are valid JSON objects.
+    pub fn calls(&self) -> &[ToolCall] {
+        &self.0.calls
+    }
+
+    /// Why the model stopped.
+    pub fn finish(&self) -> &Finish {
+        &self.0.finish
+    }
+
+    /// The tokens used, if the provider said.
+    pub fn usage(&self) -> Option<Usage> {
+        self.0.usage
+    }
+
+    /// The model that replied.
+    pub fn model(&self) -> Option<&str> {
+        self.0.model.as_deref()
+    }
+
+    /// The provider's own JSON, if it is in `format` and can be replayed. That of an unfinished turn cannot.
+    pub fn native(&self, format: &str) -> Option<&str> {
+        let native = self.0.native.as_ref().filter(|native| native.format == format && self.is_sound())?;
+        Some(&native.json)
+    }
+
+    /// Whether this library made it, to carry the calls that background results answer.
+    pub fn is_background(&self) -> bool {
+        self.0.background
+    }
+
+    pub(crate) fn is_sound(&self) -> bool {
+        matches!(self.finish(), Finish::Complete | Finish::Continue)
+    }
+
+    pub(crate) fn any_native(&self) -> Option<&Native> {
+        self.0.native.as_ref()
+    }
+
+    pub(crate) fn with_calls(self, calls: Vec<ToolCall>) -> Self {
+        self.set(|parts| parts.calls = calls)
+    }
+
+    pub(crate) fn background(self) -> Self {
+        self.set(|parts| parts.background = true)
+    }
+}

@@ -1,0 +1,139 @@
+//! What a model is asked.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Effort, Message, Settings, ToolChoice};
+use crate::registry::{Definitions, Offer};
+use crate::schema::{Dialect, Schema};
+use crate::tool::Tool;
+
+/// A piece of a reply, as it streams in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Delta {
+    /// More of the answer.
+    Text(String),
+    /// More of the readable reasoning.
+    Reasoning(String),
+    /// More of a call's arguments. Nothing runs until the reply is whole.
+    Arguments {
+        /// The call's position in the reply.
+        index: usize,
+        /// The tool's name.
+        name: String,
+        /// The next piece of the argument text.
+        fragment: String,
+    },
+}
+
+/// A tool that was declared after the conversation began.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Addition {
+    /// Its position among the tools.
+    pub(crate) tool: usize,
+    /// How many messages the history had then.
+    pub(crate) after: usize,
+}
+
+/// One request to a [`Model`](super::Model). It borrows the history and the finished declarations.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub(crate) history: &'a [Message],
+    pub(crate) settings: &'a Settings,
+    pub(crate) offer: &'a Offer,
+    pub(crate) additions: &'a [Addition],
+    pub(crate) tool_choice: &'a ToolChoice,
+    pub(crate) callable: Option<&'a [String]>,
+    pub(crate) answer: Option<&'a Tool>,
+    pub(crate) listener: Option<&'a (dyn Fn(Delta) + Sync)>,
+}
+
+impl<'a> Request<'a> {
+    /// The messages so far. Every call in them has its result.
+    pub fn history(&self) -> &'a [Message] {
+        self.history
+    }
+
+    /// The system prompt.
+    pub fn instructions(&self) -> Option<&'a str> {
+        self.settings.instructions.as_deref().filter(|text| !text.is_empty())
+    }
+
+    /// The declared tools. Within a conversation this list only ever grows at its end.
+    pub fn tools(&self) -> &'a [Tool] {
+        self.offer.tools()
+    }
+
+    /// The declarations of [`tools`](Self::tools).
+    pub fn definitions(&self, dialect: Dialect) -> &'a Definitions {
+        self.offer.definitions(dialect)
+    }
+
+    /// The names that may be called in this step, when that is not all of them. Any other call is refused.
+    pub fn callable(&self) -> Option<&'a [String]> {
+        self.callable
+    }
+
+    /// The tool choice for this step.
+    pub fn tool_choice(&self) -> &'a ToolChoice {
+        self.tool_choice
+    }
+
+    /// The schema of a typed final answer, with whether it meets the dialect's strict rules.
+    pub fn answer_schema(&self, dialect: Dialect) -> Option<(&'a Schema, bool)> {
+        self.answer.map(|tool| tool.lowered(dialect)).map(|lowered| (&lowered.schema, lowered.strict))
+    }
+
+    /// The most tokens of the reply.
+    pub fn max_output_tokens(&self) -> Option<u64> {
+        self.settings.max_output_tokens
+    }
+
+    /// How hard the model is to reason.
+    pub fn effort(&self) -> Option<Effort> {
+        self.settings.effort
+    }
+
+    /// The sampling temperature.
+    pub fn temperature(&self) -> Option<f64> {
+        self.settings.temperature
+    }
+
+    /// The share of probability that sampling draws from.
+    pub fn top_p(&self) -> Option<f64> {
+        self.settings.top_p
+    }
+
+    /// Whether the reply may hold several calls.
+    pub fn parallel_calls(&self) -> Option<bool> {
+        self.settings.parallel_calls
+    }
+
+    /// Whether anyone listens to [`emit`](Self::emit).
+    pub fn is_streaming(&self) -> bool {
+        self.listener.is_some()
+    }
+
+    /// Passes on a piece of the reply. An empty piece of text is dropped.
+    pub fn emit(&self, delta: Delta) {
+        let is_empty = matches!(&delta, Delta::Text(text) | Delta::Reasoning(text) if text.is_empty());
+        if let Some(listener) = self.listener.filter(|_| !is_empty) {
+            listener(delta);
+        }
+    }
+
+    /// The same request, streamed to `listener`.
+    #[must_use]
+    pub fn streaming(self, listener: &'a (dyn Fn(Delta) + Sync)) -> Self {
+        Self { listener: Some(listener), ..self }
+    }
+}
+
+impl fmt::Debug for Request<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Request").field("history", &self.history).field("tools", &self.tools()).finish_non_exhaustive()
+    }
+}

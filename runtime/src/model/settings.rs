@@ -1,0 +1,123 @@
+//! The settings of a run and of its requests.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Prices;
+
+/// Whether the model may, must or must not call a tool.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ToolChoice {
+    /// The model decides.
+    #[default]
+    Auto,
+    /// No tool may be called, in any step.
+    None,
+    /// The first step must call some tool.
+    Required,
+    /// The first step must call this tool.
+    Tool(String),
+}
+
+/// How hard a model reasons.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Effort {
+    /// Not at all, where the model allows that.
+    None,
+    /// A little.
+    Low,
+    /// A fair amount.
+    Medium,
+    /// A lot.
+    High,
+    /// As much as the provider offers.
+    Max,
+}
+
+macro_rules! settings {
+    ($($(#[doc = $doc:literal])* $name:ident: $kind:ty,)*) => {
+        /// The settings of a run. A run's own come first, and its agent's fill in the rest.
+        ///
+        /// ```
+        /// use toolwright::model::{Effort, Prices, Settings};
+        ///
+        /// let settings = Settings::new().effort(Effort::Low).prices(Prices::per_million(3.0, 15.0)).max_cost(0.50);
+        /// ```
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(default)]
+        #[must_use]
+        pub struct Settings {
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub(crate) instructions: Option<Arc<str>>,
+            $(#[serde(skip_serializing_if = "Option::is_none")] pub(crate) $name: Option<$kind>,)*
+        }
+
+        impl Settings {
+            /// Settings that set nothing yet.
+            pub fn new() -> Self {
+                Self::default()
+            }
+
+            /// The system prompt.
+            pub fn instructions(self, instructions: impl Into<String>) -> Self {
+                Self { instructions: Some(instructions.into().into()), ..self }
+            }
+
+            $($(#[doc = $doc])* pub fn $name(self, $name: $kind) -> Self {
+                Self { $name: Some($name), ..self }
+            })*
+
+            pub(crate) fn or(self, outer: &Self) -> Self {
+                Self {
+                    instructions: self.instructions.or_else(|| outer.instructions.clone()),
+                    $($name: self.$name.or_else(|| outer.$name.clone()),)*
+                }
+            }
+        }
+    };
+}
+
+settings! {
+    /// The most tokens of one reply.
+    max_output_tokens: u64,
+    /// How hard the model reasons.
+    effort: Effort,
+    /// The sampling temperature.
+    temperature: f64,
+    /// The share of probability that sampling draws from.
+    top_p: f64,
+    /// Whether the model may, must or must not call a tool.
+    tool_choice: ToolChoice,
+    /// Whether one reply may hold several calls, where the provider lets that be set.
+    parallel_calls: bool,
+    /// The most requests of one run. 25 by default. The calls of the last reply do not run.
+    max_steps: usize,
+    /// Whether the last step offers no tools, so that the run ends in an answer. Off by default.
+    answer_on_last_step: bool,
+    /// Stops a run once it has used this many tokens in all.
+    max_tokens: u64,
+    /// Stops a run once it has cost this much. It needs [`prices`](Self::prices).
+    max_cost: f64,
+    /// What the model's tokens cost.
+    prices: Prices,
+    /// How often a typed answer that is wrong goes back to the model. 2 by default.
+    answer_retries: u32,
+}
+
+impl Effort {
+    /// The provider's word, with `max` as its highest level.
+    pub(crate) fn word(self, max: &'static str) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+            Self::Max => max,
+        }
+    }
+}
