@@ -1,15 +1,42 @@
-//! x
+#![doc = include_str!("docs/crate.md")]
 #![cfg_attr(docsrs, feature(doc_cfg))]
+// The core has helpers that only some edges use. With `cli`, which turns them all on, none may be idle.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+// In the order of the layers: a module uses only those above it.
+mod json;
+
+mod sync;
+
+mod text;
+
+mod schema;
+
+mod arguments;
+
+mod tool;
+
+mod registry;
+
+mod executor;
+
+pub mod model;
 
 mod agent;
-mod arguments;
-mod executor;
-mod json;
-pub mod model;
-mod registry;
-mod schema;
-mod sync;
-mod tool;
+
+#[cfg(any(feature = "http", feature = "mcp"))]
+mod http;
+#[cfg(feature = "sqlite")]
+pub mod log;
+#[cfg(feature = "mcp")]
+pub mod mcp;
+#[cfg(feature = "http")]
+pub mod providers;
+#[cfg(feature = "testing")]
+pub mod testing;
+
+#[cfg(feature = "cli")]
+pub mod cli;
 
 pub use agent::{
     Agent, AgentBuilder, AgentError, AgentErrorKind, Conversation, Next, PendingCall, ReplyStatus, Run, RunEvent,
@@ -27,10 +54,15 @@ pub use tool::{
     RegistryError, State, Tool, ToolCall, ToolError, ToolOutput, ToolResult, ToolSource, Toolbox, Toolset,
     ToolsetBuilder, Uninterruptible,
 };
+#[doc = include_str!("docs/tool.md")]
+pub use toolwright_macros::tool;
+#[doc = include_str!("docs/toolbox.md")]
+pub use toolwright_macros::toolbox;
+/// The versions that toolwright uses, for a crate that does not name them itself.
+#[doc(no_inline)]
 pub use {schemars, serde, serde_json};
 
 #[doc(hidden)]
 pub mod __private {
     pub use crate::tool::glue::*;
 }
-pub use toolwright_macros::{tool, toolbox};

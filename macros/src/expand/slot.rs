@@ -35,8 +35,8 @@ pub fn read(parameter: &Parameter, slot: &Ident, peek: bool) -> TokenStream {
     match parameter.passing {
         Passing::Owned if peek => quote!(#slot.peek()),
         Passing::Owned => quote!(#slot.take()),
-        Passing::Borrowed => quote!(#slot.borrow()),
-        Passing::Optional => quote!(#slot.borrow_optional()),
+        Passing::Borrowed => quote!(#slot.lend()),
+        Passing::Optional => quote!(#slot.lend_optional()),
     }
 }
 

@@ -118,24 +118,22 @@ impl AgentBuilder {
         self
     }
 
-    /// Changes the default tools and each profile's alike.
-    pub(crate) fn map_tools<E>(mut self, change: impl Fn(&Registry) -> Result<Registry, E>) -> Result<Self, E> {
-        self.config.executor = self.config.executor.with_registry(change(self.config.executor.user_registry())?);
-        for (_, registry) in &mut self.profiles {
-            *registry = change(registry)?;
-        }
-        Ok(self)
+    /// Sets the executor, and makes its tools those of `profile` too.
+    pub(crate) fn only_tools(mut self, executor: Executor, profile: Option<&str>) -> Self {
+        self.profiles = profile.map(|name| (name.to_owned(), executor.user_registry().clone())).into_iter().collect();
+        self.tools(executor)
     }
 }
 
 impl Agent {
+    /// A builder with the same settings and no profiles.
     pub(crate) fn to_builder(&self) -> AgentBuilder {
-        let profiles = self.0.profiles.iter().map(|(name, executor)| (name.clone(), executor.user_registry().clone()));
-        AgentBuilder {
-            config: Config { profiles: Vec::new(), ..(*self.0).clone() },
-            profiles: profiles.collect(),
-            templates: Templates::new(),
-        }
+        let config = Config { profiles: Vec::new(), ..(*self.0).clone() };
+        AgentBuilder { config, profiles: Vec::new(), templates: Templates::new() }
+    }
+
+    pub(crate) fn has_log(&self) -> bool {
+        self.0.recorder.is_some()
     }
 
     /// The executor that holds a profile's tools.

@@ -27,7 +27,7 @@ impl Drop for Driver<'_> {
     fn drop(&mut self) {
         self.run.duration = self.run.duration.saturating_add(self.started.elapsed());
         if self.is_driving {
-            self.run.halt(Stop::Cancelled, "the run was dropped");
+            self.run.halt(Stop::Cancelled);
         }
     }
 }
@@ -48,7 +48,7 @@ impl Driver<'_> {
         let mut reported = self.run.steps().len() - usize::from(self.run.planned().is_some());
         loop {
             if self.terms.is_cancelled() {
-                self.run.halt(Stop::Cancelled, "the run was cancelled");
+                self.run.halt(Stop::Cancelled);
             }
             if let Some(planned) = self.run.planned() {
                 self.record(None).await?;
@@ -74,7 +74,7 @@ impl Driver<'_> {
                 let holds =
                     |steps: &[Step]| self.agent.0.stop_when.iter().any(|holds| catch(|| holds(steps)).unwrap_or(true));
                 if self.run.stop().is_none() && holds(self.run.steps()) {
-                    self.run.halt(Stop::Condition, "the run met its stop condition");
+                    self.run.halt(Stop::Condition);
                 }
             }
         }

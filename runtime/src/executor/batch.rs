@@ -121,7 +121,7 @@ pub(crate) enum Settled {
 
 impl Settled {
     /// For a caller that cannot pause, and so only ever gets `Done`.
-    pub(super) fn into_result(self, call: &ToolCall) -> ToolResult {
+    pub(crate) fn into_result(self, call: &ToolCall) -> ToolResult {
         match self {
             Self::Done(result) => result,
             Self::Waiting(..) | Self::Held => {

@@ -172,8 +172,27 @@ impl Executor {
             templates: self.templates.clone(),
         }
     }
+}
 
-    pub(crate) fn has_approver(&self) -> bool {
-        self.config.approver.is_some()
+impl ExecutorBuilder {
+    /// Lets `ask` decide what the handler puts off or, without one, what needs approval.
+    ///
+    /// With `always`, it is asked about every call that the handler does not deny.
+    pub(crate) fn then_ask<F>(mut self, always: bool, ask: impl Fn(ToolCall) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Decision> + Send + 'static,
+    {
+        let (handler, ask) = (self.config.approver.take(), Arc::new(ask));
+        let builder = if always { self.needs_approval_if(|_, _| true) } else { self };
+        builder.on_approval(move |call, tool| {
+            let (first, ask) = (handler.as_ref().map(|handler| handler(call.clone(), tool)), ask.clone());
+            async move {
+                match if let Some(first) = first { first.await } else { Decision::Later } {
+                    Decision::Approve if always => ask(call).await,
+                    Decision::Later => ask(call).await,
+                    decision => decision,
+                }
+            }
+        })
     }
 }

@@ -188,8 +188,8 @@ impl<'a> Lexer<'a> {
     }
 
     #[inline]
-    fn skip(&mut self, any_of: &[u8]) -> bool {
-        let found = self.byte().is_some_and(|byte| any_of.iter().any(|&other| other == byte));
+    fn skip<const N: usize>(&mut self, any_of: &[u8; N]) -> bool {
+        let found = self.byte().is_some_and(|byte| byte == any_of[0] || byte == any_of[N - 1]);
         self.at += usize::from(found);
         found
     }

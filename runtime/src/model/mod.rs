@@ -16,7 +16,6 @@ pub use capabilities::Capabilities;
 pub use echo::Echo;
 pub use error::{ModelError, ModelErrorKind};
 pub use message::{Message, Prompt};
-pub(crate) use reply::Native;
 pub use reply::{Finish, Reply};
 pub(crate) use request::Addition;
 pub use request::{Delta, Request};

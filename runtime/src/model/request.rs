@@ -29,6 +29,13 @@ pub enum Delta {
     },
 }
 
+impl Delta {
+    pub(crate) fn is_empty(&self) -> bool {
+        let (Self::Text(text) | Self::Reasoning(text) | Self::Arguments { fragment: text, .. }) = self;
+        text.is_empty()
+    }
+}
+
 /// A tool that was declared after the conversation began.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Addition {
@@ -117,10 +124,9 @@ impl<'a> Request<'a> {
         self.listener.is_some()
     }
 
-    /// Passes on a piece of the reply. An empty piece of text is dropped.
+    /// Passes on a piece of the reply. An empty piece is dropped.
     pub fn emit(&self, delta: Delta) {
-        let is_empty = matches!(&delta, Delta::Text(text) | Delta::Reasoning(text) if text.is_empty());
-        if let Some(listener) = self.listener.filter(|_| !is_empty) {
+        if let Some(listener) = self.listener.filter(|_| !delta.is_empty()) {
             listener(delta);
         }
     }

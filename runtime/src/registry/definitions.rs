@@ -106,7 +106,7 @@ impl Offer {
     }
 }
 
-fn declare(tool: &Tool, dialect: Dialect) -> Json<'_> {
+pub(crate) fn declare(tool: &Tool, dialect: Dialect) -> Json<'_> {
     let lowered = tool.lowered(dialect);
     let output = |schema: &crate::schema::Schema| -> OwnedJson { crate::schema::lower_output(&schema.0) };
     dialect.declare(&Declaration {

@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 
 pub(crate) use catalog::Catalog;
 pub use definitions::Definitions;
-pub(crate) use definitions::Offer;
+pub(crate) use definitions::{Offer, declare};
 pub use report::{Finding, Report, Severity};
 
 use crate::arguments::ArgumentRules;

@@ -115,8 +115,8 @@ fn without_links(line: &str, labels: &[&str]) -> String {
         out.push_str(&rest[..start]);
         rest = &rest[start..];
         let is_index = out.ends_with(|c: char| c.is_alphanumeric() || c == '_');
-        let taken = if rest.starts_with('`') {
-            rest[1..].find('`').map_or(1, |end| end + 2)
+        let taken = if let Some(code) = rest.strip_prefix('`') {
+            code.find('`').map_or(1, |end| end + 2)
         } else if let Some((text, after)) = link(rest, labels).filter(|_| !is_index) {
             out.push_str(&text);
             rest = after;

@@ -38,9 +38,7 @@ impl ToolCall {
     ///
     /// Its floats have lost their source text, so they are not read as strings or as integers from 2^53 up.
     pub fn from_value(name: impl Into<String>, arguments: &serde_json::Value) -> Self {
-        let mut call = Self::new(name, arguments.to_string());
-        Arc::make_mut(&mut call.0).parsed = true;
-        call
+        Self::new(name, arguments.to_string()).parsed()
     }
 
     /// Sets the id that the provider gave. An empty one is ignored.
@@ -89,6 +87,12 @@ impl ToolCall {
     pub(crate) fn identified(id: String, name: String, arguments: String) -> Self {
         let id = if id.is_empty() { fresh_id("tc_") } else { id };
         Self(Arc::new(Parts { id, name, arguments, parsed: false, original: None, repairs: Vec::new() }))
+    }
+
+    /// Marks the text as written by something that had parsed the model's own.
+    pub(crate) fn parsed(mut self) -> Self {
+        Arc::make_mut(&mut self.0).parsed = true;
+        self
     }
 
     pub(crate) fn was_parsed(&self) -> bool {

@@ -195,11 +195,6 @@ impl Tool {
         placed.owners.push(owner.clone());
         self
     }
-
-    /// Whether both are the very same value, which is quicker to tell than equality.
-    pub(crate) fn is_same(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
-    }
 }
 
 impl PartialEq for Tool {

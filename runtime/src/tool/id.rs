@@ -1,4 +1,4 @@
-//! Ids that sort by time and do not collide between processes.
+//! Making ids, and fitting outside names to what providers take.
 
 use std::hash::{BuildHasher, RandomState};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -15,4 +15,19 @@ pub(crate) fn fresh_id(prefix: &str) -> String {
     id.push_str(prefix);
     id.extend((0..26).rev().map(|place| char::from(ALPHABET[(ulid >> (5 * place)) as usize & 31])));
     id
+}
+
+/// A short digest that is the same in every build, for names that must stay stable. It is FNV-1a.
+fn digest(text: &str) -> u64 {
+    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3))
+}
+
+/// `name` as at most `most` letters, digits, `_` and `-`. A name that has to change gets a digest, so two stay two.
+pub(crate) fn portable(name: &str, most: usize) -> std::borrow::Cow<'_, str> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    if !name.is_empty() && name.len() <= most && name.chars().all(is_allowed) {
+        return name.into();
+    }
+    let kept: String = name.chars().map(|c| if is_allowed(c) { c } else { '_' }).take(most.saturating_sub(9)).collect();
+    format!("{kept}_{:08x}", digest(name) >> 32).into()
 }

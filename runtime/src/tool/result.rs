@@ -123,6 +123,13 @@ impl ToolResult {
         self
     }
 
+    /// Restores the texts of a result that was cut.
+    pub(crate) fn with_cut_text(mut self, text: String, full_text: String) -> Self {
+        self.output.text = text;
+        self.extras.get_or_insert_default().full_text = Some(full_text);
+        self
+    }
+
     pub(crate) fn interim(mut self) -> Self {
         self.extras.get_or_insert_default().interim = true;
         self

@@ -188,6 +188,12 @@ impl Toolset {
         Ok(())
     }
 
+    /// A handle that gives the toolset back for as long as anyone else keeps it.
+    pub(crate) fn downgrade(&self) -> impl Fn() -> Option<Self> + Send + Sync + use<> {
+        let group = Arc::downgrade(&self.0);
+        move || group.upgrade().map(Self)
+    }
+
     /// Swaps the whole list, as a remote server may.
     pub(crate) fn replace_tools(&self, tools: Vec<Tool>) {
         let earlier = std::mem::replace(&mut *lock(&self.0.members), tools.into_iter().map(Member::Late).collect());
@@ -267,7 +273,7 @@ impl Tool {
     }
 }
 
-pub(crate) fn is_portable_name(name: &str) -> bool {
+fn is_portable_name(name: &str) -> bool {
     name.len() <= 64
         && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')

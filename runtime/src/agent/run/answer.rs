@@ -121,12 +121,8 @@ impl Run {
     /// The [answer](Self::answer) as a `T`.
     pub fn answer_as<T: DeserializeOwned>(&self) -> Result<T, AgentError> {
         let fail = |message: String| AgentError::new(AgentErrorKind::Answer, message);
-        let answer = self.answer().ok_or_else(|| match self.stop() {
-            Some(super::Stop::WrongAnswer(faults)) => {
-                fail(format!("the model's answer was still wrong after its retries:{faults}"))
-            }
-            stop => fail(format!("the run has no answer; its stop is {stop:?}")),
-        })?;
+        let why = || self.stop().map_or_else(|| "the run has not stopped".into(), ToString::to_string);
+        let answer = self.answer().ok_or_else(|| fail(format!("there is no answer: {}", why())))?;
         serde_json::from_str(answer).map_err(|error| fail(format!("the answer is not of the expected type: {error}")))
     }
 }

@@ -142,7 +142,7 @@ impl Run {
     }
 
     pub(in crate::agent) fn mark_waiting(&mut self, call: ToolCall, need: Need) {
-        self.set_slot(&call.id().to_owned(), Slot::Waiting { call, need });
+        self.set_slot(call.clone().id(), Slot::Waiting { call, need });
     }
 
     /// The unsettled calls for an executor, if the run is at its calls.
@@ -165,20 +165,20 @@ impl Run {
         )
     }
 
-    /// Stops the run, unless it has stopped, and answers each open call with `why`.
-    pub(in crate::agent) fn halt(&mut self, stop: Stop, why: &str) {
+    /// Stops the run, unless it has stopped, and answers each open call with the reason.
+    pub(in crate::agent) fn halt(&mut self, stop: Stop) {
         if let Phase::Calls(reply, slots) = &self.phase {
             let unsettled = reply.calls().iter().zip(slots).filter(|(_, slot)| slot.result().is_none());
             let answer = |(call, slot): (&ToolCall, &Slot)| {
                 // Whoever answers a call elsewhere may have acted on it already.
                 let has_started = matches!(slot, Slot::Started | Slot::Waiting { need: Need::Answer, .. });
-                let error = ToolError::cancelled(why);
+                let error = ToolError::cancelled(&stop);
                 // Mending the arguments of a cut reply would make up what the model meant.
                 let call = if reply.is_sound() { self.shown(call) } else { call.presentable() };
                 ToolResult::of(call, Err(if has_started { error.outcome_unknown() } else { error.not_run() }))
             };
             for result in unsettled.map(answer).collect::<Vec<_>>() {
-                self.set_slot(&result.call().id().to_owned(), Slot::Done(result));
+                self.set_slot(result.call().clone().id(), Slot::Done(result));
             }
             self.close_if_settled(false);
         }

@@ -87,6 +87,8 @@ pub struct Run {
     recorded: (usize, usize),
 }
 
+type Narrow<'n> = &'n dyn Fn(&Tool, &[Step]) -> bool;
+
 #[derive(Clone)]
 enum Phase {
     Ask,
@@ -145,7 +147,7 @@ impl Run {
     /// Starts the next run of the same conversation. Calls that were still pending are abandoned.
     pub fn begin(&mut self, prompt: impl Into<Prompt>, settings: Settings) -> Result<(), AgentError> {
         check_budget(&settings)?;
-        self.halt(Stop::Cancelled, "the user went on to something else");
+        self.halt(Stop::Cancelled);
         (self.id, self.first, self.settings, self.phase) = (fresh_id("run_"), self.history.len(), settings, Phase::Ask);
         (self.format, self.wrong_answers, self.answer, self.is_opening) = (None, 0, None, false);
         (self.duration, self.steps, self.usage) = (Duration::ZERO, Vec::new(), Usage::default());
@@ -190,15 +192,11 @@ impl Run {
 
     /// Stops the run for good. Each open call is answered truthfully, so the history stays valid.
     pub fn abandon(&mut self) {
-        self.halt(Stop::Cancelled, "the run was abandoned");
+        self.halt(Stop::Cancelled);
     }
 
     /// Fixes what the next request declares and allows.
-    pub(super) fn plan_step(
-        &mut self,
-        tools: &Registry,
-        narrow: Option<&dyn Fn(&Tool, &[Step]) -> bool>,
-    ) -> Result<(), AgentError> {
+    pub(super) fn plan_step(&mut self, tools: &Registry, narrow: Option<Narrow<'_>>) -> Result<(), AgentError> {
         if !matches!(self.phase, Phase::Ask) {
             return Err(AgentError::new(AgentErrorKind::NotPending, "the run is not waiting for a reply"));
         }

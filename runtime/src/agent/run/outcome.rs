@@ -38,6 +38,30 @@ pub enum Stop {
     WrongAnswer(String),
 }
 
+impl std::fmt::Display for Stop {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Answer => "the model answered",
+            Self::Tool => "a tool ended the run",
+            Self::Paused => "the run waits for a decision on a call",
+            Self::MaxSteps => "the run reached its step limit",
+            Self::Condition => "the run met its stop condition",
+            Self::TokenBudget => "the run's token budget is spent",
+            Self::CostBudget => "the run's cost budget is spent",
+            Self::UsageUnknown => "the provider reports no usage, so the run's budget cannot be kept",
+            Self::Cancelled => "the run was cancelled",
+            Self::Unfinished(Finish::Cut) => "the reply was cut off at a token limit",
+            Self::Unfinished(Finish::Failed(reason)) => {
+                return write!(f, "the reply failed with {}", crate::json::quoted(reason));
+            }
+            Self::Unfinished(_) => "the reply was refused",
+            Self::WrongAnswer(faults) => {
+                return write!(f, "the model's answer was still wrong after its retries:{faults}");
+            }
+        })
+    }
+}
+
 /// One reply of the model, and the results of its calls.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Step {
@@ -107,6 +131,11 @@ impl Run {
     /// The model that gave the last reply.
     pub fn model(&self) -> Option<&str> {
         self.steps.last()?.reply.model()
+    }
+
+    /// The profile whose tools it has.
+    pub fn profile(&self) -> Option<&str> {
+        self.profile.as_deref()
     }
 
     /// The id of this run.

@@ -23,8 +23,7 @@ impl Run {
             self.phase = Phase::Calls(reply.clone(), reply.calls().iter().map(|call| self.first_slot(call)).collect());
         }
         if !reply.is_sound() {
-            let why = if *reply.finish() == Finish::Cut { "the reply was cut off" } else { "the reply did not finish" };
-            self.halt(Stop::Unfinished(reply.finish().clone()), why);
+            self.halt(Stop::Unfinished(reply.finish().clone()));
         } else if reply.calls().is_empty() && *reply.finish() == Finish::Complete {
             self.take_answer(reply.text());
         } else if !reply.calls().iter().any(|call| self.ends_run(call)) {
@@ -72,18 +71,18 @@ impl Run {
     pub(super) fn halt_at_limit(&mut self) {
         let settings = &self.settings;
         let has_budget = settings.max_tokens.is_some() || settings.max_cost.is_some();
-        let (stop, why) = if settings.max_tokens.is_some_and(|most| self.usage.total() >= most) {
-            (Stop::TokenBudget, "the run's token budget is spent")
+        let stop = if settings.max_tokens.is_some_and(|most| self.usage.total() >= most) {
+            Stop::TokenBudget
         } else if settings.max_cost.zip(self.cost()).is_some_and(|(most, cost)| cost >= most) {
-            (Stop::CostBudget, "the run's cost budget is spent")
+            Stop::CostBudget
         } else if has_budget && self.steps.last().is_some_and(|step| step.reply.usage().is_none()) {
-            (Stop::UsageUnknown, "the run's budget cannot be kept track of")
+            Stop::UsageUnknown
         } else if self.steps.len() >= self.max_steps() {
-            (Stop::MaxSteps, "the run reached its step limit")
+            Stop::MaxSteps
         } else {
             return;
         };
-        self.halt(stop, why);
+        self.halt(stop);
     }
 
     pub(super) fn with_unique_id(&mut self, call: &ToolCall) -> ToolCall {

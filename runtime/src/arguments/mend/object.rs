@@ -33,7 +33,7 @@ impl<'a> Walk<'_, 'a> {
             let named = node.property(key).map(|property| property.node);
             let mut schemas: Vec<_> = named.into_iter().chain(node.matching(key)).collect();
             if schemas.is_empty() {
-                schemas.push(node.other_key(key).unwrap_or_else(|| self.unknown(id, key, &present)));
+                schemas.push(node.other_key(key).unwrap_or_else(|| self.unknown(id, key.clone(), &present)));
             }
             schemas.into_iter().for_each(|schema| self.inside(Step::Key(key.clone()), schema, value));
             if self.gave_up() {
@@ -42,17 +42,16 @@ impl<'a> Walk<'_, 'a> {
         }
     }
 
-    fn unknown(&mut self, id: NodeId, key: &Cow<'a, str>, present: &[bool]) -> NodeId {
+    fn unknown(&mut self, id: NodeId, key: Cow<'a, str>, present: &[bool]) -> NodeId {
         let node = self.terms.checker.node(id);
-        let is_new =
-            |strangers: &[Stranger<'_>]| !strangers.iter().any(|other| other.object == id && other.key == *key);
+        let is_new = |strangers: &[Stranger<'_>]| !strangers.iter().any(|other| other.object == id && other.key == key);
         if !self.trial && self.strangers.len() < MAX_STRANGERS && is_new(&self.strangers) {
             self.strangers.push(Stranger { object: id, path: self.path.clone(), key: key.to_string() });
         }
         if !(self.terms.open && node.extra == Extra::Unstated) {
             let is_present =
                 |name: &str| node.properties.iter().zip(present).any(|(other, &is)| is && other.name == name);
-            self.key_fault(key.clone(), || faults::unknown_key(node, key, is_present));
+            self.key_fault(key.clone(), || faults::unknown_key(node, &key, is_present));
         }
         ANY
     }

@@ -55,7 +55,9 @@ impl<T: Send + 'static> Lock<T> for Mutex<T> {
     }
 }
 
+type Prepare<T> = for<'a> fn(&'a mut T, &'a mut Vec<Tool>) -> BoxFuture<'a, Result<(), ToolError>>;
+
 pub struct PrepareHook<T> {
-    pub run: for<'a> fn(&'a mut T, &'a mut Vec<Tool>) -> BoxFuture<'a, Result<(), ToolError>>,
+    pub run: Prepare<T>,
     pub blocking: bool,
 }

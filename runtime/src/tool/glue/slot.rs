@@ -12,6 +12,8 @@ use crate::tool::{Context, Needs, ToolCall, ToolError};
 pub(super) type Decode<'a, T> = fn(&mut Decoder<'a>) -> Result<T, DecodeError>;
 pub(super) type Supply<'a, T> = fn(&'a ToolCall, Option<&'a Context>) -> Result<T, ToolError>;
 
+type Fallback<T> = (fn() -> T, Show<T>);
+
 pub(super) enum Source<'a, T> {
     Model(Decode<'a, T>, Option<SchemaFn>),
     Injected(Supply<'a, T>, Needs),
@@ -22,7 +24,7 @@ pub struct Slot<'a, T> {
     value: Option<T>,
     name: &'static str,
     source: Source<'a, T>,
-    default: Option<(fn() -> T, Show<T>)>,
+    default: Option<Fallback<T>>,
     about: Option<fn(&mut About)>,
     flatten: bool,
 }
@@ -69,14 +71,14 @@ impl<'a, T> Slot<'a, T> {
 
 impl<T: ?Sized> Slot<'_, Held<'_, T>> {
     #[inline]
-    pub fn borrow(&self) -> &T {
+    pub fn lend(&self) -> &T {
         self.peek()
     }
 }
 
 impl<T: ?Sized> Slot<'_, Option<Held<'_, T>>> {
     #[inline]
-    pub fn borrow_optional(&self) -> Option<&T> {
+    pub fn lend_optional(&self) -> Option<&T> {
         self.peek().as_deref()
     }
 }

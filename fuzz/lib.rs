@@ -1,0 +1,123 @@
+//! What each fuzz target does with its input, and what must hold afterwards.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use futures_util::FutureExt;
+use schemars::JsonSchema;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toolwright::model::Settings;
+use toolwright::providers::{Adapter, Anthropic, Gemini, OpenAi, OpenAiChat};
+use toolwright::{Dialect, ErrorKind, Registry, Run, Tool, ToolCall, ToolResult, tool};
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Shape {
+    Dot,
+    Circle {
+        #[serde(alias = "r")]
+        radius: f64,
+    },
+    Group {
+        items: Vec<Shape>,
+    },
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(untagged)]
+enum Id {
+    Number(u64),
+    Names(Vec<String>),
+    Pair { left: i8, right: Option<bool> },
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Priority {
+    Low,
+    High,
+    Custom(u8),
+}
+
+#[tool]
+#[allow(clippy::too_many_arguments)]
+fn everything(
+    query: Option<&str>,
+    #[arg(default = 10, min = 1, max = 100)] limit: u32,
+    #[arg(default)] ids: Vec<String>,
+    priority: Option<Priority>,
+    shape: Option<Shape>,
+    id: Option<Id>,
+    #[arg(default)] counts: BTreeMap<u16, i64>,
+    content: Option<Value>,
+) -> impl Serialize {
+    (query.map(str::to_owned), limit, ids, priority, shape, id, counts, content)
+}
+
+static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::builder().with(everything_tool()).build().unwrap());
+
+fn call(registry: &Registry, name: &str, text: &str) -> ToolResult {
+    let result = registry.call(&ToolCall::new(name, text)).now_or_never().unwrap();
+    assert_ne!(result.error().map(|error| error.kind()), Some(ErrorKind::Internal), "{result:?}");
+    assert!(result.call().arguments().trim_start().starts_with('{'));
+    assert_json(result.call().arguments());
+    assert!(!result.is_error() || result.text().len() < 3_000);
+    result
+}
+
+fn assert_json(text: &str) {
+    serde_json::from_str::<IgnoredAny>(text).unwrap_or_else(|error| panic!("{error}: {text}"));
+}
+
+/// What ran must run again from the history, unmended and with the same values.
+pub fn arguments(text: &str) {
+    let first = call(&REGISTRY, "everything", text);
+    if !first.is_error() {
+        let again = call(&REGISTRY, "everything", first.call().arguments());
+        assert_eq!((again.text(), again.call().repairs()), (first.text(), &[][..]));
+    }
+}
+
+/// The first line is a schema, and each further line is arguments for it.
+pub fn schema(text: &str) {
+    let mut lines = text.lines();
+    let tool = Tool::from_fn("raw", async |_: Value, _| Ok(())).with_raw_schema(lines.next().unwrap_or_default());
+    let Ok(registry) = Registry::builder().with(tool).build() else { return };
+    for dialect in Dialect::ALL {
+        assert_eq!(registry.definitions(*dialect).len(), 1);
+        assert!(registry.definitions(*dialect).as_json().starts_with("[{"));
+        _ = registry.check(*dialect);
+    }
+    lines.for_each(|arguments| _ = call(&registry, "raw", arguments));
+}
+
+/// Reads the text as a whole body, and as a stream with an event a line.
+pub fn reply(adapter: &dyn Adapter, text: &str) {
+    let mut reader = adapter.stream_reader();
+    let read = text.lines().try_for_each(|data| reader.event(data, &|_| {}).map(drop));
+    for reply in [adapter.read(text), read.and_then(|()| reader.finish())].into_iter().flatten() {
+        let mut run = Run::new("prompt", Settings::new()).unwrap();
+        run.request(&REGISTRY).unwrap();
+        run.receive(reply).unwrap();
+        go_on(run);
+    }
+}
+
+pub fn state(text: &str) {
+    let Ok(mut run) = Run::from_json(text) else { return };
+    run.pending().iter().take(1).for_each(|pending| run.deny(pending.call.id(), "no").unwrap());
+    run.next();
+    go_on(run);
+}
+
+/// Whatever a run has been through, it can be saved, loaded, and sent to every provider.
+fn go_on(mut run: Run) {
+    run.abandon();
+    let mut run = Run::from_json(&run.to_json()).unwrap();
+    run.begin("next", Settings::new()).unwrap();
+    let request = run.request(&REGISTRY).unwrap();
+    let adapters: [&dyn Adapter; 4] = [&OpenAiChat::new(), &OpenAi::new(), &Anthropic::new(), &Gemini::new()];
+    adapters.iter().for_each(|adapter| assert_json(&adapter.request("claude-opus-5-5", &request).unwrap().body));
+}

@@ -1,0 +1,63 @@
+//! The built-in tools, and the choice of tools with `-T`.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Cli, Exit};
+use crate::registry::Registry;
+use crate::tool::Tool;
+
+pub(super) const NAMES: [&str; 2] = ["time", "version"];
+
+#[derive(Deserialize, JsonSchema)]
+struct Nothing {}
+
+#[derive(Serialize)]
+struct Time {
+    utc: String,
+    local: String,
+    weekday: String,
+    zone: String,
+    offset: String,
+    daylight_saving: bool,
+}
+
+fn now() -> Time {
+    let local = jiff::ZonedDateTime::now();
+    let facts = local.time_zone().to_offset_info(local.timestamp());
+    Time {
+        utc: local.timestamp().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
+        local: local.strftime("%Y-%m-%dT%H:%M:%S").to_string(),
+        weekday: local.strftime("%A").to_string(),
+        zone: local.time_zone().iana_name().unwrap_or(facts.abbreviation()).to_owned(),
+        offset: local.strftime("%:z").to_string(),
+        daylight_saving: facts.dst().is_dst(),
+    }
+}
+
+fn tools(cli: &Cli) -> [Tool; 2] {
+    let version = format!("{} {}", cli.name, cli.version);
+    let time = Tool::from_fn(NAMES[0], async |_: Nothing, _| Ok(now()));
+    let version = Tool::from_fn(NAMES[1], move |_: Nothing, _| std::future::ready(Ok(version.clone())));
+    [
+        time.with_description("Get the current time: in UTC, and locally with its zone, offset and daylight saving.")
+            .read_only(),
+        version.with_description("Get the name and version of this program.").read_only(),
+    ]
+}
+
+/// The named built-ins, with the named tools of the registry or, if none is named, all of them.
+pub(super) async fn select(cli: &Cli, registry: &Registry, names: &[String]) -> Result<Registry, Exit> {
+    let is_wanted = |tool: &Tool| names.iter().any(|name| name == tool.name()) && !registry.contains(tool.name());
+    let builtins: Vec<_> = tools(cli).into_iter().filter(is_wanted).collect();
+    let own: Vec<_> = names.iter().filter(|name| !builtins.iter().any(|tool| tool.name() == *name)).cloned().collect();
+    for name in own.iter().filter(|name| !registry.contains(name)) {
+        registry.resolve(name).await.map(drop).map_err(Exit::usage)?;
+    }
+    let kept = if own.is_empty() {
+        registry.clone()
+    } else {
+        registry.filter(move |tool| own.iter().any(|name| name == tool.name()))
+    };
+    Ok(if builtins.is_empty() { kept } else { Registry::builder().with(kept).with_all(builtins).build()? })
+}

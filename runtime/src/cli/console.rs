@@ -1,0 +1,84 @@
+//! The standard streams. Whatever came from a model or a tool is escaped on its way out.
+
+use std::io::{ErrorKind, IsTerminal, Write};
+use std::sync::OnceLock;
+
+use clap::builder::styling::{AnsiColor, Style};
+use tokio::sync::{Mutex, mpsc};
+
+use super::{Exit, Outcome};
+use crate::text::escaped;
+
+pub(super) const DIM: Style = Style::new().dimmed();
+pub(super) const BOLD: Style = Style::new().bold();
+pub(super) const GOOD: Style = AnsiColor::Green.on_default();
+pub(super) const BAD: Style = AnsiColor::Red.on_default();
+pub(super) const ASK: Style = AnsiColor::Yellow.on_default().bold();
+
+/// Writes a result to standard output.
+pub(super) fn out(text: &str) -> Outcome {
+    let mut stdout = std::io::stdout().lock();
+    match stdout.write_all(escaped(text).as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Exit::ClosedPipe),
+        outcome => Ok(outcome?),
+    }
+}
+
+pub(super) fn out_line(text: &str) -> Outcome {
+    out(&format!("{}\n", text.strip_suffix('\n').unwrap_or(text)))
+}
+
+pub(super) fn out_json(value: &impl serde::Serialize) -> Outcome {
+    out_line(&serde_json::to_string_pretty(value)?)
+}
+
+/// Writes to standard error, in colour only where that is wanted.
+pub(super) fn note(parts: &[(Style, &str)]) {
+    let mut stderr = anstream::stderr().lock();
+    for (style, text) in parts {
+        _ = write!(stderr, "{style}{}{style:#}", escaped(text));
+    }
+    _ = stderr.flush();
+}
+
+pub(super) fn error(message: &str) {
+    note(&[(BAD.bold(), "error: "), (Style::new(), message), (Style::new(), "\n")]);
+}
+
+pub(super) fn is_typed_by_hand() -> bool {
+    std::io::stdin().is_terminal()
+}
+
+/// The next line of standard input. It is safe to drop.
+pub(super) async fn read_line() -> Option<String> {
+    static LINES: OnceLock<Mutex<mpsc::Receiver<String>>> = OnceLock::new();
+    let lines = LINES.get_or_init(|| {
+        let (sender, receiver) = mpsc::channel(1);
+        // A thread of its own, since a read cannot be cancelled and must not keep the process from exiting.
+        std::thread::spawn(move || {
+            let lines = std::io::BufRead::split(std::io::stdin().lock(), b'\n').map_while(Result::ok);
+            lines
+                .map(|line| String::from_utf8_lossy(&line).trim_end_matches('\r').to_owned())
+                .try_for_each(|line| sender.blocking_send(line))
+        });
+        Mutex::new(receiver)
+    });
+    lines.lock().await.recv().await
+}
+
+/// `text`, or all of standard input if it is `-`.
+pub(super) fn or_standard_input(text: String) -> Result<String, Exit> {
+    if text != "-" {
+        return Ok(text);
+    }
+    let text = std::io::read_to_string(std::io::stdin())
+        .map_err(|error| Exit::usage(format_args!("standard input could not be read as UTF-8: {error}")))?;
+    Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
+}
+
+/// Ends at the next Ctrl-C.
+pub(super) async fn interrupt() {
+    if tokio::signal::ctrl_c().await.is_err() {
+        std::future::pending().await
+    }
+}

@@ -1,0 +1,171 @@
+//! A ready-made command line for your tools: `list`, `schema`, `check`, `call`, `chat`, `logs` and `mcp`.
+//!
+//! ```no_run
+//! use toolwright::{Registry, tool};
+//!
+//! /// Multiply two integers.
+//! #[tool]
+//! fn multiply(a: i64, b: i64) -> i64 { a * b }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     toolwright::cli::main(Registry::builder().with(multiply_tool()).build().expect("valid tools"))
+//! }
+//! ```
+
+mod args;
+mod builtin;
+mod call;
+mod chat;
+mod console;
+mod display;
+mod inspect;
+mod logs;
+mod options;
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches};
+
+use crate::agent::Agent;
+use crate::executor::Executor;
+use crate::model::Echo;
+use crate::providers::Models;
+use crate::registry::Registry;
+use args::{Args, Command};
+
+/// Runs the command line for these tools, and gives the exit code.
+pub fn main(registry: Registry) -> ExitCode {
+    Cli::new(registry).run()
+}
+
+/// The command line, for tools with an executor or an agent of your own.
+#[derive(Debug)]
+#[must_use]
+pub struct Cli {
+    tools: Tools,
+    name: String,
+    version: String,
+    models: Models,
+}
+
+#[derive(Debug)]
+enum Tools {
+    Executor(Executor),
+    Agent(Agent),
+}
+
+impl Cli {
+    /// For a [`Registry`], or for an [`Executor`] whose gates and limits then hold in every command.
+    pub fn new(tools: impl Into<Executor>) -> Self {
+        Self::of(Tools::Executor(tools.into()))
+    }
+
+    /// For an agent. Its model is the default of `chat`, and its profiles can be chosen.
+    pub fn from_agent(agent: Agent) -> Self {
+        Self::of(Tools::Agent(agent))
+    }
+
+    fn of(tools: Tools) -> Self {
+        let program = std::env::args_os().next().map(std::path::PathBuf::from);
+        let name = program.as_deref().and_then(|path| path.file_stem()?.to_str()).unwrap_or("toolwright").to_owned();
+        Self { tools, name, version: format!("(toolwright {})", env!("CARGO_PKG_VERSION")), models: Models::new() }
+    }
+
+    /// Sets the name and version for `--version`, the `version` tool, MCP clients and the default log's folder.
+    pub fn name(self, name: impl Into<String>, version: impl Into<String>) -> Self {
+        Self { name: name.into(), version: version.into(), ..self }
+    }
+
+    /// Sets the aliases and HTTP settings behind `--model`.
+    pub fn models(self, models: Models) -> Self {
+        Self { models, ..self }
+    }
+
+    /// Reads the process's arguments, runs the command, and gives the exit code.
+    ///
+    /// That is 0 on success, 1 on failure, 2 for a mistake in the command, and 130 after Ctrl-C.
+    pub fn run(self) -> ExitCode {
+        let command = Args::command().name(self.name.clone()).version(self.version.clone());
+        let args = match command.try_get_matches().and_then(|matches| Args::from_arg_matches(&matches)) {
+            Ok(args) => args,
+            Err(error) => {
+                _ = error.print();
+                return ExitCode::from(if error.use_stderr() { 2 } else { 0 });
+            }
+        };
+        let outcome = crate::sync::block_on(self.dispatch(args.command)).unwrap_or_else(|error| Err(error.into()));
+        outcome.err().map_or(ExitCode::SUCCESS, Exit::report)
+    }
+
+    async fn dispatch(&self, command: Command) -> Outcome {
+        match command {
+            Command::List { json, select } => inspect::list(&self.prepared(&select).await?, json),
+            Command::Schema { dialect, select } => inspect::schema(&self.prepared(&select).await?, dialect),
+            Command::Check { dialect, select } => inspect::check(&self.prepared(&select).await?, &dialect),
+            Command::Call(call) => call::run(self, call).await,
+            Command::Chat(chat) => chat::run(self, *chat).await,
+            Command::Logs(logs) => logs::run(self, &logs),
+            Command::Mcp(mcp) => serve::run(self, mcp).await,
+        }
+    }
+
+    fn agent(&self) -> Result<Agent, Exit> {
+        match &self.tools {
+            Tools::Agent(agent) => Ok(agent.clone()),
+            Tools::Executor(executor) => Ok(Agent::builder(Echo).tools(executor.clone()).build()?),
+        }
+    }
+
+    /// The executor for the tools that `--profile` and `-T` select.
+    async fn executor(&self, select: &args::Select) -> Result<Executor, Exit> {
+        let agent = self.agent()?;
+        let executor = agent.profile(select.profile.as_deref()).map_err(Exit::usage)?;
+        Ok(executor.with_registry(builtin::select(self, executor.user_registry(), &select.tools).await?))
+    }
+
+    async fn prepared(&self, select: &args::Select) -> Result<Registry, Exit> {
+        let registry = self.executor(select).await?.user_registry().clone();
+        registry.prepare().await?;
+        Ok(registry)
+    }
+}
+
+type Outcome = Result<(), Exit>;
+
+/// Any end but success.
+enum Exit {
+    /// With a message, unless the failure has been shown already.
+    Failure(Option<String>),
+    Usage(String),
+    Interrupted,
+    /// The reader of standard output has left, which is no error.
+    ClosedPipe,
+}
+
+impl Exit {
+    fn failure(message: impl std::fmt::Display) -> Self {
+        Self::Failure(Some(message.to_string()))
+    }
+
+    fn usage(message: impl std::fmt::Display) -> Self {
+        Self::Usage(message.to_string())
+    }
+
+    fn report(self) -> ExitCode {
+        let (code, message) = match self {
+            Self::Failure(message) => (1, message),
+            Self::Usage(message) => (2, Some(message)),
+            Self::Interrupted => (130, None),
+            Self::ClosedPipe => (0, None),
+        };
+        message.inspect(|message| console::error(message));
+        ExitCode::from(code)
+    }
+}
+
+impl<E: std::error::Error> From<E> for Exit {
+    fn from(error: E) -> Self {
+        Self::failure(error)
+    }
+}

@@ -1,0 +1,106 @@
+//! Opening a log: telling it from other files, and bringing its tables up to date.
+
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+
+use super::{Fault, LogErrorKind, Result};
+
+/// "TWRL", in the file's header.
+const APPLICATION_ID: i32 = 0x5457_524C;
+/// Script N takes a file from version N to N + 1. A released script never changes.
+const MIGRATIONS: [&str; 1] = [include_str!("v1.sql")];
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub(super) fn open(path: &Path) -> Result<Connection> {
+    create_private(path)?;
+    // Judged through a connection that cannot write, so that a file which is refused stays as it was.
+    let looking = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+    match judge(&looking) {
+        // Only a writer can roll back what a killed process left half done.
+        Err(Fault(LogErrorKind::Io, _)) | Ok(()) => drop(looking),
+        Err(refusal) => return Err(refusal),
+    }
+    let mut connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    if version(&connection)? < MIGRATIONS.len() {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        // Read again under the lock: another process may have got here first.
+        MIGRATIONS[version(&transaction)?..].iter().try_for_each(|script| transaction.execute_batch(script))?;
+        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+        transaction.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
+        transaction.commit()?;
+    }
+    use_write_ahead_log(&connection)?;
+    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")?;
+    Ok(connection)
+}
+
+/// A log holds prompts and results, so a new one is for its owner alone.
+fn create_private(path: &Path) -> Result<()> {
+    let mut options = std::fs::OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    match options.write(true).create_new(true).open(path) {
+        Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => {
+            Err(Fault(LogErrorKind::Io, error.to_string()))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
+    // Absolute, so that SQLite reads no name as `:memory:` or as a URI.
+    let path = std::path::absolute(path).map_err(|error| Fault(LogErrorKind::Io, error.to_string()))?;
+    let connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    connection.busy_timeout(PATIENCE)?;
+    Ok(connection)
+}
+
+fn judge(connection: &Connection) -> Result<()> {
+    if version(connection)? == 0 {
+        return Ok(());
+    }
+    let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
+    if verdict != "ok" {
+        return Err(Fault::damaged(verdict));
+    }
+    Ok(connection.execute_batch(
+        "SELECT 1 FROM conversations, runs, tools, declarations, messages, calls, results, attachments LIMIT 0",
+    )?)
+}
+
+/// 0 for an empty file.
+fn version(connection: &Connection) -> Result<usize> {
+    let facts = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
+    match connection
+        .query_row(facts, [], |row| Ok((row.get::<_, i32>(0)?, row.get::<_, i64>(1)?, row.get::<_, i64>(2)?)))?
+    {
+        (0, 0, 0) => Ok(0),
+        (APPLICATION_ID, version @ 1.., _) if version as usize <= MIGRATIONS.len() => Ok(version as usize),
+        (APPLICATION_ID, version @ 1.., _) => {
+            let message = format!(
+                "the log has version {version}, and this toolwright reads up to {}; upgrade it",
+                MIGRATIONS.len()
+            );
+            Err(Fault(LogErrorKind::Newer, message))
+        }
+        (APPLICATION_ID, ..) => Err(Fault::damaged("it has no version")),
+        _ => Err(Fault(LogErrorKind::Foreign, "this is another program's SQLite file, not a run log".into())),
+    }
+}
+
+/// SQLite does not wait for its lock when it changes the journal mode.
+fn use_write_ahead_log(connection: &Connection) -> Result<()> {
+    let started = std::time::Instant::now();
+    loop {
+        match connection.pragma_update(None, "journal_mode", "WAL") {
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && started.elapsed() < PATIENCE =>
+            {
+                std::thread::sleep(Duration::from_millis(fastrand::u64(1..20)));
+            }
+            outcome => return Ok(outcome?),
+        }
+    }
+}

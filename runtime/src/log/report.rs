@@ -1,0 +1,84 @@
+//! Past runs, for people to read.
+
+use rusqlite::{Connection, params};
+use serde::Serialize;
+
+use super::Result;
+use super::load::{calls, json, reply, rows};
+use crate::agent::{Recovered, Stop};
+use crate::model::Usage;
+use crate::tool::{ToolCall, ToolResult};
+
+/// One past run, from [`RunLog::runs`](super::RunLog::runs).
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LoggedRun {
+    /// The run's id.
+    pub id: String,
+    /// The id to [load](super::RunLog::load) its conversation by.
+    pub conversation: String,
+    /// When it began, in RFC 3339 and UTC.
+    pub started_at: String,
+    /// The prompt's text.
+    pub prompt: String,
+    /// The model that replied last.
+    pub model: Option<String>,
+    /// The text of the last reply.
+    pub text: String,
+    /// The results of its calls, each with its call.
+    pub results: Vec<ToolResult>,
+    /// The calls without a result: pending, running, or cut off with their process.
+    pub unfinished: Vec<ToolCall>,
+    /// The tokens that it used.
+    pub usage: Usage,
+    /// Why it stopped, if it did.
+    pub stop: Option<Stop>,
+    /// The error that ended it.
+    pub error: Option<String>,
+}
+
+pub(super) fn runs(log: &Connection, most: usize, tools: &[String]) -> Result<Vec<LoggedRun>> {
+    let sql = "SELECT * FROM runs WHERE ?1 = '[]' OR EXISTS (
+                   SELECT 1 FROM messages m JOIN calls c USING (conversation_id, position)
+                   WHERE m.run_id = runs.id AND c.tool IN (SELECT value FROM json_each(?1)))
+               ORDER BY rowid DESC LIMIT ?2";
+    let mut runs =
+        rows(log, sql, params![serde_json::to_string(tools)?, i64::try_from(most).unwrap_or(i64::MAX)], |row| {
+            Ok(LoggedRun {
+                id: row.get("id")?,
+                conversation: row.get("conversation_id")?,
+                started_at: row.get("created_at")?,
+                stop: json(row, "stop")?,
+                error: row.get("error")?,
+                prompt: String::new(),
+                model: None,
+                text: String::new(),
+                results: Vec::new(),
+                unfinished: Vec::new(),
+                usage: Usage::default(),
+            })
+        })?;
+    runs.reverse();
+    runs.iter_mut().try_for_each(|run| fill(log, run))?;
+    Ok(runs)
+}
+
+fn fill(log: &Connection, run: &mut LoggedRun) -> Result<()> {
+    let read = rows(log, "SELECT * FROM messages WHERE run_id = ? ORDER BY position", [run.id.clone()], |row| {
+        let message = reply(row)?;
+        match row.get::<_, String>("role")?.as_str() {
+            "user" if run.prompt.is_empty() => message.text().clone_into(&mut run.prompt),
+            "assistant" => (run.text, run.model) = (message.text().to_owned(), message.model().map(str::to_owned)),
+            _ => {}
+        }
+        run.usage = run.usage + message.usage().unwrap_or_default();
+        for (call, state) in calls(log, &run.conversation, row.get("position")?)? {
+            match state {
+                Recovered::Done(result) => run.results.push(result),
+                _ => run.unfinished.push(call),
+            }
+        }
+        Ok(())
+    });
+    read.map(drop)
+}

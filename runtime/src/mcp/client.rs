@@ -1,0 +1,131 @@
+//! Another server's tools as a toolset.
+
+use std::fmt;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::connection::Connection;
+use crate::arguments::ArgumentRules;
+use crate::tool::{Member, ToolSource, Toolset};
+
+/// An MCP server whose tools are to be used here. Add it to a registry, or [`build`](Self::build) it to share it.
+///
+/// It connects when it is first [prepared](crate::Registry::prepare), and follows the server's list as it changes.
+/// The connection belongs to the runtime that made it. It closes, and a child process ends, when the toolset and
+/// all its tools are dropped.
+///
+/// ```no_run
+/// use toolwright::Registry;
+/// use toolwright::mcp::McpClient;
+///
+/// let files = McpClient::stdio("files", std::process::Command::new("files-server"));
+/// let issues = McpClient::http("issues", "https://tools.example.com/mcp").bearer_token("secret");
+/// let registry = Registry::builder().with(files).with(issues).build()?;
+/// # Ok::<(), toolwright::RegistryError>(())
+/// ```
+#[must_use]
+pub struct McpClient {
+    pub(super) name: String,
+    pub(super) prefix: String,
+    pub(super) target: Target,
+    pub(super) token: Option<String>,
+    pub(super) headers: Vec<(String, String)>,
+    pub(super) trusts_hints: bool,
+    pub(super) connect_timeout: Duration,
+    pub(super) call_timeout: Duration,
+    rules: ArgumentRules,
+}
+
+pub(super) enum Target {
+    Child(Box<tokio::sync::Mutex<tokio::process::Command>>),
+    Http(String),
+}
+
+impl McpClient {
+    /// A server to run as a child process. `name` is the toolset's, and the prefix of its tools.
+    pub fn stdio(name: impl Into<String>, command: Command) -> Self {
+        Self::new(name.into(), Target::Child(Box::new(tokio::process::Command::from(command).into())))
+    }
+
+    /// A server at this URL. `name` is the toolset's, and the prefix of its tools.
+    pub fn http(name: impl Into<String>, url: impl Into<String>) -> Self {
+        Self::new(name.into(), Target::Http(url.into()))
+    }
+
+    fn new(name: String, target: Target) -> Self {
+        let (connect_timeout, call_timeout) = (Duration::from_secs(30), Duration::from_secs(300));
+        let rules = ArgumentRules::new();
+        Self {
+            prefix: name.clone(),
+            name,
+            target,
+            token: None,
+            headers: Vec::new(),
+            trusts_hints: false,
+            connect_timeout,
+            call_timeout,
+            rules,
+        }
+    }
+
+    /// Sets another prefix than the name. An empty one is none.
+    pub fn prefix(self, prefix: impl Into<String>) -> Self {
+        Self { prefix: prefix.into(), ..self }
+    }
+
+    /// Sends this bearer token over HTTP. Redirects are not followed.
+    pub fn bearer_token(self, token: impl Into<String>) -> Self {
+        Self { token: Some(token.into()), ..self }
+    }
+
+    /// Sends this header over HTTP.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Believes the server when it calls a tool read-only, idempotent or harmless.
+    ///
+    /// Without this each of its tools counts as `destructive`, runs alone and is never retried.
+    pub fn trust_hints(self) -> Self {
+        Self { trusts_hints: true, ..self }
+    }
+
+    /// How long connecting and listing the tools may take. 30 seconds by default.
+    pub fn connect_timeout(self, timeout: Duration) -> Self {
+        Self { connect_timeout: timeout, ..self }
+    }
+
+    /// How long a call may take, on any route. 5 minutes by default.
+    pub fn call_timeout(self, timeout: Duration) -> Self {
+        Self { call_timeout: timeout, ..self }
+    }
+
+    /// Sets how arguments are mended and checked before they are sent.
+    pub fn argument_rules(self, rules: ArgumentRules) -> Self {
+        Self { rules: rules.or(self.rules), ..self }
+    }
+
+    /// The toolset. Its clones share one connection, so several registries or profiles can hold it.
+    pub fn build(self) -> Toolset {
+        let builder = Toolset::builder(&self.name).prefix(&self.prefix).argument_rules(self.rules);
+        let connection = Arc::new(Connection::new(self));
+        let connecting = connection.clone();
+        let toolset = builder.prepare(move || connecting.clone().open()).build();
+        connection.serve(&toolset);
+        toolset
+    }
+}
+
+impl ToolSource for McpClient {
+    fn into_member(self) -> Member {
+        self.build().into_member()
+    }
+}
+
+impl fmt::Debug for McpClient {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("McpClient").field("name", &self.name).finish_non_exhaustive()
+    }
+}

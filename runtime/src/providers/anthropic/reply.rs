@@ -1,0 +1,163 @@
+//! Messages replies.
+
+use super::{FORMAT, is_call};
+use crate::json::{Json, OwnedJson, object, quoted};
+use crate::model::{Delta, Finish, ModelError, Reply, Usage};
+use crate::providers::failure::{self, bad_reply};
+use crate::providers::{StreamReader, wire};
+use crate::tool::ToolCall;
+
+pub(super) fn whole(body: &str) -> Result<Reply, ModelError> {
+    let message = failure::parse(body)?;
+    let content @ Json::Array(blocks) = message.at("content") else {
+        return Err(bad_reply(format!("it has no content: {}", quoted(body))));
+    };
+    let calls = blocks.iter().filter(|block| is_call(block)).map(|block| call(block, block.at("input"))).collect();
+    Ok(read(content, calls, message.text("stop_reason"))
+        .with_usage(usage(None, message.at("usage")))
+        .with_model(message.text("model")))
+}
+
+fn call(block: &Json<'_>, input: &Json<'_>) -> ToolCall {
+    wire::call(block.text("id"), block.text("name"), input)
+}
+
+fn read(content: &Json<'_>, calls: Vec<ToolCall>, stop_reason: &str) -> Reply {
+    let finish = match stop_reason {
+        "end_turn" | "tool_use" | "stop_sequence" | "" => Finish::Complete,
+        "pause_turn" => Finish::Continue,
+        "max_tokens" | "model_context_window_exceeded" => Finish::Cut,
+        "refusal" => Finish::Refused,
+        other => Finish::Failed(other.to_owned()),
+    };
+    let joined = |kind: &str| {
+        content
+            .items()
+            .iter()
+            .filter(|block| block.at("type").is(kind))
+            .map(|block| block.text(kind))
+            .collect::<String>()
+    };
+    Reply::new(joined("text"))
+        .with_reasoning(joined("thinking"))
+        .with_calls(calls)
+        .with_finish(finish)
+        .with_native(FORMAT, content.to_text())
+}
+
+/// A stream's counts are running totals, and a later event may leave some out.
+fn usage(earlier: Option<Usage>, json: &Json<'_>) -> Option<Usage> {
+    let known = earlier.or(json.is_object().then(Usage::default))?;
+    let count = |key, known| json.at(key).as_u64().unwrap_or(known);
+    let usage = Usage::new(count("input_tokens", known.input), count("output_tokens", known.output));
+    Some(usage.with_cache(
+        count("cache_read_input_tokens", known.cache_read),
+        count("cache_creation_input_tokens", known.cache_write),
+    ))
+}
+
+struct Block {
+    index: u64,
+    json: OwnedJson,
+    input: String,
+    /// Its position among the calls, if it is one.
+    call: Option<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct Reader {
+    blocks: Vec<Block>,
+    calls: usize,
+    stop_reason: String,
+    usage: Option<Usage>,
+    model: String,
+    is_done: bool,
+}
+
+impl StreamReader for Reader {
+    fn event(&mut self, data: &str, emit: &dyn Fn(Delta)) -> Result<bool, ModelError> {
+        let event = failure::parse(data)?;
+        let index = wire::count(&event, "index");
+        match event.text("type") {
+            "message_start" => {
+                event.at("message").text("model").clone_into(&mut self.model);
+                self.usage = usage(None, event.at("message").at("usage"));
+            }
+            "content_block_start" => {
+                wire::check_room(self.blocks.len())?;
+                let json = event.at("content_block").clone().into_owned();
+                emit(Delta::Text(json.text("text").to_owned()));
+                let call = is_call(&json).then_some(self.calls);
+                self.calls += usize::from(call.is_some());
+                self.blocks.push(Block { index, json, input: String::new(), call });
+            }
+            "content_block_delta" => {
+                let block = self.blocks.iter_mut().rfind(|block| block.index == index);
+                block
+                    .ok_or_else(|| bad_reply(format!("block {index} was never started")))?
+                    .extend(event.at("delta"), emit);
+            }
+            "message_delta" => {
+                event.at("delta").at("stop_reason").as_str().inspect(|reason| self.stop_reason = (*reason).to_owned());
+                self.usage = usage(self.usage, event.at("usage"));
+            }
+            "message_stop" => self.is_done = true,
+            _ => {}
+        }
+        Ok(self.is_done)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Reply, ModelError> {
+        if !self.is_done {
+            return Err(failure::cut());
+        }
+        let (mut content, mut calls) = (Vec::new(), Vec::new());
+        for Block { mut json, input, call: position, .. } in self.blocks {
+            if position.is_some() {
+                calls.push(if input.is_empty() {
+                    call(&json, json.at("input"))
+                } else {
+                    call(&json, &input.as_str().into())
+                });
+            }
+            if !input.is_empty() {
+                // Input that is not JSON is mended later, and replayed as mended.
+                json.set("input", Json::parse(&input).map_or_else(|_| object! {}, Json::into_owned));
+            }
+            content.push(json);
+        }
+        Ok(read(&content.into(), calls, &self.stop_reason).with_usage(self.usage).with_model(self.model))
+    }
+}
+
+impl Block {
+    fn extend(&mut self, delta: &Json<'_>, emit: &dyn Fn(Delta)) {
+        match delta.text("type").strip_suffix("_delta").unwrap_or_default() {
+            "input_json" => {
+                let fragment = delta.text("partial_json").to_owned();
+                self.input += &fragment;
+                if let Some(index) = self.call {
+                    emit(Delta::Arguments { index, name: self.json.text("name").to_owned(), fragment });
+                }
+            }
+            "citations" => {
+                let mut citations = self.json.remove("citations").unwrap_or_default().into_items();
+                citations.push(delta.at("citation").clone().into_owned());
+                self.json.set("citations", citations);
+            }
+            kind => {
+                // Any other delta, a future kind too, is more text for the fields that it names.
+                for (key, text) in delta.entries().iter().filter(|(key, _)| key != "type") {
+                    if let Some(text) = text.as_str().filter(|_| self.json.entries().len() < 64) {
+                        wire::append(&mut self.json, key, text);
+                    }
+                }
+                match kind {
+                    "text" => emit(Delta::Text(delta.text(kind).to_owned())),
+                    "thinking" => emit(Delta::Reasoning(delta.text(kind).to_owned())),
+                    _ => {}
+                }
+            }
+        }
+    }
+}

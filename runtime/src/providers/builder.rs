@@ -1,0 +1,185 @@
+//! The settings of an HTTP model.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::Url;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+
+use super::transport::{Limits, Shared};
+use super::{Adapter, HttpModel};
+use crate::json::{Json, OwnedJson, object};
+use crate::model::{Capabilities, ModelError, ModelErrorKind};
+
+pub(super) type TraceParent = Arc<dyn Fn() -> Option<String> + Send + Sync>;
+
+/// Builds an [`HttpModel`].
+#[must_use]
+pub struct HttpModelBuilder {
+    adapter: Box<dyn Adapter>,
+    model: String,
+    base_url: Option<String>,
+    key: Option<String>,
+    headers: Vec<(String, String)>,
+    body_fields: OwnedJson,
+    traceparent: Option<TraceParent>,
+    capabilities: Option<Capabilities>,
+    connect_timeout: Duration,
+    limits: Limits,
+}
+
+impl HttpModelBuilder {
+    pub(super) fn new(adapter: Box<dyn Adapter>, model: String) -> Self {
+        Self {
+            adapter,
+            model,
+            base_url: None,
+            key: None,
+            headers: Vec::new(),
+            body_fields: object! {},
+            traceparent: None,
+            capabilities: None,
+            connect_timeout: Duration::from_secs(5),
+            limits: Limits {
+                request: None,
+                idle: Duration::from_secs(300),
+                retries: 2,
+                reply_bytes: 64 << 20,
+                calls: 256,
+            },
+        }
+    }
+
+    /// Sends to another server, for which the key is optional. A URL without a path gets the provider's, such as `/v1`.
+    pub fn base_url(self, url: impl Into<String>) -> Self {
+        Self { base_url: Some(url.into()), ..self }
+    }
+
+    /// Sets the key, instead of reading it from the environment. An empty one means that none is sent.
+    pub fn api_key(self, key: impl Into<String>) -> Self {
+        Self { key: Some(key.into()), ..self }
+    }
+
+    /// Adds a header to every request. Like the key, its value is kept out of errors.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.headers.push((name.into(), value.into()));
+        self
+    }
+
+    /// Sets a field of every request's body. An object is merged into the one that is there, and null removes a field.
+    pub fn body_field(mut self, name: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
+        self.body_fields.set(name.into(), Json::from_value(&value.into()));
+        self
+    }
+
+    /// Asks `current` for the W3C `traceparent` header of each request.
+    pub fn traceparent(self, current: impl Fn() -> Option<String> + Send + Sync + 'static) -> Self {
+        Self { traceparent: Some(Arc::new(current)), ..self }
+    }
+
+    /// Replaces what the adapter assumes of the model from its name.
+    pub fn capabilities(self, capabilities: Capabilities) -> Self {
+        Self { capabilities: Some(capabilities), ..self }
+    }
+
+    /// How long connecting may take. 5 seconds by default.
+    pub fn connect_timeout(self, timeout: Duration) -> Self {
+        Self { connect_timeout: timeout, ..self }
+    }
+
+    /// How long one try may take in all. By default 10 minutes, or an hour when streamed.
+    pub fn request_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.request = Some(timeout);
+        self
+    }
+
+    /// How long a stream may be silent. 5 minutes by default.
+    pub fn idle_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.idle = timeout;
+        self
+    }
+
+    /// How often a failed request is tried again. 2 by default. One that has streamed anything never is.
+    pub fn max_retries(mut self, retries: u32) -> Self {
+        self.limits.retries = retries;
+        self
+    }
+
+    /// The longest reply, as it comes over the wire. 64 MiB by default.
+    pub fn max_reply_bytes(mut self, bytes: usize) -> Self {
+        self.limits.reply_bytes = bytes;
+        self
+    }
+
+    /// The most calls in one reply. 256 by default.
+    pub fn max_calls(mut self, calls: usize) -> Self {
+        self.limits.calls = calls;
+        self
+    }
+
+    /// Checks the URL, the key and the headers. No request is made.
+    pub fn build(self) -> Result<HttpModel, ModelError> {
+        let url = self.url()?;
+        let from_environment = || std::env::var(self.adapter.key_variable()?).ok();
+        let key =
+            self.key.clone().or_else(from_environment).map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+        if let (None, None, Some(variable)) = (&key, &self.base_url, self.adapter.key_variable()) {
+            return Err(ModelError::new(
+                ModelErrorKind::Authentication,
+                format!("there is no API key; set {variable}"),
+            ));
+        }
+        let mut headers = HeaderMap::new();
+        let key_header = key.as_deref().map(|key| self.adapter.key_header(key));
+        let given = self.headers.iter().map(|(name, value)| (name.as_str(), value));
+        for (name, value) in key_header.iter().map(|(name, value)| (*name, value)).chain(given) {
+            let (name, value) = header(name, value)?;
+            headers.insert(name, value);
+        }
+        let client = crate::http::client_for(&url).connect_timeout(self.connect_timeout);
+        Ok(HttpModel(Arc::new(Shared {
+            client: client
+                .build()
+                .map_err(|error| invalid(format!("no HTTP client could be made: {}", super::failure::chain(&error))))?,
+            capabilities: self.capabilities.unwrap_or_else(|| self.adapter.capabilities(&self.model)),
+            secrets: key
+                .into_iter()
+                .chain(self.headers.into_iter().map(|(_, value)| value).filter(|value| value.len() >= 8))
+                .collect(),
+            adapter: self.adapter,
+            model: self.model,
+            url,
+            headers,
+            body_fields: self.body_fields,
+            traceparent: self.traceparent,
+            limits: self.limits,
+        })))
+    }
+
+    fn url(&self) -> Result<Url, ModelError> {
+        // The text is not quoted, since a URL may hold a password.
+        let parse = |text: &str| match Url::parse(text) {
+            Ok(url) if ["http", "https"].contains(&url.scheme()) => Ok(url),
+            Ok(_) => Err(invalid("the base URL must start with http:// or https://".into())),
+            Err(error) => Err(invalid(format!("the base URL is not valid: {error}; write it as http://HOST:PORT/v1"))),
+        };
+        let own = parse(self.adapter.base_url());
+        let Some(mut url) = self.base_url.as_deref().map(parse).transpose()? else { return own };
+        if let (Ok(own), "/") = (own, url.path()) {
+            url.set_path(own.path());
+        }
+        Ok(url)
+    }
+}
+
+pub(super) fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), ModelError> {
+    let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+    let (name, mut value) =
+        header.ok_or_else(|| invalid(format!("the header {name:?} has a character that HTTP does not allow")))?;
+    value.set_sensitive(true);
+    Ok((name, value))
+}
+
+fn invalid(message: String) -> ModelError {
+    ModelError::new(ModelErrorKind::BadRequest, message)
+}

@@ -1,0 +1,114 @@
+//! Chat Completions requests.
+
+use super::{FORMAT, OpenAiChat};
+use crate::json::{Json, object};
+use crate::model::{Effort, ModelError, ModelErrorKind, Reply, Request};
+use crate::providers::wire::{self, Turn};
+use crate::schema::Dialect;
+use crate::tool::{Attachment, ToolResult};
+
+pub(super) fn body<'a>(options: OpenAiChat, model: &'a str, request: &Request<'a>) -> Result<Json<'a>, ModelError> {
+    let mut body = object! {"model": model, "messages": messages(request)?};
+    let tools = request.definitions(if options.strict { Dialect::OpenAiChatStrict } else { Dialect::OpenAiChat });
+    let mut effort = request.effort();
+    if !tools.is_empty() {
+        body.set("tools", Json::Raw(tools.as_json().into()));
+        let named = |name| object! {"type": "function", "function": object! {"name": name}};
+        let allowed =
+            |mode, tools| object! {"type": "allowed_tools", "allowed_tools": object! {"mode": mode, "tools": tools}};
+        body.set_some("tool_choice", wire::openai_choice(request, named, options.allowed_tools.then_some(allowed)));
+        body.set_some("parallel_tool_calls", request.parallel_calls());
+        if model.starts_with("gpt-")
+            && !model.contains("oss")
+            && wire::version(model) >= Some((5, 4))
+            && *effort.get_or_insert(Effort::None) != Effort::None
+        {
+            let message = format!("{model} cannot reason and call tools on Chat Completions; use openai:{model}");
+            return Err(ModelError::new(ModelErrorKind::Unsupported, message));
+        }
+    }
+    body.set_some("max_completion_tokens", request.max_output_tokens());
+    body.set_some("reasoning_effort", effort.map(|effort| effort.word("xhigh")));
+    body.set_some("temperature", request.temperature());
+    body.set_some("top_p", request.top_p());
+    if let Some((schema, strict)) = request.answer_schema(Dialect::OpenAiChatStrict) {
+        let format = object! {"name": "answer", "schema": schema.0.clone(), "strict": strict};
+        body.set("response_format", object! {"type": "json_schema", "json_schema": format});
+    }
+    if request.is_streaming() {
+        body.set("stream", true);
+        body.set("stream_options", object! {"include_usage": true});
+    }
+    Ok(body)
+}
+
+fn messages<'a>(request: &Request<'a>) -> Result<Vec<Json<'a>>, ModelError> {
+    let mut messages: Vec<_> =
+        request.instructions().map(|text| object! {"role": "system", "content": text}).into_iter().collect();
+    for (turn, _) in wire::turns(request) {
+        match turn {
+            Turn::User(prompt, is_newest) => {
+                messages.push(user(prompt.text(), prompt.attachments().iter(), is_newest)?)
+            }
+            Turn::Assistant(reply, results) => step(reply, results, &mut messages)?,
+        }
+    }
+    Ok(messages)
+}
+
+fn user<'a>(
+    text: &'a str,
+    attachments: impl Iterator<Item = &'a Attachment>,
+    is_newest: bool,
+) -> Result<Json<'a>, ModelError> {
+    let mut parts = attachments.map(|attachment| part(attachment, is_newest)).collect::<Result<Vec<_>, _>>()?;
+    if parts.is_empty() {
+        return Ok(object! {"role": "user", "content": text});
+    }
+    parts.splice(..0, (!text.is_empty()).then(|| object! {"type": "text", "text": text}));
+    Ok(object! {"role": "user", "content": parts})
+}
+
+fn part(attachment: &Attachment, is_newest: bool) -> Result<Json<'_>, ModelError> {
+    let audio = |format, data| object! {"type": "input_audio", "input_audio": object! {"data": data, "format": format}};
+    Ok(match (attachment.media_type(), attachment.bytes()) {
+        _ if attachment.is("image") => {
+            object! {"type": "image_url", "image_url": object! {"url": wire::url(attachment)}}
+        }
+        ("audio/wav" | "audio/x-wav", Some(_)) => audio("wav", attachment.base64().unwrap_or_default()),
+        ("audio/mpeg" | "audio/mp3", Some(_)) => audio("mp3", attachment.base64().unwrap_or_default()),
+        ("application/pdf", Some(_)) => {
+            let file =
+                object! {"filename": attachment.name().unwrap_or("file.pdf"), "file_data": wire::url(attachment)};
+            object! {"type": "file", "file": file}
+        }
+        _ => object! {"type": "text", "text": wire::as_words(attachment, is_newest)?},
+    })
+}
+
+fn step<'a>(reply: &'a Reply, results: &'a [ToolResult], messages: &mut Vec<Json<'a>>) -> Result<(), ModelError> {
+    let native = wire::native(reply, FORMAT, |message| message.at("tool_calls").items().len());
+    let mut message = native.unwrap_or_else(|| object! {"role": "assistant", "content": reply.text()});
+    let mut calls = message.remove("tool_calls").unwrap_or_default().into_items();
+    calls.resize(reply.calls().len(), object! {});
+    let mut answers = Vec::new();
+    for ((json, call), result) in calls.iter_mut().zip(reply.calls()).zip(results) {
+        let id = wire::id(call, json.text("id"), 40);
+        json.set("id", id.clone());
+        json.set("type", "function");
+        json.set("function", object! {"name": wire::name(call), "arguments": call.arguments()});
+        answers.push(object! {"role": "tool", "tool_call_id": id, "content": wire::result_text(result)});
+    }
+    if calls.is_empty() && reply.text().is_empty() {
+        message.set("content", "");
+    }
+    message.set_some("tool_calls", (!calls.is_empty()).then_some(calls));
+    messages.push(message);
+    messages.extend(answers);
+    // A tool message takes only text.
+    let mut attachments = results.iter().flat_map(ToolResult::attachments).peekable();
+    if attachments.peek().is_some() {
+        messages.push(user("The attachments of the tool results above:", attachments, false)?);
+    }
+    Ok(())
+}
