@@ -1,1 +1,30 @@
-//! x
+//! Every integration test, in one binary, through the public API.
+
+mod agent;
+mod arguments;
+mod arguments_properties;
+mod arguments_types;
+mod background;
+mod cli;
+mod conversation;
+mod dialect_rules;
+mod executor;
+mod executor_properties;
+mod functions;
+mod gallery;
+mod gates;
+mod hygiene;
+mod live;
+mod log;
+mod mcp;
+mod pause;
+mod providers;
+mod recorded;
+mod registry;
+mod schemas;
+mod server;
+mod soak;
+mod support;
+mod testing;
+mod toolboxes;
+mod transport;

@@ -112,10 +112,6 @@ impl Conversation {
         let mut replies = Vec::new();
         while self.wait_for_results().await {
             replies.push(self.reply().await?);
-            if !self.run.mail().is_empty() && self.run.steps().is_empty() {
-                // The settings allow no request, so asking again would never end.
-                break;
-            }
         }
         Ok(replies)
     }

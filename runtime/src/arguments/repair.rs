@@ -11,6 +11,8 @@ pub enum Repair {
     CodeFence,
     /// A chat template's tokens were removed, or read as quotes.
     TemplateToken,
+    /// A byte order mark was removed.
+    ByteOrderMark,
     /// A comment was removed.
     Comment,
     /// A comma before a closing bracket was removed.

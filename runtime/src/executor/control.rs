@@ -79,8 +79,7 @@ async fn list(_: Nothing, context: Context) -> Result<Vec<Listed>, ToolError> {
         arguments: crate::json::clip(job.context.call().arguments(), 200).into_owned(),
         cancellable: job.context.tool().is_cancellable(),
     };
-    let others =
-        jobs::live_jobs(&*home(&context)?).into_iter().filter(|job| job.context.call().id() != context.call().id());
+    let others = jobs::live_jobs(&*home(&context)?).into_iter().filter(|job| !CONTROLS.contains(job.context.tool()));
     Ok(others.map(|job| listed(&job)).collect())
 }
 

@@ -144,8 +144,7 @@ impl McpServer {
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
         let listener = TcpListener::bind(address).await?;
-        let router =
-            Router::new().route_service("/mcp", self.into_router(options.allow_host(address.ip().to_string())));
+        let router = Router::new().nest_service("/mcp", self.into_router(options.allow_host(address.ip().to_string())));
         Ok(HttpServer { address: listener.local_addr()?, listener, router })
     }
 }

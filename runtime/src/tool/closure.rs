@@ -30,6 +30,7 @@ impl Tool {
     /// let add = Tool::from_fn("add", |pair: Pair, _| async move { Ok(pair.a + pair.b) })
     ///     .with_description("Add two integers.");
     /// ```
+    #[must_use]
     pub fn from_fn<A, T, F>(name: impl Into<String>, function: impl Fn(A, Context) -> F + Send + Sync + 'static) -> Self
     where
         A: DeserializeOwned + JsonSchema + Send + 'static,
@@ -54,6 +55,7 @@ impl Tool {
     }
 
     /// Like [`from_fn`](Self::from_fn), for a sync closure. An executor runs it on the blocking pool.
+    #[must_use]
     pub fn from_blocking_fn<A, T>(
         name: impl Into<String>,
         function: impl Fn(A, Context) -> Result<T, ToolError> + Send + Sync + 'static,
@@ -68,6 +70,7 @@ impl Tool {
     }
 
     /// A tool with a schema and no implementation. Mark it [`external`](Self::external) to answer its calls yourself.
+    #[must_use]
     pub fn declared(name: impl Into<String>, schema: impl Into<RawSchema>) -> Self {
         Self::assemble(name.into(), Body::Declared, Settings::default()).with_raw_schema(schema)
     }
@@ -75,6 +78,7 @@ impl Tool {
     /// A tool that the provider runs, such as its web search.
     ///
     /// `declaration` is the provider's own entry for the `tools` list. It is sent only in `dialect`, strict or not.
+    #[must_use]
     pub fn hosted(name: impl Into<String>, dialect: Dialect, declaration: impl Into<RawSchema>) -> Self {
         Self::assemble(name.into(), Body::Hosted(dialect.family(), declaration.into()), Settings::default())
     }

@@ -18,7 +18,6 @@ use crate::sync::BoxFuture;
 /// [`#[tool]`](crate::tool) makes one from a function, and [`Tool::from_fn`] from a closure. Clones are cheap. Two
 /// tools are equal when they have the same name, settings and implementation.
 #[derive(Clone)]
-#[must_use]
 pub struct Tool(pub(super) Arc<Placed>);
 
 /// A definition in its place: under a name, inside toolsets.

@@ -184,6 +184,7 @@ impl Run {
         }
         if !matches!(self.phase, Phase::Stopped(_)) {
             self.phase = Phase::Stopped(stop);
+            self.deliver_mail();
         }
     }
 

@@ -153,7 +153,7 @@ impl Run {
         (self.duration, self.steps, self.usage) = (Duration::ZERO, Vec::new(), Usage::default());
         self.push(Message::User(prompt.into()));
         if self.max_steps() == 0 {
-            self.phase = Phase::Stopped(Stop::MaxSteps);
+            self.halt(Stop::MaxSteps);
         }
         Ok(())
     }
@@ -256,15 +256,11 @@ impl Run {
         self.mail.extend(results);
     }
 
-    pub(super) fn take_mail(&mut self) -> Vec<ToolResult> {
-        std::mem::take(&mut self.mail)
-    }
-
     fn deliver_mail(&mut self) {
         if self.mail.is_empty() {
             return;
         }
-        let mut results = self.take_mail();
+        let mut results = std::mem::take(&mut self.mail);
         results.iter_mut().for_each(|result| result.call = self.with_unique_id(&result.call));
         let calls = results.iter().map(|result| result.call().clone()).collect();
         self.push(Message::Assistant(Reply::default().with_calls(calls).background()));

@@ -44,9 +44,13 @@ pub(super) fn read<'a>(text: &'a str, leniency: Leniency, repairs: &mut Repairs)
         Err(Syntax::TooDeep) => Err(Unreadable::TooDeep),
         Err(Syntax::At(at)) if at >= text.len() && !leniency.repair => Err(Unreadable::Cut),
         Err(Syntax::At(at)) if !leniency.repair => Err(Unreadable::At("this is not valid JSON", at)),
-        Err(Syntax::At(_)) => {
+        Err(Syntax::At(at)) => {
             let mut reader = Reader { lexer: Lexer::new(text), leniency, repairs: Repairs::default() };
             let value = reader.document()?;
+            // Without a repair on record, the text itself would be kept in the history as if it were valid.
+            if reader.repairs.0.is_empty() {
+                return Err(Unreadable::At("this is not valid JSON", at));
+            }
             repairs.absorb(reader.repairs);
             Ok(value)
         }

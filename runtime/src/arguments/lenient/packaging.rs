@@ -8,7 +8,9 @@ const FENCE: &str = "```";
 
 impl<'a> Reader<'a> {
     pub(super) fn document(&mut self) -> Result<Json<'a>, Unreadable> {
-        self.lexer.eat_word("\u{feff}");
+        if self.lexer.eat_word("\u{feff}") {
+            self.repairs.note(Repair::ByteOrderMark);
+        }
         self.skip_tokens();
         self.open_fence();
         self.skip_tokens();

@@ -1,0 +1,87 @@
+//! How time and memory grow from a usual job to one ten times its size.
+
+use std::time::Instant;
+
+use futures_util::future::join_all;
+use harness::work::{self, Customer, Item, Receipt};
+use harness::{live_bytes, peak_bytes_during, runtime};
+use toolwright::model::{Model, ModelError, Reply, Request, Settings};
+use toolwright::{Agent, Conversation, Dialect, Registry, ToolCall, tool};
+
+#[tool]
+async fn order(customer: Customer, items: Vec<Item>, note: Option<String>) -> Receipt {
+    work::receipt(customer, items, note).await
+}
+
+/// Calls a tool until the run has this many steps.
+struct Steps(usize);
+
+impl Model for Steps {
+    fn name(&self) -> &str {
+        "steps"
+    }
+
+    async fn respond(&self, request: Request<'_>) -> Result<Reply, ModelError> {
+        tokio::task::yield_now().await;
+        let is_last = request.history().len() / 2 + 1 >= self.0;
+        Ok(if is_last { Reply::new("Done.") } else { Reply::default().with_call(ToolCall::new("t0", work::order_text(1))) })
+    }
+}
+
+fn registry(tools: usize) -> Registry {
+    Registry::builder().with_all((0..tools).map(|n| order_tool().with_name(format!("t{n}")))).build().unwrap()
+}
+
+fn agent(tools: usize, steps: usize) -> Agent {
+    Agent::builder(Steps(steps)).tools(registry(tools)).settings(Settings::new().max_steps(steps)).build().unwrap()
+}
+
+fn converse(agent: &Agent, count: usize) -> Vec<Conversation> {
+    let one = |_| {
+        let mut conversation = agent.conversation();
+        runtime().spawn(async {
+            conversation.prompt("Go.").await.unwrap();
+            conversation
+        })
+    };
+    runtime().block_on(join_all((0..count).map(one))).into_iter().map(Result::unwrap).collect()
+}
+
+/// `make` sets up a job of a given size, untimed. The time is the best of five.
+fn grow<J: Fn()>(what: &str, usual: usize, make: impl Fn(usize) -> J) {
+    let [(time, memory), (ten_time, ten_memory)] = [usual, usual * 10].map(|size| {
+        let job = make(size);
+        let timed = |_| {
+            let started = Instant::now();
+            job();
+            started.elapsed().as_secs_f64() * 1e3
+        };
+        ((0..5).map(timed).fold(f64::MAX, f64::min), peak_bytes_during(&job) as f64 / f64::from(1 << 20))
+    });
+    println!("| {what} | {time:.2} ms, {memory:.2} MiB | {ten_time:.1} ms, {ten_memory:.1} MiB | {:.1} | {:.1} |", ten_time / time, ten_memory / memory);
+}
+
+fn main() {
+    println!("| Job | Usual size | Ten times | Time grows | Peak memory grows |\n|---|---|---|---|---|");
+    grow("Build and declare 100 tools", 100, |tools| move || assert_eq!(registry(tools).definitions(Dialect::OpenAiResponsesStrict).len(), tools));
+    for (what, needs_repair) in [("1 MiB of valid arguments", false), ("1 MiB needing repair", true)] {
+        grow(what, 1, |mebibytes| {
+            let text = work::order_text((mebibytes << 20) / 48);
+            let (registry, call) = (registry(1), ToolCall::new("t0", if needs_repair { text.replace('"', "'") } else { text }));
+            move || assert!(!runtime().block_on(registry.call(&call)).is_error())
+        });
+    }
+    grow("A run of 100 steps", 100, |steps| {
+        let agent = agent(10, steps);
+        move || assert_eq!(runtime().block_on(agent.run("Go.").into_future()).unwrap().steps().len(), steps)
+    });
+    grow("1,000 conversations at once", 1_000, |count| {
+        let agent = agent(100, 2);
+        move || assert_eq!(converse(&agent, count).len(), count)
+    });
+    let agent = agent(100, 2);
+    drop(converse(&agent, 1));
+    let before = live_bytes();
+    let idle = converse(&agent, 1_000);
+    println!("\nAn idle conversation with 100 tools, its four messages included: {} bytes", (live_bytes() - before) / idle.len() as isize);
+}

@@ -1,0 +1,88 @@
+//! A program on the ready-made command line, for the tests that need a process of their own.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::ExitCode;
+
+use serde_json::{Value, json};
+use toolwright::cli::Cli;
+use toolwright::model::Echo;
+use toolwright::{Agent, Attachment, Context, Registry, Tool, ToolOutput, tool};
+
+/// Multiply two integers.
+#[tool(read_only, title = "Multiply")]
+fn multiply(a: i64, b: i64) -> Value {
+    json!({"product": a * b})
+}
+
+/// Repeat a text.
+#[tool]
+fn say(text: &str, #[arg(default = 1)] times: usize) -> String {
+    text.repeat(times)
+}
+
+/// Add a line to a file, and with `hang` never return.
+#[tool]
+fn mark(path: &Path, #[arg(default)] hang: bool) -> std::io::Result<()> {
+    writeln!(std::fs::File::options().create(true).append(true).open(path)?, "{}", std::process::id())?;
+    while std::hint::black_box(hang) {
+        std::thread::park();
+    }
+    Ok(())
+}
+
+/// Work in the background.
+#[tool]
+async fn job(#[arg(default = 20)] step_millis: u64, context: &Context) -> &'static str {
+    for done in [0, 50, 100] {
+        context.progress((done, 100));
+        tokio::time::sleep(std::time::Duration::from_millis(step_millis)).await;
+    }
+    context.update("nearly");
+    "finished"
+}
+
+/// End the process.
+#[tool]
+fn die() {
+    std::process::exit(3)
+}
+
+/// The tools that the MCP conformance suite asks for.
+fn conformance() -> Vec<Tool> {
+    let file = |kind: &str| Attachment::from_bytes(kind, *b"content");
+    let fixed =
+        |name: &str, output: ToolOutput| Tool::from_fn(name, move |_: Value, _| std::future::ready(Ok(output.clone())));
+    let mixed = ToolOutput::new("Mixed:").with_attachment(file("image/png")).with_attachment(file("application/json"));
+    let progress = async |_: Value, context: Context| {
+        [0, 50, 100].into_iter().for_each(|done| context.progress((done, 100)));
+        Ok(())
+    };
+    let schema = include_str!("conformance-schema.json");
+    let tools = [
+        fixed("test_simple_text", "This is a simple text response for testing.".into()),
+        fixed("test_image_content", file("image/png").into()),
+        fixed("test_audio_content", file("audio/wav").into()),
+        fixed("test_embedded_resource", file("text/plain").into()),
+        fixed("test_multiple_content_types", mixed),
+        Tool::from_fn("test_error_handling", async |_: Value, _| Err::<(), _>("This tool fails on purpose.".into())),
+        Tool::from_fn("test_tool_with_progress", progress),
+        fixed("json_schema_2020_12_tool", ().into()).with_raw_schema(schema),
+        fixed("test_header", ().into())
+            .with_raw_schema(json!({"properties": {"region": {"type": "string", "x-mcp-header": "Region"}}})),
+    ];
+    tools.map(|tool| tool.with_description("For the conformance suite.")).into()
+}
+
+fn main() -> ExitCode {
+    let registry = |tools: Vec<Tool>| Registry::builder().with_all(tools).build().expect("valid tools");
+    let guarded = mark_tool().with_name("guarded").needs_approval();
+    let tools = registry(vec![multiply_tool(), say_tool(), mark_tool(), guarded, job_tool(), die_tool()]);
+    if std::env::var_os("PROBE_PLAIN").is_some() {
+        return toolwright::cli::main(tools);
+    }
+    let faulty = registry(vec![Tool::declared("odd", json!({"properties": {"a b": {}}}))]);
+    let agent =
+        Agent::builder(Echo).tools(tools).profile("faulty", faulty).profile("conformance", registry(conformance()));
+    Cli::from_agent(agent.build().expect("distinct profiles")).name("probe", "1.2.3").run()
+}
