@@ -1,1 +1,25 @@
-//! x
+//! Compiles and runs the code of the README and the manual.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "../README.md",
+    tools: "../docs/tools.md",
+    arguments: "../docs/arguments.md",
+    schemas: "../docs/schemas.md",
+    executor: "../docs/executor.md",
+    background: "../docs/background.md",
+    agents: "../docs/agents.md",
+    pausing: "../docs/pausing.md",
+    providers: "../docs/providers.md",
+    mcp: "../docs/mcp.md",
+    command_line: "../docs/command-line.md",
+    run_log: "../docs/run-log.md",
+    testing: "../docs/testing.md",
+}

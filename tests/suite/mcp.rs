@@ -309,3 +309,15 @@ async fn progress_comes_through_and_a_dead_server_gives_error_results() {
     let missing = registry_of([McpClient::stdio("gone", std::process::Command::new("/no/such/program"))]);
     assert_has(&missing.prepare().await.unwrap_err().to_string(), &["\"gone\"", "could not be started"]);
 }
+
+#[tokio::test]
+#[ignore = "needs MCP_PYTHON; run scripts/check-mcp"]
+async fn a_python_server_can_be_called() {
+    let mut server = std::process::Command::new(std::env::var_os("MCP_PYTHON").expect("MCP_PYTHON"));
+    server.arg("../scripts/mcp_server.py").stderr(std::process::Stdio::null());
+    let registry = registry_of([McpClient::stdio("py", server)]);
+    registry.prepare().await.unwrap();
+    let divide = |arguments| ToolCall::new(&registry.names()[0], arguments);
+    assert_eq!(registry.call(&divide("{a: '7', b: 2}")).await.text(), r#"{"result":3.5}"#);
+    assert_eq!(kind(&registry.call(&divide("{a: 7, b: 0}")).await), Some(ErrorKind::Failed));
+}

@@ -6,6 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Ident, Lit, LitInt, Path};
 
 use super::local;
+use super::tool::at;
 use crate::model::{Parameter, Passing};
 use crate::options::{Code, MaybeCode};
 
@@ -18,7 +19,7 @@ pub fn make(parameter: &Parameter, is_raw: bool, krate: &Path) -> TokenStream {
         Passing::Borrowed => quote!(Borrowed),
         Passing::Optional => quote!(Optional),
     };
-    let mut slot = quote!(<#krate::__private::#kind<#ty>>::slot(#name));
+    let mut slot = quote_spanned!(at(ty.span())=> <#krate::__private::#kind<#ty>>::slot(#name));
     if parameter.options.flatten.is_present() || (is_raw && parameter.passing != Passing::Owned) {
         slot.extend(quote!(.flattened()));
     }

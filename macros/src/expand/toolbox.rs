@@ -12,8 +12,7 @@ use crate::syntax::cfgs;
 
 pub fn expand(toolbox: &Toolbox, header: &ItemImpl, krate: &Path) -> TokenStream {
     let is_shared = toolbox.tools.iter().any(|tool| tool.receiver == Receiver::Shared);
-    let (lock, sync) =
-        if is_shared { (quote!(Shared), Some(quote!(+ ::core::marker::Sync))) } else { (quote!(Exclusive), None) };
+    let (lock, sync) = if is_shared { ("shared", Some(quote!(+ ::core::marker::Sync))) } else { ("exclusive", None) };
     let (ty, mut generics) = (&header.self_ty, header.generics.clone());
     if !generics.params.is_empty() {
         let names = header.generics.type_params().map(|parameter| &parameter.ident);
@@ -28,14 +27,18 @@ pub fn expand(toolbox: &Toolbox, header: &ItemImpl, krate: &Path) -> TokenStream
     });
     let hooks = toolbox.prepare.iter().map(|hook| prepare(hook, krate));
     let (name, prefix, cfgs) = (&toolbox.name, &toolbox.prefix, cfgs(&header.attrs));
-    let lock = quote_spanned!(at(ty.span())=> #krate::__private::#lock<Self>);
+    let (lock, this) = (syn::Ident::new(lock, at(ty.span())), syn::Ident::new("self", at(ty.span())));
     quote! {
         #(#cfgs)*
         #[allow(deprecated)]
         impl #impl_generics #krate::Toolbox for #ty #where_clause {
-            type Lock = #lock;
+
             const NAME: &'static str = #name;
             const PREFIX: &'static str = #prefix;
+
+            fn __lock(self) -> #krate::__private::Locked<Self> {
+                #krate::__private::#lock(#this)
+            }
 
             fn __tools() -> ::std::vec::Vec<#krate::Tool> {
                 ::std::vec::Vec::from([#(#tools),*])

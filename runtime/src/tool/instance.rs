@@ -5,14 +5,14 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use super::glue::{Lock, PrepareHook};
+use super::glue::{Guard, Locked, PrepareHook};
 use super::prepare::Prepare;
 use super::{Context, Inject, Member, Needs, RegistryError, Tool, ToolError, ToolSource, Toolset};
 
 /// A type whose methods are tools. [`#[toolbox]`](crate::toolbox) implements it; do not implement it by hand.
-pub trait Toolbox: Sized + Send + 'static {
+pub trait Toolbox: Sized + 'static {
     #[doc(hidden)]
-    type Lock: Lock<Self>;
+    fn __lock(self) -> Locked<Self>;
     #[doc(hidden)]
     const NAME: &'static str;
     #[doc(hidden)]
@@ -52,7 +52,7 @@ pub trait Toolbox: Sized + Send + 'static {
 /// ```
 pub struct Instance<T: Toolbox> {
     toolset: Toolset,
-    lock: Arc<T::Lock>,
+    lock: Arc<Locked<T>>,
 }
 
 impl<T: Toolbox> Instance<T> {
@@ -63,7 +63,7 @@ impl<T: Toolbox> Instance<T> {
 
     /// Shares `toolbox` under another prefix, or under none if that is empty.
     pub fn with_prefix(toolbox: T, prefix: impl Into<String>) -> Self {
-        let lock = Arc::new(T::Lock::new(toolbox));
+        let lock = Arc::new(toolbox.__lock());
         let mut builder =
             T::__tools().into_iter().fold(Toolset::builder(T::NAME).prefix(prefix), |set, tool| set.with(tool));
         builder.0.instance = Some(lock.clone());
@@ -83,12 +83,12 @@ impl<T: Toolbox> Instance<T> {
 
     /// Waits for shared access to the toolbox.
     pub async fn read(&self) -> impl Deref<Target = T> + Send + '_ {
-        self.lock.read().await
+        Guard(self.lock.read().await)
     }
 
     /// Waits for exclusive access to the toolbox.
     pub async fn write(&self) -> impl DerefMut<Target = T> + Send + '_ {
-        self.lock.write().await
+        Guard(self.lock.write().await)
     }
 
     /// Adds a tool at run time, under the instance's prefix. See [`Toolset::add`].

@@ -1,12 +1,13 @@
 //! What a tool's body is handed, and what it hands back.
 
+use super::lock::{Read, Write};
 use super::returned::Output;
 use super::slot::Fill;
-use super::{Lock, Parameter, SchemaFn};
+use super::{Guard, Locked, Parameter, SchemaFn};
 use crate::arguments::{DecodeError, Decoder};
 use crate::sync::catch;
 use crate::tool::plan::{EMPTY, Plan};
-use crate::tool::{Context, Tool, ToolCall, ToolError, ToolOutput, Toolbox};
+use crate::tool::{Context, Tool, ToolCall, ToolError, ToolOutput};
 
 /// Why a body is entered.
 #[derive(Clone, Copy)]
@@ -121,17 +122,17 @@ impl<'a> Input<'a> {
         }
     }
 
-    pub async fn shared<T: Toolbox>(&mut self) -> Option<<T::Lock as Lock<T>>::Read<'a>> {
+    pub async fn shared<T: 'static>(&mut self) -> Option<Guard<Read<'a, T>>> {
         let guard = self.lock::<T>()?.read().await;
-        self.begin().then_some(guard)
+        self.begin().then_some(Guard(guard))
     }
 
-    pub async fn exclusive<T: Toolbox>(&mut self) -> Option<<T::Lock as Lock<T>>::Write<'a>> {
+    pub async fn exclusive<T: 'static>(&mut self) -> Option<Guard<Write<'a, T>>> {
         let guard = self.lock::<T>()?.write().await;
-        self.begin().then_some(guard)
+        self.begin().then_some(Guard(guard))
     }
 
-    fn lock<T: Toolbox>(&self) -> Option<&'a T::Lock> {
+    fn lock<T: 'static>(&self) -> Option<&'a Locked<T>> {
         self.tool.owners().iter().find_map(|owner| owner.instance()?.downcast_ref())
     }
 

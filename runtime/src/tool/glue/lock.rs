@@ -2,56 +2,66 @@
 
 use std::ops::{Deref, DerefMut};
 
-use tokio::sync::{Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
+use tokio::sync::{Mutex, RwLock};
 
 use crate::sync::BoxFuture;
 use crate::tool::{Tool, ToolError};
 
+pub type Read<'a, T> = Box<dyn Deref<Target = T> + Send + 'a>;
+pub type Write<'a, T> = Box<dyn DerefMut<Target = T> + Send + 'a>;
+
+/// Erased, so that what a lock asks of its toolbox is asked in one place, and gives one error.
+pub type Locked<T> = Box<dyn Lock<T>>;
+
+pub trait Lock<T>: Send + Sync {
+    fn read(&self) -> BoxFuture<'_, Read<'_, T>>;
+    fn write(&self) -> BoxFuture<'_, Write<'_, T>>;
+}
+
 /// For a toolbox with `&self` tools, which overlap.
-pub type Shared<T> = RwLock<T>;
+pub fn shared<T: Send + Sync + 'static>(toolbox: T) -> Locked<T> {
+    Box::new(RwLock::new(toolbox))
+}
+
 /// For a toolbox without them, which then need not be `Sync`.
-pub type Exclusive<T> = Mutex<T>;
-
-pub trait Lock<T>: Send + Sync + 'static {
-    type Read<'a>: Deref<Target = T> + Send;
-    type Write<'a>: DerefMut<Target = T> + Send;
-
-    fn new(value: T) -> Self;
-    fn read(&self) -> BoxFuture<'_, Self::Read<'_>>;
-    fn write(&self) -> BoxFuture<'_, Self::Write<'_>>;
+pub fn exclusive<T: Send + 'static>(toolbox: T) -> Locked<T> {
+    Box::new(Mutex::new(toolbox))
 }
 
-impl<T: Send + Sync + 'static> Lock<T> for RwLock<T> {
-    type Read<'a> = RwLockReadGuard<'a, T>;
-    type Write<'a> = RwLockWriteGuard<'a, T>;
-
-    fn new(value: T) -> Self {
-        Self::new(value)
+impl<T: Send + Sync> Lock<T> for RwLock<T> {
+    fn read(&self) -> BoxFuture<'_, Read<'_, T>> {
+        Box::pin(async { Box::new(self.read().await) as _ })
     }
 
-    fn read(&self) -> BoxFuture<'_, Self::Read<'_>> {
-        Box::pin(self.read())
-    }
-
-    fn write(&self) -> BoxFuture<'_, Self::Write<'_>> {
-        Box::pin(self.write())
+    fn write(&self) -> BoxFuture<'_, Write<'_, T>> {
+        Box::pin(async { Box::new(self.write().await) as _ })
     }
 }
 
-impl<T: Send + 'static> Lock<T> for Mutex<T> {
-    type Read<'a> = MutexGuard<'a, T>;
-    type Write<'a> = MutexGuard<'a, T>;
-
-    fn new(value: T) -> Self {
-        Self::new(value)
+impl<T: Send> Lock<T> for Mutex<T> {
+    fn read(&self) -> BoxFuture<'_, Read<'_, T>> {
+        Box::pin(async { Box::new(self.lock().await) as _ })
     }
 
-    fn read(&self) -> BoxFuture<'_, Self::Read<'_>> {
-        Box::pin(self.lock())
+    fn write(&self) -> BoxFuture<'_, Write<'_, T>> {
+        Box::pin(async { Box::new(self.lock().await) as _ })
     }
+}
 
-    fn write(&self) -> BoxFuture<'_, Self::Write<'_>> {
-        Box::pin(self.lock())
+/// A boxed guard that derefs straight to the toolbox.
+pub struct Guard<G>(pub(crate) G);
+
+impl<G: Deref<Target: Deref>> Deref for Guard<G> {
+    type Target = <G::Target as Deref>::Target;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<G: DerefMut<Target: DerefMut>> DerefMut for Guard<G> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
     }
 }
 

@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool(needs_approval = true)]
+fn pay() {}
+
+fn main() {}

@@ -1,0 +1,7 @@
+use toolwright::tool;
+
+#[tool]
+#[arg(min = 1)]
+fn search(_limit: u8) {}
+
+fn main() {}

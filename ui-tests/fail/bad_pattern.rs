@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool]
+fn search(#[arg(pattern = "[a-")] _query: String) {}
+
+fn main() {}

@@ -1,0 +1,11 @@
+use toolwright::toolbox;
+
+struct Notes;
+
+#[toolbox(prefix = "my notes")]
+impl Notes {
+    #[tool]
+    fn add(&self) {}
+}
+
+fn main() {}

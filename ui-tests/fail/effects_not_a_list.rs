@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool(effects = "http")]
+fn search() {}
+
+fn main() {}

@@ -1,0 +1,10 @@
+use toolwright::toolbox;
+
+struct Notes;
+
+#[toolbox]
+impl Notes {
+    fn add(&self) {}
+}
+
+fn main() {}

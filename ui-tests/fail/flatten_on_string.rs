@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool]
+fn search(#[arg(flatten)] _query: String) {}
+
+fn main() {}

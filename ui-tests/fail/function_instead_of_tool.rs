@@ -1,0 +1,8 @@
+use toolwright::{Registry, tool};
+
+#[tool]
+fn search() {}
+
+fn main() {
+    _ = Registry::builder().with(search);
+}

@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool]
+fn search<T>(_query: T) {}
+
+fn main() {}

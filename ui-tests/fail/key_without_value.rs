@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool(title)]
+fn search() {}
+
+fn main() {}

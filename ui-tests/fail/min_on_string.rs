@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool]
+fn search(#[arg(min = 1)] _query: String) {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool(name = "longlonglonglonglonglonglonglonglonglonglonglonglonglonglonglonglong")]
+fn search() {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool(name = "files.search")]
+fn search() {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool]
+fn search(_words: Vec<&str>) {}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use toolwright::tool;
+
+struct Filter;
+
+#[tool]
+fn search(_filter: Filter) {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool(read_only, destructive)]
+fn search() {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool]
+fn search(#[arg(rename = "the query")] _query: String) {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool(name = "a", name = "b")]
+fn search() {}
+
+fn main() {}

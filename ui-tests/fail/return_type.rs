@@ -1,0 +1,10 @@
+use toolwright::tool;
+
+struct Hit;
+
+#[tool]
+fn search() -> Hit {
+    Hit
+}
+
+fn main() {}

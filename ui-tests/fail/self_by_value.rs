@@ -1,0 +1,11 @@
+use toolwright::toolbox;
+
+struct Notes;
+
+#[toolbox]
+impl Notes {
+    #[tool]
+    fn close(self) {}
+}
+
+fn main() {}

@@ -1,0 +1,12 @@
+use toolwright::toolbox;
+
+struct Notes;
+
+#[toolbox]
+impl Notes {
+    #[tool]
+    #[prepare]
+    fn load(&self) {}
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool]
+struct Search;
+
+fn main() {}

@@ -1,0 +1,6 @@
+use toolwright::toolbox;
+
+#[toolbox]
+struct Notes;
+
+fn main() {}

@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool(on_duplicate = rejct)]
+fn search() {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool(readonly)]
+fn search() {}
+
+fn main() {}

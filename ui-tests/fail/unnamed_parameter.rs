@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool]
+fn search(_: String) {}
+
+fn main() {}

@@ -1,0 +1,6 @@
+use toolwright::tool;
+
+#[tool]
+unsafe fn search() {}
+
+fn main() {}
