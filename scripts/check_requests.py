@@ -28,6 +28,9 @@ def check(format, body):
             for part in value if isinstance(value, list) else [value]:
                 kinds[key].model_validate_json(json.dumps(part))
         return
+    for message in body["messages"] if format == "chat" else []:
+        # The fixture's reply has this field of DeepSeek's, which is rightly replayed and which OpenAI never sends.
+        message.pop("reasoning_content", None)
     module = {"chat": chat, "responses": responses, "anthropic": messages}[format]
     if "tool_addition" in json.dumps(body):
         module = beta_messages

@@ -65,7 +65,8 @@ fn calls(registry: &Registry, peer: &Peer) {
             let params = params.with_arguments(serde_json::from_str(&arguments).unwrap());
             peer.router.call(ToolCallContext::new(peer, params, request)).await.unwrap()
         };
-        let request = || (CallToolRequestParams::new(name), RequestContext::new(RequestId::Number(1), session.peer().clone()));
+        let request =
+            || (CallToolRequestParams::new(name), RequestContext::new(RequestId::Number(1), session.peer().clone()));
         let contenders = vec![
             work::floor(name, &arguments),
             contender("toolwright", || &call, async |call| registry.call(call).await, text),
@@ -80,7 +81,8 @@ fn calls(registry: &Registry, peer: &Peer) {
 }
 
 fn declarations(peer: &Peer) {
-    let registry = Registry::builder().with_all((0..100).map(|n| order_tool().with_name(format!("t{n:03}")))).build().unwrap();
+    let registry =
+        Registry::builder().with_all((0..100).map(|n| order_tool().with_name(format!("t{n:03}")))).build().unwrap();
     let mut router = ToolRouter::<Peer>::new();
     for n in 0..100 {
         let mut route = peer.router.map["order"].clone();
@@ -91,7 +93,12 @@ fn declarations(peer: &Peer) {
     let count = |bytes: Vec<u8>| serde_json::from_slice::<Vec<serde_json::Value>>(&bytes).unwrap().len().to_string();
     let contenders = vec![
         contender("floor", || (), async |()| serde_json::to_vec(&prebuilt).unwrap(), count),
-        contender("toolwright", || (), async |()| serde_json::to_vec(&registry.definitions(Dialect::OpenAiChat)).unwrap(), count),
+        contender(
+            "toolwright",
+            || (),
+            async |()| serde_json::to_vec(&registry.definitions(Dialect::OpenAiChat)).unwrap(),
+            count,
+        ),
         contender("rmcp", || (), async |()| serde_json::to_vec(&router.list_all()).unwrap(), count),
     ];
     compare("100 declarations", 20, contenders);
@@ -99,11 +106,16 @@ fn declarations(peer: &Peer) {
 
 /// The same rmcp client calls each server through a pipe in memory.
 fn over_mcp(registry: &Registry, peer: &Peer) {
-    fn client<F: Future<Output = ()> + Send + 'static>(name: &'static str, serve: impl FnOnce(tokio::io::DuplexStream) -> F) -> Contender<'static> {
+    fn client<F: Future<Output = ()> + Send + 'static>(
+        name: &'static str,
+        serve: impl FnOnce(tokio::io::DuplexStream) -> F,
+    ) -> Contender<'static> {
         let (ours, theirs) = tokio::io::duplex(1 << 16);
         runtime().spawn(serve(theirs));
         let client = runtime().block_on(().serve(ours)).unwrap();
-        let params = || CallToolRequestParams::new("add").with_arguments(serde_json::from_str(r#"{"a":1231,"b":2331}"#).unwrap());
+        let params = || {
+            CallToolRequestParams::new("add").with_arguments(serde_json::from_str(r#"{"a":1231,"b":2331}"#).unwrap())
+        };
         contender(name, params, async move |params| client.call_tool(params).await.unwrap(), text_of)
     }
     let (peer, server) = (peer.clone(), toolwright::mcp::McpServer::new(registry.clone()));

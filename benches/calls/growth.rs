@@ -24,7 +24,11 @@ impl Model for Steps {
     async fn respond(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         tokio::task::yield_now().await;
         let is_last = request.history().len() / 2 + 1 >= self.0;
-        Ok(if is_last { Reply::new("Done.") } else { Reply::default().with_call(ToolCall::new("t0", work::order_text(1))) })
+        Ok(if is_last {
+            Reply::new("Done.")
+        } else {
+            Reply::default().with_call(ToolCall::new("t0", work::order_text(1)))
+        })
     }
 }
 
@@ -58,16 +62,23 @@ fn grow<J: Fn()>(what: &str, usual: usize, make: impl Fn(usize) -> J) {
         };
         ((0..5).map(timed).fold(f64::MAX, f64::min), peak_bytes_during(&job) as f64 / f64::from(1 << 20))
     });
-    println!("| {what} | {time:.2} ms, {memory:.2} MiB | {ten_time:.1} ms, {ten_memory:.1} MiB | {:.1} | {:.1} |", ten_time / time, ten_memory / memory);
+    println!(
+        "| {what} | {time:.2} ms, {memory:.2} MiB | {ten_time:.1} ms, {ten_memory:.1} MiB | {:.1} | {:.1} |",
+        ten_time / time,
+        ten_memory / memory
+    );
 }
 
 fn main() {
     println!("| Job | Usual size | Ten times | Time grows | Peak memory grows |\n|---|---|---|---|---|");
-    grow("Build and declare 100 tools", 100, |tools| move || assert_eq!(registry(tools).definitions(Dialect::OpenAiResponsesStrict).len(), tools));
+    grow("Build and declare 100 tools", 100, |tools| {
+        move || assert_eq!(registry(tools).definitions(Dialect::OpenAiResponsesStrict).len(), tools)
+    });
     for (what, needs_repair) in [("1 MiB of valid arguments", false), ("1 MiB needing repair", true)] {
         grow(what, 1, |mebibytes| {
             let text = work::order_text((mebibytes << 20) / 48);
-            let (registry, call) = (registry(1), ToolCall::new("t0", if needs_repair { text.replace('"', "'") } else { text }));
+            let (registry, call) =
+                (registry(1), ToolCall::new("t0", if needs_repair { text.replace('"', "'") } else { text }));
             move || assert!(!runtime().block_on(registry.call(&call)).is_error())
         });
     }
@@ -83,5 +94,8 @@ fn main() {
     drop(converse(&agent, 1));
     let before = live_bytes();
     let idle = converse(&agent, 1_000);
-    println!("\nAn idle conversation with 100 tools, its four messages included: {} bytes", (live_bytes() - before) / idle.len() as isize);
+    println!(
+        "\nAn idle conversation with 100 tools, its four messages included: {} bytes",
+        (live_bytes() - before) / idle.len() as isize
+    );
 }

@@ -59,10 +59,17 @@ pub fn compare(case: &str, times: usize, mut contenders: Vec<Contender<'_>>) {
         let chosen = contenders.iter_mut().filter(|(name, _)| case == wanted_case && name == wanted);
         return chosen.for_each(|(_, run)| _ = run(times.parse().unwrap()));
     }
-    let rounds: Vec<Vec<Sample>> = (0..ROUNDS).map(|_| contenders.iter_mut().map(|(_, run)| run(times)).collect()).collect();
+    let rounds: Vec<Vec<Sample>> =
+        (0..ROUNDS).map(|_| contenders.iter_mut().map(|(_, run)| run(times)).collect()).collect();
     for (index, (name, _)) in contenders.iter().enumerate() {
-        let value = |sample: &Sample| serde_json::from_str(&sample.output).unwrap_or_else(|_| serde_json::Value::from(&*sample.output));
-        assert!(rounds.iter().all(|round| value(&round[index]) == value(&round[0])), "{case}: {name} gave {}", rounds[0][index].output);
+        let value = |sample: &Sample| {
+            serde_json::from_str(&sample.output).unwrap_or_else(|_| serde_json::Value::from(&*sample.output))
+        };
+        assert!(
+            rounds.iter().all(|round| value(&round[index]) == value(&round[0])),
+            "{case}: {name} gave {}",
+            rounds[0][index].output
+        );
         let median = |of: &dyn Fn(&Vec<Sample>) -> f64| {
             let mut values: Vec<_> = rounds.iter().map(of).collect();
             values.sort_by(f64::total_cmp);
@@ -71,7 +78,10 @@ pub fn compare(case: &str, times: usize, mut contenders: Vec<Contender<'_>>) {
         let ratio = median(&|round| round[index].time.div_duration_f64(round[0].time));
         let nanos = median(&|round| round[index].time.as_nanos() as f64 / times as f64);
         let allocations = rounds[ROUNDS - 1][index].allocations / times;
-        println!("| {case} | {name} | {ratio:.3} | {nanos:.0} | {allocations} | {} |", instructions(case, name, times.min(100)));
+        println!(
+            "| {case} | {name} | {ratio:.3} | {nanos:.0} | {allocations} | {} |",
+            instructions(case, name, times.min(100))
+        );
     }
 }
 
@@ -80,8 +90,15 @@ fn instructions(case: &str, name: &str, times: usize) -> String {
     let count = |times: usize| {
         let mut valgrind = std::process::Command::new("valgrind");
         valgrind.args(["--tool=callgrind", "--callgrind-out-file=/dev/null", "--toggle-collect=*timed_section*"]);
-        let output = valgrind.arg(std::env::current_exe().ok()?).args([case, name, &times.to_string()]).output().ok()?;
-        String::from_utf8_lossy(&output.stderr).split("Collected :").nth(1)?.split_whitespace().next()?.parse::<usize>().ok()
+        let output =
+            valgrind.arg(std::env::current_exe().ok()?).args([case, name, &times.to_string()]).output().ok()?;
+        String::from_utf8_lossy(&output.stderr)
+            .split("Collected :")
+            .nth(1)?
+            .split_whitespace()
+            .next()?
+            .parse::<usize>()
+            .ok()
     };
     let counts = std::env::var_os("CALLGRIND").and_then(|_| count(times).zip(count(2 * times)));
     counts.map_or_else(|| "-".into(), |(once, twice)| (twice.saturating_sub(once) / times).to_string())

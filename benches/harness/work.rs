@@ -50,7 +50,9 @@ pub async fn receipt(customer: Customer, items: Vec<Item>, note: Option<String>)
 }
 
 pub fn order_text(items: usize) -> String {
-    let items: Vec<_> = (0..items).map(|n| format!(r#"{{"sku":"TEA-{:05}","quantity":{},"price":{}.25}}"#, n * 7, n % 9 + 1, n % 40 + 3)).collect();
+    let items: Vec<_> = (0..items)
+        .map(|n| format!(r#"{{"sku":"TEA-{:05}","quantity":{},"price":{}.25}}"#, n * 7, n % 9 + 1, n % 40 + 3))
+        .collect();
     let customer = r#"{"name":"Harbour Street Cafe","email":"orders@example.com"}"#;
     format!(r#"{{"customer":{customer},"items":[{}],"note":"Leave it at the side door."}}"#, items.join(","))
 }
@@ -64,7 +66,8 @@ pub fn cases() -> [(&'static str, String, usize); 3] {
 /// `serde_json::from_str` into a derived struct, the call, and `to_string`.
 pub fn floor<'a>(tool: &str, arguments: &'a str) -> Contender<'a> {
     fn of<'a, A: Deserialize<'a>, O: Serialize>(arguments: &'a str, tool: impl AsyncFn(A) -> O + 'a) -> Contender<'a> {
-        let work = async move |text: &'a str| serde_json::to_string(&tool(serde_json::from_str(text).unwrap()).await).unwrap();
+        let work =
+            async move |text: &'a str| serde_json::to_string(&tool(serde_json::from_str(text).unwrap()).await).unwrap();
         contender("floor", move || arguments, work, |text| text)
     }
     match tool {

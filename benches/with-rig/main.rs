@@ -32,7 +32,9 @@ fn calls() {
     _ = [tools.add_tool(Add), tools.add_tool(Order), tools.add_tool(Length)];
     for (name, arguments, times) in work::cases() {
         let prepare = || (arguments.clone(), ToolContext::default());
-        let execute = async |(arguments, mut context): (String, ToolContext)| tools.execute(name, arguments, &mut context).await.output().render();
+        let execute = async |(arguments, mut context): (String, ToolContext)| {
+            tools.execute(name, arguments, &mut context).await.output().render()
+        };
         compare(name, times, vec![work::floor(name, &arguments), contender("rig", prepare, execute, |text| text)]);
     }
 }
@@ -42,12 +44,21 @@ fn declarations() {
     let mut tools = ToolSet::default();
     for n in 0..100 {
         let name = format!("t{n:03}").try_into().unwrap();
-        tools.add_dynamic_tool(rig::tool::DynamicTool::new(name, "", definition.parameters.clone(), |_| unreachable!()));
+        tools.add_dynamic_tool(rig::tool::DynamicTool::new(
+            name,
+            "",
+            definition.parameters.clone(),
+            |_| unreachable!(),
+        ));
     }
     let prebuilt = tools.tool_definitions();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     let floor = contender("floor", || (), async |()| serde_json::to_vec(&prebuilt).unwrap(), text);
-    compare("100 declarations", 20, vec![floor, contender("rig", || (), async |()| serde_json::to_vec(&tools.tool_definitions()).unwrap(), text)]);
+    compare(
+        "100 declarations",
+        20,
+        vec![floor, contender("rig", || (), async |()| serde_json::to_vec(&tools.tool_definitions()).unwrap(), text)],
+    );
 }
 
 /// Each library runs on its own scripted model, and both of those record their requests.
@@ -59,12 +70,19 @@ fn ten_steps() {
         Agent::builder(model.text("Done.")).tools(registry.clone()).build().unwrap()
     };
     let theirs = || {
-        let turns = (0..9).map(|n| MockTurn::tool_call(format!("c{n}"), "add", arguments.clone())).chain([MockTurn::text("Done.")]);
+        let turns = (0..9)
+            .map(|n| MockTurn::tool_call(format!("c{n}"), "add", arguments.clone()))
+            .chain([MockTurn::text("Done.")]);
         rig::agent::AgentBuilder::new(MockCompletionModel::from_turns(turns)).default_max_turns(10).tool(Add).build()
     };
     let contenders = vec![
         contender("rig", theirs, async |agent| agent.prompt("Go.").await.unwrap(), |response| response.to_string()),
-        contender("toolwright", ours, async |agent| agent.run("Go.").await.unwrap(), |run| run.answer().unwrap().to_owned()),
+        contender(
+            "toolwright",
+            ours,
+            async |agent| agent.run("Go.").await.unwrap(),
+            |run| run.answer().unwrap().to_owned(),
+        ),
     ];
     compare("10-step loop", 20, contenders);
 }

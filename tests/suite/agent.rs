@@ -262,3 +262,13 @@ async fn the_state_machine_can_be_driven_by_hand() {
     run.receive(Reply::new("Six.")).unwrap();
     assert_eq!((run.next(), run.answer()), (Next::Done, Some("Six.")));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_hook_that_never_prepares_does_not_hang_the_run() {
+    let stuck = toolwright::Toolset::builder("stuck").prepare(std::future::pending).build();
+    let error = Agent::builder(Echo).tools(registry_of([stuck])).build().unwrap().run("Go.").await.unwrap_err();
+    assert_eq!(
+        (error.kind(), error.to_string()),
+        (AgentErrorKind::Prepare, "preparing the tools timed out after 300s".into())
+    );
+}

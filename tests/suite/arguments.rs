@@ -99,6 +99,10 @@ fn the_rules_reach_beyond_the_labelled_cases() {
         (r#"{"input": {"arguments": "{'query': 'a'}"}}"#, "a"),
         (r#"{"query": "a"}{}{"query":"a"}"#, "a"),
         (r#"{"query": -0.0}"#, "-0.0"),
+        (r#"{"query": "name = "bob"\nprint(name)"}"#, "name = \"bob\"\nprint(name)"),
+        (r#"{\"query\": \"a\"}"#, "a"),
+        ("``` json\n{\"query\": \"a\"}\n```\nHope that helps.", "a"),
+        (r#"`{"query": "a"}`"#, "a"),
     ];
     for (raw, query) in mended {
         assert_eq!(json(call_now(&TOOLS, "search", raw).text())["query"], query, "{raw}");
@@ -107,6 +111,12 @@ fn the_rules_reach_beyond_the_labelled_cases() {
         ("tag", r#"{"ids": ["a" "b"], "priority": "low"}"#),
         ("tag", r#"{"ids": ["a""b"], "priority": "low"}"#),
         ("tag", r#"{"ids": "", "priority": "low"}"#),
+        ("search", "{'query': 'echo '/*' done', 'limit': 2}"),
+        ("search", "{\n'query': 'src = '//example.com/x.js'',\n}"),
+        ("search", r#"{"query": "a" // greeting, "limit": 3}"#),
+        ("search", r#"{"query": "Start with "```rust and then the code"#),
+        ("search", r#"{"query": "a"}```"limit": 3"#),
+        ("write_file", r#"{"path": "C:\temp\new.txt", "content": "C:\Data"}"#),
         ("search", r#"{"query": "a" "exact": true}"#),
         ("search", r#"{"query": "a" + "b"}"#),
         ("search", r#"{"query": "don\'t"}"#),

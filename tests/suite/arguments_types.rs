@@ -146,3 +146,67 @@ fn the_deepest_allowed_nesting_fits_the_stack() {
     assert!(!call_now(&GALLERY, "expression", &nest(126, r#"{"op": "Leaf", "n": "1"}"#)).is_error());
     assert_has(call_now(&GALLERY, "expression", &nest(127, r#"{"op": "Leaf", "n": 1}"#)).text(), &["128 levels"]);
 }
+
+#[test]
+fn a_catch_all_variant_does_not_swallow_a_misspelling() {
+    #[derive(Debug, Deserialize, JsonSchema)]
+    #[serde(rename_all = "lowercase")]
+    enum Level {
+        #[serde(alias = "hi")]
+        High,
+        #[serde(other)]
+        Unknown,
+    }
+    #[tool]
+    fn take(level: Level) -> String {
+        format!("{level:?}")
+    }
+    assert_eq!(
+        ["HIGH", "hi"].map(|sent| run(take_tool(), &format!(r#"{{"level": "{sent}"}}"#)).text().to_owned()),
+        ["High"; 2]
+    );
+    assert!(run(take_tool(), r#"{"level": "urgent"}"#).is_error());
+}
+
+#[test]
+fn an_alias_keeps_its_fields_constraints_at_any_depth() {
+    #[derive(Deserialize, JsonSchema)]
+    struct Page {
+        #[serde(alias = "n")]
+        #[schemars(range(max = 10))]
+        size: Option<u32>,
+        #[serde(alias = "then")]
+        next: Option<Box<Page>>,
+    }
+    #[tool(allow_unknown_keys)]
+    fn take(page: Page) -> Option<u32> {
+        page.next.map_or(page.size, |next| next.size)
+    }
+    assert_has(run(take_tool(), r#"{"page": {"n": 999}}"#).text(), &["page.size: expected"]);
+    assert_eq!(run(take_tool(), r#"{"page": {"then": {"n": 3}}}"#).text(), "3");
+}
+
+#[test]
+fn a_root_union_may_have_a_field_named_as_its_wrapper() {
+    #[derive(Debug, Deserialize, JsonSchema)]
+    #[serde(tag = "type")]
+    enum Command {
+        Run { arguments: Vec<String> },
+    }
+    #[tool]
+    fn take(#[arg(flatten)] command: Command) -> usize {
+        let Command::Run { arguments } = command;
+        arguments.len()
+    }
+    #[derive(Deserialize, JsonSchema)]
+    #[serde(tag = "type")]
+    #[expect(dead_code)]
+    enum Either {
+        Run { arguments: Vec<String> },
+        Stop,
+    }
+    #[tool]
+    fn either(#[arg(flatten)] _command: Either) {}
+    assert_eq!(run(take_tool(), r#"{"type": "Run", "arguments": ["a"]}"#).text(), "1");
+    assert_eq!(run(either_tool(), r#"{"arguments": {"type": "Run", "arguments": []}}"#).text(), "Done.");
+}

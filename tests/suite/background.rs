@@ -199,8 +199,7 @@ async fn a_background_call_keeps_its_own_time_out_and_dropping_the_executor_leak
 #[tokio::test(start_paused = true)]
 async fn a_toolset_can_own_its_calls_past_the_executor() {
     let jobs = Jobs::new();
-    let executor =
-        Executor::new(registry_of([Toolset::builder("exports").with(export_tool()).jobs(jobs.clone()).build()]));
+    let executor = Executor::new(registry_of([Toolset::builder("exports").with(export_tool()).jobs(&jobs).build()]));
     executor.run(calls(&["export"])).await;
     assert!(executor.jobs().drain().await.is_empty());
     drop(executor);
@@ -239,4 +238,15 @@ async fn uncollected_updates_do_not_pile_up() {
     executor.run(calls(&["flood"])).await;
     let waiting = executor.jobs().drain().await;
     assert!(waiting.len() <= 256 && waiting.last().unwrap().call().id() == "0_final");
+}
+
+#[tokio::test(start_paused = true)]
+async fn dropping_a_toolsets_jobs_ends_its_calls() {
+    let jobs = Jobs::new();
+    Executor::new(registry_of([Toolset::builder("exports").with(export_tool()).jobs(&jobs).build()]))
+        .run(calls(&["export"]))
+        .await;
+    drop(jobs);
+    pass(1).await;
+    assert_eq!(tasks(), 0);
 }

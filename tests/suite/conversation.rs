@@ -122,3 +122,12 @@ async fn declarations_only_grow_at_their_end() {
         ]
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_turns_stream_ends_although_its_background_call_goes_on_reporting() {
+    let mut conversation = exporting(started()).conversation();
+    let mut stream = conversation.prompt("Export.").stream();
+    while stream.next().await.is_some() {}
+    pass(30).await;
+    assert!(stream.next().await.is_none());
+}

@@ -125,7 +125,28 @@ async fn a_saved_run_that_is_resumed_twice_runs_its_call_once() {
     tools.replace(trace.tool("guarded", 0).needs_approval()).unwrap();
     let agent = Agent::builder(Echo).tools(tools).log(log).build().unwrap();
     agent.resume(run.clone()).await.unwrap();
-    assert_eq!((agent.resume(run).await.unwrap_err().kind(), trace.text()), (AgentErrorKind::Io, "+b -b".into()));
+    let error = agent.resume(run).await.unwrap_err();
+    assert_eq!((error.kind(), trace.text()), (AgentErrorKind::Io, "+b -b".into()));
+    assert!(error.run().unwrap().results().skip(1).all(|result| result.error().unwrap().is_outcome_unknown()));
+}
+
+#[tokio::test]
+async fn a_background_result_between_turns_and_a_call_handed_out_are_in_the_log() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("log.sqlite");
+    let log = RunLog::open(&path).unwrap();
+    let tools = registry_of([crate::background::export_tool(), Tool::declared("ask", "{}").external()]);
+    let model = ScriptedModel::new()
+        .reply(reply_of([call("export", "job", r#"{"seconds": 0}"#), call("ask", "ask", "{}")]))
+        .text("Back.");
+    let agent = Agent::builder(model).tools(tools).log(log.clone()).build().unwrap();
+    let mut conversation = agent.conversation();
+    conversation.prompt("Go.").await.unwrap();
+    crate::mcp::eventually(|| !column(&path, "SELECT call_id FROM mail").is_empty()).await;
+    let run = agent.restore(log.latest().unwrap().unwrap()).prompt("Well?").await.unwrap();
+    let results = results_in(run.history());
+    assert!(results[1].error().unwrap().is_outcome_unknown());
+    assert_eq!((results.len(), results[2].call().id(), results[2].text()), (3, "job_final", r#"{"seconds": 0}"#));
 }
 
 #[tokio::test]

@@ -254,7 +254,7 @@ fn paging_server() -> impl Fn(Received) -> Response + Send + Sync {
     }
 }
 
-async fn eventually(holds: impl Fn() -> bool) {
+pub async fn eventually(holds: impl Fn() -> bool) {
     for _ in 0..3_000 {
         if holds() {
             return;

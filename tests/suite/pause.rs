@@ -45,14 +45,11 @@ fn pending(run: &Run) -> Vec<(String, Need)> {
 async fn decisions_come_in_any_order_and_barriers_still_hold() {
     let trace = Trace::default();
     let mut run = paused(tools(&trace), &["write", "guarded", "write", "guarded", "ask", "guarded"]).await;
-    assert_eq!(pending(&run).iter().map(|(id, _)| id.as_str()).collect::<Vec<_>>(), ["1", "3", "4", "5"]);
+    assert_eq!(pending(&run).iter().map(|(id, _)| id.as_str()).collect::<Vec<_>>(), ["1", "3", "5"]);
     run.approve_edited("3", "{n: '7'}").unwrap();
     run.deny("5", "never").unwrap();
     let mut run = resumed(tools(&trace), &run).await;
-    assert_eq!(
-        (trace.text(), pending(&run)),
-        ("+0 -0".into(), vec![("1".into(), Need::Approval), ("4".into(), Need::Answer)])
-    );
+    assert_eq!((trace.text(), pending(&run)), ("+0 -0".into(), vec![("1".into(), Need::Approval)]));
     assert!(
         run.deny("3", "changed my mind").is_err()
             && run.approve("5").is_err()
@@ -60,11 +57,26 @@ async fn decisions_come_in_any_order_and_barriers_still_hold() {
             && run.approve("0").is_err()
     );
     run.approve("1").unwrap();
+    let mut run = resumed(tools(&trace), &run).await;
+    assert_eq!(pending(&run), [("4".into(), Need::Answer)]);
+    assert!(run.approve("4").unwrap_err().to_string().contains("use `answer_call`"));
     run.answer_call("4", Ok("Blue.".into())).unwrap();
     let run = resumed(tools(&trace), &run).await;
     assert_eq!(texts(run.results()), ["{}", "{}", "{}", r#"{"n":7}"#, "Blue.", "Error: the call was denied: never"]);
     assert_eq!((trace.text(), run.answer()), ("+0 -0 +1 -1 +2 -2 +3 -3".into(), Some("Done.")));
+    assert_eq!(run.steps()[0].reply().calls()[3].arguments(), r#"{"n":7}"#);
     assert_eq!(resumed(tools(&trace), &run).await.steps().len(), 2);
+}
+
+#[tokio::test]
+async fn an_answer_from_outside_passes_the_hooks_even_when_the_user_moves_on() {
+    let redacting =
+        Executor::builder(tools(&Trace::default())).after_call(|result| result.with_outcome(Ok("redacted".into())));
+    let mut run = paused(tools(&Trace::default()), &["ask"]).await;
+    run.answer_call("0", Ok("secret".into())).unwrap();
+    let run =
+        agent(redacting.build(), ScriptedModel::new().text("Fine.")).restore(run).prompt("Never mind.").await.unwrap();
+    assert_eq!(texts(results_in(run.history())), ["redacted"]);
 }
 
 #[tokio::test]
@@ -101,10 +113,11 @@ async fn gates_hold_on_resume() {
     };
     let forbidding = Executor::builder(tools(&trace)).policy(Policy::new().deny_names(["guarded"])).build();
     assert_eq!(kind(resumed(forbidding, &decided(None)).await.results().next().unwrap()), Some(ErrorKind::Policy));
-    assert_eq!(
-        kind(resumed(tools(&trace), &decided(Some(r#"{"n": []}"#))).await.results().next().unwrap()),
-        Some(ErrorKind::InvalidArguments)
-    );
+    for mut run in [run.clone(), Run::from_json(&run.to_json()).unwrap()] {
+        let error = run.approve_edited("0", r#"{"n": []}"#).unwrap_err();
+        assert!(error.kind() == AgentErrorKind::InvalidArguments && error.to_string().contains("n: "), "{error}");
+        assert_eq!(run.pending()[0].call.arguments(), r#"{"n":1}"#);
+    }
     assert_eq!(resumed(bumping(), &decided(Some(r#"{"n": 5}"#))).await.pending()[0].call.arguments(), r#"{"n":6}"#);
     assert_eq!(trace.text(), "");
     assert_eq!(texts(resumed(bumping(), &decided(None)).await.results()), [r#"{"n":1}"#]);

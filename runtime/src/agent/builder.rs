@@ -108,8 +108,8 @@ impl AgentBuilder {
         Ok(Agent(Arc::new(self.config)))
     }
 
-    pub(crate) fn recorder(mut self, recorder: Arc<dyn Recorder>) -> Self {
-        self.config.recorder = Some(recorder);
+    pub(crate) fn recorder(mut self, recorder: Option<Arc<dyn Recorder>>) -> Self {
+        self.config.recorder = recorder;
         self
     }
 
@@ -132,8 +132,8 @@ impl Agent {
         AgentBuilder { config, profiles: Vec::new(), templates: Templates::new() }
     }
 
-    pub(crate) fn has_log(&self) -> bool {
-        self.0.recorder.is_some()
+    pub(crate) fn recorder<T: Recorder>(&self) -> Option<&T> {
+        (self.0.recorder.as_deref()? as &dyn std::any::Any).downcast_ref()
     }
 
     /// The executor that holds a profile's tools.

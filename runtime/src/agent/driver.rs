@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 use tokio::time::Instant;
 
 use super::stream::Outlet;
-use super::{Agent, AgentError, AgentErrorKind, Entry, Next, Recorder, Run, RunEvent, Step, Stop};
-use crate::executor::{Executor, Journal, Planned, Settled, Terms};
+use super::{Agent, AgentError, AgentErrorKind, Entry, Next, Recorder, Run, RunEvent, Step, Stop, Unrecorded};
+use crate::executor::{Executor, Journal, Need, Planned, Settled, Terms};
 use crate::model::{Delta, Model, Reply};
 use crate::sync::{BoxFuture, catch, lock, unless};
 use crate::tool::{ErrorKind, Tool, ToolCall, ToolError, ToolResult};
@@ -21,6 +21,8 @@ pub(super) struct Driver<'d> {
     pub(super) started: Instant,
     /// Cleared when the run is left in order. If it is still set at drop, the caller dropped the future.
     pub(super) is_driving: bool,
+    /// Set once another process has taken over the run. What this one made of it is then not written.
+    pub(super) has_lost_log: bool,
 }
 
 impl Drop for Driver<'_> {
@@ -40,6 +42,9 @@ impl Driver<'_> {
             self.drain().await;
         }
         self.is_driving = false;
+        if self.has_lost_log {
+            return outcome;
+        }
         let recorded = self.record(outcome.as_ref().err().map(ToString::to_string)).await;
         outcome.and(recorded)
     }
@@ -82,7 +87,7 @@ impl Driver<'_> {
 
     async fn ask(&mut self) -> Result<Reply, AgentError> {
         let config = &self.agent.0;
-        self.executor.registry().prepare().await?;
+        self.executor.prepare().await.map_err(|error| AgentError::new(AgentErrorKind::Prepare, error))?;
         self.run.post(self.executor.jobs().take_updates());
         {
             let allows = |tool: &Tool, steps: &[Step]| {
@@ -120,6 +125,12 @@ impl Driver<'_> {
             failure: Mutex::default(),
         };
         let settled = self.executor.run_planned(planned, &Terms { journal: Some(&ledger), ..self.terms.clone() }).await;
+        for settled in &settled {
+            // Whoever answers it may act at once, so after a crash its outcome is unknown.
+            if let Settled::Waiting(call, Need::Answer) = settled {
+                _ = ledger.record(|| Entry::Starting(call.clone())).await;
+            }
+        }
         let failure = lock(&ledger.failure).take();
         for settled in settled {
             if let Settled::Waiting(call, need) = settled {
@@ -127,6 +138,7 @@ impl Driver<'_> {
             }
         }
         failure.map_or(Ok(()), |failure| {
+            self.has_lost_log = failure.is_conflict;
             self.run.close_if_settled(true);
             Err(log_error(&failure))
         })
@@ -151,8 +163,8 @@ impl Driver<'_> {
     }
 }
 
-fn log_error(failure: &str) -> AgentError {
-    AgentError::new(AgentErrorKind::Io, format!("the run log could not be written: {failure}"))
+fn log_error(failure: &Unrecorded) -> AgentError {
+    AgentError::new(AgentErrorKind::Io, format!("the run log could not be written: {}", failure.message))
 }
 
 /// Writes each call's fate into the run as it happens, and into the log.
@@ -160,12 +172,15 @@ struct Ledger<'l> {
     run: Mutex<&'l mut Run>,
     recorder: Option<&'l Arc<dyn Recorder>>,
     conversation: String,
-    failure: Mutex<Option<String>>,
+    failure: Mutex<Option<Unrecorded>>,
 }
 
 impl Ledger<'_> {
-    async fn record(&self, entry: impl FnOnce() -> Entry) -> Result<(), String> {
+    async fn record(&self, entry: impl FnOnce() -> Entry) -> Result<(), Unrecorded> {
         let Some(recorder) = self.recorder else { return Ok(()) };
+        if let Some(conflict) = lock(&self.failure).clone().filter(|failure| failure.is_conflict) {
+            return Err(conflict);
+        }
         recorder
             .record(&self.conversation, entry())
             .await
@@ -176,8 +191,13 @@ impl Ledger<'_> {
 impl Journal for Ledger<'_> {
     fn starting<'a>(&'a self, call: &'a ToolCall) -> BoxFuture<'a, Result<(), ToolError>> {
         Box::pin(async move {
-            let refusal = |failure| {
-                ToolError::new(ErrorKind::Unavailable, "the call could not be recorded").not_run().with_source(failure)
+            let refusal = |failure: Unrecorded| {
+                let error = if failure.is_conflict {
+                    ToolError::cancelled("another process has taken over the run").outcome_unknown()
+                } else {
+                    ToolError::new(ErrorKind::Unavailable, "the call could not be recorded").not_run()
+                };
+                error.with_source(failure.message)
             };
             self.record(|| Entry::Starting(call.clone())).await.map_err(refusal)?;
             lock(&self.run).mark_started(call.id());

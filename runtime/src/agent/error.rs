@@ -23,6 +23,8 @@ pub enum AgentErrorKind {
     ToolChanged,
     /// The call is not waiting for that decision, or the run is not at that point.
     NotPending,
+    /// Edited arguments do not fit their tool. The call is still pending.
+    InvalidArguments,
     /// There is no answer of the type that was asked for.
     Answer,
     /// The run log could not be written, or no runtime could be started.
@@ -30,10 +32,8 @@ pub enum AgentErrorKind {
 }
 
 /// A run that could not go on. It keeps the [run so far](Self::run), which can be resumed.
-#[derive(Debug)]
 pub struct AgentError(Box<Parts>);
 
-#[derive(Debug)]
 struct Parts {
     kind: AgentErrorKind,
     cause: Box<dyn Error + Send + Sync>,
@@ -80,6 +80,13 @@ impl From<ModelError> for AgentError {
 impl From<PrepareError> for AgentError {
     fn from(error: PrepareError) -> Self {
         Self::new(AgentErrorKind::Prepare, error)
+    }
+}
+
+impl fmt::Debug for AgentError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Parts { kind, cause, run } = &*self.0;
+        f.debug_struct("AgentError").field("kind", kind).field("cause", cause).field("run", run).finish()
     }
 }
 

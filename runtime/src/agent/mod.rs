@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub use builder::AgentBuilder;
 pub use conversation::{Conversation, ReplyStatus};
 pub use error::{AgentError, AgentErrorKind};
-pub(crate) use record::{Entry, Recorder, Snapshot};
+pub(crate) use record::{Entry, Recorder, Snapshot, Unrecorded};
 pub(crate) use run::{DeclaredTool, Recovered, Recovery};
 pub use run::{Next, PendingCall, Run, Step, Stop};
 pub use stream::{RunEvent, RunStream};

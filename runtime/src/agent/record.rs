@@ -5,9 +5,16 @@ use crate::model::Message;
 use crate::sync::BoxFuture;
 use crate::tool::{ToolCall, ToolResult};
 
-pub(crate) trait Recorder: Send + Sync {
-    /// Ends once the entry is durable.
-    fn record(&self, conversation: &str, entry: Entry) -> BoxFuture<'static, Result<(), String>>;
+pub(crate) trait Recorder: std::any::Any + Send + Sync {
+    /// Starts writing at once, and ends when the entry is durable.
+    fn record(&self, conversation: &str, entry: Entry) -> BoxFuture<'static, Result<(), Unrecorded>>;
+}
+
+#[derive(Clone)]
+pub(crate) struct Unrecorded {
+    pub(crate) message: String,
+    /// Whether another process has taken the conversation or the call.
+    pub(crate) is_conflict: bool,
 }
 
 pub(crate) enum Entry {
@@ -15,6 +22,8 @@ pub(crate) enum Entry {
     /// The call is about to run. An error keeps it from running.
     Starting(ToolCall),
     Settled(ToolResult),
+    /// A background call's final result, which has not entered the history yet.
+    Mail(ToolResult),
 }
 
 /// What is new in a run since the last snapshot. Writing one twice changes nothing.

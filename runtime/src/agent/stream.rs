@@ -113,6 +113,9 @@ impl Stream for RunStream<'_> {
             && let Poll::Ready(outcome) = run.as_mut().poll(context)
         {
             self.state = State::Ended(Box::new(outcome));
+            // Cuts off the background calls, which would otherwise keep the stream from ending.
+            let last_events = std::mem::take(&mut *lock(&self.queue));
+            self.queue = Arc::new(Mutex::new(last_events));
         }
         let mut queue = lock(&self.queue);
         match queue.events.pop_front() {

@@ -10,10 +10,10 @@ use serde::de::DeserializeOwned;
 use super::driver::Driver;
 use super::run::{AnswerFormat, check_budget};
 use super::stream::Outlet;
-use super::{AgentError, AgentErrorKind, Conversation, ReplyStatus, Run, RunEvent, RunStream, Stop};
-use crate::executor::{Executor, Terms};
+use super::{AgentError, AgentErrorKind, Conversation, Entry, ReplyStatus, Run, RunEvent, RunStream, Stop};
+use crate::executor::{CallEvent, Executor, Prior, Sink, Terms};
 use crate::model::{Model, Prompt, Settings};
-use crate::sync::BoxFuture;
+use crate::sync::{BoxFuture, unless};
 use crate::tool::CancelToken;
 
 const OPENING: &str = "[The conversation begins. You speak first.]";
@@ -153,24 +153,54 @@ impl Conversation {
         let executor = self.executor_for(options.profile)?;
         self.run.hold_mail(executor.jobs().take_updates());
         let mut report = self.report_on(&start);
-        if !self.start(start, options.settings, &executor).await? {
+        let (state, waits_for_approval) = (options.terms.state.or(&self.state), self.agent.0.pauses);
+        let sink = self.sink(outlet.clone());
+        let terms =
+            Terms { state, sink, can_wait: true, waits_for_approval, detached: outlet.is_some(), ..options.terms };
+        // Results from outside pass the hooks first, since a new prompt or a cancellation would close their step.
+        for given in self.run.planned().iter().flatten().filter(|planned| matches!(planned.prior, Prior::Given(_))) {
+            self.run.settle(executor.settle(&given.call, &given.prior, &terms).await.into_result(&given.call))?;
+        }
+        // If it is cancelled while its tools are prepared, the driver stops the run.
+        if !unless(self.start(start, options.settings, &executor), terms.cancelled()).await.unwrap_or(Ok(true))? {
             return Ok(());
         }
         if let Some(format) = options.format {
             self.run.set_format(format, self.agent.0.model.capabilities().structured_output)?;
         }
-        let sink = outlet.clone().map(|outlet| Arc::new(move |event| outlet.send(RunEvent::Call(event))) as _);
-        let (state, waits_for_approval) = (options.terms.state.or(&self.state), self.agent.0.pauses);
-        let terms =
-            Terms { state, sink, can_wait: true, waits_for_approval, detached: outlet.is_some(), ..options.terms };
+
         let started = tokio::time::Instant::now();
-        Driver { agent: &self.agent, executor, run: &mut self.run, terms, outlet, started, is_driving: true }
-            .drive(is_alone)
-            .await?;
+        Driver {
+            agent: &self.agent,
+            executor,
+            run: &mut self.run,
+            terms,
+            outlet,
+            started,
+            is_driving: true,
+            has_lost_log: false,
+        }
+        .drive(is_alone)
+        .await?;
         if self.run.stop() != Some(&Stop::Cancelled) {
             report.ends_as(ReplyStatus::Completed);
         }
         Ok(())
+    }
+
+    /// Passes calls' events to the stream, and a background call's end to the log, since it may come between turns.
+    fn sink(&self, outlet: Option<Outlet>) -> Option<Sink> {
+        let (recorder, conversation) = (self.agent.0.recorder.clone(), self.run.conversation_id().to_owned());
+        (outlet.is_some() || recorder.is_some()).then(|| {
+            Arc::new(move |event| {
+                if let (Some(recorder), CallEvent::Ended { id, result, .. }) = (&recorder, &event)
+                    && result.call().id() != id
+                {
+                    drop(recorder.record(&conversation, Entry::Mail(result.clone())));
+                }
+                outlet.iter().for_each(|outlet| outlet.send(RunEvent::Call(event.clone())));
+            }) as _
+        })
     }
 
     fn executor_for(&mut self, profile: Option<String>) -> Result<Executor, AgentError> {
@@ -193,7 +223,7 @@ impl Conversation {
                 self.run.settings = settings;
                 let is_open = self.run.stop().is_none_or(|stop| *stop == Stop::Paused);
                 if is_open {
-                    executor.registry().prepare().await?;
+                    executor.prepare().await.map_err(|error| AgentError::new(AgentErrorKind::Prepare, error))?;
                     self.run.reattach(executor.registry())?;
                 }
                 return Ok(is_open);

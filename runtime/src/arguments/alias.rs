@@ -4,6 +4,7 @@
 //! field when the type reads either name alike, and refuses the two together.
 
 use super::faults::Step;
+use super::kinds::Kinds;
 use super::mend::{Aliases, Stranger, Terms, Walk};
 use crate::json::Json;
 
@@ -30,7 +31,9 @@ pub(super) fn discover<'a>(
         let properties = &terms.checker.node(stranger.object).properties;
         for property in properties.iter().filter(|property| !rest.has(&property.name)) {
             let mut mended = value.clone();
-            if attempts == 0 || Walk::run(terms, property.node, &mut mended).faults.count > 0 {
+            // Other faults in the value are for the next round to report, under the property's own rules.
+            Walk::run(terms, property.node, &mut mended);
+            if attempts == 0 || !terms.checker.node(property.node).kinds.has(Kinds::of(&mended)) {
                 continue;
             }
             attempts -= 1;

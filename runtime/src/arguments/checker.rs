@@ -18,6 +18,8 @@ pub(super) const ANY: NodeId = 0;
 pub(crate) struct Checker {
     nodes: Vec<Node>,
     pub(super) root: NodeId,
+    /// Whether the schema was derived from the types that are decoded.
+    pub(super) typed: bool,
     /// Patterns that regex-lite cannot compile, and that are therefore not enforced.
     pub(crate) bad_patterns: Vec<String>,
 }
@@ -100,9 +102,8 @@ impl Checker {
             Node { kinds: Kinds::ANY, free: Kinds::ANY, extra: Extra::Taken(ANY), streams: true, ..Node::default() };
         let definitions = schema.at("$defs").entries();
         let mut compiler = Compiler {
-            checker: Self { nodes: vec![any], root: ANY, bad_patterns: Vec::new() },
+            checker: Self { nodes: vec![any], root: ANY, typed, bad_patterns: Vec::new() },
             named: definitions.iter().map(|(name, _)| name.as_ref()).zip(1..).collect(),
-            typed,
         };
         compiler.checker.nodes.resize_with(definitions.len() + 1, Node::default);
         for ((_, definition), id) in definitions.iter().zip(1..) {
@@ -131,11 +132,6 @@ impl Checker {
         is_closed && root.branches.is_empty() && root.properties.is_empty() && root.patterns.is_empty()
     }
 
-    /// The keys that the root names, in any of its branches.
-    pub(crate) fn root_keys(&self) -> impl Iterator<Item = &str> {
-        self.choices(self.node(self.root)).flat_map(|node| &node.properties).map(|property| property.name.as_str())
-    }
-
     /// Also breaks cycles of references that consume no input.
     fn flatten_unions(&mut self) {
         let leaves_of = |id: NodeId| {
@@ -161,7 +157,6 @@ impl Checker {
 struct Compiler<'s> {
     checker: Checker,
     named: HashMap<&'s str, NodeId>,
-    typed: bool,
 }
 
 impl Compiler<'_> {
@@ -189,7 +184,7 @@ impl Compiler<'_> {
         let mut node = Node {
             kinds: Kinds::of_schema(schema),
             limits: Limits::read(schema, &mut |pattern| self.pattern(pattern)),
-            width: width(schema.text("format")).filter(|_| self.typed),
+            width: width(schema.text("format")).filter(|_| self.checker.typed),
             prefix: self.nodes(schema.at("prefixItems").items()),
             items: self.node(schema.at("items")),
             also: self.nodes(schema.at("allOf").items()),

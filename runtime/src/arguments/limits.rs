@@ -108,9 +108,13 @@ impl Limits {
     }
 
     pub(super) fn allows_string(&self, text: &str) -> bool {
+        self.values.as_ref().is_none_or(|values| values.iter().any(|value| value.is(text))) && self.allows_form(text)
+    }
+
+    /// Whether a string's length and pattern are right.
+    pub(super) fn allows_form(&self, text: &str) -> bool {
         let is_unbounded = self.characters.least == 0 && self.characters.most.is_none();
         (is_unbounded || self.characters.holds(text.chars().count()))
-            && self.values.as_ref().is_none_or(|values| values.iter().any(|value| value.is(text)))
             && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(text))
     }
 

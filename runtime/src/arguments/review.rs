@@ -102,7 +102,13 @@ fn read_object<'a>(text: &'a str, leniency: Leniency, repairs: &mut Repairs) -> 
         repairs.note(Repair::Empty);
         return Ok(object! {});
     }
-    match lenient::read(text, leniency, repairs).map_err(|why: Unreadable| why.words(text, leniency.depth))? {
+    // Encoded twice, and without the outer quotes.
+    let unquoted = (leniency.repair && text.trim_start().starts_with("{\\\"")).then(|| format!("\"{}\"", text.trim()));
+    let decoded = unquoted.and_then(|quoted| Json::parse(&quoted).ok().map(Json::into_owned));
+    match decoded
+        .map_or_else(|| lenient::read(text, leniency, repairs), Ok)
+        .map_err(|why: Unreadable| why.words(text, leniency.depth))?
+    {
         value @ Json::Object(_) => Ok(value),
         Json::Null if leniency.repair => {
             repairs.note(Repair::Empty);

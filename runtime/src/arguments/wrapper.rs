@@ -1,6 +1,6 @@
 //! Objects that a model puts around the real arguments.
 
-use super::checker::{Checker, Extra};
+use super::checker::{Checker, Node};
 use super::lenient::{self, Leniency};
 use super::repair::{Repair, Repairs};
 use super::spelling::spelling;
@@ -50,11 +50,11 @@ impl Unwrapper<'_> {
             node.other_key(key).is_some() || node.properties.iter().any(|property| property.spelling == wanted)
         });
         // Dialects without root unions declare the wrapper themselves, so it is read even with coercion off.
-        let is_declared = key == ROOT_WRAPPER && !root.branches.is_empty() && {
-            let is_map = |node: &super::checker::Node| matches!(node.extra, Extra::Taken(_));
-            !is_parameter
-                || (self.checker.choices(root).any(is_map) && !self.checker.root_keys().any(|name| name == key))
+        let fits_as_it_is = |node: &Node| {
+            node.property(key).is_some() && node.properties.iter().all(|other| !other.required || other.name == *key)
         };
+        let is_declared =
+            key == ROOT_WRAPPER && !root.branches.is_empty() && !self.checker.choices(root).any(fits_as_it_is);
         let is_invented = self.coerce && !is_parameter && (WRAPPERS.contains(&wanted.as_str()) || key == self.tool);
         (is_declared || is_invented).then_some(key)
     }

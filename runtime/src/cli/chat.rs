@@ -16,7 +16,7 @@ pub(super) async fn run(cli: &Cli, mut args: args::Chat) -> Outcome {
     let (model, settings) = options::read(cli, &args)?;
     let prompt = args.prompt.take().map(console::or_standard_input).transpose()?;
     let agent = cli.agent()?;
-    let log = logs::for_chat(cli, &args, agent.has_log())?;
+    let log = logs::for_chat(cli, &args)?;
     let earlier = match &log {
         Some(log) if args.continues => {
             Some(log.latest()?.ok_or_else(|| Exit::failure("the log has no conversation to continue"))?)
@@ -27,7 +27,7 @@ pub(super) async fn run(cli: &Cli, mut args: args::Chat) -> Outcome {
     let (executor, questions) = asking(&cli.executor(&args.select).await?, args.approve);
     let builder = agent.to_builder().only_tools(executor.build(), args.select.profile.as_deref());
     let builder = model.into_iter().fold(builder, |builder, model| builder.model(model));
-    let agent = log.into_iter().fold(builder, |builder, log| builder.log(log)).build()?;
+    let agent = log.into_iter().fold(builder.recorder(None), |builder, log| builder.log(log)).build()?;
     let conversation = earlier.map_or_else(|| agent.conversation(), |run| agent.restore(run));
     let mut chat = Chat { conversation, questions, settings, args };
     match prompt {
@@ -61,6 +61,8 @@ impl Chat {
 
     async fn interactively(&mut self) -> Outcome {
         let (is_by_hand, mut outcome) = (console::is_typed_by_hand(), Ok(()));
+        // After a failure, waiting results go along with the next prompt rather than being tried again at once.
+        let mut has_failed = false;
         if is_by_hand {
             console::note(&[(DIM, "Ctrl-C stops a reply. Ctrl-D, exit or quit leaves.\n")]);
         }
@@ -69,7 +71,7 @@ impl Chat {
                 console::note(&[(BOLD, "> ")]);
             }
             let results = async {
-                if !self.conversation.wait_for_results().await {
+                if has_failed || !self.conversation.wait_for_results().await {
                     std::future::pending().await
                 }
             };
@@ -80,7 +82,9 @@ impl Chat {
                 Err(Err(Some(line))) if !["exit", "quit"].contains(&line.trim()) => Some(line),
                 Err(Err(_)) => return outcome.and(self.finish_background_work().await),
             };
-            match self.turn(prompt).await {
+            let turn = self.turn(prompt).await;
+            has_failed = turn.is_err();
+            match turn {
                 Ok(()) => {}
                 Err(Exit::Interrupted) if is_by_hand => {}
                 Err(Exit::Failure(message)) => {

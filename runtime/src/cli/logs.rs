@@ -25,7 +25,15 @@ fn default_path(cli: &Cli) -> Result<PathBuf, Exit> {
     Ok(state.join(&*crate::tool::portable(&cli.name, 64)).join("log.sqlite"))
 }
 
+/// The log that the agent came with, unless another is chosen.
+fn own(cli: &Cli, args: &args::LogFile) -> Option<RunLog> {
+    cli.agent().ok()?.recorder().filter(|_| chosen(args).is_none()).cloned()
+}
+
 fn existing(cli: &Cli, args: &args::LogFile) -> Result<RunLog, Exit> {
+    if let Some(log) = own(cli, args) {
+        return Ok(log);
+    }
     let path = chosen(args).map_or_else(|| default_path(cli), Ok)?;
     if !path.exists() {
         return Err(Exit::failure(format_args!("there is no log at {}", path.display())));
@@ -33,13 +41,12 @@ fn existing(cli: &Cli, args: &args::LogFile) -> Result<RunLog, Exit> {
     Ok(RunLog::open(path)?)
 }
 
-/// `has_own` says that the agent came with a log, which the default one does not replace.
-pub(super) fn for_chat(cli: &Cli, args: &args::Chat, has_own: bool) -> Result<Option<RunLog>, Exit> {
+pub(super) fn for_chat(cli: &Cli, args: &args::Chat) -> Result<Option<RunLog>, Exit> {
     match chosen(&args.log) {
         _ if args.no_log => Ok(None),
         _ if args.continues => existing(cli, &args.log).map(Some),
         Some(path) => Ok(Some(RunLog::open(path)?)),
-        None if has_own => Ok(None),
+        None if own(cli, &args.log).is_some() => Ok(own(cli, &args.log)),
         None => {
             let opened = default_path(cli).and_then(|path| {
                 path.parent().map_or(Ok(()), std::fs::create_dir_all)?;

@@ -8,7 +8,7 @@ use tracing::Instrument;
 use super::control::Home;
 use super::duplicates::{self, Ticket};
 use super::events::{Emitter, Ending};
-use super::jobs::{Job, MAX_WAITING_UPDATES, follow_up};
+use super::jobs::{Job, Keeper, MAX_WAITING_UPDATES, follow_up};
 use super::supervise::Supervision;
 use super::templates::{Occasion, TemplateValues};
 use super::{CallEvent, Executor, Jobs, Terms, limits};
@@ -127,8 +127,10 @@ impl Executor {
             outbox: can_release.then(|| outbox.clone()),
         };
         let origin = Arc::downgrade(self.jobs.table());
-        let owner =
-            tool.owner_states::<Jobs>().next().map_or_else(|| self.jobs.table().clone(), |jobs| jobs.table().clone());
+        let owner = tool
+            .owner_states::<Keeper>()
+            .find_map(|keeper| keeper.0.upgrade())
+            .unwrap_or_else(|| self.jobs.table().clone());
         let mut state = terms.state.clone();
         state.insert(Home(origin.clone()));
         let job = Arc::new(Job {
@@ -140,7 +142,7 @@ impl Executor {
             overdue: Default::default(),
             killed: Default::default(),
         });
-        let (ticket, replaced) = self.enter(&job, &owner, checked.confirmed)?;
+        let (ticket, replaced) = self.enter(&job, &owner, checked.confirmed, terms.is_shared)?;
         let (shown, timeout) = (checked.shown, tool.timeout().or(self.config.timeout));
         let supervision =
             Supervision { ticket: ticket.clone(), replaced, shown: shown.clone(), retry: self.config.retry, timeout };

@@ -60,6 +60,8 @@ pub(crate) struct Terms<'t> {
     pub(crate) can_release: bool,
     /// Whether tools need tasks of their own, because the caller may be slow to poll.
     pub(crate) detached: bool,
+    /// Whether callers who must not see each other's arguments share the executor.
+    pub(crate) is_shared: bool,
 }
 
 impl Terms<'_> {
@@ -72,6 +74,7 @@ impl Terms<'_> {
         waits_for_approval: false,
         can_release: true,
         detached: false,
+        is_shared: false,
     };
 
     pub(crate) async fn cancelled(&self) -> ToolError {

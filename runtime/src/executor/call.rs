@@ -46,6 +46,10 @@ impl Executor {
         };
         let admission = match (admission, terms.journal) {
             (Admission::Run(tool, checked), Some(journal)) => match journal.starting(&checked.shown).await {
+                // Writing can take a while.
+                Ok(()) if terms.is_cancelled() => {
+                    Admission::Refused(ToolResult::of(checked.shown, Err(terms.cancelled().await.not_run())))
+                }
                 Ok(()) => Admission::Run(tool, checked),
                 Err(error) => Admission::Refused(ToolResult::of(checked.shown, Err(error))),
             },
@@ -126,6 +130,8 @@ fn needs_supervisor(tool: &Tool, terms: &Terms<'_>) -> bool {
     let settings = tool.settings();
     terms.detached
         || settings.blocking
+        // Only a supervisor can tell a call that ran from one that was still waiting for its lock.
+        || settings.exclusive.is_some()
         || settings.on_duplicate != OnDuplicate::Allow
         || tool.is_cancellable()
         || tool.takes_control()

@@ -32,6 +32,7 @@ impl Executor {
         job: &Arc<Job>,
         owner: &Table,
         confirmed: bool,
+        is_shared: bool,
     ) -> Result<(Arc<Ticket>, Vec<Arc<Job>>), ToolError> {
         let tool = job.context.tool();
         let policy = tool.settings().on_duplicate;
@@ -47,7 +48,7 @@ impl Executor {
             contents.running.push(job.clone());
             Ok(twins)
         });
-        let replaced = entered.map_err(|twin| self.refusal(job, &twin))?;
+        let replaced = entered.map_err(|twin| self.refusal(job, &twin, is_shared))?;
         if !job.origin.ptr_eq(&job.owner) {
             self.jobs.table().update(|contents| contents.running.push(job.clone()));
         }
@@ -55,14 +56,17 @@ impl Executor {
         Ok((Arc::new(Ticket(job.clone())), replaced))
     }
 
-    fn refusal(&self, job: &Job, twin: &Job) -> ToolError {
+    fn refusal(&self, job: &Job, twin: &Job, is_shared: bool) -> ToolError {
         let (tool, running) = (job.context.tool(), twin.context.call());
         let policy = tool.settings().on_duplicate;
         let occasion =
             if policy == OnDuplicate::Confirm { Occasion::DuplicateUnconfirmed } else { Occasion::DuplicateRejected };
         // Another conversation's arguments are not this model's to read.
-        let arguments =
-            if twin.origin.ptr_eq(&job.origin) { clip(running.arguments(), 200) } else { "other arguments".into() };
+        let arguments = if !is_shared && twin.origin.ptr_eq(&job.origin) {
+            clip(running.arguments(), 200)
+        } else {
+            "other arguments".into()
+        };
         let values = TemplateValues { name: tool.name(), id: running.id(), message: &arguments };
         ToolError::new(ErrorKind::Denied, self.templates.render(occasion, Some(tool), &values))
     }

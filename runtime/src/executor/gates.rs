@@ -73,16 +73,17 @@ impl Executor {
     }
 
     /// Finds out early whether a call behind a waiting one will wait too, so that a person can decide on both at once.
+    ///
+    /// A call that is answered elsewhere is held back: handing it out would let it pass the barrier.
     pub(super) async fn preview(&self, planned: &Planned, terms: &Terms<'_>) -> Settled {
         let asks = |tool: &Tool| tool.may_need_approval() || !self.config.ask_if.is_empty();
-        let would_wait =
-            |tool: Tool| if asks(&tool) { self.config.approver.is_none() } else { tool.settings().external };
+        let would_wait = |tool: Tool| asks(&tool) && self.config.approver.is_none();
         if matches!(planned.prior, Prior::None)
             && self.registry().get(planned.call.name()).is_some_and(would_wait)
-            && let Ok(Admission::Wait(call, need)) =
+            && let Ok(Admission::Wait(call, Need::Approval)) =
                 crate::sync::unless(self.admit(&planned.call, &Prior::None, terms), terms.cancelled()).await
         {
-            return Settled::Waiting(call, need);
+            return Settled::Waiting(call, Need::Approval);
         }
         Settled::Held
     }
@@ -119,6 +120,12 @@ impl Executor {
             return Admission::Wait(checked.call, Need::Answer);
         }
         Admission::Run(tool, Checked { shown, ..checked })
+    }
+
+    /// Prepares every toolset, within the executor's time-out.
+    pub(crate) async fn prepare(&self) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+        let prepared = limits::within(self.config.timeout, self.registry().prepare()).await;
+        Ok(prepared.map_err(|timeout| format!("preparing the tools {timeout}"))??)
     }
 
     async fn look_up(&self, name: &str) -> Result<Tool, ToolError> {

@@ -201,7 +201,12 @@ impl ToolsetBuilder {
     ///
     /// Updates go to the conversation that made the call for as long as it exists, and to `jobs` after that.
     /// Duplicates are judged across every conversation that uses the toolset.
-    pub fn jobs(self, jobs: Jobs) -> Self {
-        self.state(jobs)
+    ///
+    /// Keep `jobs`: dropping it ends those calls, and leaves later ones to their executor.
+    pub fn jobs(self, jobs: &Jobs) -> Self {
+        self.state(Keeper(Arc::downgrade(jobs.table())))
     }
 }
+
+/// Weak, since a running call keeps its toolset.
+pub(super) struct Keeper(pub(super) Weak<Table>);

@@ -2,7 +2,7 @@
 
 use futures_util::StreamExt;
 
-use super::{Executor, Planned, Prior, Settled, Terms};
+use super::{Executor, Planned, Settled, Terms};
 
 /// Which calls of a batch may overlap.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,7 +48,6 @@ impl Executor {
 
     fn overlaps(&self, planned: &Planned) -> bool {
         match self.config.scheduling {
-            _ if matches!(planned.prior, Prior::Given(_)) => true,
             Scheduling::Safe => self.registry().get(planned.call.name()).is_some_and(|tool| tool.is_concurrent()),
             scheduling => scheduling == Scheduling::Parallel,
         }

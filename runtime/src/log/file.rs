@@ -66,7 +66,7 @@ fn judge(connection: &Connection) -> Result<()> {
         return Err(Fault::damaged(verdict));
     }
     Ok(connection.execute_batch(
-        "SELECT 1 FROM conversations, runs, tools, declarations, messages, calls, results, attachments LIMIT 0",
+        "SELECT 1 FROM conversations, runs, tools, declarations, messages, calls, results, attachments, mail LIMIT 0",
     )?)
 }
 

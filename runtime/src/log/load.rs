@@ -37,6 +37,7 @@ pub(super) fn conversation(log: &Connection, id: &str) -> Result<Run> {
             history: Vec::new(),
             first: usize::MAX,
             open: None,
+            mail: mail(log, id)?,
         })
     })?;
     let missing = || Fault(LogErrorKind::NotFound, format!("there is no conversation {}", quoted(id)));
@@ -73,6 +74,12 @@ fn add_message(log: &Connection, row: &Row<'_>, recovery: &mut Recovery) -> Resu
         }
     }
     Ok(())
+}
+
+fn mail(log: &Connection, id: &str) -> Result<Vec<ToolResult>> {
+    let sql = "SELECT result FROM mail WHERE conversation_id = ?1
+               AND call_id NOT IN (SELECT id FROM calls WHERE conversation_id = ?1) ORDER BY rowid";
+    rows(log, sql, [id], |row| Ok(serde_json::from_str(&row.get::<_, String>(0)?)?))
 }
 
 fn tools(log: &Connection, id: &str) -> Result<Vec<DeclaredTool>> {

@@ -13,7 +13,7 @@ use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 
 pub use report::LoggedRun;
 
-use crate::agent::{AgentBuilder, Entry, Recorder, Run};
+use crate::agent::{AgentBuilder, Entry, Recorder, Run, Unrecorded};
 use crate::sync::{BoxFuture, lock};
 
 /// A SQLite file of conversations, responses, tools, calls and results. Clones share one connection.
@@ -152,19 +152,25 @@ impl RunLog {
 }
 
 impl Recorder for RunLog {
-    fn record(&self, conversation: &str, entry: Entry) -> BoxFuture<'static, Result<(), String>> {
+    fn record(&self, conversation: &str, entry: Entry) -> BoxFuture<'static, Result<(), Unrecorded>> {
         let (log, conversation) = (self.clone(), conversation.to_owned());
         let write =
             move || log.transact(TransactionBehavior::Immediate, |log| write::entry(log, &conversation, &entry));
         let task = tokio::task::spawn_blocking(write);
-        Box::pin(async { task.await.map_err(|error| error.to_string())?.map_err(|error| error.to_string()) })
+        Box::pin(async {
+            let written = task.await.map_err(|error| Unrecorded { message: error.to_string(), is_conflict: false })?;
+            written.map_err(|error| Unrecorded {
+                message: error.to_string(),
+                is_conflict: error.kind == LogErrorKind::Conflict,
+            })
+        })
     }
 }
 
 impl AgentBuilder {
     /// Records every run in `log`.
     pub fn log(self, log: RunLog) -> Self {
-        self.recorder(Arc::new(log))
+        self.recorder(Some(Arc::new(log)))
     }
 }
 

@@ -103,6 +103,14 @@ CREATE TABLE attachments (
 ) STRICT;
 CREATE INDEX attachments_by_owner ON attachments (conversation_id, position, call_id);
 
+-- Final results of background calls, until they enter the history.
+CREATE TABLE mail (
+    conversation_id TEXT NOT NULL REFERENCES conversations,
+    call_id         TEXT NOT NULL,
+    result          TEXT NOT NULL, -- JSON
+    PRIMARY KEY (conversation_id, call_id)
+) STRICT;
+
 CREATE VIEW responses AS
 SELECT conversation_id, position, run_id, model, text, reasoning, finish,
        input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, created_at

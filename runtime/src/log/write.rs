@@ -12,6 +12,12 @@ pub(super) fn entry(log: &Connection, conversation: &str, entry: &Entry) -> Resu
     let writer = Writer { log, conversation };
     match entry {
         Entry::Snapshot(snapshot) => writer.snapshot(snapshot),
+        Entry::Mail(result) => writer
+            .run(
+                "INSERT OR REPLACE INTO mail VALUES (?, ?, ?)",
+                params![conversation, result.call().id(), json(Some(result))?],
+            )
+            .map(drop),
         Entry::Starting(call) => writer.starting(call),
         // A result from the tool itself replaces one that a loader made up while the call was in flight.
         Entry::Settled(result) => writer.result(result, result.attempts() > 0),
@@ -155,6 +161,7 @@ impl Writer<'_> {
 
     fn result(&self, result: &ToolResult, replaces: bool) -> Result<()> {
         let id = result.call().id();
+        self.run("DELETE FROM mail WHERE conversation_id = ? AND call_id = ?", [self.conversation, id])?;
         if replaces {
             self.run("DELETE FROM results WHERE conversation_id = ? AND call_id = ?", [self.conversation, id])?;
             self.run(

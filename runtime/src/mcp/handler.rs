@@ -46,7 +46,7 @@ impl ServerHandler for Handler {
             return Err(ErrorData::invalid_params("this server gives no cursors: its list is one page", None));
         }
         let registry = self.0.executor.user_registry();
-        registry.prepare().await.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        self.0.executor.prepare().await.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
         Ok(listing::page(registry, is_stateless(&request)))
     }
 
@@ -64,6 +64,9 @@ impl ServerHandler for Handler {
         request: Request,
     ) -> Result<CallToolResponse, ErrorData> {
         let registry = self.0.executor.user_registry();
+        if !registry.contains(&params.name) {
+            self.0.executor.prepare().await.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        }
         if !registry.contains(&params.name)
             && let Err(error) = registry.resolve(&params.name).await
             && error.kind() == ErrorKind::NotFound
@@ -102,6 +105,7 @@ impl Handler {
             sink: token.is_some().then(|| Arc::new(sink) as _),
             waits_for_approval: approval::can_ask(request),
             can_release: false,
+            is_shared: true,
             ..Terms::PLAIN
         };
         let mut meter = Meter(None);

@@ -1,5 +1,6 @@
 //! What a model answers.
 
+use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -26,12 +27,12 @@ pub enum Finish {
 }
 
 /// One reply of a model: text, reasoning and calls. Clones are cheap.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 #[must_use]
 pub struct Reply(Arc<Parts>);
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 struct Parts {
     text: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -152,5 +153,16 @@ impl Reply {
 
     pub(crate) fn background(self) -> Self {
         self.set(|parts| parts.background = true)
+    }
+}
+
+impl fmt::Debug for Reply {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Reply")
+            .field("text", &self.text())
+            .field("calls", &self.calls())
+            .field("finish", self.finish())
+            .field("usage", &self.usage())
+            .finish_non_exhaustive()
     }
 }

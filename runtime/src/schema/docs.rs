@@ -9,6 +9,7 @@ pub(crate) struct Docs {
     pub(crate) description: String,
     /// The entries of an `# Arguments` list.
     pub(crate) arguments: Vec<(String, String)>,
+    bullet_indent: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -53,7 +54,10 @@ impl Docs {
 
     /// Takes a line of the `# Arguments` section; false for prose that belongs to no entry.
     fn read_argument(&mut self, line: &str) -> bool {
-        if let Some(entry) = line.strip_prefix(['*', '-', '+']).and_then(|rest| rest.strip_prefix(' ')) {
+        let bullet = line.trim_start().strip_prefix(['*', '-', '+']).and_then(|rest| rest.strip_prefix(' '));
+        let indent = line.len() - line.trim_start().len();
+        // A deeper bullet goes on describing the entry above it.
+        if let Some(entry) = bullet.filter(|_| *self.bullet_indent.get_or_insert(indent) == indent) {
             let entry = entry.trim_start_matches([' ', '`', '*']).trim_start_matches("r#");
             let end = entry.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(entry.len());
             let text = entry[end..].trim_start_matches(['`', '*']).trim_start();

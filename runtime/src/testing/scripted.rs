@@ -60,7 +60,7 @@ impl ScriptedModel {
         self.reply(Reply::default().with_call(ToolCall::new(name, arguments)))
     }
 
-    /// Adds any reply.
+    /// Adds any reply, such as one with several calls or with ids of your own.
     pub fn reply(self, reply: Reply) -> Self {
         lock(&self.script).push_back(Ok(reply));
         self

@@ -73,12 +73,24 @@ impl Run {
         self.decide(id, Some(Need::Approval), |_, call| Slot::Approved { call, edited: false })
     }
 
-    /// Approves a pending call with this JSON text as its arguments, which are checked again when the run resumes.
+    /// Approves a pending call with this JSON text as its arguments. If they break the schema, it stays pending.
+    ///
+    /// The history shows the edited arguments, so that the model knows what ran.
     pub fn approve_edited(&mut self, id: &str, arguments: impl Into<String>) -> Result<(), AgentError> {
-        self.decide(id, Some(Need::Approval), |_, call| Slot::Approved {
-            call: call.with_arguments(arguments.into()),
-            edited: true,
-        })
+        let arguments = arguments.into();
+        let edited = self.waiting(id, Some(Need::Approval))?.1.with_arguments(arguments.clone());
+        if let Some(Err(refusal)) = self.declared.get(edited.name()).map(|tool| tool.check(&edited))
+            && let Some(error) = refusal.error()
+        {
+            return Err(AgentError::new(AgentErrorKind::InvalidArguments, error.message()));
+        }
+        self.decide(id, Some(Need::Approval), |_, _| Slot::Approved { call: edited, edited: true })?;
+        if let Phase::Calls(reply, _) = &mut self.phase {
+            let edit =
+                |call: &ToolCall| if call.id() == id { call.mended(arguments.clone(), &[]) } else { call.clone() };
+            *reply = reply.clone().with_calls(reply.calls().iter().map(edit).collect());
+        }
+        Ok(())
     }
 
     /// Denies a pending call. The model reads the reason.
@@ -86,7 +98,7 @@ impl Run {
         self.answer_call(id, Err(ToolError::denied(reason)))
     }
 
-    /// Gives a pending call its result, instead of running it.
+    /// Gives a pending call its result, instead of running it. That works for one that waits for approval too.
     pub fn answer_call(&mut self, id: &str, outcome: Result<ToolOutput, ToolError>) -> Result<(), AgentError> {
         self.decide(id, None, |shown, _| Slot::Given(ToolResult::of(shown, outcome)))
     }
@@ -97,7 +109,7 @@ impl Run {
         let (_, slot) = self
             .slot(id)
             .filter(|(_, slot)| !matches!(slot, Slot::Done(_) | Slot::Waiting { .. }))
-            .ok_or_else(|| not_pending(id))?;
+            .ok_or_else(|| not_pending(id, "is not waiting for its result"))?;
         *slot = Slot::Done(result);
         Ok(())
     }
@@ -109,14 +121,24 @@ impl Run {
         only: Option<Need>,
         decision: impl FnOnce(ToolCall, ToolCall) -> Slot,
     ) -> Result<(), AgentError> {
-        let (original, slot) = self.slot(id).ok_or_else(|| not_pending(id))?;
-        let (original, call) = match slot {
-            Slot::Waiting { call, need } if only.is_none_or(|only| only == *need) => (original.clone(), call.clone()),
-            _ => return Err(not_pending(id)),
-        };
+        let (original, call) = self.waiting(id, only)?;
         let decided = decision(self.shown(&original), call);
         self.set_slot(id, decided);
         Ok(())
+    }
+
+    /// A pending call as the model made it, and with its final arguments.
+    fn waiting(&mut self, id: &str, only: Option<Need>) -> Result<(ToolCall, ToolCall), AgentError> {
+        let why = match self.slot(id) {
+            Some((original, Slot::Waiting { call, need })) if only.is_none_or(|only| only == *need) => {
+                return Ok((original.clone(), call.clone()));
+            }
+            Some((_, Slot::Waiting { .. })) => "waits for its result, not for approval; use `answer_call` or `deny`",
+            Some((_, Slot::Due | Slot::Started)) => "is not waiting for a decision",
+            Some(_) => "is settled already; a decision, once made, is final",
+            None => "is not among the run's open calls",
+        };
+        Err(not_pending(id, why))
     }
 
     /// The call with its arguments mended as far as its tool can.
@@ -213,9 +235,6 @@ impl Run {
     }
 }
 
-fn not_pending(id: &str) -> AgentError {
-    AgentError::new(
-        AgentErrorKind::NotPending,
-        format!("call {} is not waiting for that; a decision, once made, is final", quoted(id)),
-    )
+fn not_pending(id: &str, why: &str) -> AgentError {
+    AgentError::new(AgentErrorKind::NotPending, format!("call {} {why}", quoted(id)))
 }

@@ -98,7 +98,7 @@ impl Run {
         self.answer.as_deref()
     }
 
-    /// This run's steps.
+    /// This run's steps. Those of a conversation's earlier turns are in the [history](Self::history).
     pub fn steps(&self) -> &[Step] {
         &self.steps
     }

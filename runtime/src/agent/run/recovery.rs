@@ -22,6 +22,8 @@ pub(crate) struct Recovery {
     /// A last reply of which some calls have no result.
     pub(crate) open: Option<(Reply, Vec<Recovered>)>,
     pub(crate) stop: Option<Stop>,
+    /// Final results of background calls that had not entered the history.
+    pub(crate) mail: Vec<ToolResult>,
 }
 
 pub(crate) enum Recovered {
@@ -52,6 +54,7 @@ impl Run {
             phase: log.stop.filter(|stop| *stop != Stop::Paused).map_or(Phase::Ask, Phase::Stopped),
             recorded: (log.history.len(), 0),
             history: log.history.into(),
+            mail: log.mail,
             answer,
             ..Self::blank()
         };

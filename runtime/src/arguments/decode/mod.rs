@@ -75,6 +75,16 @@ impl<'de> Decoder<'de> {
         Ok(text)
     }
 
+    /// A unit variant's name. The type's own list has the aliases too, which no schema shows.
+    fn variant(&mut self, names: &[&str]) -> Result<Cow<'de, str>> {
+        let name = self.lexer.string()?;
+        let is_known = self.checker.typed && names.contains(&&*name);
+        self.admit(Kinds::STRING, &|limits| {
+            if is_known { limits.allows_form(&name) } else { limits.allows_string(&name) }
+        })?;
+        Ok(name)
+    }
+
     /// Passes a null, or the end of an absent value.
     #[inline]
     pub(crate) fn none(&mut self) -> Result<bool> {

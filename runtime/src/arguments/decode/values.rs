@@ -199,12 +199,11 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     fn deserialize_enum<V: Visitor<'de>>(
         self,
         _: &'static str,
-        _: &'static [&'static str],
+        variants: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
         if self.lexer.peek() == Some(b'"') {
-            // The type knows its variants, and their aliases too.
-            return visitor.visit_enum(self.lexer.string()?.into_deserializer());
+            return visitor.visit_enum(self.variant(variants)?.into_deserializer());
         }
         let mut members = Members::open(self)?;
         let value = visitor.visit_enum(&mut members)?;

@@ -45,7 +45,13 @@ pub(super) fn read<'a>(text: &'a str, leniency: Leniency, repairs: &mut Repairs)
         Err(Syntax::At(at)) if at >= text.len() && !leniency.repair => Err(Unreadable::Cut),
         Err(Syntax::At(at)) if !leniency.repair => Err(Unreadable::At("this is not valid JSON", at)),
         Err(Syntax::At(at)) => {
-            let mut reader = Reader { lexer: Lexer::new(text), leniency, repairs: Repairs::default() };
+            let mut reader = Reader {
+                lexer: Lexer::new(text),
+                leniency,
+                repairs: Repairs::default(),
+                stray_backslash: None,
+                has_doubtful_path: false,
+            };
             let value = reader.document()?;
             // Without a repair on record, the text itself would be kept in the history as if it were valid.
             if reader.repairs.0.is_empty() {
@@ -68,6 +74,10 @@ struct Reader<'a> {
     lexer: Lexer<'a>,
     leniency: Leniency,
     repairs: Repairs,
+    /// Where a backslash first started no escape.
+    stray_backslash: Option<usize>,
+    /// Whether a string began with a drive letter and an escape, as `C:\temp` does.
+    has_doubtful_path: bool,
 }
 
 impl Reader<'_> {

@@ -13,6 +13,7 @@ impl<'a> Reader<'a> {
         }
         self.skip_tokens();
         self.open_fence();
+        self.strip_backticks();
         self.skip_tokens();
         let mut value = self.root()?;
         let mut canonical = None;
@@ -68,22 +69,36 @@ impl<'a> Reader<'a> {
         if lead.contains(['{', '[']) || lead.starts_with(['"', '\'']) {
             return;
         }
-        let body = fenced.trim_start_matches('`').trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        let body =
+            fenced.trim_start_matches(['`', ' ']).trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
         self.lexer.at += rest.len() - body.len();
         self.repairs.note(Repair::CodeFence);
+    }
+
+    /// Narrows the text to what stands in inline code.
+    fn strip_backticks(&mut self) {
+        let text = self.lexer.text.trim_end();
+        if self.lexer.rest().starts_with("`{") && text.ends_with("}`") {
+            (self.lexer.text, self.lexer.at) = (&text[..text.len() - 1], self.lexer.at + 1);
+            self.repairs.note(Repair::CodeFence);
+        }
     }
 
     /// Whether only a closing fence is left, with prose after it that holds no data.
     fn close_fence(&mut self) -> bool {
         let Some(after) = self.lexer.rest().strip_prefix(FENCE) else { return false };
+        let after = after.trim_start_matches('`').trim_start_matches([' ', '\r']);
+        let is_prose = after.starts_with('\n') && !after.contains(['{', '[', '}', ']', '"']) && !after.contains(FENCE);
+        let is_closed = after.trim().is_empty() || (is_prose && self.repairs.has(Repair::CodeFence));
         self.repairs.note(Repair::CodeFence);
-        !after.contains(['{', '[', '}', ']']) && !after.trim_start_matches('`').contains(FENCE)
+        is_closed
     }
 
     /// Whether nothing but packaging is left.
     pub(super) fn at_end(&mut self) -> bool {
         self.skip_tokens();
-        self.lexer.peek().is_none() || self.lexer.rest().starts_with(FENCE)
+        let starts_line = self.lexer.text[..self.lexer.at].trim_end_matches(' ').ends_with('\n');
+        self.lexer.peek().is_none() || (starts_line && self.lexer.rest().starts_with(FENCE))
     }
 
     fn skip_tokens(&mut self) {

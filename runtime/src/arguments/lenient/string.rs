@@ -91,8 +91,14 @@ impl<'a> Reader<'a> {
                 }
             }
         }
-        match content.stray {
-            Some(at) if content.has_escape => Err(Unreadable::At(UNCLEAR_BACKSLASH, at)),
+        // A model that leaves one path's backslashes bare has left another's bare too, whatever they happen to spell.
+        self.has_doubtful_path |=
+            matches!(content.text.as_bytes(), [drive, b':', ..b' ', ..] if drive.is_ascii_alphabetic());
+        self.stray_backslash = self.stray_backslash.or(content.stray);
+        match self.stray_backslash {
+            Some(at) if self.has_doubtful_path || (content.stray.is_some() && content.has_escape) => {
+                Err(Unreadable::At(UNCLEAR_BACKSLASH, at))
+            }
             _ => Ok(content.text),
         }
     }
@@ -125,10 +131,13 @@ impl<'a> Reader<'a> {
         self.lexer.at += close.len_utf8();
         let Place::Value(bracket) = place else { return Ok(true) };
         let after = self.lexer.rest();
-        let next = after.trim_start();
+        let mut next = after.trim_start();
+        while let Some(rest) = ["\\n", "\\r", "\\t"].iter().find_map(|blank| next.strip_prefix(blank)) {
+            next = rest.trim_start();
+        }
         let could_end = next.is_empty()
             || next.as_bytes().first().is_some_and(|&byte| byte == b',' || Some(byte) == bracket)
-            || ["\\n", "\\r", "\\t", "```", "<|", "</tool", "<tool", "<｜"].iter().any(|lead| next.starts_with(lead))
+            || ["```", "<|", "</tool", "<tool", "<｜"].iter().any(|lead| next.starts_with(lead))
             || (next.len() < after.len() && (next.starts_with("//") || next.starts_with("/*")));
         let follows_word = content.text.ends_with(char::is_alphanumeric);
         if close != '"' {

@@ -111,10 +111,14 @@ impl<'a> Reader<'a> {
             let rest = self.lexer.rest();
             let (length, repair) = match rest.as_bytes() {
                 [b'\\', b'n' | b'r' | b't', ..] => (2, Repair::Backslash),
-                [b'/', b'/', ..] => (rest.find('\n').unwrap_or(rest.len()), Repair::Comment),
-                [b'/', b'*', ..] => (rest[2..].find("*/").map_or(rest.len(), |end| end + 4), Repair::Comment),
+                [b'/', b'/', ..] => (rest.find('\n').unwrap_or(0), Repair::Comment),
+                [b'/', b'*', ..] => (rest[2..].find("*/").map_or(0, |end| end + 4), Repair::Comment),
                 _ => return,
             };
+            // What never ends, or holds quotes or brackets, may be the rest of a string or of the arguments.
+            if length == 0 || rest[..length].contains(['"', '\'', '{', '}', '[', ']']) {
+                return;
+            }
             self.lexer.at += length;
             self.repairs.note(repair);
         }
