@@ -6,8 +6,9 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 use toolwright::cli::Cli;
+use toolwright::mcp::McpClient;
 use toolwright::model::Echo;
-use toolwright::{Agent, Attachment, Context, Registry, Tool, ToolOutput, tool};
+use toolwright::{Agent, Attachment, Context, Registry, Tool, ToolCall, ToolOutput, ToolResult, tool};
 
 /// Multiply two integers.
 #[tool(read_only, title = "Multiply")]
@@ -67,11 +68,19 @@ fn conformance() -> Vec<Tool> {
         fixed("test_multiple_content_types", mixed),
         Tool::from_fn("test_error_handling", async |_: Value, _| Err::<(), _>("This tool fails on purpose.".into())),
         Tool::from_fn("test_tool_with_progress", progress),
+        fixed("test_streaming_elicitation", ().into()).needs_approval(),
+        fixed("test_logging_tool", ().into()),
         fixed("json_schema_2020_12_tool", ().into()).with_raw_schema(schema),
         fixed("test_header", ().into())
             .with_raw_schema(json!({"properties": {"region": {"type": "string", "x-mcp-header": "Region"}}})),
     ];
     tools.map(|tool| tool.with_description("For the conformance suite.")).into()
+}
+
+/// What the conformance suite asks of a client.
+#[tokio::main]
+async fn add_through(tools: Registry) -> ToolResult {
+    tools.call(&ToolCall::new("suite_add_numbers", r#"{"a": 5, "b": 3}"#)).await
 }
 
 fn main() -> ExitCode {
@@ -80,6 +89,10 @@ fn main() -> ExitCode {
     let tools = registry(vec![multiply_tool(), say_tool(), mark_tool(), guarded, job_tool(), die_tool()]);
     if std::env::var_os("PROBE_PLAIN").is_some() {
         return toolwright::cli::main(tools);
+    }
+    if let Some(url) = std::env::args().nth(1).filter(|_| std::env::var_os("MCP_CONFORMANCE_SCENARIO").is_some()) {
+        let tools = Registry::builder().with(McpClient::http("suite", url)).build().expect("a valid name");
+        return ExitCode::from(u8::from(add_through(tools).is_error()));
     }
     let faulty = registry(vec![Tool::declared("odd", json!({"properties": {"a b": {}}}))]);
     let agent =

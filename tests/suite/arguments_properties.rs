@@ -3,7 +3,7 @@
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use toolwright::{ArgumentRules, ErrorKind, Tool};
+use toolwright::{ArgumentRules, ErrorKind, Tool, tool};
 
 use crate::arguments::TOOLS;
 use crate::gallery::GALLERY;
@@ -78,6 +78,25 @@ proptest! {
         let text = if is_pretty { format!("{order:#}") } else { order.to_string() };
         let result = call_now(&TOOLS, "order", &text);
         prop_assert_eq!((json(result.text()), result.call().arguments(), result.call().repairs()), (order, &*text, &[][..]));
+    }
+
+    #[test]
+    fn a_float_is_the_nearest_one_to_its_text(texts in vec(r"-?(0|[1-9][0-9]{0,12})(\.[0-9]{1,16})?(e-?[0-9])?", 20)) {
+        #[tool]
+        fn bits(numbers: Vec<f64>) -> String {
+            format!("{numbers:?}")
+        }
+        let expected: Vec<f64> = texts.iter().map(|text| text.parse().unwrap()).collect();
+        let result = run(bits_tool(), &format!(r#"{{"numbers": [{}]}}"#, texts.join(",")));
+        prop_assert_eq!(result.text(), format!("{expected:?}"));
+    }
+
+    #[test]
+    fn integer_bounds_hold_at_their_edges(least in -3..3, most in -3..3, number in -4..4, half in prop::sample::select(&["", ".5"][..])) {
+        let schema = format!(r#"{{"properties": {{"n": {{"type": "integer", "minimum": {least}{half}, "maximum": {most}}}}}}}"#);
+        let fits = jsonschema::is_valid(&json(&schema), &json!({"n": number}));
+        let tool = Tool::from_fn("raw", async |it: Value, _| Ok(it)).with_raw_schema(schema);
+        prop_assert_eq!(run(tool, &format!(r#"{{"n": {number}}}"#)).is_error(), !fits);
     }
 
     #[test]

@@ -177,7 +177,7 @@ async fn a_cancel_before_the_first_poll_still_resolves_the_call() {
     let executor = Executor::new(registry_of([trace.tool("slow", 9).cancellable()]));
     let mut batch = executor.run(calls(&["slow"])).into_future();
     assert!((&mut batch).now_or_never().is_none());
-    executor.jobs().cancel("0").unwrap();
+    assert!(executor.jobs().cancel("0") && !executor.jobs().cancel("another"));
     assert_eq!(
         (batch.await[0].text(), trace.text()),
         ("Cancelled: the application cancelled it; the call did not run", String::new())

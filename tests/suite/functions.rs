@@ -261,6 +261,7 @@ fn a_raw_schema_is_mended_and_checked_like_a_derived_one() {
         arguments
     }
     #[tool(raw_schema = r#"{"type": "object"}"#)]
+    #[expect(clippy::boxed_local, reason = "a `RawValue` is unsized")]
     fn verbatim(arguments: Box<serde_json::value::RawValue>) -> String {
         arguments.get().to_owned()
     }

@@ -1,6 +1,7 @@
 //! A schema in normal form, compiled to a graph that is quick to walk.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use regex_lite::Regex;
 
@@ -30,6 +31,8 @@ pub(super) struct Node {
     pub(super) kinds: Kinds,
     /// The kinds for which a value needs no further look of its own.
     pub(super) free: Kinds,
+    /// The integers that need no further look.
+    pub(super) integers: Range<i64>,
     pub(super) limits: Option<Box<Limits>>,
     /// The range of the Rust integer type.
     pub(super) width: Option<(i128, i128)>,
@@ -50,6 +53,8 @@ pub(super) struct Node {
 
 pub(super) struct Property {
     pub(super) name: String,
+    /// The name as JSON text.
+    pub(super) quoted: String,
     pub(super) spelling: String,
     pub(super) node: NodeId,
     pub(super) required: bool,
@@ -98,8 +103,14 @@ impl Node {
 impl Checker {
     /// `typed` says that the schema came from Rust types, whose `format` gives an integer's width.
     pub(crate) fn compile(schema: &OwnedJson, typed: bool) -> Self {
-        let any =
-            Node { kinds: Kinds::ANY, free: Kinds::ANY, extra: Extra::Taken(ANY), streams: true, ..Node::default() };
+        let any = Node {
+            kinds: Kinds::ANY,
+            free: Kinds::ANY,
+            integers: i64::MIN..i64::MAX,
+            extra: Extra::Taken(ANY),
+            streams: true,
+            ..Node::default()
+        };
         let definitions = schema.at("$defs").entries();
         let mut compiler = Compiler {
             checker: Self { nodes: vec![any], root: ANY, typed, bad_patterns: Vec::new() },
@@ -210,6 +221,9 @@ impl Compiler<'_> {
         if node.limits.is_none() && node.also.is_empty() {
             node.free = node.kinds;
         }
+        if node.kinds.has(Kinds::INTEGER) && node.also.is_empty() {
+            node.integers = node.limits.as_deref().map_or(i64::MIN..i64::MAX, Limits::integers);
+        }
         node
     }
 
@@ -224,7 +238,14 @@ impl Compiler<'_> {
             let id = inner.map_or_else(|| node.other_key(name).unwrap_or(ANY), |inner| self.node(inner));
             let required = is_required.contains(name);
             node.required |= u64::from(required).checked_shl(node.properties.len() as u32).unwrap_or(0);
-            node.properties.push(Property { name: name.to_owned(), spelling: spelling(name), node: id, required });
+            let quoted = Json::from(name).to_text();
+            node.properties.push(Property {
+                name: name.to_owned(),
+                quoted,
+                spelling: spelling(name),
+                node: id,
+                required,
+            });
         }
     }
 

@@ -1,6 +1,7 @@
 //! The constraints on one value.
 
 use std::collections::HashSet;
+use std::ops::Range;
 
 use regex_lite::Regex;
 
@@ -95,6 +96,20 @@ impl Limits {
     /// Whether a list or object can only be judged whole, rather than as it streams by.
     pub(super) fn needs_whole_container(&self) -> bool {
         self.unique || self.values.is_some()
+    }
+
+    /// Integers that are surely allowed. Others may be too.
+    pub(super) fn integers(&self) -> Range<i64> {
+        let whole = |bound: Option<Num>, otherwise: i64| match bound {
+            None => Some(otherwise),
+            Some(Num::Int(bound)) => Some(bound.clamp(i64::MIN.into(), i64::MAX.into()) as i64),
+            Some(Num::Float(_)) => None,
+        };
+        let is_plain = self.above.is_none() && self.below.is_none() && self.step.is_none() && self.values.is_none();
+        match (whole(self.minimum, i64::MIN), whole(self.maximum, i64::MAX)) {
+            (Some(least), Some(most)) if is_plain => least..most.saturating_add(1),
+            _ => 0..0,
+        }
     }
 
     #[inline]

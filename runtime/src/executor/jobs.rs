@@ -99,9 +99,9 @@ impl Jobs {
         self.table().read(|contents| contents.live().map(|job| job.context.call().clone()).collect())
     }
 
-    /// Cancels the call with this id, if its tool is `cancellable`. Its final result says so.
-    pub fn cancel(&self, id: &str) -> Result<(), ToolError> {
-        cancel(self.table(), id, "the application cancelled it")
+    /// Cancels the call with this id, whose final result says so. False if it is not running, or not `cancellable`.
+    pub fn cancel(&self, id: &str) -> bool {
+        cancel(self.table(), id, "the application cancelled it").is_ok()
     }
 
     /// Takes the updates and final results that are waiting, oldest first.

@@ -38,17 +38,20 @@ impl<'a> Lexer<'a> {
     #[inline]
     pub(crate) fn peek(&mut self) -> Option<u8> {
         loop {
-            match self.byte() {
-                Some(b' ' | b'\n' | b'\t' | b'\r') => self.at += 1,
-                other => return other,
+            let byte = self.byte()?;
+            if byte > b' ' || !matches!(byte, b' ' | b'\n' | b'\t' | b'\r') {
+                return Some(byte);
             }
+            self.at += 1;
         }
     }
 
     #[inline]
     pub(crate) fn eat(&mut self, byte: u8) -> bool {
-        let found = self.peek() == Some(byte);
-        self.at += usize::from(found);
+        let found = self.byte() == Some(byte) || self.peek() == Some(byte);
+        if found {
+            self.at += 1;
+        }
         found
     }
 
@@ -107,6 +110,7 @@ impl<'a> Lexer<'a> {
         &rest[..length]
     }
 
+    #[inline(never)]
     fn escaped(&mut self, start: &str) -> Result<String, Syntax> {
         let mut text = String::with_capacity(start.len() + 32);
         text.push_str(start);
@@ -170,21 +174,49 @@ impl<'a> Lexer<'a> {
     /// An integer of up to 18 digits, which cannot overflow. Stays put at anything else.
     #[inline]
     pub(crate) fn small_integer(&mut self) -> Option<i64> {
-        let bytes = self.text.as_bytes();
-        let negative = self.byte() == Some(b'-');
-        let start = self.at + usize::from(negative);
-        let (mut end, mut value) = (start, 0_i64);
-        while let Some(digit @ b'0'..=b'9') = bytes.get(end) {
-            value = value.wrapping_mul(10).wrapping_add(i64::from(digit - b'0'));
-            end += 1;
-        }
-        let length = end - start;
-        let leading_zero = length > 1 && bytes[start] == b'0';
-        if length == 0 || length > 18 || leading_zero || matches!(bytes.get(end), Some(b'.' | b'e' | b'E')) {
+        let mut ahead = *self;
+        let is_negative = ahead.skip(b"-");
+        let (value, length) = ahead.whole_part()?;
+        if length > 18 || matches!(ahead.byte(), Some(b'.' | b'e' | b'E')) {
             return None;
         }
-        self.at = end;
-        Some(if negative { -value } else { value })
+        self.at = ahead.at;
+        Some(if is_negative { -value } else { value })
+    }
+
+    /// A number of up to 15 digits without an exponent. Stays put at anything else.
+    ///
+    /// Its digits and its power of ten are both exact as floats, so their quotient is rounded correctly.
+    #[inline]
+    pub(crate) fn short_decimal(&mut self) -> Option<f64> {
+        const POWERS: [f64; 15] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14];
+        let mut ahead = *self;
+        let is_negative = ahead.skip(b"-");
+        let (whole, length) = ahead.whole_part()?;
+        let (digits, places) = if ahead.skip(b".") { ahead.append_digits(whole)? } else { (whole, 0) };
+        if length + places > POWERS.len() || matches!(ahead.byte(), Some(b'e' | b'E')) {
+            return None;
+        }
+        let value = digits as f64 / POWERS.get(places)?;
+        self.at = ahead.at;
+        Some(if is_negative { -value } else { value })
+    }
+
+    #[inline]
+    fn whole_part(&mut self) -> Option<(i64, usize)> {
+        let starts_with_zero = self.byte() == Some(b'0');
+        self.append_digits(0).filter(|(_, length)| *length == 1 || !starts_with_zero)
+    }
+
+    /// `value` with at least one more digit, and how many there were. Past 18 in all, the value is meaningless.
+    #[inline]
+    fn append_digits(&mut self, mut value: i64) -> Option<(i64, usize)> {
+        let start = self.at;
+        while let Some(digit @ 0..10) = self.byte().map(|byte| byte.wrapping_sub(b'0')) {
+            value = value.wrapping_mul(10).wrapping_add(digit.into());
+            self.at += 1;
+        }
+        (self.at > start).then_some((value, self.at - start))
     }
 
     #[inline]

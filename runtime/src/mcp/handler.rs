@@ -64,24 +64,19 @@ impl ServerHandler for Handler {
         request: Request,
     ) -> Result<CallToolResponse, ErrorData> {
         let registry = self.0.executor.user_registry();
+        // rmcp moves this future several times, so what is large in it is boxed.
         if !registry.contains(&params.name) {
-            self.0.executor.prepare().await.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
-        }
-        if !registry.contains(&params.name)
-            && let Err(error) = registry.resolve(&params.name).await
-            && error.kind() == ErrorKind::NotFound
-        {
-            return Err(ErrorData::invalid_params(error.to_string(), None));
+            Box::pin(self.find_late(&params.name)).await?;
         }
         let call = ToolCall::from_value(&*params.name, &params.arguments.take().unwrap_or_default().into());
-        let mut settled = self.run(&call, &Prior::None, &request).await;
+        let mut settled = Box::pin(self.run(&call, &Prior::None, &request)).await;
         if let Settled::Waiting(pending, _) = settled {
-            let prior = match approval::ask(&pending, &params, &request).await {
+            let prior = match Box::pin(approval::ask(&pending, &params, &request)).await {
                 Verdict::Approved => Prior::Approved { call: pending, edited: false },
                 Verdict::Denied(reason) => Prior::Given(ToolResult::of(pending, Err(ToolError::denied(reason)))),
                 Verdict::AskFirst(question) => return Ok(CallToolResponse::InputRequired(*question)),
             };
-            settled = self.run(&call, &prior, &request).await;
+            settled = Box::pin(self.run(&call, &prior, &request)).await;
         }
         Ok(content::to_mcp(&settled.into_result(&call), is_stateless(&request)).into())
     }
@@ -90,6 +85,17 @@ impl ServerHandler for Handler {
 impl Handler {
     pub(super) fn new(server: Arc<McpServer>) -> Self {
         Self(server)
+    }
+
+    /// A name that is not there yet may be one that a hook adds.
+    async fn find_late(&self, name: &str) -> Result<(), ErrorData> {
+        self.0.executor.prepare().await.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        match self.0.executor.user_registry().resolve(name).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                Err(ErrorData::invalid_params(error.to_string(), None))
+            }
+            _ => Ok(()),
+        }
     }
 
     async fn run(&self, call: &ToolCall, prior: &Prior, request: &Request) -> Settled {

@@ -1,6 +1,7 @@
 //! Checking a call's arguments, and running the tool's body.
 
-use std::task::{Poll, Waker};
+use std::pin::Pin;
+use std::task::{self, Poll, Waker};
 
 use super::definition::Body;
 use super::glue::{Exit, Input, Pending, Purpose};
@@ -11,7 +12,7 @@ use super::{
 };
 use crate::arguments::{Review, Reviewer, output_faults, rejection};
 use crate::json::Json;
-use crate::sync::{catch, catching};
+use crate::sync::{BoxFuture, catch, catching};
 
 /// A call whose arguments the tool takes.
 #[derive(Clone)]
@@ -24,6 +25,52 @@ pub(crate) struct Checked {
     pub(crate) confirmed: bool,
 }
 
+/// A call on the caller's task. Written by hand so that the common case makes its result once, in place.
+pub(crate) struct Invocation<'a> {
+    tool: &'a Tool,
+    call: &'a ToolCall,
+    state: &'a StateMap,
+    stage: Stage<'a>,
+}
+
+enum Stage<'a> {
+    /// The body, on the text as it came and without a context.
+    Plain(&'a Plan, Pending<'a>),
+    Full(BoxFuture<'a, ToolResult>),
+}
+
+impl Future for Invocation<'_> {
+    type Output = ToolResult;
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<ToolResult> {
+        let (plan, body) = match &mut self.stage {
+            Stage::Plain(plan, body) => (*plan, body),
+            Stage::Full(rest) => return rest.as_mut().poll(context),
+        };
+        let exit = match catch(|| body.as_mut().poll(context)) {
+            Ok(Poll::Ready(Exit::Returned(output))) if !matches!(plan.output, Some(Output::Declared(_))) => {
+                return Poll::Ready(ToolResult::of(self.call.clone(), Ok(output)).tried_once());
+            }
+            Ok(Poll::Pending) => return Poll::Pending,
+            Ok(Poll::Ready(exit)) => Ok(exit),
+            Err(message) => Err(message),
+        };
+        self.go_on(plan, exit, context)
+    }
+}
+
+impl Invocation<'_> {
+    #[cold]
+    fn go_on(&mut self, plan: &Plan, exit: Result<Exit, String>, context: &mut task::Context<'_>) -> Poll<ToolResult> {
+        if !matches!(exit, Ok(Exit::Undecoded(..))) {
+            return Poll::Ready(ToolResult::of(self.call.clone(), self.tool.outcome(plan, exit)).tried_once());
+        }
+        self.stage = Stage::Full(self.tool.invoke_in_full(self.call, self.state));
+        Pin::new(self).poll(context)
+    }
+}
+
 impl Tool {
     /// Whether a call can be interrupted, or can report, in ways that need a supervisor.
     #[inline]
@@ -32,17 +79,18 @@ impl Tool {
     }
 
     /// Decodes, checks and runs on the caller's task. The caller has dealt with approval.
-    pub(crate) async fn invoke(&self, call: &ToolCall, state: &StateMap) -> ToolResult {
-        if let Some(plan) = self.fast_plan(call).filter(|plan| plan.needs == Needs::Nothing) {
-            let exit = catching(self.start(call, None, Purpose::Run { plan, trusted: false })).await;
-            if !matches!(exit, Ok(Exit::Undecoded(..))) {
-                let mut result = ToolResult::of(call.clone(), self.outcome(plan, exit));
-                result.attempts = 1;
-                return result;
-            }
-        }
-        // Boxed, so that the common case above stays a small future.
-        Box::pin(self.invoke_with_context(call, state)).await
+    #[inline]
+    pub(crate) fn invoke<'a>(&'a self, call: &'a ToolCall, state: &'a StateMap) -> Invocation<'a> {
+        let stage = match self.fast_plan(call).filter(|plan| plan.needs == Needs::Nothing) {
+            Some(plan) => Stage::Plain(plan, self.start(call, None, Purpose::Run { plan, trusted: false })),
+            None => Stage::Full(self.invoke_in_full(call, state)),
+        };
+        Invocation { tool: self, call, state, stage }
+    }
+
+    #[inline(never)]
+    fn invoke_in_full<'a>(&'a self, call: &'a ToolCall, state: &'a StateMap) -> BoxFuture<'a, ToolResult> {
+        Box::pin(self.invoke_with_context(call, state))
     }
 
     async fn invoke_with_context(&self, call: &ToolCall, state: &StateMap) -> ToolResult {
@@ -192,7 +240,7 @@ impl Tool {
 
     /// Enters the body for a purpose that ends before the user's function, and so before any await.
     pub(super) fn peek(&self, call: &ToolCall, purpose: Purpose<'_>) -> Exit {
-        let mut context = std::task::Context::from_waker(Waker::noop());
+        let mut context = task::Context::from_waker(Waker::noop());
         match catch(|| self.start(call, None, purpose).as_mut().poll(&mut context)) {
             Ok(Poll::Ready(exit)) => exit,
             Ok(Poll::Pending) => Exit::Failed(ToolError::internal("the tool waited while reading its arguments")),
@@ -234,7 +282,5 @@ impl Tool {
 }
 
 fn finished(call: &ToolCall, outcome: Result<ToolOutput, ToolError>, context: &Context) -> ToolResult {
-    let mut result = ToolResult::of(call.clone(), outcome).with_updates(context.end());
-    result.attempts = 1;
-    result
+    ToolResult::of(call.clone(), outcome).with_updates(context.end()).tried_once()
 }

@@ -130,6 +130,11 @@ impl ToolResult {
         self
     }
 
+    #[inline]
+    pub(crate) fn tried_once(self) -> Self {
+        Self { attempts: 1, ..self }
+    }
+
     pub(crate) fn interim(mut self) -> Self {
         self.extras.get_or_insert_default().interim = true;
         self

@@ -80,15 +80,18 @@ impl<'d, 'de> Members<'d, 'de> {
             return Ok(None);
         }
         self.count += 1;
-        let key = self.decoder.lexer.key()?;
-        if self.node.properties.get(self.guess).is_some_and(|property| crate::json::same_key(&property.name, &key)) {
-            self.enter(self.guess)?;
-            return Ok(Some(key));
+        let lexer = &mut self.decoder.lexer;
+        lexer.peek();
+        match self.node.properties.get(self.guess) {
+            Some(property) if lexer.eat_word(&property.quoted) => {
+                lexer.expect(b':')?;
+                self.enter(self.guess).map(|()| Some(Cow::Borrowed(&*property.name)))
+            }
+            _ => self.unexpected(),
         }
-        self.unexpected(key)
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, index: usize) -> Result<()> {
         if self.seen & 1 << index != 0 {
             return Err(DecodeError::UNFIT);
@@ -99,7 +102,9 @@ impl<'d, 'de> Members<'d, 'de> {
         Ok(())
     }
 
-    fn unexpected(&mut self, mut key: Cow<'de, str>) -> Result<Option<Cow<'de, str>>> {
+    #[inline(never)]
+    fn unexpected(&mut self) -> Result<Option<Cow<'de, str>>> {
+        let mut key = self.decoder.lexer.key()?;
         if let Some(index) = self.node.properties.iter().position(|property| property.name == key) {
             return self.enter(index).map(|()| Some(key));
         }
@@ -120,7 +125,7 @@ impl<'d, 'de> Members<'d, 'de> {
     }
 
     #[inline]
-    pub(super) fn close(mut self) -> Result<()> {
+    pub(super) fn close(&mut self) -> Result<()> {
         self.decoder.depth_left += 1;
         let fits = (self.ended || self.next()?.is_none())
             && self.seen & self.node.required == self.node.required

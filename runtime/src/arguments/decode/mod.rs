@@ -106,10 +106,8 @@ impl<'de> Decoder<'de> {
     #[inline]
     fn small_integer(&mut self) -> Result<Option<i64>> {
         let Some(number) = self.lexer.small_integer() else { return Ok(None) };
-        let (node, value) = (self.node, Num::Int(number.into()));
-        let is_allowed = || node.streams && node.limits.as_ref().is_some_and(|limits| limits.allows_number(value));
-        if !(node.free.has(Kinds::INTEGER) || node.kinds.has(Kinds::INTEGER) && is_allowed()) {
-            self.admit(Kinds::INTEGER, &|limits| limits.allows_number(value))?;
+        if !self.node.integers.contains(&number) {
+            self.admit(Kinds::INTEGER, &move |limits| limits.allows_number(Num::Int(number.into())))?;
         }
         Ok(Some(number))
     }
@@ -124,6 +122,7 @@ impl<'de> Decoder<'de> {
     }
 
     /// Checks a scalar against each choice of the current node.
+    #[inline(never)]
     fn admit(&self, kind: Kinds, allows: &dyn Fn(&super::limits::Limits) -> bool) -> Result<()> {
         let fits =
             |node: &Node| node.kinds.has(kind) && node.also.is_empty() && node.limits.as_deref().is_none_or(allows);
@@ -140,6 +139,7 @@ impl<'de> Decoder<'de> {
     }
 
     /// Guesses a union's branch from the first entry. A wrong guess only costs a trip through the slow path.
+    #[inline(never)]
     fn branch(&self, kind: Kinds) -> Option<&'de Node> {
         let mut ahead = self.lexer;
         let key = if kind == Kinds::OBJECT { ahead.key().ok() } else { None };

@@ -65,8 +65,13 @@ impl Decoder<'_> {
         self.lexer.peek();
         match self.small_integer()? {
             Some(number) => Ok(u64::try_from(number).map_or(Number::Signed(number), Number::Unsigned)),
-            None => Number::read(self.number()?, floats_are_welcome),
+            None => self.long_number(floats_are_welcome),
         }
+    }
+
+    #[inline(never)]
+    fn long_number(&mut self, floats_are_welcome: bool) -> Result<Number> {
+        Number::read(self.number()?, floats_are_welcome)
     }
 
     fn boolean(&mut self) -> Result<bool> {
@@ -131,7 +136,8 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     #[inline]
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         self.lexer.peek();
-        visitor.visit_f64(finite(self.number()?)?)
+        let short = if self.node.free.has(Kinds::FLOAT) { self.lexer.short_decimal() } else { None };
+        visitor.visit_f64(short.map_or_else(|| finite(self.number()?), Ok)?)
     }
 
     #[inline]
