@@ -59,6 +59,28 @@ fn generated_code_names_nothing_of_the_users() {
 }
 
 #[test]
+#[expect(clippy::needless_arbitrary_self_type)]
+fn a_receiver_may_be_spelt_out_and_a_tool_may_never_return() {
+    struct Spelt(u8);
+    #[toolwright::toolbox(prefix = "")]
+    impl Spelt {
+        #[tool]
+        fn bump(self: &mut Self) -> u8 {
+            self.0 += 1;
+            self.0
+        }
+
+        #[tool]
+        fn fail(self: &Self) -> ! {
+            panic!("at {}", self.0)
+        }
+    }
+    let registry = registry_of([Spelt(0)]);
+    assert_eq!(call_now(&registry, "bump", "{}").text(), "1");
+    assert_eq!(kind(&call_now(&registry, "fail", "{}")), Some(toolwright::ErrorKind::Internal));
+}
+
+#[test]
 fn it_works_inside_macro_rules() {
     macro_rules! make {
         ($name:ident, $parameter:ident: $kind:ty, $most:expr) => {

@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{Ident, Path, ReturnType, Signature};
+use syn::{Ident, Path, ReturnType, Signature, Type};
 
 use super::{local, slot};
 use crate::model::{Approval, Receiver, Timeout, Tool};
@@ -81,10 +81,14 @@ fn body(tool: &Tool, owner: Option<TokenStream>, krate: &Path) -> TokenStream {
         }
     };
     let exit = quote_spanned!(return_span(sig)=> #input.exit(#value.output(#schema), #error.error()));
+    // Nothing can be inferred from a function that never returns.
+    let diverges = matches!(&sig.output, ReturnType::Type(_, ty) if matches!(**ty, Type::Never(_)));
+    let (quiet, unit) = diverges.then(|| (quote!(#[allow(unreachable_code)]), quote!(::<()>))).unzip();
     quote! {
         #(#declared)*
         #locked
-        let (#value, #error) = #krate::__private::Returned(#returned).split();
+        #quiet
+        let (#value, #error) = #krate::__private::Returned #unit(#returned).split();
         let #schema = #value.schema();
         #exit
     }

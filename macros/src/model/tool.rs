@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use quote::{ToTokens, format_ident};
 use syn::ext::IdentExt;
-use syn::{Error, Expr, FnArg, GenericParam, Ident, Pat, ReceiverKind, Safety, Signature};
+use syn::{Error, Expr, FnArg, GenericParam, Ident, Pat, ReceiverKind, Safety, Signature, Type};
 
 use super::types::Guess;
 use super::{Parameter, Passing, check_name, suggestion};
@@ -190,14 +190,20 @@ pub(super) fn receiver(sig: &Signature, what: &str, errors: &mut Errors) -> Rece
         );
     }
     let Some(receiver) = sig.receiver() else { return Receiver::None };
-    match &receiver.kind {
-        ReceiverKind::Reference(_, _, Some(_)) => Receiver::Exclusive,
-        ReceiverKind::Reference(..) => Receiver::Shared,
-        _ => {
-            errors.at(receiver, format_args!("{what} must leave its toolbox in place; take `&self` or `&mut self`"));
-            Receiver::Shared
-        }
+    let is_mutable = match &receiver.kind {
+        ReceiverKind::Reference(_, _, mutability) => Some(mutability.is_some()),
+        ReceiverKind::Typed(_, ty) => match &**ty {
+            Type::Reference(reference) if matches!(&*reference.elem, Type::Path(to) if to.path.is_ident("Self")) => {
+                Some(reference.mutability.is_some())
+            }
+            _ => None,
+        },
+        _ => None,
+    };
+    if is_mutable.is_none() {
+        errors.at(receiver, format_args!("{what} must leave its toolbox in place; take `&self` or `&mut self`"));
     }
+    if is_mutable == Some(true) { Receiver::Exclusive } else { Receiver::Shared }
 }
 
 fn approval(code: Option<&Code>, parameters: &[Parameter], errors: &mut Errors) -> Option<Approval> {
