@@ -29,7 +29,7 @@ impl Registry {
         }
         match tool.check(call) {
             Ok(checked) if checked.needs_approval => {
-                let message = format_args!("tool \"{}\" needs approval, and no one is here to give it", tool.name());
+                let message = format!("tool \"{}\" needs approval, and no one is here to give it", tool.name());
                 ToolResult::of(checked.shown, Err(ToolError::new(ErrorKind::Denied, message).not_run()))
             }
             Ok(checked) => tool.invoke_checked(&checked, &NO_STATE).await,

@@ -273,7 +273,7 @@ impl Tool {
             return Ok(output);
         }
         if let Some(faults) = faults_of(Json::parse(&output.text).unwrap_or_else(|_| output.text.as_str().into())) {
-            let message = format_args!("\"{}\" ran, but its output breaks its schema:{faults}", self.name());
+            let message = format!("\"{}\" ran, but its output breaks its schema:{faults}", self.name());
             return Err(ToolError::new(ErrorKind::InvalidOutput, message).with_source(output.text));
         }
         output.json = true;

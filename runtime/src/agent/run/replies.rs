@@ -36,7 +36,7 @@ impl Run {
     fn first_slot(&self, call: &ToolCall) -> Slot {
         match self.declared.get(call.name()).filter(|_| !self.is_callable(call.name())) {
             Some(tool) => {
-                let message = format_args!("tool \"{}\" is not available at this step", call.name());
+                let message = format!("tool \"{}\" is not available at this step", call.name());
                 Slot::Given(tool.refuse(call, ToolError::new(ErrorKind::Policy, message)))
             }
             None => Slot::Due,
