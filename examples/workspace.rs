@@ -24,7 +24,8 @@ impl Workspace {
     fn index(&mut self) -> io::Result<()> {
         let mut folders = vec![PathBuf::new()];
         while let Some(folder) = folders.pop() {
-            for entry in self.root.read_dir(Path::new(".").join(&folder))? {
+            // A folder that cannot be read is left out.
+            for entry in self.root.read_dir(Path::new(".").join(&folder)).into_iter().flatten() {
                 let entry = entry?;
                 let (name, kind) = (entry.file_name(), entry.file_type()?);
                 match name.to_string_lossy() {
@@ -61,7 +62,11 @@ impl Workspace {
         let lines = files.flat_map(|(path, done)| {
             context.progress((done, self.files.len() as u64));
             let file = self.root.open(path).map(|file| BufReader::new(file.take(MAX_FILE_BYTES)));
-            file.into_iter().flat_map(|file| file.lines().map_while(Result::ok)).zip(1..).map(move |line| (path, line))
+            let lines = file.into_iter().flat_map(|file| file.split(b'\n').map_while(Result::ok));
+            lines
+                .map(|line| String::from_utf8_lossy(&line).trim_end().to_owned())
+                .zip(1..)
+                .map(move |line| (path, line))
         });
         let hits = lines.filter(|(_, (line, _))| line.to_lowercase().contains(&wanted));
         hits.take(limit).map(|(path, (line, number))| format!("{}:{number}: {line:.200}", path.display())).collect()

@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use toolwright::cli::Cli;
 use toolwright::mcp::McpClient;
 use toolwright::model::Echo;
-use toolwright::{Agent, Attachment, Context, Registry, Tool, ToolCall, ToolOutput, ToolResult, tool};
+use toolwright::{
+    Agent, Attachment, Context, Decision, Executor, Registry, Tool, ToolCall, ToolOutput, ToolResult, tool,
+};
 
 /// Multiply two integers.
 #[tool(read_only, title = "Multiply")]
@@ -41,6 +43,12 @@ async fn job(#[arg(default = 20)] step_millis: u64, context: &Context) -> &'stat
     }
     context.update("nearly");
     "finished"
+}
+
+/// Panic with a text.
+#[tool]
+fn shout(text: &str) {
+    panic!("{text}")
 }
 
 /// End the process.
@@ -94,8 +102,14 @@ fn main() -> ExitCode {
         let tools = Registry::builder().with(McpClient::http("suite", url)).build().expect("a valid name");
         return ExitCode::from(u8::from(add_through(tools).is_error()));
     }
+    let strict = Executor::builder(registry(vec![multiply_tool(), shout_tool(), say_tool().needs_approval()]))
+        .on_approval(async |_, _| Decision::deny("the handler says no"))
+        .build();
     let faulty = registry(vec![Tool::declared("odd", json!({"properties": {"a b": {}}}))]);
     let agent =
         Agent::builder(Echo).tools(tools).profile("faulty", faulty).profile("conformance", registry(conformance()));
+    if std::env::var_os("PROBE_STRICT").is_some() {
+        return Cli::new(strict).run();
+    }
     Cli::from_agent(agent.build().expect("distinct profiles")).name("probe", "1.2.3").run()
 }

@@ -211,3 +211,43 @@ fn ctrl_c_stops_with_a_valid_history_even_past_a_stuck_tool() {
     assert_valid(run.history());
     assert_eq!((run.stop(), run.results().count()), (Some(&toolwright::Stop::Cancelled), 2));
 }
+
+fn strict(calls: &[(&str, Value)]) -> (i32, String, String) {
+    let mut command = probe(&["chat", &echo(calls), "--model", "echo", "--approve", "--no-log"]);
+    command.env("PROBE_STRICT", "1");
+    outcome(command, "y\ny\n")
+}
+
+#[test]
+fn approve_asks_about_ordinary_calls_and_leaves_the_handler_its_own() {
+    let (_, output, notes) = strict(&[("multiply", json!({"a": 6, "b": 7})), ("say", json!({"text": "hi"}))]);
+    assert_has(&output, &["42", "the handler says no"]);
+    assert_eq!(notes.matches("Allow ").count(), 1);
+}
+
+#[test]
+fn a_panics_message_is_escaped() {
+    let (_, _, notes) = strict(&[("shout", json!({"text": "\u{1b}[2J"}))]);
+    assert!(notes.contains("panicked at") && !notes.contains('\u{1b}'), "{notes:?}");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_yes_that_was_typed_before_the_question_approves_nothing() {
+    use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+    let mut keyboard = std::fs::File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
+    grantpt(&keyboard).and_then(|()| unlockpt(&keyboard)).unwrap();
+    let terminal = std::fs::File::open(ptsname(&keyboard, []).unwrap().to_str().unwrap()).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let marks = folder.path().join("marks");
+    for (early, answer) in [("y\ny\n", "n\n"), ("n\n", "y\n")] {
+        keyboard.write_all(early.as_bytes()).unwrap();
+        let mut command = probe(&["call", "guarded", &json!({"path": marks}).to_string()]);
+        let mut child =
+            command.stdin(terminal.try_clone().unwrap()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        child.stderr.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        keyboard.write_all(answer.as_bytes()).unwrap();
+        child.wait().unwrap();
+        assert_eq!(marks.exists(), answer == "y\n");
+    }
+}

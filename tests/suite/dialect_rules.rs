@@ -81,6 +81,7 @@ fn the_gallery_keeps_every_dialects_rules() {
                             "keywords",
                         );
                         check(node["minItems"].as_u64().is_none_or(|least| least < 2), "minItems");
+                        check(node.get("enum").is_none() || node["type"].is_string(), "an enum has one type");
                     }
                     Dialect::Gemini => {
                         check(only(node, "format prefixItems minItems maxItems minimum maximum"), "keywords");

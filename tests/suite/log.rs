@@ -142,7 +142,7 @@ async fn a_background_result_between_turns_and_a_call_handed_out_are_in_the_log(
     let agent = Agent::builder(model).tools(tools).log(log.clone()).build().unwrap();
     let mut conversation = agent.conversation();
     conversation.prompt("Go.").await.unwrap();
-    crate::mcp::eventually(|| !column(&path, "SELECT call_id FROM mail").is_empty()).await;
+    crate::mcp_client::eventually(|| !column(&path, "SELECT call_id FROM mail").is_empty()).await;
     let run = agent.restore(log.latest().unwrap().unwrap()).prompt("Well?").await.unwrap();
     let results = results_in(run.history());
     assert!(results[1].error().unwrap().is_outcome_unknown());
@@ -163,6 +163,7 @@ async fn a_damaged_foreign_or_newer_file_is_refused_and_left_untouched() {
     scrambled[8_192..20_000].fill(7);
     let cases = [
         (made("text", b"Dear diary, this is no database at all.", ""), LogErrorKind::Foreign),
+        (made("one byte", b"\n", ""), LogErrorKind::Foreign),
         (made("other", b"", "CREATE TABLE notes (text)"), LogErrorKind::Foreign),
         (made("newer", sound, "PRAGMA user_version = 99"), LogErrorKind::Newer),
         (made("scrambled", &scrambled, ""), LogErrorKind::Damaged),
@@ -216,4 +217,28 @@ fn after_a_kill_in_mid_call_the_conversation_goes_on_and_nothing_runs_again() {
             && results[2].text().contains("did not run")
     );
     assert_eq!((run.history().len(), std::fs::read_to_string(&marks).unwrap().lines().count()), (5, 2));
+}
+
+#[tokio::test]
+async fn a_conversation_moves_whole_to_another_log() {
+    let folder = tempfile::tempdir().unwrap();
+    let [old, new] = ["old", "new"].map(|name| RunLog::open(folder.path().join(name)).unwrap());
+    let saved = converse(&old).await.save();
+    converse(&old).await;
+    let agent = Agent::builder(Echo).tools(stored_tools()).log(new.clone()).build().unwrap();
+    for run in [saved, old.latest().unwrap().unwrap()] {
+        let moved = agent.restore(run.clone()).prompt("Three.").await.unwrap();
+        assert_eq!(timeless(new.load(run.conversation_id()).unwrap().history()), timeless(moved.history()));
+    }
+}
+
+#[tokio::test]
+async fn the_same_prompt_from_a_second_process_is_a_conflict_and_leaves_no_run() {
+    let folder = tempfile::tempdir().unwrap();
+    let log = RunLog::open(folder.path().join("log.sqlite")).unwrap();
+    let agent = Agent::builder(Echo).log(log.clone()).build().unwrap();
+    let run = agent.run("One.").await.unwrap();
+    agent.restore(run.clone()).prompt("Two.").await.unwrap();
+    assert_eq!(agent.restore(run).prompt("Two.").await.unwrap_err().kind(), AgentErrorKind::Io);
+    assert_eq!((log.latest().unwrap().unwrap().answer(), log.runs(9, &[]).unwrap().len()), (Some("Two."), 2));
 }

@@ -89,6 +89,9 @@ async fn no_call_runs_from_a_cut_refused_or_failed_reply() {
         assert!(run.results().all(|result| result.attempts() == 0));
         assert_valid(conversation.prompt("Again.").await.unwrap().history());
         assert!(!server.received()[1].text.contains("unsigned"));
+        if (format, name) == ("anthropic", "failed.json") {
+            assert!(!server.received()[1].text.contains("assistant"));
+        }
     }
 }
 
@@ -148,6 +151,7 @@ async fn request_bodies() {
             .instructions("Be brief.")
             .max_output_tokens(500)
             .effort(Effort::Low)
+            .show_reasoning(true)
             .parallel_calls(false)
             .answer_retries(0);
         let mut conversation = agent

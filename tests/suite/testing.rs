@@ -26,6 +26,8 @@ fn a_canned_tool_keeps_its_schema_checks_and_gates() {
         (call_now(&registry, "Remote_get", "{n: 1}").text(), schemas(&registry, Dialect::Anthropic)),
         ("canned", before)
     );
+    let agent = toolwright::Agent::builder(toolwright::model::Echo).tools(registry.clone()).build().unwrap();
+    assert_eq!(agent.run("Hi.").blocking().unwrap().answer(), Some("Hi."));
     assert_eq!(kind(&call_now(&registry, "Remote_get", "{n: 6}")), Some(ErrorKind::InvalidArguments));
     let failing = canned_with(multiply_tool(), |call| Err(ToolError::failed(call.arguments())));
     assert_eq!(run(failing.clone(), "{a: 1, b: 2}").text(), r#"Error: {"a":1,"b":2}"#);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 use toolwright::model::{ModelError, ModelErrorKind, Reply, Request};
 use toolwright::providers::{Adapter, HttpModel, HttpModelBuilder, HttpRequest, StreamReader};
-use toolwright::{Agent, AgentError, Run};
+use toolwright::{Agent, AgentError, Dialect, Run, Tool};
 
 use crate::server::{Ending, FORMATS, Response, Server};
 use crate::support::*;
@@ -198,4 +198,14 @@ async fn an_adapter_of_your_own_gets_headers_body_fields_and_tracing() {
     );
     assert_has(&server.received()[0].head, &["POST /api/say ", "x-team: tea", "traceparent: 00-abc"]);
     assert_eq!(server.received()[0].body(), json!({"model": "m", "options": {"a": 1, "b": 2}}));
+}
+
+#[tokio::test]
+async fn with_a_hosted_tool_only_a_request_that_was_turned_away_is_retried() {
+    let begun = Response::new(200, "data: {\"type\": \"response.created\"}\n\n").ending(Ending::Cut);
+    let server = Server::scripted([refusal(500), begun]).await;
+    let tools = registry_of([Tool::hosted("code", Dialect::OpenAiResponses, json!({"type": "code_interpreter"}))]);
+    let agent = Agent::builder(server.model("responses").build().unwrap()).tools(tools).build().unwrap();
+    let error = agent.run("Go.").await.unwrap_err();
+    assert_eq!((error.model_error().unwrap().kind(), server.received().len()), (ModelErrorKind::Unavailable, 2));
 }

@@ -83,7 +83,9 @@ fn body(tool: &Tool, owner: Option<TokenStream>, krate: &Path) -> TokenStream {
     let exit = quote_spanned!(return_span(sig)=> #input.exit(#value.output(#schema), #error.error()));
     // Nothing can be inferred from a function that never returns.
     let diverges = matches!(&sig.output, ReturnType::Type(_, ty) if matches!(**ty, Type::Never(_)));
-    let (quiet, unit) = diverges.then(|| (quote!(#[allow(unreachable_code)]), quote!(::<()>))).unzip();
+    let (quiet, unit) = diverges
+        .then(|| (quote!(#[allow(unreachable_code, clippy::diverging_sub_expression)]), quote!(::<()>)))
+        .unzip();
     quote! {
         #(#declared)*
         #locked

@@ -50,13 +50,22 @@ pub struct Conversation {
     pub(super) executor: Executor,
     pub(super) run: Run,
     pub(super) state: StateMap,
+    /// Until its first turn, its run may have been recorded in another log than this agent's.
+    pub(super) is_fresh: bool,
     listener: Option<Listener>,
 }
 
 impl Conversation {
     pub(super) fn new(agent: Agent, mut run: Run) -> Self {
         run.give_up_background_calls();
-        Self { executor: agent.executor().fork(), agent, run, state: StateMap::default(), listener: None }
+        Self {
+            executor: agent.executor().fork(),
+            agent,
+            run,
+            state: StateMap::default(),
+            is_fresh: true,
+            listener: None,
+        }
     }
 
     /// Gives every turn's tools a value to take as [`State<T>`](crate::State).

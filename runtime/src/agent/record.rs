@@ -31,6 +31,8 @@ pub(crate) struct Snapshot {
     pub(crate) run: String,
     pub(crate) profile: Option<String>,
     pub(crate) instructions: Option<String>,
+    /// The position in the history of the run's prompt.
+    pub(crate) first: usize,
     /// The position in the history of the first of `messages`.
     pub(crate) from: usize,
     /// The last may be a reply whose calls have no results yet.

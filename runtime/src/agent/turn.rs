@@ -169,6 +169,10 @@ impl Conversation {
             self.run.set_format(format, self.agent.0.model.capabilities().structured_output)?;
         }
 
+        if std::mem::take(&mut self.is_fresh) {
+            self.run.mark_unrecorded();
+        }
+
         let started = tokio::time::Instant::now();
         Driver {
             agent: &self.agent,

@@ -6,7 +6,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::console::{self, BOLD, DIM};
 use super::display::{Display, Question, asking};
-use super::{Cli, Exit, Outcome, args, logs, options};
+use super::{Cli, Exit, Outcome, args, lines, logs, options};
 use crate::agent::{Conversation, Stop};
 use crate::model::Settings;
 use crate::sync::unless;
@@ -60,7 +60,7 @@ impl Chat {
     }
 
     async fn interactively(&mut self) -> Outcome {
-        let (is_by_hand, mut outcome) = (console::is_typed_by_hand(), Ok(()));
+        let (is_by_hand, mut outcome) = (lines::are_typed_by_hand(), Ok(()));
         // After a failure, waiting results go along with the next prompt rather than being tried again at once.
         let mut has_failed = false;
         if is_by_hand {
@@ -75,7 +75,7 @@ impl Chat {
                     std::future::pending().await
                 }
             };
-            let prompt = match unless(console::interrupt(), unless(results, console::read_line())).await {
+            let prompt = match unless(console::interrupt(), unless(results, lines::next())).await {
                 Ok(()) => return Err(Exit::Interrupted),
                 Err(Ok(())) => None,
                 Err(Err(Some(line))) if line.trim().is_empty() => continue,

@@ -1,10 +1,8 @@
 //! The standard streams. Whatever came from a model or a tool is escaped on its way out.
 
-use std::io::{ErrorKind, IsTerminal, Write};
-use std::sync::OnceLock;
+use std::io::{ErrorKind, Write};
 
 use clap::builder::styling::{AnsiColor, Style};
-use tokio::sync::{Mutex, mpsc};
 
 use super::{Exit, Outcome};
 use crate::text::escaped;
@@ -45,25 +43,13 @@ pub(super) fn error(message: &str) {
     note(&[(BAD.bold(), "error: "), (Style::new(), message), (Style::new(), "\n")]);
 }
 
-pub(super) fn is_typed_by_hand() -> bool {
-    std::io::stdin().is_terminal()
-}
-
-/// The next line of standard input. It is safe to drop.
-pub(super) async fn read_line() -> Option<String> {
-    static LINES: OnceLock<Mutex<mpsc::Receiver<String>>> = OnceLock::new();
-    let lines = LINES.get_or_init(|| {
-        let (sender, receiver) = mpsc::channel(1);
-        // A thread of its own, since a read cannot be cancelled and must not keep the process from exiting.
-        std::thread::spawn(move || {
-            let lines = std::io::BufRead::split(std::io::stdin().lock(), b'\n').map_while(Result::ok);
-            lines
-                .map(|line| String::from_utf8_lossy(&line).trim_end_matches('\r').to_owned())
-                .try_for_each(|line| sender.blocking_send(line))
-        });
-        Mutex::new(receiver)
-    });
-    lines.lock().await.recv().await
+/// Escapes the message of a panic that quotes control characters, and leaves any other to the hook that was set.
+pub(super) fn escape_panics() {
+    let earlier = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| match panic.to_string() {
+        text if escaped(&text) == text => earlier(panic),
+        text => error(&text),
+    }));
 }
 
 /// `text`, or all of standard input if it is `-`.

@@ -8,8 +8,8 @@ use clap::builder::styling::Style;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tokio::sync::{mpsc, oneshot};
 
-use super::Outcome;
 use super::console::{self, ASK, BAD, BOLD, DIM, GOOD};
+use super::{Outcome, lines};
 use crate::agent::RunEvent;
 use crate::executor::{CallEvent, Decision, Executor, ExecutorBuilder};
 use crate::json::clip;
@@ -147,10 +147,11 @@ impl Display {
         self.end_line()?;
         self.running.drain().for_each(|(_, bar)| bar.finish_and_clear());
         let arguments = format!(" {} ", escaped_line(call.arguments()));
+        lines::discard_typed_ahead().await;
         console::note(&[(ASK, "Allow "), (BOLD, call.name()), (Style::new(), &arguments), (ASK, "[y/N] ")]);
         let mut answer = answer;
-        let line = crate::sync::unless(console::read_line(), answer.closed()).await.ok().flatten();
-        if line.is_none() || !console::is_typed_by_hand() {
+        let line = crate::sync::unless(lines::next(), answer.closed()).await.ok().flatten();
+        if line.is_none() || !lines::are_typed_by_hand() {
             console::note(&[(DIM, "\n")]);
         }
         let is_yes = line.is_some_and(|line| ["y", "yes"].contains(&line.trim().to_lowercase().as_str()));

@@ -19,6 +19,7 @@ mod chat;
 mod console;
 mod display;
 mod inspect;
+mod lines;
 mod logs;
 mod options;
 mod serve;
@@ -94,6 +95,7 @@ impl Cli {
                 return ExitCode::from(if error.use_stderr() { 2 } else { 0 });
             }
         };
+        console::escape_panics();
         let outcome = crate::sync::block_on(self.dispatch(args.command)).unwrap_or_else(|error| Err(error.into()));
         outcome.err().map_or(ExitCode::SUCCESS, Exit::report)
     }

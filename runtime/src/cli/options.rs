@@ -18,6 +18,7 @@ pub(super) fn read(cli: &Cli, args: &args::Chat) -> Result<(Option<AnyModel>, Se
             "top_p" => settings.top_p = typed(key, value, "a number")?,
             "max_output_tokens" | "max_tokens" => settings.max_output_tokens = typed(key, value, "a whole number")?,
             "effort" => settings.effort = typed(key, value, "none, low, medium, high or max")?,
+            "show_reasoning" => settings.show_reasoning = typed(key, value, "true or false")?,
             "parallel_calls" => settings.parallel_calls = typed(key, value, "true or false")?,
             "tool_choice" => {
                 settings.tool_choice =

@@ -177,15 +177,22 @@ impl Executor {
 impl ExecutorBuilder {
     /// Lets `ask` decide what the handler puts off or, without one, what needs approval.
     ///
-    /// With `always`, it is asked about every call that the handler does not deny.
+    /// With `always`, it is asked about every call that the handler does not deny. The handler sees no more than before.
     pub(crate) fn then_ask<F>(mut self, always: bool, ask: impl Fn(ToolCall) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Decision> + Send + 'static,
     {
         let (handler, ask) = (self.config.approver.take(), Arc::new(ask));
+        let ask_if = self.config.ask_if.clone();
+        let is_the_handlers = move |call: &ToolCall, tool: &Tool| {
+            !always
+                || ask_if.iter().any(|asks| asks(call, tool))
+                || !tool.check(call).is_ok_and(|checked| !checked.needs_approval)
+        };
         let builder = if always { self.needs_approval_if(|_, _| true) } else { self };
         builder.on_approval(move |call, tool| {
-            let (first, ask) = (handler.as_ref().map(|handler| handler(call.clone(), tool)), ask.clone());
+            let handler = handler.as_ref().filter(|_| is_the_handlers(&call, &tool));
+            let (first, ask) = (handler.map(|handler| handler(call.clone(), tool)), ask.clone());
             async move {
                 match if let Some(first) = first { first.await } else { Decision::Later } {
                     Decision::Approve if always => ask(call).await,

@@ -15,14 +15,23 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) fn open(path: &Path) -> Result<Connection> {
     create_private(path)?;
+    // SQLite takes a file of one byte for an empty one.
+    if std::fs::metadata(path).is_ok_and(|file| file.len() == 1) {
+        return Err(Fault(LogErrorKind::Foreign, "this file is not a run log".into()));
+    }
     // Judged through a connection that cannot write, so that a file which is refused stays as it was.
     let looking = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-    match judge(&looking) {
+    let is_judged = match judge(&looking) {
+        Ok(()) => true,
         // Only a writer can roll back what a killed process left half done.
-        Err(Fault(LogErrorKind::Io, _)) | Ok(()) => drop(looking),
+        Err(Fault(LogErrorKind::Io, _)) => false,
         Err(refusal) => return Err(refusal),
-    }
+    };
+    drop(looking);
     let mut connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    if !is_judged {
+        judge(&connection)?;
+    }
     if version(&connection)? < MIGRATIONS.len() {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         // Read again under the lock: another process may have got here first.

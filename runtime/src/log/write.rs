@@ -95,8 +95,11 @@ impl Writer<'_> {
 
     /// True when the message is new.
     fn message(&self, snapshot: &Snapshot, position: i64, role: &str, text: &str) -> Result<bool> {
-        let values = params![self.conversation, position, role, text];
-        let find = "SELECT role = ?3 AND text = ?4 FROM messages WHERE conversation_id = ?1 AND position = ?2";
+        // Another run that began here is another run, even with the same prompt.
+        let own_run = (position == snapshot.first as i64).then_some(&snapshot.run);
+        let values = params![self.conversation, position, role, text, own_run];
+        let find = "SELECT role = ?3 AND text = ?4 AND run_id = coalesce(?5, run_id)
+                    FROM messages WHERE conversation_id = ?1 AND position = ?2";
         match self.log.prepare_cached(find)?.query_row(values, |row| row.get(0)).optional()? {
             Some(true) => Ok(false),
             Some(false) => Err(conflict("the conversation has gone on elsewhere")),

@@ -1,13 +1,13 @@
 //! One live connection to an MCP server.
 
 use std::collections::HashMap;
-use std::process::Stdio;
+
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use rmcp::model::{
     CallToolRequest, CallToolRequestParams, CallToolResult, CancelledNotificationParam, ClientConfig, Implementation,
     JsonObject, ListToolsRequest, PaginatedRequestParams, ProgressNotificationParam, ProgressToken, ProtocolVersion,
-    RequestId, ServerResult, SubscriptionFilter,
+    RequestId, ServerResult,
 };
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, NotificationContext, PeerRequestOptions, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
@@ -16,7 +16,9 @@ use rmcp::{ClientHandler, Peer, RoleClient, ServiceError};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
+use super::child::Child;
 use super::client::Target;
+use super::subscription::subscribe;
 use super::{McpClient, import};
 use crate::json::clip;
 use crate::sync::{lock, unless};
@@ -35,8 +37,7 @@ pub(super) struct Connection {
 
 struct Session {
     service: RunningService<RoleClient, Listener>,
-    /// Killed when it is dropped.
-    _child: Option<tokio::process::Child>,
+    _child: Option<Child>,
     closed: CancelToken,
 }
 
@@ -87,7 +88,8 @@ impl Connection {
         let opening = async {
             let session = self.connect().await?;
             let (peer, closed) = (session.service.peer().clone(), session.closed.clone());
-            self.listen(&peer, &closed).await;
+            let (inbox, patience) = (self.inbox.clone(), self.client.connect_timeout / 4);
+            subscribe(peer.clone(), patience, closed.clone(), move || inbox.list_changed.notify_one()).await;
             self.refresh(&peer).await?;
             *lock(&self.session) = Some(session);
             let follow = follow_changes(Arc::downgrade(&self), self.inbox.clone(), peer);
@@ -109,12 +111,10 @@ impl Connection {
         let (service, child) = match &self.client.target {
             Target::Child(command) => {
                 let mut command = command.lock().await;
-                let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn();
-                let mut child = spawned.map_err(|error| {
+                let (child, pipes) = Child::spawn(&mut command).map_err(|error| {
                     unreachable(format_args!("{:?} could not be started: {error}", command.as_std().get_program()))
                 })?;
-                let pipes =
-                    child.stdout.take().zip(child.stdin.take()).ok_or_else(|| unreachable("it has no pipes"))?;
+
                 (listener.serve_with_lifecycle(pipes, mode).await, Some(child))
             }
             Target::Http(url) => (listener.serve_with_lifecycle(self.http(url)?, mode).await, None),
@@ -137,25 +137,6 @@ impl Connection {
         }
         let url = url.parse().map_err(|error| format!("the server's URL is not valid: {error}"))?;
         Ok(StreamableHttpClientTransport::with_client(crate::http::client_for(&url).build()?, config))
-    }
-
-    /// From 2026-07-28 on, a server tells only the clients that ask.
-    async fn listen(&self, peer: &Peer<RoleClient>, closed: &CancelToken) {
-        let announces = peer.peer_info().is_some_and(|info| {
-            info.protocol_version >= ProtocolVersion::V_2026_07_28
-                && info.capabilities.tools.as_ref().is_some_and(|tools| tools.list_changed == Some(true))
-        });
-        let subscribing = timeout(
-            self.client.connect_timeout / 4,
-            peer.listen(SubscriptionFilter::builder().tools_list_changed().build()),
-        );
-        let Some(Ok(Ok(mut subscription))) = (if announces { Some(subscribing.await) } else { None }) else { return };
-        let (inbox, closed) = (self.inbox.clone(), closed.clone());
-        tokio::spawn(async move {
-            while let Ok(Ok(Some(_))) = unless(subscription.next(), closed.cancelled()).await {
-                inbox.list_changed.notify_one();
-            }
-        });
     }
 
     async fn refresh(self: &Arc<Self>, peer: &Peer<RoleClient>) -> Result<(), ToolError> {

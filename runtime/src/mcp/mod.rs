@@ -1,6 +1,7 @@
 //! The Model Context Protocol, in revisions 2025-11-25 and 2026-07-28: serve tools, and use other servers' tools.
 
 mod approval;
+mod child;
 mod client;
 mod connection;
 mod content;
@@ -9,6 +10,7 @@ mod http;
 mod import;
 mod listing;
 mod server;
+mod subscription;
 
 pub use client::McpClient;
 pub use http::{HttpOptions, HttpServer};

@@ -45,9 +45,10 @@ impl Default for Capabilities {
 impl Capabilities {
     pub(crate) fn takes(&self, attachment: &Attachment) -> bool {
         match () {
+            () if attachment.as_text().is_some() => true,
             () if attachment.is("image") => self.images,
             () if attachment.is("audio") => self.audio,
-            () => self.files || attachment.as_text().is_some(),
+            () => self.files,
         }
     }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Effort, Message, Settings, ToolChoice};
+use super::{Capabilities, Effort, Message, Settings, ToolChoice};
 use crate::registry::{Definitions, Offer};
 use crate::schema::{Dialect, Schema};
 use crate::tool::Tool;
@@ -55,6 +55,8 @@ pub struct Request<'a> {
     pub(crate) tool_choice: &'a ToolChoice,
     pub(crate) callable: Option<&'a [String]>,
     pub(crate) answer: Option<&'a Tool>,
+    /// Those of the HTTP model that sends it, for its adapter.
+    pub(crate) capabilities: Capabilities,
     pub(crate) listener: Option<&'a (dyn Fn(Delta) + Sync)>,
 }
 
@@ -102,6 +104,11 @@ impl<'a> Request<'a> {
     /// How hard the model is to reason.
     pub fn effort(&self) -> Option<Effort> {
         self.settings.effort
+    }
+
+    /// Whether a readable summary of the reasoning is wanted.
+    pub fn shows_reasoning(&self) -> bool {
+        self.settings.show_reasoning == Some(true)
     }
 
     /// The sampling temperature.

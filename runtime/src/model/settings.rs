@@ -87,6 +87,8 @@ settings! {
     max_output_tokens: u64,
     /// How hard the model reasons.
     effort: Effort,
+    /// Whether the provider is asked for a readable summary of the reasoning, which hosted models otherwise keep back.
+    show_reasoning: bool,
     /// The sampling temperature.
     temperature: f64,
     /// The share of probability that sampling draws from.

@@ -20,6 +20,7 @@ mod chat;
 mod failure;
 #[cfg(feature = "gemini")]
 mod gemini;
+mod media;
 mod models;
 #[cfg(feature = "openai")]
 mod responses;

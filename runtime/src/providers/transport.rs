@@ -18,6 +18,7 @@ use super::{Adapter, HttpModelBuilder, HttpRequest};
 use crate::json::{Json, OwnedJson};
 use crate::model::{Capabilities, Delta, Model, ModelError, ModelErrorKind, Reply, Request};
 use crate::sync::back_off;
+use crate::tool::Tool;
 
 /// A provider that asks for a longer wait gets its error passed on instead.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -66,6 +67,7 @@ impl Model for HttpModel {
 
     async fn respond(&self, request: Request<'_>) -> Result<Reply, ModelError> {
         let shared = &*self.0;
+        let request = Request { capabilities: shared.capabilities, ..request };
         let post = shared.post(shared.adapter.request(&shared.model, &request)?)?;
         let has_streamed = AtomicBool::new(false);
         let emit = |delta: Delta| {
@@ -76,7 +78,8 @@ impl Model for HttpModel {
             shared.limits.request.unwrap_or(Duration::from_secs(if request.is_streaming() { 3_600 } else { 600 }));
         let mut retry = 0;
         loop {
-            let tried = timeout(limit, shared.try_once(&post, request.is_streaming(), &emit)).await;
+            let was_turned_away = AtomicBool::new(false);
+            let tried = timeout(limit, shared.try_once(&post, request.is_streaming(), &emit, &was_turned_away)).await;
             let error = match tried.unwrap_or_else(|_| Err(timed_out("the request", limit))) {
                 Ok(reply) => return Ok(reply),
                 Err(error) => error,
@@ -84,7 +87,10 @@ impl Model for HttpModel {
             let wait = error
                 .retry_after()
                 .unwrap_or_else(|| back_off(Duration::from_millis(500), Duration::from_secs(8), retry));
+            // Once a provider has taken a request, its own tools may have run.
+            let may_have_run = !was_turned_away.into_inner() && request.tools().iter().any(Tool::is_hosted);
             if !error.is_retryable()
+                || may_have_run
                 || retry >= shared.limits.retries
                 || wait > LONGEST_WAIT
                 || has_streamed.load(Ordering::Relaxed)
@@ -141,17 +147,20 @@ impl Shared {
         post: &Post,
         is_streaming: bool,
         emit: &(dyn Fn(Delta) + Sync),
+        was_turned_away: &AtomicBool,
     ) -> Result<Reply, ModelError> {
         let sent = self.client.post(post.url.clone()).headers(post.headers.clone()).body(post.body.clone()).send();
         let patience = if is_streaming { self.limits.idle } else { Duration::MAX };
         let response = timeout(patience, sent)
             .await
             .map_err(|_| timed_out("the wait for a reply", patience))?
+            .inspect_err(|error| was_turned_away.store(error.is_connect(), Ordering::Relaxed))
             .map_err(failure::of_transport)?;
         let (status, headers) = (response.status(), response.headers().clone());
         let is_events =
             headers.get(CONTENT_TYPE).map_or(is_streaming, |kind| kind.as_bytes().starts_with(b"text/event-stream"));
         let outcome = if !status.is_success() {
+            was_turned_away.store(true, Ordering::Relaxed);
             let (mut body, mut chunks) = (Vec::new(), pin!(self.chunks(response, MAX_ERROR_BYTES)));
             while let Some(Ok(chunk)) = chunks.next().await {
                 body.extend(chunk);

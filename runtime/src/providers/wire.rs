@@ -3,29 +3,31 @@
 use std::borrow::Cow;
 
 use super::failure::bad_reply;
+use super::media::Media;
 use crate::json::{Json, OwnedJson};
-use crate::model::{Message, ModelError, ModelErrorKind, Prompt, Reply, Request, ToolChoice, Usage};
-use crate::tool::{Attachment, ToolCall, ToolResult, portable};
+use crate::model::{Message, ModelError, Prompt, Reply, Request, ToolChoice, Usage};
+use crate::schema::{Dialect, Family};
+use crate::tool::{Tool, ToolCall, ToolResult, portable};
 
 /// A bound on the lists that a stream reader searches, so that a hostile stream costs linear time.
 const MAX_PARTS: usize = 4_096;
 
 /// A history's entry, with a reply's results beside it.
 pub(super) enum Turn<'a> {
-    /// With whether it is the prompt that is being answered.
-    User(&'a Prompt, bool),
-    Assistant(&'a Reply, &'a [ToolResult]),
+    User(&'a Prompt, Media),
+    Assistant(&'a Reply, &'a [ToolResult], Media),
 }
 
 /// Each turn, with the length that the history has after it.
 pub(super) fn turns<'a>(request: &Request<'a>) -> impl Iterator<Item = (Turn<'a>, usize)> + use<'a> {
-    let history = request.history();
+    let (history, capabilities) = (request.history(), request.capabilities);
+    let media = move |is_newest_prompt| Media { capabilities, is_newest_prompt };
     history.iter().enumerate().filter_map(move |(index, message)| match (message, history.get(index + 1)) {
-        (Message::User(prompt), next) => Some((Turn::User(prompt, next.is_none()), index + 1)),
+        (Message::User(prompt), next) => Some((Turn::User(prompt, media(next.is_none())), index + 1)),
         (Message::Assistant(reply), Some(Message::Results(results))) => {
-            Some((Turn::Assistant(reply, results), index + 2))
+            Some((Turn::Assistant(reply, results, media(false)), index + 2))
         }
-        (Message::Assistant(reply), _) => Some((Turn::Assistant(reply, &[]), index + 1)),
+        (Message::Assistant(reply), _) => Some((Turn::Assistant(reply, &[], media(false)), index + 1)),
         (Message::Results(_), _) => None,
     })
 }
@@ -64,31 +66,33 @@ pub(super) fn result_text(result: &ToolResult) -> &str {
     }
 }
 
-/// The link, or the content as a `data:` URL.
-pub(super) fn url(attachment: &Attachment) -> Cow<'_, str> {
-    let data = || format!("data:{};base64,{}", attachment.media_type(), attachment.base64().unwrap_or_default()).into();
-    attachment.url().map_or_else(data, Cow::Borrowed)
+/// The provider's own tools that this step allows, and those that it withholds.
+pub(super) fn hosted<'a>(request: &Request<'a>, family: Family) -> (Vec<&'a Tool>, Vec<&'a Tool>) {
+    let own = request.tools().iter().filter(|tool| tool.hosted_by().is_some_and(|(host, _)| host == family));
+    own.partition(|tool| request.callable().is_none_or(|names| names.iter().any(|name| name == tool.name())))
 }
 
-/// Text in place of an attachment that the format has no form for. For the newest prompt that is an error instead.
-pub(super) fn as_words(attachment: &Attachment, is_newest_prompt: bool) -> Result<String, ModelError> {
-    let label = attachment.name().or(attachment.url()).unwrap_or("an attachment");
-    match attachment.as_text() {
-        Some(text) => Ok(format!("[{label}]\n{text}")),
-        None if is_newest_prompt => {
-            let form = if attachment.url().is_some() { "a link to " } else { "" };
-            Err(ModelError::new(
-                ModelErrorKind::Unsupported,
-                format!("this provider cannot take {form}{}", attachment.media_type()),
-            ))
-        }
-        None => Ok(format!("[{label} of type {}, which this model cannot be shown]", attachment.media_type())),
+/// The functions that may be called, when the step withholds any tool.
+pub(super) fn callable_functions<'a>(request: &Request<'a>) -> Option<Vec<&'a str>> {
+    let hosted: Vec<_> = request.tools().iter().filter(|tool| tool.is_hosted()).map(Tool::name).collect();
+    Some(request.callable()?.iter().map(String::as_str).filter(|name| !hosted.contains(name)).collect())
+}
+
+/// The declarations, without the hosted tools that are withheld: a call of one could not be refused here.
+pub(super) fn declarations<'a>(request: &Request<'a>, dialect: Dialect) -> Option<Json<'a>> {
+    let withheld = hosted(request, dialect.family()).1;
+    if withheld.is_empty() || *request.tool_choice() == ToolChoice::None {
+        let all = request.definitions(dialect);
+        return (!all.is_empty()).then(|| Json::Raw(all.as_json().into()));
     }
+    let kept = request.offer.declarations(dialect).filter(|declared| !withheld.contains(&declared.tool));
+    Some(kept.map(|declared| declared.json).collect::<Json<'_>>()).filter(|kept| !kept.items().is_empty())
 }
 
 /// OpenAI's `tool_choice`. `named` and `allowed` write the parts in which its two formats differ.
 pub(super) fn openai_choice<'a>(
     request: &Request<'a>,
+    family: Family,
     named: impl Fn(&'a str) -> Json<'a>,
     allowed: Option<fn(&'static str, Json<'a>) -> Json<'a>>,
 ) -> Option<Json<'a>> {
@@ -99,9 +103,10 @@ pub(super) fn openai_choice<'a>(
         ToolChoice::Auto => "auto",
     };
     // A list of functions would shut out the hosted tools too.
-    let names = request.callable().filter(|_| !request.tools().iter().any(|tool| tool.is_hosted()));
+    let names = callable_functions(request).filter(|_| hosted(request, family).0.is_empty());
     match names.zip(allowed) {
-        Some((names, allowed)) => Some(allowed(mode, names.iter().map(|name| named(name)).collect())),
+        Some((names, _)) if names.is_empty() => Some("none".into()),
+        Some((names, allowed)) => Some(allowed(mode, names.into_iter().map(named).collect())),
         None => (mode != "auto").then(|| mode.into()),
     }
 }
@@ -130,9 +135,12 @@ pub(super) fn check_room(parts: usize) -> Result<(), ModelError> {
     if parts < MAX_PARTS { Ok(()) } else { Err(bad_reply(format!("it has more than {MAX_PARTS} parts"))) }
 }
 
-/// The first version in a model's name: (5, 6) for `gpt-5.6-mini` and for `claude-opus-5-6`.
+/// The version in a model's name: (5, 6) for `gpt-5.6-mini` and for `claude-opus-5-6`, (4, 0) for `gpt-4o-2024-08-06`.
 pub(super) fn version(model: &str) -> Option<(u32, u32)> {
-    let short = |part: &str| part.parse().ok().filter(|_| part.len() <= 2);
-    let mut parts = model.split(['-', '.', '/']).skip_while(|part| short(part).is_none());
-    Some((short(parts.next()?)?, parts.next().and_then(short).unwrap_or(0)))
+    let mut parts = model.split(['-', '.', '/', '@', ':']).skip_while(|part| !part.starts_with(char::is_numeric));
+    let first = parts.next()?;
+    let digits = first.trim_end_matches(char::is_alphabetic);
+    // Not a date, a size or the 35 of `gpt-35-turbo`.
+    let small = |part: &str| part.parse().ok().filter(|number| *number < 20 && (part == "0" || !part.starts_with('0')));
+    Some((small(digits)?, parts.next().filter(|_| digits == first).and_then(small).unwrap_or(0)))
 }

@@ -69,6 +69,12 @@ impl Catalog {
         self.toolsets.iter().map(|(toolset, _)| toolset)
     }
 
+    /// Whether a test has replaced each of the toolset's tools, and so does not want its real hook to run.
+    pub(super) fn is_canned(&self, toolset: &Toolset) -> bool {
+        let mut own = self.offer.tools().iter().filter(|tool| tool.owners().contains(toolset)).peekable();
+        own.peek().is_some() && own.all(|tool| tool.unprepared().next().is_none())
+    }
+
     /// The first late tool that was left out by a toolset that `matters`.
     pub(super) fn late_fault(&self, matters: impl Fn(&Toolset) -> bool) -> Result<(), PrepareError> {
         let mut late = self.faults.iter().filter_map(|fault| Some((fault.late_in.as_ref()?, &fault.error)));

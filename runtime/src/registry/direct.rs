@@ -40,7 +40,8 @@ impl Registry {
     /// Runs each `#[prepare]` hook that has not yet succeeded. One failure does not keep the others from running.
     pub async fn prepare(&self) -> Result<(), PrepareError> {
         let mut outcome = Ok(());
-        for toolset in self.catalog().toolsets() {
+        let catalog = self.catalog();
+        for toolset in catalog.toolsets().filter(|toolset| !toolset.is_prepared() && !catalog.is_canned(toolset)) {
             outcome = outcome.and(toolset.prepare().await);
         }
         outcome.and_then(|()| self.catalog().late_fault(|_| true))

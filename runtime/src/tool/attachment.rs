@@ -70,7 +70,7 @@ impl Attachment {
 
     /// The content of a text file.
     pub(crate) fn as_text(&self) -> Option<&str> {
-        let is_text = self.is("text") || self.media_type.ends_with("json") || self.media_type.ends_with("/xml");
+        let is_text = self.is("text") || ["json", "/xml", "+xml"].iter().any(|end| self.media_type.ends_with(end));
         std::str::from_utf8(self.bytes().filter(|_| is_text)?).ok()
     }
 }

@@ -8,7 +8,7 @@ use super::Run;
 use crate::agent::{AgentError, AgentErrorKind};
 use crate::json::Json;
 use crate::model::{Message, Prompt};
-use crate::schema::Dialect;
+use crate::schema::{Dialect, StrictCost};
 use crate::tool::{Tool, ToolCall};
 
 const NAME: &str = "answer";
@@ -97,9 +97,9 @@ impl Run {
             return Err(AgentError::new(AgentErrorKind::Settings, format!("the answer's type cannot be used: {flaw}")));
         }
         // Where a schema cannot be strict, providers treat it as a hint or refuse it.
-        let is_strict = [Dialect::OpenAiResponsesStrict, Dialect::AnthropicStrict]
-            .iter()
-            .all(|dialect| format.tool.lowered(*dialect).strict);
+        let [openai, anthropic] =
+            [Dialect::OpenAiResponsesStrict, Dialect::AnthropicStrict].map(|dialect| format.tool.lowered(dialect));
+        let is_strict = openai.strict && anthropic.strict && StrictCost::default().admit(&anthropic.schema.0);
         if !(native && is_strict) && self.format.is_none() {
             let schema = &format.tool.lowered(Dialect::Mcp).schema;
             let ask = format!(

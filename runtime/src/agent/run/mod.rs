@@ -22,7 +22,7 @@ pub use outcome::{Step, Stop};
 pub(crate) use recovery::{Recovered, Recovery};
 
 use super::{AgentError, AgentErrorKind};
-use crate::model::{Message, Prompt, Reply, Request, Settings, ToolChoice, Usage};
+use crate::model::{Capabilities, Message, Prompt, Reply, Request, Settings, ToolChoice, Usage};
 use crate::registry::Registry;
 use crate::tool::{Tool, ToolCall, ToolResult, fresh_id};
 
@@ -239,6 +239,7 @@ impl Run {
             tool_choice: if is_off { &ToolChoice::None } else { forced.unwrap_or(&ToolChoice::Auto) },
             callable: self.callable.as_deref(),
             answer: self.format.as_ref().and_then(AnswerFormat::native),
+            capabilities: Capabilities::default(),
             listener: None,
         }
     }

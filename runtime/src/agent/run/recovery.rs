@@ -52,6 +52,7 @@ impl Run {
             declared: Declared::load(Some(log.tools)),
             first: log.first.min(log.history.len()),
             phase: log.stop.filter(|stop| *stop != Stop::Paused).map_or(Phase::Ask, Phase::Stopped),
+
             recorded: (log.history.len(), 0),
             history: log.history.into(),
             mail: log.mail,
@@ -99,6 +100,7 @@ impl Run {
             run: self.id.clone(),
             profile: self.profile.clone(),
             instructions: self.settings.instructions.as_deref().map(str::to_owned),
+            first: self.first,
             from: self.recorded.0,
             messages,
             tools: (self.declared.offer().tools().len() != self.recorded.1).then(|| self.declared.save()).flatten(),
@@ -106,6 +108,11 @@ impl Run {
             stop: self.stop().cloned(),
             error,
         }
+    }
+
+    /// For a run that comes from elsewhere, whose new log may know none of it.
+    pub(in crate::agent) fn mark_unrecorded(&mut self) {
+        self.recorded = (0, 0);
     }
 
     pub(in crate::agent) fn mark_recorded(&mut self) {

@@ -66,11 +66,10 @@ impl Adapter for Anthropic {
     }
 
     fn request(&self, model: &str, request: &Request<'_>) -> Result<HttpRequest, ModelError> {
-        let late = request::late_tools(model, request);
+        let late = request::Late::of(model, request);
         let mut post = HttpRequest::new("/messages", request::body(self, model, request, late)?.to_text());
         post.headers.push(("anthropic-version", self.version.clone()));
-        post.headers
-            .extend((!late.is_empty()).then(|| ("anthropic-beta", "mid-conversation-tool-changes-2026-07-01".into())));
+        post.headers.extend(late.beta().map(|beta| ("anthropic-beta", beta.into())));
         Ok(post)
     }
 
@@ -88,6 +87,10 @@ fn is_current(model: &str) -> bool {
     model.contains("fable")
         || model.contains("mythos")
         || (model.contains("claude") && wire::version(model) >= Some((5, 5)))
+}
+
+fn always_thinks(model: &str) -> bool {
+    is_current(model) && !model.contains("sonnet") && !model.contains("haiku")
 }
 
 fn is_call(block: &Json<'_>) -> bool {

@@ -1,24 +1,58 @@
 //! Messages requests.
 
-use super::{Anthropic, FORMAT, is_call, is_current};
+use super::{Anthropic, FORMAT, always_thinks, is_call, is_current};
 use crate::json::{Json, object};
-use crate::model::{Addition, Effort, ModelError, Reply, Request, ToolChoice};
+use crate::model::{Addition, Effort, Finish, ModelError, ModelErrorKind, Reply, Request, ToolChoice};
+use crate::providers::media::{IMAGES, Media};
 use crate::providers::wire::{self, Turn};
-use crate::schema::Dialect;
+use crate::schema::{Dialect, Family, StrictCost};
 use crate::tool::{Attachment, ToolResult};
 
-/// The tools that must be deferred and announced, so that the request's prefix stays as it was.
-pub(super) fn late_tools<'a>(model: &str, request: &Request<'a>) -> &'a [Addition] {
-    // The provider refuses a list in which every tool is deferred.
-    if is_current(model) && request.additions.len() < request.tools().len() { request.additions } else { &[] }
+/// How tools that came after the first request are declared.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Late {
+    /// Like any other, since there are none or the model does not mind.
+    Appended,
+    /// Deferred and announced, so that the request's prefix stays as it was.
+    Announced,
+    /// Like any other, at the price of the reasoning that was signed under the old list.
+    Rebound,
+}
+
+impl Late {
+    pub(super) fn of(model: &str, request: &Request<'_>) -> Self {
+        let (late, tools) = (request.additions, request.tools());
+        if late.is_empty() || !is_current(model) {
+            Self::Appended
+        } else if late.len() == tools.len() || late.iter().any(|addition| tools[addition.tool].is_hosted()) {
+            // The provider refuses a list in which every tool is deferred, and only functions can be announced.
+            Self::Rebound
+        } else {
+            Self::Announced
+        }
+    }
+
+    pub(super) fn beta(self) -> Option<&'static str> {
+        match self {
+            Self::Appended => None,
+            Self::Announced => Some("mid-conversation-tool-changes-2026-07-01"),
+            Self::Rebound => Some("thinking-binding-controls-2026-08-01"),
+        }
+    }
 }
 
 pub(super) fn body<'a>(
     options: &Anthropic,
     model: &'a str,
     request: &Request<'a>,
-    late: &[Addition],
+    policy: Late,
 ) -> Result<Json<'a>, ModelError> {
+    let is_open = matches!(request.tool_choice(), ToolChoice::Auto | ToolChoice::Required);
+    if let Some(tool) = wire::hosted(request, Family::Anthropic).1.first().filter(|_| is_open) {
+        let message = format!("the hosted tool {:?} cannot be withheld from one step; use a profile", tool.name());
+        return Err(ModelError::new(ModelErrorKind::Unsupported, message));
+    }
+    let late = if policy == Late::Announced { request.additions } else { &[] };
     let mut body = object! {"model": model, "max_tokens": request.max_output_tokens().unwrap_or(16_000)};
     body.set_some("system", request.instructions());
     body.set("messages", messages(request, late)?);
@@ -37,10 +71,16 @@ pub(super) fn body<'a>(
     }
     let mut output = object! {};
     match request.effort() {
-        Some(Effort::None) => body.set("thinking", object! {"type": "disabled"}),
-        effort => output.set_some("effort", effort.map(|effort| effort.word("max"))),
+        Some(Effort::None) if !always_thinks(model) => body.set("thinking", object! {"type": "disabled"}),
+        effort => {
+            let effort = effort.map(|effort| if effort == Effort::None { Effort::Low } else { effort });
+            output.set_some("effort", effort.map(|effort| effort.word("max")));
+            body.set_some("thinking", thinking(request, policy));
+        }
     }
-    if let Some((schema, true)) = request.answer_schema(Dialect::AnthropicStrict) {
+    if let Some((schema, true)) = request.answer_schema(Dialect::AnthropicStrict)
+        && StrictCost::default().admit(&schema.0)
+    {
         output.set("format", object! {"type": "json_schema", "schema": schema.0.clone()});
     }
     body.set_some("output_config", (!output.entries().is_empty()).then_some(output));
@@ -48,6 +88,14 @@ pub(super) fn body<'a>(
     body.set_some("top_p", request.top_p());
     body.set_some("stream", request.is_streaming().then_some(true));
     Ok(body)
+}
+
+fn thinking<'a>(request: &Request<'a>, late: Late) -> Option<Json<'a>> {
+    let mut thinking = object! {"type": "adaptive"};
+    thinking.set_some("display", request.shows_reasoning().then_some("summarized"));
+    thinking
+        .set_some("block_binding", (late == Late::Rebound).then(|| object! {"prefix_mismatch_behavior": "drop_block"}));
+    (thinking.entries().len() > 1).then_some(thinking)
 }
 
 fn tool_choice<'a>(request: &Request<'a>) -> Option<Json<'a>> {
@@ -67,39 +115,40 @@ fn messages<'a>(request: &Request<'a>, mut late: &[Addition]) -> Result<Vec<Json
     let mut messages = Vec::new();
     for (turn, length) in wire::turns(request) {
         match turn {
-            Turn::User(prompt, is_newest) => {
+            Turn::User(prompt, media) => {
                 let text = if prompt.text().trim().is_empty() && prompt.attachments().is_empty() {
                     "(no text)"
                 } else {
                     prompt.text()
                 };
-                messages.push(object! {"role": "user", "content": content(text, prompt.attachments(), is_newest)?});
+                messages.push(object! {"role": "user", "content": content(text, prompt.attachments(), media)?});
             }
-            Turn::Assistant(reply, results) => step(reply, results, &mut messages)?,
+            // The provider asks that such a reply be discarded.
+            Turn::Assistant(reply, ..) if matches!(reply.finish(), Finish::Failed(why) if why == "schema_enforcement_failed") =>
+                {}
+            Turn::Assistant(reply, results, media) => step(reply, results, media, &mut messages)?,
         }
         let due;
         (due, late) = late.split_at(late.iter().take_while(|addition| addition.after <= length).count());
         let announce = |addition: &Addition| {
-            let tool = &request.tools()[addition.tool];
-            (!tool.is_hosted()).then(
-                || object! {"type": "tool_addition", "tool": object! {"type": "tool_reference", "name": tool.name()}},
-            )
+            let tool = object! {"type": "tool_reference", "name": request.tools()[addition.tool].name()};
+            object! {"type": "tool_addition", "tool": tool}
         };
-        let blocks: Vec<_> = due.iter().filter_map(announce).collect();
+        let blocks: Vec<_> = due.iter().map(announce).collect();
         messages.extend((!blocks.is_empty()).then(|| object! {"role": "system", "content": blocks}));
     }
     Ok(messages)
 }
 
-fn content<'a>(text: &'a str, attachments: &'a [Attachment], is_newest: bool) -> Result<Json<'a>, ModelError> {
+fn content<'a>(text: &'a str, attachments: &'a [Attachment], media: Media) -> Result<Json<'a>, ModelError> {
     if attachments.is_empty() {
         return Ok(text.into());
     }
     let block = |attachment: &'a Attachment| {
-        let kind = match attachment.media_type() {
-            "image/png" | "image/jpeg" | "image/gif" | "image/webp" => "image",
+        let kind = match media.kind(attachment) {
+            kind if IMAGES.contains(&kind) => "image",
             "application/pdf" => "document",
-            _ => return Ok(object! {"type": "text", "text": wire::as_words(attachment, is_newest)?}),
+            _ => return Ok(object! {"type": "text", "text": media.as_words(attachment)?}),
         };
         let source = match attachment.url() {
             Some(url) => object! {"type": "url", "url": url},
@@ -113,7 +162,12 @@ fn content<'a>(text: &'a str, attachments: &'a [Attachment], is_newest: bool) ->
     text.into_iter().chain(attachments.iter().map(block)).collect()
 }
 
-fn step<'a>(reply: &'a Reply, results: &'a [ToolResult], messages: &mut Vec<Json<'a>>) -> Result<(), ModelError> {
+fn step<'a>(
+    reply: &'a Reply,
+    results: &'a [ToolResult],
+    media: Media,
+    messages: &mut Vec<Json<'a>>,
+) -> Result<(), ModelError> {
     let native = wire::native(reply, FORMAT, |blocks| blocks.items().iter().filter(|block| is_call(block)).count());
     let mut blocks = native.map(Json::into_items).unwrap_or_else(|| {
         let calls = reply.calls().iter().map(|_| object! {"type": "tool_use"});
@@ -126,7 +180,7 @@ fn step<'a>(reply: &'a Reply, results: &'a [ToolResult], messages: &mut Vec<Json
         block.set("id", id.clone());
         block.set("name", wire::name(call));
         block.set("input", Json::Raw(call.arguments().into()));
-        let mut answer = object! {"type": "tool_result", "tool_use_id": id, "content": content(wire::result_text(result), result.attachments(), false)?};
+        let mut answer = object! {"type": "tool_result", "tool_use_id": id, "content": content(wire::result_text(result), result.attachments(), media)?};
         answer.set_some("is_error", result.is_error().then_some(true));
         answers.push(answer);
     }

@@ -182,7 +182,13 @@ impl Reader {
         // With neither a new id nor a new index, a name and a new object after a whole one still start a call.
         let opens = function.at("arguments").is_object() || function.text("arguments").starts_with('{');
         let is_whole = |text: &str| text.len() > 2 && text.ends_with('}') && Json::parse(text).is_ok();
-        let starts_over = id.is_empty() && !name.is_empty() && opens && is_whole(known.text("arguments"));
+        // Under the same id, the same arguments are the same call sent again.
+        let is_resent = || match function.at("arguments") {
+            Json::String(text) => known.text("arguments").starts_with(text.as_ref()),
+            parsed => known.at("arguments").is(&parsed.to_text()),
+        };
+        let starts_over =
+            !name.is_empty() && opens && is_whole(known.text("arguments")) && (id.is_empty() || !is_resent());
         (!is_renamed && !starts_over).then_some(index)
     }
 }

@@ -3,20 +3,26 @@
 use super::{FORMAT, OpenAiChat};
 use crate::json::{Json, object};
 use crate::model::{Effort, ModelError, ModelErrorKind, Reply, Request};
+use crate::providers::media::{IMAGES, Media, url};
 use crate::providers::wire::{self, Turn};
 use crate::schema::Dialect;
 use crate::tool::{Attachment, ToolResult};
 
+const REASONING: &str = "reasoning_content";
+
 pub(super) fn body<'a>(options: OpenAiChat, model: &'a str, request: &Request<'a>) -> Result<Json<'a>, ModelError> {
-    let mut body = object! {"model": model, "messages": messages(request)?};
-    let tools = request.definitions(if options.strict { Dialect::OpenAiChatStrict } else { Dialect::OpenAiChat });
+    let mut body = object! {"model": model, "messages": messages(model, request)?};
+    let dialect = if options.strict { Dialect::OpenAiChatStrict } else { Dialect::OpenAiChat };
     let mut effort = request.effort();
-    if !tools.is_empty() {
-        body.set("tools", Json::Raw(tools.as_json().into()));
+    if let Some(tools) = wire::declarations(request, dialect) {
+        body.set("tools", tools);
         let named = |name| object! {"type": "function", "function": object! {"name": name}};
         let allowed =
             |mode, tools| object! {"type": "allowed_tools", "allowed_tools": object! {"mode": mode, "tools": tools}};
-        body.set_some("tool_choice", wire::openai_choice(request, named, options.allowed_tools.then_some(allowed)));
+        body.set_some(
+            "tool_choice",
+            wire::openai_choice(request, dialect.family(), named, options.allowed_tools.then_some(allowed)),
+        );
         body.set_some("parallel_tool_calls", request.parallel_calls());
         if model.starts_with("gpt-")
             && !model.contains("oss")
@@ -42,16 +48,19 @@ pub(super) fn body<'a>(options: OpenAiChat, model: &'a str, request: &Request<'a
     Ok(body)
 }
 
-fn messages<'a>(request: &Request<'a>) -> Result<Vec<Json<'a>>, ModelError> {
+fn messages<'a>(model: &str, request: &Request<'a>) -> Result<Vec<Json<'a>>, ModelError> {
     let mut messages: Vec<_> =
         request.instructions().map(|text| object! {"role": "system", "content": text}).into_iter().collect();
     for (turn, _) in wire::turns(request) {
         match turn {
-            Turn::User(prompt, is_newest) => {
-                messages.push(user(prompt.text(), prompt.attachments().iter(), is_newest)?)
-            }
-            Turn::Assistant(reply, results) => step(reply, results, &mut messages)?,
+            Turn::User(prompt, media) => messages.push(user(prompt.text(), prompt.attachments().iter(), media)?),
+            Turn::Assistant(reply, results, media) => step(reply, results, media, &mut messages)?,
         }
+    }
+    // A server that wants its reasoning back wants the field on every reply, also on one that it did not write.
+    if model.contains("deepseek") || messages.iter().any(|message| message.has(REASONING)) {
+        let lacks_it = |message: &&mut Json<'_>| message.at("role").is("assistant") && message.at(REASONING).is_null();
+        messages.iter_mut().filter(lacks_it).for_each(|message| message.set(REASONING, ""));
     }
     Ok(messages)
 }
@@ -59,9 +68,9 @@ fn messages<'a>(request: &Request<'a>) -> Result<Vec<Json<'a>>, ModelError> {
 fn user<'a>(
     text: &'a str,
     attachments: impl Iterator<Item = &'a Attachment>,
-    is_newest: bool,
+    media: Media,
 ) -> Result<Json<'a>, ModelError> {
-    let mut parts = attachments.map(|attachment| part(attachment, is_newest)).collect::<Result<Vec<_>, _>>()?;
+    let mut parts = attachments.map(|attachment| part(attachment, media)).collect::<Result<Vec<_>, _>>()?;
     if parts.is_empty() {
         return Ok(object! {"role": "user", "content": text});
     }
@@ -69,24 +78,28 @@ fn user<'a>(
     Ok(object! {"role": "user", "content": parts})
 }
 
-fn part(attachment: &Attachment, is_newest: bool) -> Result<Json<'_>, ModelError> {
+fn part(attachment: &Attachment, media: Media) -> Result<Json<'_>, ModelError> {
     let audio = |format, data| object! {"type": "input_audio", "input_audio": object! {"data": data, "format": format}};
-    Ok(match (attachment.media_type(), attachment.bytes()) {
-        _ if attachment.is("image") => {
-            object! {"type": "image_url", "image_url": object! {"url": wire::url(attachment)}}
+    Ok(match (media.kind(attachment), attachment.bytes()) {
+        (kind, _) if IMAGES.contains(&kind) => {
+            object! {"type": "image_url", "image_url": object! {"url": url(attachment)}}
         }
         ("audio/wav" | "audio/x-wav", Some(_)) => audio("wav", attachment.base64().unwrap_or_default()),
         ("audio/mpeg" | "audio/mp3", Some(_)) => audio("mp3", attachment.base64().unwrap_or_default()),
         ("application/pdf", Some(_)) => {
-            let file =
-                object! {"filename": attachment.name().unwrap_or("file.pdf"), "file_data": wire::url(attachment)};
+            let file = object! {"filename": attachment.name().unwrap_or("file.pdf"), "file_data": url(attachment)};
             object! {"type": "file", "file": file}
         }
-        _ => object! {"type": "text", "text": wire::as_words(attachment, is_newest)?},
+        _ => object! {"type": "text", "text": media.as_words(attachment)?},
     })
 }
 
-fn step<'a>(reply: &'a Reply, results: &'a [ToolResult], messages: &mut Vec<Json<'a>>) -> Result<(), ModelError> {
+fn step<'a>(
+    reply: &'a Reply,
+    results: &'a [ToolResult],
+    media: Media,
+    messages: &mut Vec<Json<'a>>,
+) -> Result<(), ModelError> {
     let native = wire::native(reply, FORMAT, |message| message.at("tool_calls").items().len());
     let mut message = native.unwrap_or_else(|| object! {"role": "assistant", "content": reply.text()});
     let mut calls = message.remove("tool_calls").unwrap_or_default().into_items();
@@ -108,7 +121,7 @@ fn step<'a>(reply: &'a Reply, results: &'a [ToolResult], messages: &mut Vec<Json
     // A tool message takes only text.
     let mut attachments = results.iter().flat_map(ToolResult::attachments).peekable();
     if attachments.peek().is_some() {
-        messages.push(user("The attachments of the tool results above:", attachments, false)?);
+        messages.push(user("The attachments of the tool results above:", attachments, media)?);
     }
     Ok(())
 }

@@ -54,7 +54,7 @@ impl Adapter for Gemini {
             _ = if is_plain { path.write_char(byte.into()) } else { write!(path, "%{byte:02X}") };
         }
         path += if request.is_streaming() { ":streamGenerateContent?alt=sse" } else { ":generateContent" };
-        Ok(HttpRequest::new(path, request::body(*self, is_old(model), request).to_text()))
+        Ok(HttpRequest::new(path, request::body(*self, is_old(model), request)?.to_text()))
     }
 
     fn read(&self, body: &str) -> Result<Reply, ModelError> {

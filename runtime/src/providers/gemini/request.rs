@@ -2,25 +2,26 @@
 
 use super::{FORMAT, Gemini};
 use crate::json::{Json, object};
-use crate::model::{Effort, Reply, Request, ToolChoice};
+use crate::model::{Effort, ModelError, Reply, Request, ToolChoice};
+use crate::providers::media::Media;
 use crate::providers::wire::{self, Turn};
 use crate::schema::{Dialect, Family};
-use crate::tool::{Attachment, ToolResult};
+use crate::tool::{Attachment, Tool, ToolResult};
 
 /// Stands for the signature of a call that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
-pub(super) fn body<'a>(options: Gemini, is_old: bool, request: &Request<'a>) -> Json<'a> {
+pub(super) fn body<'a>(options: Gemini, is_old: bool, request: &Request<'a>) -> Result<Json<'a>, ModelError> {
     let mut contents = Vec::new();
     for (turn, _) in wire::turns(request) {
         match turn {
-            Turn::User(prompt, _) => {
+            Turn::User(prompt, media) => {
                 let text = (!prompt.text().is_empty() || prompt.attachments().is_empty())
-                    .then(|| object! {"text": prompt.text()});
-                contents
-                    .push(content("user", text.into_iter().chain(prompt.attachments().iter().map(media)).collect()));
+                    .then(|| Ok(object! {"text": prompt.text()}));
+                let attachments = prompt.attachments().iter().map(|attachment| part(attachment, media));
+                contents.push(content("user", text.into_iter().chain(attachments).collect::<Result<_, _>>()?));
             }
-            Turn::Assistant(reply, results) => step(reply, results, is_old, &mut contents),
+            Turn::Assistant(reply, results, media) => step(reply, results, media, is_old, &mut contents)?,
         }
     }
     let mut body = object! {"contents": contents};
@@ -31,8 +32,7 @@ pub(super) fn body<'a>(options: Gemini, is_old: bool, request: &Request<'a>) -> 
     let functions = request.definitions(Dialect::Gemini);
     let declared =
         (!functions.is_empty()).then(|| object! {"functionDeclarations": Json::Raw(functions.as_json().into())});
-    let hosted =
-        request.tools().iter().filter_map(|tool| tool.hosted_by().filter(|(family, _)| *family == Family::Gemini));
+    let hosted = wire::hosted(request, Family::Gemini).0.into_iter().filter_map(Tool::hosted_by);
     let tools: Vec<_> =
         declared.into_iter().chain(hosted.filter_map(|(_, declaration)| declaration.0.clone().ok())).collect();
     body.set_some("tools", (!tools.is_empty()).then_some(tools));
@@ -40,23 +40,23 @@ pub(super) fn body<'a>(options: Gemini, is_old: bool, request: &Request<'a>) -> 
     body.set_some("toolConfig", calling.map(|calling| object! {"functionCallingConfig": calling}));
     let config = generation(is_old, request);
     body.set_some("generationConfig", (!config.entries().is_empty()).then_some(config));
-    body
+    Ok(body)
 }
 
 fn calling<'a>(options: Gemini, request: &Request<'a>) -> Option<Json<'a>> {
+    let callable = wire::callable_functions(request);
     let (mode, names) = match request.tool_choice() {
+        _ if callable.as_ref().is_some_and(Vec::is_empty) => ("NONE", None),
         ToolChoice::None => ("NONE", None),
-        ToolChoice::Required => ("ANY", request.callable()),
-        ToolChoice::Tool(name) => ("ANY", Some(std::slice::from_ref(name))),
-        ToolChoice::Auto if options.strict || request.callable().is_some() => ("VALIDATED", request.callable()),
+        ToolChoice::Required => ("ANY", callable),
+        ToolChoice::Tool(name) => ("ANY", Some(vec![name.as_str()])),
+        ToolChoice::Auto if options.strict || callable.is_some() => ("VALIDATED", callable),
         ToolChoice::Auto => return None,
     };
-    let is_function = |name: &&String| !request.tools().iter().any(|tool| tool.is_hosted() && tool.name() == *name);
+
     let mut calling = object! {"mode": mode};
-    calling.set_some(
-        "allowedFunctionNames",
-        names.map(|names| names.iter().filter(is_function).map(|name| name.as_str().into()).collect::<Json<'_>>()),
-    );
+    calling
+        .set_some("allowedFunctionNames", names.map(|names| names.into_iter().map(Json::from).collect::<Json<'_>>()));
     Some(calling)
 }
 
@@ -65,7 +65,8 @@ fn generation<'a>(is_old: bool, request: &Request<'a>) -> Json<'a> {
     config.set_some("maxOutputTokens", request.max_output_tokens());
     config.set_some("temperature", request.temperature());
     config.set_some("topP", request.top_p());
-    let thinking = |effort| {
+    let mut thinking = object! {};
+    if let Some(effort) = request.effort() {
         let (level, budget) = match effort {
             Effort::None => ("MINIMAL", 0_u64),
             Effort::Low => ("LOW", 2_048),
@@ -73,12 +74,13 @@ fn generation<'a>(is_old: bool, request: &Request<'a>) -> Json<'a> {
             Effort::High | Effort::Max => ("HIGH", 24_576),
         };
         if is_old {
-            object! {"thinkingBudget": budget}
+            thinking.set("thinkingBudget", budget);
         } else {
-            object! {"thinkingLevel": level}
+            thinking.set("thinkingLevel", level);
         }
-    };
-    config.set_some("thinkingConfig", request.effort().map(thinking));
+    }
+    thinking.set_some("includeThoughts", request.shows_reasoning().then_some(true));
+    config.set_some("thinkingConfig", (!thinking.entries().is_empty()).then_some(thinking));
     if let Some((schema, _)) = request.answer_schema(Dialect::Gemini) {
         config.set("responseMimeType", "application/json");
         config.set("responseJsonSchema", schema.0.clone());
@@ -90,7 +92,15 @@ fn content<'a>(role: &'static str, parts: Vec<Json<'a>>) -> Json<'a> {
     object! {"role": role, "parts": parts}
 }
 
-fn media(attachment: &Attachment) -> Json<'_> {
+fn part(attachment: &Attachment, media: Media) -> Result<Json<'_>, ModelError> {
+    let kinds = ["image/png", "image/jpeg", "image/webp", "image/hei", "audio/", "video/", "application/pdf", "text/"];
+    if kinds.iter().any(|start| media.kind(attachment).starts_with(start)) {
+        return Ok(data(attachment));
+    }
+    Ok(object! {"text": media.as_words(attachment)?})
+}
+
+fn data(attachment: &Attachment) -> Json<'_> {
     match attachment.url() {
         Some(url) => object! {"fileData": object! {"mimeType": attachment.media_type(), "fileUri": url}},
         None => {
@@ -99,7 +109,13 @@ fn media(attachment: &Attachment) -> Json<'_> {
     }
 }
 
-fn step<'a>(reply: &'a Reply, results: &'a [ToolResult], is_old: bool, contents: &mut Vec<Json<'a>>) {
+fn step<'a>(
+    reply: &'a Reply,
+    results: &'a [ToolResult],
+    media: Media,
+    is_old: bool,
+    contents: &mut Vec<Json<'a>>,
+) -> Result<(), ModelError> {
     let native =
         wire::native(reply, FORMAT, |parts| parts.items().iter().filter(|part| part.has("functionCall")).count());
     let mut parts = native.map(Json::into_items).unwrap_or_else(|| {
@@ -129,11 +145,13 @@ fn step<'a>(reply: &'a Reply, results: &'a [ToolResult], is_old: bool, contents:
         }
         let fits_inside = |attachment: &&Attachment| {
             let kinds = ["image/png", "image/jpeg", "image/webp", "application/pdf", "text/plain"];
-            !is_old && attachment.url().is_none() && kinds.contains(&attachment.media_type())
+            !is_old && attachment.url().is_none() && kinds.contains(&media.kind(attachment))
         };
         let (inside, outside): (Vec<_>, Vec<_>) = result.attachments().iter().partition(fits_inside);
-        answer.set_some("parts", (!inside.is_empty()).then(|| inside.into_iter().map(media).collect::<Json<'_>>()));
-        loose.extend(outside.into_iter().map(media));
+        answer.set_some("parts", (!inside.is_empty()).then(|| inside.into_iter().map(data).collect::<Json<'_>>()));
+        for attachment in outside {
+            loose.push(part(attachment, media)?);
+        }
         answers.push(object! {"functionResponse": answer});
     }
     // A call must follow a user's turn, so two turns of the model become one.
@@ -142,4 +160,5 @@ fn step<'a>(reply: &'a Reply, results: &'a [ToolResult], is_old: bool, contents:
         _ => contents.extend((!parts.is_empty()).then(|| content("model", parts))),
     }
     contents.extend([answers, loose].into_iter().filter(|parts| !parts.is_empty()).map(|parts| content("user", parts)));
+    Ok(())
 }

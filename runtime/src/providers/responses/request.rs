@@ -3,35 +3,50 @@
 use super::{FORMAT, OpenAi, is_call};
 use crate::json::{Json, object};
 use crate::model::{ModelError, Reply, Request};
+use crate::providers::media::{IMAGES, Media, url};
 use crate::providers::wire::{self, Turn};
 use crate::schema::Dialect;
 use crate::tool::{Attachment, ToolResult};
+
+/// How the media types of the files that the provider reads begin.
+const DOCUMENTS: [&str; 7] = [
+    "application/pdf",
+    "application/rtf",
+    "application/msword",
+    "application/vnd.ms-excel",
+    "application/vnd.ms-powerpoint",
+    "application/vnd.openxmlformats",
+    "application/vnd.oasis.opendocument",
+];
 
 pub(super) fn body<'a>(options: OpenAi, model: &'a str, request: &Request<'a>) -> Result<Json<'a>, ModelError> {
     let mut input = Vec::new();
     for (turn, _) in wire::turns(request) {
         match turn {
-            Turn::User(prompt, is_newest) => {
-                input.push(
-                    object! {"role": "user", "content": content(prompt.text(), prompt.attachments(), is_newest)?},
-                );
+            Turn::User(prompt, media) => {
+                input.push(object! {"role": "user", "content": content(prompt.text(), prompt.attachments(), media)?});
             }
-            Turn::Assistant(reply, results) => step(reply, results, &mut input)?,
+            Turn::Assistant(reply, results, media) => step(reply, results, media, &mut input)?,
         }
     }
     let mut body = object! {"model": model, "input": input, "store": false, "include": vec![Json::from("reasoning.encrypted_content")]};
     body.set_some("instructions", request.instructions());
-    let tools =
-        request.definitions(if options.strict { Dialect::OpenAiResponsesStrict } else { Dialect::OpenAiResponses });
-    if !tools.is_empty() {
-        body.set("tools", Json::Raw(tools.as_json().into()));
+    let dialect = if options.strict { Dialect::OpenAiResponsesStrict } else { Dialect::OpenAiResponses };
+    if let Some(tools) = wire::declarations(request, dialect) {
+        body.set("tools", tools);
         let named = |name| object! {"type": "function", "name": name};
         let allowed = |mode, tools| object! {"type": "allowed_tools", "mode": mode, "tools": tools};
-        body.set_some("tool_choice", wire::openai_choice(request, named, options.allowed_tools.then_some(allowed)));
+        body.set_some(
+            "tool_choice",
+            wire::openai_choice(request, dialect.family(), named, options.allowed_tools.then_some(allowed)),
+        );
         body.set_some("parallel_tool_calls", request.parallel_calls());
     }
     body.set_some("max_output_tokens", request.max_output_tokens());
-    body.set_some("reasoning", request.effort().map(|effort| object! {"effort": effort.word("xhigh")}));
+    let mut reasoning = object! {};
+    reasoning.set_some("effort", request.effort().map(|effort| effort.word("xhigh")));
+    reasoning.set_some("summary", request.shows_reasoning().then_some("auto"));
+    body.set_some("reasoning", (!reasoning.entries().is_empty()).then_some(reasoning));
     body.set_some("temperature", request.temperature());
     body.set_some("top_p", request.top_p());
     if let Some((schema, strict)) = request.answer_schema(Dialect::OpenAiResponsesStrict) {
@@ -42,29 +57,34 @@ pub(super) fn body<'a>(options: OpenAi, model: &'a str, request: &Request<'a>) -
     Ok(body)
 }
 
-fn content<'a>(text: &'a str, attachments: &'a [Attachment], is_newest: bool) -> Result<Json<'a>, ModelError> {
+fn content<'a>(text: &'a str, attachments: &'a [Attachment], media: Media) -> Result<Json<'a>, ModelError> {
     if attachments.is_empty() {
         return Ok(text.into());
     }
     let part = |attachment: &'a Attachment| {
+        let kind = media.kind(attachment);
+        let is_document = DOCUMENTS.iter().any(|start| kind.starts_with(start));
         Ok(match attachment.url() {
-            _ if attachment.is("image") => {
-                object! {"type": "input_image", "image_url": wire::url(attachment), "detail": "auto"}
+            _ if IMAGES.contains(&kind) => {
+                object! {"type": "input_image", "image_url": url(attachment), "detail": "auto"}
             }
-            Some(url) if !attachment.is("audio") => object! {"type": "input_file", "file_url": url},
-            None if attachment.media_type() == "application/pdf"
-                || (attachment.is("application") && attachment.name().is_some()) =>
-            {
-                object! {"type": "input_file", "filename": attachment.name().unwrap_or("file.pdf"), "file_data": wire::url(attachment)}
+            Some(url) if is_document || kind.starts_with("text/") => object! {"type": "input_file", "file_url": url},
+            None if kind == "application/pdf" || (is_document && attachment.name().is_some()) => {
+                object! {"type": "input_file", "filename": attachment.name().unwrap_or("file.pdf"), "file_data": url(attachment)}
             }
-            _ => object! {"type": "input_text", "text": wire::as_words(attachment, is_newest)?},
+            _ => object! {"type": "input_text", "text": media.as_words(attachment)?},
         })
     };
     let text = (!text.is_empty()).then(|| Ok(object! {"type": "input_text", "text": text}));
     text.into_iter().chain(attachments.iter().map(part)).collect()
 }
 
-fn step<'a>(reply: &'a Reply, results: &'a [ToolResult], input: &mut Vec<Json<'a>>) -> Result<(), ModelError> {
+fn step<'a>(
+    reply: &'a Reply,
+    results: &'a [ToolResult],
+    media: Media,
+    input: &mut Vec<Json<'a>>,
+) -> Result<(), ModelError> {
     let native = wire::native(reply, FORMAT, |items| items.items().iter().filter(|item| is_call(item)).count());
     let mut items = native.map(Json::into_items).unwrap_or_else(|| {
         let text = (!reply.text().is_empty()).then(|| object! {"role": "assistant", "content": reply.text()});
@@ -76,7 +96,7 @@ fn step<'a>(reply: &'a Reply, results: &'a [ToolResult], input: &mut Vec<Json<'a
         item.set("call_id", id.clone());
         item.set("name", wire::name(call));
         item.set("arguments", call.arguments());
-        let output = content(wire::result_text(result), result.attachments(), false)?;
+        let output = content(wire::result_text(result), result.attachments(), media)?;
         answers.push(object! {"type": "function_call_output", "call_id": id, "output": output});
     }
     input.extend(items.into_iter().chain(answers));

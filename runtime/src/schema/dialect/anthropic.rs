@@ -10,8 +10,12 @@ use crate::schema::normal::collect_references;
 
 pub(super) const RULES: Rules = Rules { finish: check_names, ..PLAIN };
 
-pub(super) const STRICT_RULES: Rules =
-    Rules { keeps, strict: Some(Strict { all_required: false, bare_references: false, obstacle }), ..RULES };
+pub(super) const STRICT_RULES: Rules = Rules {
+    keeps,
+    adapt: split_typed_enum,
+    strict: Some(Strict { all_required: false, bare_references: false, obstacle }),
+    ..RULES
+};
 
 fn keeps(keyword: &str, value: &OwnedJson) -> bool {
     match keyword {
@@ -20,6 +24,33 @@ fn keeps(keyword: &str, value: &OwnedJson) -> bool {
         "pattern" => is_simple_pattern(value),
         "format" => is_common_format(value) || value.is("uri"),
         _ => false,
+    }
+}
+
+/// The provider refuses an `enum` beside a list of types, which is how an optional unit enum is spelt.
+fn split_typed_enum(schema: &mut OwnedJson) {
+    if schema.at("type").items().len() < 2 || !schema.has("enum") {
+        return;
+    }
+    let [kinds, values] = ["type", "enum"].map(|keyword| schema.remove(keyword).unwrap_or_default().into_items());
+    let branch = |kind: OwnedJson| {
+        let fits = |value: &&OwnedJson| match value {
+            Json::Null => kind.is("null"),
+            Json::Bool(_) => kind.is("boolean"),
+            Json::String(_) => kind.is("string"),
+            _ => kind.is("number") || kind.is("integer"),
+        };
+        let own: Vec<_> = values.iter().filter(fits).cloned().collect();
+        match own[..] {
+            [] => None,
+            [Json::Null] => Some(object! {"type": kind}),
+            _ => Some(object! {"type": kind, "enum": own}),
+        }
+    };
+    match &mut kinds.into_iter().filter_map(branch).collect::<Vec<_>>()[..] {
+        [] => {}
+        [only] => only.take().into_entries().into_iter().for_each(|(keyword, value)| schema.set(keyword, value)),
+        branches => schema.set("anyOf", branches.to_vec()),
     }
 }
 
