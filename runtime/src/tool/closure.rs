@@ -93,6 +93,7 @@ impl Tool {
     }
 
     /// Keeps the schema and the checks, and answers with `stand_in` instead of running the tool or its toolbox's hook.
+    #[cfg(feature = "testing")]
     pub(crate) fn answered_by<F>(mut self, stand_in: impl Fn(Context) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<ToolOutput, ToolError>> + Send + 'static,
