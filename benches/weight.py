@@ -15,7 +15,7 @@ STRUCT = "#[derive(serde::Deserialize, schemars::JsonSchema)] pub struct A# { " 
 
 
 def each(template, count):
-    return "".join(template.replace("A#", f"A{n}").replace("t#", f"t{n}") for n in range(count))
+    return "".join(template.replace("A#", f"A{n}").replace("t#", f"tool_{n}") for n in range(count))
 
 
 def rmcp(count):

@@ -8,6 +8,8 @@ use harness::{live_bytes, peak_bytes_during, runtime};
 use toolwright::model::{Model, ModelError, Reply, Request, Settings};
 use toolwright::{Agent, Conversation, Dialect, Registry, ToolCall, tool};
 
+const ROUNDS: usize = 15;
+
 #[tool]
 async fn order(customer: Customer, items: Vec<Item>, note: Option<String>) -> Receipt {
     work::receipt(customer, items, note).await
@@ -51,17 +53,19 @@ fn converse(agent: &Agent, count: usize) -> Vec<Conversation> {
     runtime().block_on(join_all((0..count).map(one))).into_iter().map(Result::unwrap).collect()
 }
 
-/// `make` sets up a job of a given size, untimed. The time is the best of five.
+/// `make` sets up a job of a given size, untimed. Each round times ten usual jobs and then one large one, so that a
+/// change in the machine's speed meets both. The round with the median growth is reported.
 fn grow<J: Fn()>(what: &str, usual: usize, make: impl Fn(usize) -> J) {
-    let [(time, memory), (ten_time, ten_memory)] = [usual, usual * 10].map(|size| {
-        let job = make(size);
-        let timed = |_| {
-            let started = Instant::now();
-            job();
-            started.elapsed().as_secs_f64() * 1e3
-        };
-        ((0..5).map(timed).fold(f64::MAX, f64::min), peak_bytes_during(&job) as f64 / f64::from(1 << 20))
-    });
+    let (small, large) = (make(usual), make(usual * 10));
+    let millis = |job: &J, times: u32| {
+        let started = Instant::now();
+        (0..times).for_each(|_| job());
+        (started.elapsed() / times).as_secs_f64() * 1e3
+    };
+    let mut rounds: Vec<_> = (0..ROUNDS).map(|_| (millis(&small, 10), millis(&large, 1))).collect();
+    rounds.sort_by(|left, right| (left.1 / left.0).total_cmp(&(right.1 / right.0)));
+    let (time, ten_time) = rounds[ROUNDS / 2];
+    let [memory, ten_memory] = [small, large].map(|job| peak_bytes_during(job) as f64 / f64::from(1 << 20));
     println!(
         "| {what} | {time:.2} ms, {memory:.2} MiB | {ten_time:.1} ms, {ten_memory:.1} MiB | {:.1} | {:.1} |",
         ten_time / time,
