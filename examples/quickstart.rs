@@ -4,7 +4,7 @@
 
 use toolwright::model::{AnyModel, Message, Model, ModelError, Reply, Request, Settings};
 use toolwright::providers::{HttpModel, OpenAiChat};
-use toolwright::{Agent, Registry, ToolCall, tool};
+use toolwright::{Agent, Dialect, Registry, ToolCall, tool};
 
 /// Multiply two integers.
 #[tool(read_only)]
@@ -36,7 +36,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     };
     let registry = Registry::builder().with(multiply_tool()).build()?;
     println!("model:  {}", model.name());
-    println!("schema: {}", multiply_tool().schema());
+    println!("schema: {}", registry.definitions(Dialect::OpenAiChat).as_json());
 
     let agent = Agent::builder(model).tools(registry).settings(Settings::new().max_steps(4)).build()?;
     let run = agent.run("What is 1231 * 2331?").blocking()?;
