@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::console::{out, out_json, out_line};
 use super::{Exit, Outcome};
 use crate::registry::Registry;
-use crate::schema::{Dialect, Schema};
+use crate::schema::{Dialect, Schema, is_required};
 use crate::tool::Tool;
 
 #[derive(Serialize)]
@@ -49,8 +49,8 @@ pub(super) fn list(registry: &Registry, json: bool) -> Outcome {
     }
     for tool in &tools {
         let schema = &tool.lowered(Dialect::Mcp).schema.0;
-        let is_required = |name: &str| schema.at("required").items().iter().any(|key| key.is(name));
-        let parameter = |name: &str| format!("{name}{}", if is_required(name) { "" } else { "?" });
+
+        let parameter = |name: &str| format!("{name}{}", if is_required(schema, name) { "" } else { "?" });
         let parameters: Vec<_> = schema.at("properties").entries().iter().map(|(name, _)| parameter(name)).collect();
         let flags = flags(tool).iter().map(|flag| format!(" [{flag}]")).collect::<String>();
         out_line(&format!("{}({}){flags}", tool.name(), parameters.join(", ")))?;

@@ -42,12 +42,12 @@ fn existing(cli: &Cli, args: &args::LogFile) -> Result<RunLog, Exit> {
 }
 
 pub(super) fn for_chat(cli: &Cli, args: &args::Chat) -> Result<Option<RunLog>, Exit> {
-    match chosen(&args.log) {
+    match (chosen(&args.log), own(cli, &args.log)) {
         _ if args.no_log => Ok(None),
         _ if args.continues => existing(cli, &args.log).map(Some),
-        Some(path) => Ok(Some(RunLog::open(path)?)),
-        None if own(cli, &args.log).is_some() => Ok(own(cli, &args.log)),
-        None => {
+        (Some(path), _) => Ok(Some(RunLog::open(path)?)),
+        (None, Some(own)) => Ok(Some(own)),
+        (None, None) => {
             let opened = default_path(cli).and_then(|path| {
                 path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
                 Ok(RunLog::open(path)?)

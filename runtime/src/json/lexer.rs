@@ -221,6 +221,7 @@ impl<'a> Lexer<'a> {
 
     #[inline]
     fn skip<const N: usize>(&mut self, any_of: &[u8; N]) -> bool {
+        const { assert!(N <= 2, "only the first and the last are compared") };
         let found = self.byte().is_some_and(|byte| byte == any_of[0] || byte == any_of[N - 1]);
         self.at += usize::from(found);
         found

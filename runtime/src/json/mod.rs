@@ -82,6 +82,11 @@ impl<'a> Json<'a> {
         }
     }
 
+    /// Sets a list or an object, unless it is empty.
+    pub(crate) fn set_filled(&mut self, key: &'a str, value: impl Into<Self>) {
+        self.set_some(key, Some(value.into()).filter(|value| !value.items().is_empty() || !value.entries().is_empty()));
+    }
+
     pub(crate) fn remove(&mut self, key: &str) -> Option<Self> {
         let Self::Object(entries) = self else { return None };
         let position = entries.iter().position(|(name, _)| name == key)?;

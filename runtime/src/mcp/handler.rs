@@ -46,7 +46,7 @@ impl ServerHandler for Handler {
             return Err(ErrorData::invalid_params("this server gives no cursors: its list is one page", None));
         }
         let registry = self.0.executor.user_registry();
-        self.0.executor.prepare().await.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        self.prepare().await?;
         Ok(listing::page(registry, is_stateless(&request)))
     }
 
@@ -87,9 +87,13 @@ impl Handler {
         Self(server)
     }
 
+    async fn prepare(&self) -> Result<(), ErrorData> {
+        self.0.executor.prepare().await.map_err(|error| ErrorData::internal_error(error.to_string(), None))
+    }
+
     /// A name that is not there yet may be one that a hook adds.
     async fn find_late(&self, name: &str) -> Result<(), ErrorData> {
-        self.0.executor.prepare().await.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        self.prepare().await?;
         match self.0.executor.user_registry().resolve(name).await {
             Err(error) if error.kind() == ErrorKind::NotFound => {
                 Err(ErrorData::invalid_params(error.to_string(), None))

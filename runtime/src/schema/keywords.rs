@@ -36,7 +36,7 @@ pub(crate) fn has_type(schema: &Json<'_>, name: &str) -> bool {
     schema.at("type").one_or_many().iter().any(|kind| kind.is(name))
 }
 
-pub(super) fn is_required(schema: &Json<'_>, name: &str) -> bool {
+pub(crate) fn is_required(schema: &Json<'_>, name: &str) -> bool {
     schema.at("required").items().iter().any(|key| key.is(name))
 }
 

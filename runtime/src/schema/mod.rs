@@ -17,7 +17,7 @@ use serde::{Serialize, Serializer};
 pub(crate) use derived::Deriver;
 pub(crate) use dialect::{Declaration, Family, StrictCost};
 pub use dialect::{Dialect, UnknownDialect};
-pub(crate) use keywords::{ROOT_WRAPPER, branches, has_type, is_never, reference};
+pub(crate) use keywords::{ROOT_WRAPPER, branches, has_type, is_never, is_required, reference};
 pub(crate) use lower::{Lowered, Note, lower, lower_output};
 pub(crate) use merge::merge;
 pub(crate) use normal::normalise;

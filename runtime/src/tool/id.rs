@@ -24,10 +24,14 @@ fn digest(text: &str) -> u64 {
 
 /// `name` as at most `most` letters, digits, `_` and `-`. A name that has to change gets a digest, so two stay two.
 pub(crate) fn portable(name: &str, most: usize) -> std::borrow::Cow<'_, str> {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
-    if !name.is_empty() && name.len() <= most && name.chars().all(is_allowed) {
+    if !name.is_empty() && name.len() <= most && name.chars().all(is_name_character) {
         return name.into();
     }
-    let kept: String = name.chars().map(|c| if is_allowed(c) { c } else { '_' }).take(most.saturating_sub(9)).collect();
+    let kept: String =
+        name.chars().map(|c| if is_name_character(c) { c } else { '_' }).take(most.saturating_sub(9)).collect();
     format!("{kept}_{:08x}", digest(name) >> 32).into()
+}
+
+pub(super) fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }

@@ -276,7 +276,7 @@ impl Tool {
 fn is_portable_name(name: &str) -> bool {
     name.len() <= 64
         && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+        && name.chars().all(super::id::is_name_character)
 }
 
 impl PartialEq for Toolset {

@@ -83,7 +83,7 @@ pub(super) fn body<'a>(
     {
         output.set("format", object! {"type": "json_schema", "schema": schema.0.clone()});
     }
-    body.set_some("output_config", (!output.entries().is_empty()).then_some(output));
+    body.set_filled("output_config", output);
     body.set_some("temperature", request.temperature());
     body.set_some("top_p", request.top_p());
     body.set_some("stream", request.is_streaming().then_some(true));
@@ -123,9 +123,7 @@ fn messages<'a>(request: &Request<'a>, mut late: &[Addition]) -> Result<Vec<Json
                 };
                 messages.push(object! {"role": "user", "content": content(text, prompt.attachments(), media)?});
             }
-            // The provider asks that such a reply be discarded.
-            Turn::Assistant(reply, ..) if matches!(reply.finish(), Finish::Failed(why) if why == "schema_enforcement_failed") =>
-                {}
+            Turn::Assistant(reply, ..) if must_be_discarded(reply) => {}
             Turn::Assistant(reply, results, media) => step(reply, results, media, &mut messages)?,
         }
         let due;
@@ -138,6 +136,10 @@ fn messages<'a>(request: &Request<'a>, mut late: &[Addition]) -> Result<Vec<Json
         messages.extend((!blocks.is_empty()).then(|| object! {"role": "system", "content": blocks}));
     }
     Ok(messages)
+}
+
+fn must_be_discarded(reply: &Reply) -> bool {
+    matches!(reply.finish(), Finish::Failed(why) if why == "schema_enforcement_failed")
 }
 
 fn content<'a>(text: &'a str, attachments: &'a [Attachment], media: Media) -> Result<Json<'a>, ModelError> {

@@ -137,8 +137,8 @@ impl StreamReader for Reader {
             self.parts.extend(message.remove("content").map(|text| object! {"type": "text", "text": text}));
             message.set("content", self.parts);
         }
-        message.set_some("reasoning_details", (!self.details.is_empty()).then_some(self.details));
-        message.set_some("tool_calls", (!self.calls.is_empty()).then_some(self.calls));
+        message.set_filled("reasoning_details", self.details);
+        message.set_filled("tool_calls", self.calls);
         Ok(read(message, &self.finish_reason).with_usage(self.usage).with_model(self.model))
     }
 }
@@ -146,7 +146,12 @@ impl StreamReader for Reader {
 impl Reader {
     fn call(&mut self, mut delta: Json<'_>, emit: &dyn Fn(Delta)) -> Result<(), ModelError> {
         let function = delta.remove("function").unwrap_or_default();
-        let index = match self.known_call(&delta, &function) {
+        let fragment = match function.at("arguments") {
+            Json::Null => String::new(),
+            Json::String(text) => text.to_string(),
+            parsed => parsed.to_text(),
+        };
+        let index = match self.known_call(&delta, function.text("name"), &fragment) {
             Some(index) => index,
             None => {
                 wire::check_room(self.calls.len())?;
@@ -159,19 +164,15 @@ impl Reader {
         if known.text("name").is_empty() {
             known.set("name", function.text("name").to_owned());
         }
-        let fragment = match function.at("arguments") {
-            Json::Null => String::new(),
-            Json::String(text) => text.to_string(),
-            parsed => parsed.to_text(),
-        };
+
         wire::append(known, "arguments", &fragment);
         emit(Delta::Arguments { index, name: known.text("name").to_owned(), fragment });
         Ok(())
     }
 
     /// The call that a delta continues. Servers leave out, reuse and repeat both the index and the id.
-    fn known_call(&self, delta: &Json<'_>, function: &Json<'_>) -> Option<usize> {
-        let (id, name) = (delta.text("id"), function.text("name"));
+    fn known_call(&self, delta: &Json<'_>, name: &str, fragment: &str) -> Option<usize> {
+        let id = delta.text("id");
         let is_same = |call: &OwnedJson| {
             (delta.at("index").is_null() || call.at("index") == delta.at("index"))
                 && (id.is_empty() || [id, ""].contains(&call.text("id")))
@@ -180,15 +181,11 @@ impl Reader {
         let known = self.calls[index].at("function");
         let is_renamed = !name.is_empty() && ![name, ""].contains(&known.text("name"));
         // With neither a new id nor a new index, a name and a new object after a whole one still start a call.
-        let opens = function.at("arguments").is_object() || function.text("arguments").starts_with('{');
+        let opens = !name.is_empty() && fragment.starts_with('{');
         let is_whole = |text: &str| text.len() > 2 && text.ends_with('}') && Json::parse(text).is_ok();
         // Under the same id, the same arguments are the same call sent again.
-        let is_resent = || match function.at("arguments") {
-            Json::String(text) => known.text("arguments").starts_with(text.as_ref()),
-            parsed => known.at("arguments").is(&parsed.to_text()),
-        };
-        let starts_over =
-            !name.is_empty() && opens && is_whole(known.text("arguments")) && (id.is_empty() || !is_resent());
+        let is_resent = !id.is_empty() && known.text("arguments").starts_with(fragment);
+        let starts_over = opens && !is_resent && is_whole(known.text("arguments"));
         (!is_renamed && !starts_over).then_some(index)
     }
 }

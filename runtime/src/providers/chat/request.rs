@@ -115,7 +115,7 @@ fn step<'a>(
     if calls.is_empty() && reply.text().is_empty() {
         message.set("content", "");
     }
-    message.set_some("tool_calls", (!calls.is_empty()).then_some(calls));
+    message.set_filled("tool_calls", calls);
     messages.push(message);
     messages.extend(answers);
     // A tool message takes only text.

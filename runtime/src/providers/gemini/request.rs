@@ -35,11 +35,11 @@ pub(super) fn body<'a>(options: Gemini, is_old: bool, request: &Request<'a>) -> 
     let hosted = wire::hosted(request, Family::Gemini).0.into_iter().filter_map(Tool::hosted_by);
     let tools: Vec<_> =
         declared.into_iter().chain(hosted.filter_map(|(_, declaration)| declaration.0.clone().ok())).collect();
-    body.set_some("tools", (!tools.is_empty()).then_some(tools));
+    body.set_filled("tools", tools);
     let calling = calling(options, request).filter(|_| !functions.is_empty());
     body.set_some("toolConfig", calling.map(|calling| object! {"functionCallingConfig": calling}));
     let config = generation(is_old, request);
-    body.set_some("generationConfig", (!config.entries().is_empty()).then_some(config));
+    body.set_filled("generationConfig", config);
     Ok(body)
 }
 
@@ -80,7 +80,7 @@ fn generation<'a>(is_old: bool, request: &Request<'a>) -> Json<'a> {
         }
     }
     thinking.set_some("includeThoughts", request.shows_reasoning().then_some(true));
-    config.set_some("thinkingConfig", (!thinking.entries().is_empty()).then_some(thinking));
+    config.set_filled("thinkingConfig", thinking);
     if let Some((schema, _)) = request.answer_schema(Dialect::Gemini) {
         config.set("responseMimeType", "application/json");
         config.set("responseJsonSchema", schema.0.clone());
@@ -148,7 +148,7 @@ fn step<'a>(
             !is_old && attachment.url().is_none() && kinds.contains(&media.kind(attachment))
         };
         let (inside, outside): (Vec<_>, Vec<_>) = result.attachments().iter().partition(fits_inside);
-        answer.set_some("parts", (!inside.is_empty()).then(|| inside.into_iter().map(data).collect::<Json<'_>>()));
+        answer.set_filled("parts", inside.into_iter().map(data).collect::<Json<'_>>());
         for attachment in outside {
             loose.push(part(attachment, media)?);
         }

@@ -46,7 +46,7 @@ pub(super) fn body<'a>(options: OpenAi, model: &'a str, request: &Request<'a>) -
     let mut reasoning = object! {};
     reasoning.set_some("effort", request.effort().map(|effort| effort.word("xhigh")));
     reasoning.set_some("summary", request.shows_reasoning().then_some("auto"));
-    body.set_some("reasoning", (!reasoning.entries().is_empty()).then_some(reasoning));
+    body.set_filled("reasoning", reasoning);
     body.set_some("temperature", request.temperature());
     body.set_some("top_p", request.top_p());
     if let Some((schema, strict)) = request.answer_schema(Dialect::OpenAiResponsesStrict) {
