@@ -272,3 +272,10 @@ async fn a_hook_that_never_prepares_does_not_hang_the_run() {
         (AgentErrorKind::Prepare, "preparing the tools timed out after 300s".into())
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_outcome_holds_the_runs_duration() {
+    let model = ScriptedModel::new().call("slow", "{}").text("Done.");
+    let agent = Agent::builder(model).tools(registry_of([Trace::default().tool("slow", 7)])).build().unwrap();
+    assert_eq!(agent.run("Go.").await.unwrap().duration().as_secs(), 7);
+}

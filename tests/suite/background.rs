@@ -250,3 +250,31 @@ async fn dropping_a_toolsets_jobs_ends_its_calls() {
     pass(1).await;
     assert_eq!(tasks(), 0);
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_texts_for_duplicates_are_templates() {
+    let templates = Templates::new().duplicate_rejected("busy with {id}").duplicate_unconfirmed("confirm {name}");
+    for (policy, text) in [(OnDuplicate::Reject, "busy with 0"), (OnDuplicate::Confirm, "confirm export")] {
+        let executor =
+            Executor::builder(registry_of([export_tool().on_duplicate(policy)])).templates(templates.clone());
+        assert_has(executor.build().run(calls(&["export", "export"])).await[1].text(), &[text]);
+    }
+}
+
+#[tokio::test]
+async fn a_sync_tool_sees_that_it_is_cancelled() {
+    let (sender, mut seen) = tokio::sync::mpsc::unbounded_channel();
+    let spin = toolwright::Tool::from_blocking_fn("spin", move |_: serde_json::Value, context| {
+        _ = sender.send(context.is_cancelled());
+        context.update("started");
+        let noticed = (0..60_000).any(|_| {
+            std::thread::sleep(Duration::from_millis(1));
+            context.is_cancelled()
+        });
+        _ = sender.send(noticed);
+        Ok(())
+    });
+    let executor = Executor::new(registry_of([spin.cancellable()]));
+    assert!(executor.call(&call("spin", "s", "{}")).await.is_interim() && executor.jobs().cancel("s"));
+    assert_eq!((seen.recv().await, seen.recv().await), (Some(false), Some(true)));
+}

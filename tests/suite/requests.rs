@@ -124,3 +124,15 @@ async fn an_answer_past_anthropics_strict_budget_is_asked_for_in_words() {
     agent.run("Go.").expect_answer::<Three<Three<Three<bool>>>>().await.unwrap();
     assert_eq!(ways(), (false, true));
 }
+
+#[tokio::test]
+async fn sampling_options_reach_each_format() {
+    for format in FORMATS {
+        let server = answering(format).await;
+        let older = HttpModel::builder(Anthropic::new().version("2023-06-01"), "claude-haiku-5-5");
+        let agent = agent(&server, if format == "anthropic" { older } else { server.model(format) }).build().unwrap();
+        agent.run("Go.").settings(Settings::new().temperature(0.5).top_p(0.25)).await.unwrap();
+        let top_p = if format == "gemini" { r#""topP":0.25"# } else { r#""top_p":0.25"# };
+        assert_has(&server.received()[0].text, &[r#""temperature":0.5"#, top_p]);
+    }
+}

@@ -90,4 +90,7 @@ fn the_report_names_tool_and_path() {
     insta::assert_snapshot!(report);
     assert!(!report.is_ok() && report.findings().iter().any(|it| it.severity == Severity::Fault && it.path == "a b"));
     assert!(Dialect::ALL.iter().all(|dialect| GALLERY.check(*dialect).is_ok()));
+    let alone = registry_of([multiply_tool()]);
+    let bytes = alone.definitions(Dialect::Anthropic).as_json().len() - "[]".len();
+    assert_eq!(alone.check(Dialect::Anthropic).sizes(), [("multiply".to_owned(), bytes)]);
 }
