@@ -14,7 +14,13 @@ mod schema;
 
 mod arguments;
 
+mod call;
+
 mod tool;
+
+mod toolset;
+
+mod private;
 
 mod registry;
 
@@ -43,17 +49,15 @@ pub use agent::{
     RunStream, Step, Stop, Turn,
 };
 pub use arguments::{ArgumentRules, Repair};
+pub use call::{Attachment, CancelToken, ErrorKind, Progress, ToolCall, ToolError, ToolOutput, ToolResult};
 pub use executor::{
     Batch, BeforeCall, CallEvent, CallStatus, Decision, Events, Executor, ExecutorBuilder, Jobs, Need, Policy, Retry,
     Scheduling, Template, TemplateValues, Templates,
 };
 pub use registry::{Definitions, Finding, Registry, RegistryBuilder, Report, Severity};
 pub use schema::{Dialect, RawSchema, Schema, UnknownDialect};
-pub use tool::{
-    Attachment, CancelToken, Context, DuplicateBy, ErrorKind, Inject, Instance, OnDuplicate, PrepareError, Progress,
-    RegistryError, State, Tool, ToolCall, ToolError, ToolOutput, ToolResult, ToolSource, Toolbox, Toolset,
-    ToolsetBuilder, Uninterruptible,
-};
+pub use tool::{Context, DuplicateBy, Inject, OnDuplicate, State, Tool, Uninterruptible};
+pub use toolset::{Instance, PrepareError, RegistryError, ToolSource, Toolbox, Toolset, ToolsetBuilder};
 #[doc = include_str!("docs/tool.md")]
 pub use toolwright_macros::tool;
 #[doc = include_str!("docs/toolbox.md")]
@@ -64,5 +68,5 @@ pub use {schemars, serde, serde_json};
 
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::tool::glue::*;
+    pub use crate::private::*;
 }

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::turn::Start;
 use super::{Agent, AgentError, Run, Turn};
+use crate::call::StateMap;
 use crate::executor::{Executor, Jobs, Templates};
 use crate::model::{Message, Prompt};
 use crate::sync::catch;
-use crate::tool::StateMap;
 
 /// What became of the reply that waiting background results are owed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

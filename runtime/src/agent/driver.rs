@@ -7,10 +7,11 @@ use tokio::time::Instant;
 
 use super::stream::Outlet;
 use super::{Agent, AgentError, AgentErrorKind, Entry, Next, Recorder, Run, RunEvent, Step, Stop, Unrecorded};
+use crate::call::{ErrorKind, ToolCall, ToolError, ToolResult};
 use crate::executor::{Executor, Journal, Need, Planned, Settled, Terms};
 use crate::model::{Delta, Model, Reply};
 use crate::sync::{BoxFuture, catch, lock, unless};
-use crate::tool::{ErrorKind, Tool, ToolCall, ToolError, ToolResult};
+use crate::tool::Tool;
 
 pub(super) struct Driver<'d> {
     pub(super) agent: &'d Agent,

@@ -5,7 +5,7 @@ use std::fmt;
 
 use super::Run;
 use crate::model::ModelError;
-use crate::tool::PrepareError;
+use crate::toolset::PrepareError;
 
 /// The kind of an [`AgentError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

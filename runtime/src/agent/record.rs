@@ -1,9 +1,9 @@
 //! What the driver tells a log.
 
 use super::{DeclaredTool, Stop};
+use crate::call::{ToolCall, ToolResult};
 use crate::model::Message;
 use crate::sync::BoxFuture;
-use crate::tool::{ToolCall, ToolResult};
 
 pub(crate) trait Recorder: std::any::Any + Send + Sync {
     /// Starts writing at once, and ends when the entry is durable.

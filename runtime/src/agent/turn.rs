@@ -11,10 +11,10 @@ use super::driver::Driver;
 use super::run::{AnswerFormat, check_budget};
 use super::stream::Outlet;
 use super::{AgentError, AgentErrorKind, Conversation, Entry, ReplyStatus, Run, RunEvent, RunStream, Stop};
+use crate::call::CancelToken;
 use crate::executor::{CallEvent, Executor, Prior, Sink, Terms};
 use crate::model::{Model, Prompt, Settings};
 use crate::sync::{BoxFuture, unless};
-use crate::tool::CancelToken;
 
 const OPENING: &str = "[The conversation begins. You speak first.]";
 

@@ -5,9 +5,9 @@ use std::pin::pin;
 use super::console::{self, DIM};
 use super::display::{Display, asking};
 use super::{Cli, Exit, Outcome, args, builtin};
+use crate::call::{CancelToken, ToolCall};
 use crate::executor::{CallEvent, Prior, Terms};
 use crate::sync::unless;
-use crate::tool::{CancelToken, ToolCall};
 
 pub(super) async fn run(cli: &Cli, mut args: args::Call) -> Outcome {
     let call = ToolCall::new(&args.name, console::or_standard_input(args.arguments)?);

@@ -8,9 +8,9 @@ use super::console::{self, BOLD, DIM};
 use super::display::{Display, Question, asking};
 use super::{Cli, Exit, Outcome, args, lines, logs, options};
 use crate::agent::{Conversation, Stop};
+use crate::call::CancelToken;
 use crate::model::Settings;
 use crate::sync::unless;
-use crate::tool::CancelToken;
 
 pub(super) async fn run(cli: &Cli, mut args: args::Chat) -> Outcome {
     let (model, settings) = options::read(cli, &args)?;

@@ -11,11 +11,11 @@ use tokio::sync::{mpsc, oneshot};
 use super::console::{self, ASK, BAD, BOLD, DIM, GOOD};
 use super::{Outcome, lines};
 use crate::agent::RunEvent;
+use crate::call::{Progress, ToolCall, ToolResult};
 use crate::executor::{CallEvent, Decision, Executor, ExecutorBuilder};
 use crate::json::clip;
 use crate::model::Delta;
 use crate::text::escaped_line;
-use crate::tool::{Progress, ToolCall, ToolResult};
 
 pub(super) struct Question(ToolCall, oneshot::Sender<Decision>);
 

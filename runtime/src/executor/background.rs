@@ -12,8 +12,9 @@ use super::jobs::{Job, Keeper, MAX_WAITING_UPDATES, follow_up};
 use super::supervise::Supervision;
 use super::templates::{Occasion, TemplateValues};
 use super::{CallEvent, Executor, Jobs, Terms, limits};
+use crate::call::{Progress, ToolCall, ToolError, ToolResult};
 use crate::sync::{BoxFuture, Watched, unless};
-use crate::tool::{Checked, Context, Link, Progress, Tool, ToolCall, ToolError, ToolResult};
+use crate::tool::{Checked, Link, Tool};
 
 /// Updates on their way from the tool to its supervisor.
 type Outbox = Watched<VecDeque<String>>;
@@ -89,7 +90,7 @@ impl Executor {
         terms: &Terms<'_>,
         ending: Ending,
     ) -> (ToolResult, Option<Ending>) {
-        let shown = checked.shown.clone();
+        let shown = checked.for_history.clone();
         let mut flight = match self.launch(&tool, checked, terms) {
             Ok(flight) => flight,
             Err(error) => return (ToolResult::of(shown, Err(error)), Some(ending)),
@@ -120,30 +121,32 @@ impl Executor {
 
     fn launch(&self, tool: &Tool, checked: Checked, terms: &Terms<'_>) -> Result<Flight, ToolError> {
         let outbox = Arc::<Outbox>::default();
-        let can_release = terms.can_release && tool.settings().exclusive != Some(true);
+        let can_release = terms.can_release && tool.attributes().locking != crate::tool::Locking::Exclusive;
         let reporter = Reporter {
-            id: checked.call.id().to_owned(),
+            id: checked.for_tool.id().to_owned(),
             emitter: Emitter::new(self, terms),
             outbox: can_release.then(|| outbox.clone()),
         };
         let origin = Arc::downgrade(self.jobs.table());
         let owner = tool
-            .owner_states::<Keeper>()
+            .inherited()
+            .all::<Keeper>()
             .find_map(|keeper| keeper.0.upgrade())
             .unwrap_or_else(|| self.jobs.table().clone());
         let mut state = terms.state.clone();
         state.insert(Home(origin.clone()));
         let job = Arc::new(Job {
-            key: duplicates::key(tool, &checked.call),
-            context: Context::new(checked.call, tool.clone(), state, Some(Box::new(reporter))),
+            key: duplicates::key(tool, &checked.for_tool),
+            tool: tool.clone(),
+            context: tool.context(checked.for_tool, &state, Some(Box::new(reporter))),
             origin,
             owner: Arc::downgrade(&owner),
             settled: false.into(),
             overdue: Default::default(),
             killed: Default::default(),
         });
-        let (ticket, replaced) = self.enter(&job, &owner, checked.confirmed, terms.is_shared)?;
-        let (shown, timeout) = (checked.shown, tool.timeout().or(self.config.timeout));
+        let (ticket, replaced) = self.enter(&job, &owner, checked.confirms_duplicate, terms.is_shared)?;
+        let (shown, timeout) = (checked.for_history, tool.timeout().or(self.config.timeout));
         let supervision =
             Supervision { ticket: ticket.clone(), replaced, shown: shown.clone(), retry: self.config.retry, timeout };
         Ok(Flight { ticket, outbox, shown, supervision: Box::pin(supervision.run()), last: None })
@@ -156,7 +159,7 @@ impl Executor {
             match flight.next().await {
                 Ok(message) => {
                     let call = follow_up(&shown, &format!("update_{number}"));
-                    job.post(self.finish(self.interim(job.context.tool(), call, &shown, &message)).await);
+                    job.post(self.finish(self.interim(&job.tool, call, &shown, &message)).await);
                     // A tool that floods updates must not keep this task from yielding.
                     tokio::task::coop::consume_budget().await;
                 }

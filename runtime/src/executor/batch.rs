@@ -3,8 +3,8 @@
 use std::future::IntoFuture;
 
 use super::{Executor, Need, Sink};
+use crate::call::{CancelToken, StateMap, ToolCall, ToolError, ToolResult};
 use crate::sync::BoxFuture;
-use crate::tool::{CancelToken, StateMap, ToolCall, ToolError, ToolResult};
 
 /// The calls of one reply, from [`Executor::run`]. Await it for one result each, in call order.
 #[must_use = "a batch does nothing until it is awaited"]

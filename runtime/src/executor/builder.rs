@@ -7,9 +7,10 @@ use std::time::Duration;
 use super::control::Tools;
 use super::events::Channel;
 use super::{BeforeCall, Decision, Executor, Jobs, Policy, Retry, Scheduling, Templates};
+use crate::call::{ToolCall, ToolResult};
 use crate::registry::Registry;
 use crate::sync::BoxFuture;
-use crate::tool::{Tool, ToolCall, ToolResult};
+use crate::tool::Tool;
 
 type Before = Arc<dyn Fn(ToolCall, Option<Tool>) -> BoxFuture<'static, BeforeCall> + Send + Sync>;
 type After = Arc<dyn Fn(ToolResult) -> BoxFuture<'static, ToolResult> + Send + Sync>;

@@ -8,8 +8,9 @@ use tracing::Instrument;
 use super::events::Ending;
 use super::gates::Admission;
 use super::{Executor, Prior, Settled, Terms, limits, trace};
+use crate::call::{ToolCall, ToolResult};
 use crate::sync::unless;
-use crate::tool::{Checked, OnDuplicate, Tool, ToolCall, ToolResult};
+use crate::tool::{Checked, OnDuplicate, Tool};
 
 impl Executor {
     pub(crate) async fn settle(&self, call: &ToolCall, prior: &Prior, terms: &Terms<'_>) -> Settled {
@@ -45,13 +46,13 @@ impl Executor {
             },
         };
         let admission = match (admission, terms.journal) {
-            (Admission::Run(tool, checked), Some(journal)) => match journal.starting(&checked.shown).await {
+            (Admission::Run(tool, checked), Some(journal)) => match journal.starting(&checked.for_history).await {
                 // Writing can take a while.
                 Ok(()) if terms.is_cancelled() => {
-                    Admission::Refused(ToolResult::of(checked.shown, Err(terms.cancelled().await.not_run())))
+                    Admission::Refused(ToolResult::of(checked.for_history, Err(terms.cancelled().await.not_run())))
                 }
                 Ok(()) => Admission::Run(tool, checked),
-                Err(error) => Admission::Refused(ToolResult::of(checked.shown, Err(error))),
+                Err(error) => Admission::Refused(ToolResult::of(checked.for_history, Err(error))),
             },
             (admission, _) => admission,
         };
@@ -62,8 +63,8 @@ impl Executor {
                 (result, Some(ending))
             }
             Admission::Run(tool, checked) => {
-                let ending = Ending::start(self, terms, &checked.call);
-                trace::record_arguments(self, &checked.call);
+                let ending = Ending::start(self, terms, &checked.for_tool);
+                trace::record_arguments(self, &checked.for_tool);
                 if needs_supervisor(&tool, terms) {
                     self.run_supervised(tool, checked, terms, ending).await
                 } else {
@@ -117,7 +118,7 @@ impl Executor {
         result
     }
 
-    fn refuse(&self, call: &ToolCall, error: crate::tool::ToolError) -> ToolResult {
+    fn refuse(&self, call: &ToolCall, error: crate::call::ToolError) -> ToolResult {
         match self.registry().get(call.name()) {
             Some(tool) => tool.refuse(call, error),
             None => ToolResult::new(call, Err(error)),
@@ -127,11 +128,11 @@ impl Executor {
 
 #[inline]
 fn needs_supervisor(tool: &Tool, terms: &Terms<'_>) -> bool {
-    let settings = tool.settings();
+    let settings = tool.attributes();
     terms.detached
         || settings.blocking
         // Only a supervisor can tell a call that ran from one that was still waiting for its lock.
-        || settings.exclusive.is_some()
+        || settings.locking != crate::tool::Locking::None
         || settings.on_duplicate != OnDuplicate::Allow
         || tool.is_cancellable()
         || tool.takes_control()

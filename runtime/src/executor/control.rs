@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::jobs::{self, Job, Table};
+use crate::call::ToolError;
 use crate::registry::Registry;
-use crate::tool::{Context, State, Tool, ToolError};
+use crate::tool::{Context, State, Tool};
 
 /// The table of the conversation that a call belongs to.
 pub(super) struct Home(pub(super) Weak<Table>);
@@ -77,9 +78,9 @@ async fn list(_: Nothing, context: Context) -> Result<Vec<Listed>, ToolError> {
         id: job.context.call().id().to_owned(),
         name: job.context.call().name().to_owned(),
         arguments: crate::json::clip(job.context.call().arguments(), 200).into_owned(),
-        cancellable: job.context.tool().is_cancellable(),
+        cancellable: job.tool.is_cancellable(),
     };
-    let others = jobs::live_jobs(&*home(&context)?).into_iter().filter(|job| !CONTROLS.contains(job.context.tool()));
+    let others = jobs::live_jobs(&*home(&context)?).into_iter().filter(|job| !CONTROLS.contains(&job.tool));
     Ok(others.map(|job| listed(&job)).collect())
 }
 

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use super::Executor;
 use super::jobs::{Job, Table};
 use super::templates::{Occasion, TemplateValues};
+use crate::call::{ErrorKind, ToolCall, ToolError};
 use crate::json::{Json, clip};
-use crate::tool::{DuplicateBy, ErrorKind, OnDuplicate, Tool, ToolCall, ToolError};
+use crate::tool::{DuplicateBy, OnDuplicate, Tool};
 
 /// Keeps a job in its tables. The supervisor and the tool each hold it, so it lasts for as long as either does.
 pub(super) struct Ticket(pub(super) Arc<Job>);
@@ -20,8 +21,8 @@ impl Drop for Ticket {
 }
 
 pub(super) fn key(tool: &Tool, call: &ToolCall) -> Option<String> {
-    let is_needed =
-        tool.settings().duplicate_by == DuplicateBy::Arguments && tool.settings().on_duplicate != OnDuplicate::Allow;
+    let is_needed = tool.attributes().duplicate_by == DuplicateBy::Arguments
+        && tool.attributes().on_duplicate != OnDuplicate::Allow;
     is_needed.then(|| Json::parse(call.arguments()).unwrap_or_default().canonical())
 }
 
@@ -34,14 +35,14 @@ impl Executor {
         confirmed: bool,
         is_shared: bool,
     ) -> Result<(Arc<Ticket>, Vec<Arc<Job>>), ToolError> {
-        let tool = job.context.tool();
-        let policy = tool.settings().on_duplicate;
-        let is_twin = |other: &&Arc<Job>| other.context.tool().name() == tool.name() && other.key == job.key;
+        let tool = &job.tool;
+        let policy = tool.attributes().on_duplicate;
+        let is_twin = |other: &&Arc<Job>| other.tool.name() == tool.name() && other.key == job.key;
         let entered = owner.update(|contents| {
             let is_allowed = policy == OnDuplicate::Allow || (policy == OnDuplicate::Confirm && confirmed);
             let twins: Vec<_> =
                 if is_allowed { Vec::new() } else { contents.running.iter().filter(is_twin).cloned().collect() };
-            let can_replace = |twin: &Arc<Job>| policy == OnDuplicate::Replace && twin.context.tool().is_cancellable();
+            let can_replace = |twin: &Arc<Job>| policy == OnDuplicate::Replace && twin.tool.is_cancellable();
             if let Some(twin) = twins.iter().find(|twin| !can_replace(twin)) {
                 return Err(twin.clone());
             }
@@ -57,8 +58,8 @@ impl Executor {
     }
 
     fn refusal(&self, job: &Job, twin: &Job, is_shared: bool) -> ToolError {
-        let (tool, running) = (job.context.tool(), twin.context.call());
-        let policy = tool.settings().on_duplicate;
+        let (tool, running) = (&job.tool, twin.context.call());
+        let policy = tool.attributes().on_duplicate;
         let occasion =
             if policy == OnDuplicate::Confirm { Occasion::DuplicateUnconfirmed } else { Occasion::DuplicateRejected };
         // Another conversation's arguments are not this model's to read.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
 
 use super::{Executor, Terms};
-use crate::tool::{ErrorKind, Progress, ToolCall, ToolError, ToolResult};
+use crate::call::{ErrorKind, Progress, ToolCall, ToolError, ToolResult};
 
 /// How many events a listener may fall behind before it misses the oldest.
 const BACKLOG: usize = 1_024;

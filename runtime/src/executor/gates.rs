@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Executor, Planned, Prior, Settled, Terms, limits};
+use crate::call::{ErrorKind, ToolCall, ToolError, ToolResult};
 use crate::sync::{catch, catching};
-use crate::tool::{Checked, ErrorKind, Tool, ToolCall, ToolError, ToolResult};
+use crate::tool::{Checked, Tool};
 
 /// What a `before_call` hook says.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,7 +69,7 @@ impl Executor {
         config.before.is_empty()
             && config.ask_if.is_empty()
             && !tool.may_need_approval()
-            && !tool.settings().external
+            && !tool.attributes().external
             && config.policies.iter().all(|policy| policy.check(tool).is_ok())
     }
 
@@ -94,32 +95,32 @@ impl Executor {
             Err(error) => return Admission::Refused(self.without_tool(call, error).await),
         };
         let first = tool.check(call);
-        let shown = first.as_ref().map_or_else(|refusal| refusal.call(), |checked| &checked.shown).clone();
+        let shown = first.as_ref().map_or_else(|refusal| &refusal.for_history, |checked| &checked.for_history).clone();
         let refuse = |error| Admission::Refused(ToolResult::of(shown.clone(), Err(error)));
         let (start, approved) = match prior {
             Prior::Approved { call, edited } => (tool.check(call), Some(*edited)),
             _ => (first, None),
         };
-        let approved_text = start.as_ref().ok().map(|checked| checked.shown.clone());
+        let approved_text = start.as_ref().ok().map(|checked| checked.for_history.clone());
         // Arguments that were approved unedited have been through the hooks' rewrites already.
         let checked = match self.run_hooks(&tool, start, approved != Some(false)).await {
             Ok(checked) => checked,
             Err(error) => return refuse(error),
         };
         let is_approved =
-            approved.is_some() && approved_text.is_some_and(|call| call.arguments() == checked.shown.arguments());
-        let asks = || self.config.ask_if.iter().any(|asks| catch(|| asks(&checked.call, &tool)).unwrap_or(true));
+            approved.is_some() && approved_text.is_some_and(|call| call.arguments() == checked.for_history.arguments());
+        let asks = || self.config.ask_if.iter().any(|asks| catch(|| asks(&checked.for_tool, &tool)).unwrap_or(true));
         if !is_approved && (approved.is_some() || checked.needs_approval || asks()) {
-            match self.ask(&tool, &checked.call, terms).await {
+            match self.ask(&tool, &checked.for_tool, terms).await {
                 Ok(true) => {}
-                Ok(false) => return Admission::Wait(checked.shown, Need::Approval),
+                Ok(false) => return Admission::Wait(checked.for_history, Need::Approval),
                 Err(error) => return refuse(error),
             }
         }
-        if tool.settings().external && terms.can_wait {
-            return Admission::Wait(checked.call, Need::Answer);
+        if tool.attributes().external && terms.can_wait {
+            return Admission::Wait(checked.for_tool, Need::Answer);
         }
-        Admission::Run(tool, Checked { shown, ..checked })
+        Admission::Run(tool, Checked { for_history: shown, ..checked })
     }
 
     /// Prepares every toolset, within the executor's time-out.
@@ -155,18 +156,16 @@ impl Executor {
     async fn run_hooks(
         &self,
         tool: &Tool,
-        mut current: Result<Checked, Box<ToolResult>>,
+        mut current: Result<Checked, crate::tool::Rejected>,
         may_rewrite: bool,
     ) -> Result<Checked, ToolError> {
         for index in 0..self.config.before.len() {
-            let call = current.as_ref().map_or_else(|refusal| refusal.call(), |checked| &checked.shown);
+            let call = current.as_ref().map_or_else(|refusal| &refusal.for_history, |checked| &checked.for_history);
             if let Some(arguments) = self.run_hook(index, call, Some(tool)).await?.filter(|_| may_rewrite) {
                 current = tool.check(&call.with_arguments(arguments));
             }
         }
-        current.map_err(|refusal| {
-            refusal.error().cloned().unwrap_or_else(|| ToolError::internal("a refusal without an error"))
-        })
+        current.map_err(|rejected| rejected.error)
     }
 
     /// Gives the new arguments, if the hook changed them.

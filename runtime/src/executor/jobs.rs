@@ -5,9 +5,11 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
+use crate::call::{CancelToken, ErrorKind, ToolCall, ToolError, ToolResult};
 use crate::json::quoted;
 use crate::sync::Watched;
-use crate::tool::{CancelToken, Context, ErrorKind, ToolCall, ToolError, ToolResult, ToolsetBuilder};
+use crate::tool::Context;
+use crate::toolset::ToolsetBuilder;
 
 /// How many updates wait uncollected before the oldest is dropped. Final results are never dropped.
 pub(super) const MAX_WAITING_UPDATES: usize = 256;
@@ -33,6 +35,7 @@ pub(super) struct Contents {
 }
 
 pub(super) struct Job {
+    pub(super) tool: crate::tool::Tool,
     pub(super) context: Context,
     /// What duplicates are judged by, besides the name.
     pub(super) key: Option<String>,
@@ -123,7 +126,7 @@ impl Jobs {
 
     /// Cancels the cancellable calls that it owns, waits for the others, and takes all that is waiting.
     pub async fn drain(&self) -> Vec<ToolResult> {
-        self.stop_owned(|job| job.context.tool().is_cancellable(), "its work was drained");
+        self.stop_owned(|job| job.tool.is_cancellable(), "its work was drained");
         let table = self.table();
         table.until(|contents| contents.live().all(|job| !job.is_owned_by(table)).then_some(())).await;
         self.take_updates()
@@ -157,7 +160,7 @@ pub(super) fn cancel(table: &Table, id: &str, reason: &str) -> Result<(), ToolEr
     let job = live_jobs(table).into_iter().find(|job| job.context.call().id() == id);
     let job =
         job.ok_or_else(|| ToolError::new(ErrorKind::NotFound, format_args!("no call {} is running", quoted(id))))?;
-    if !job.context.tool().is_cancellable() {
+    if !job.tool.is_cancellable() {
         return Err(ToolError::new(ErrorKind::Denied, format_args!("call {} cannot be cancelled", quoted(id))));
     }
     job.context.stop(ToolError::cancelled(reason));

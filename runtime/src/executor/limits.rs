@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
+use crate::call::{ErrorKind, ToolError, ToolResult};
 use crate::sync::{back_off, if_any, unless};
-use crate::tool::{ErrorKind, Tool, ToolError, ToolResult};
+use crate::tool::Tool;
 
 /// How an executor retries. By default 3 more tries, waiting 100 ms and doubling up to 10 s, less up to a quarter.
 ///

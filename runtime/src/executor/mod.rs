@@ -32,9 +32,9 @@ pub use policy::Policy;
 pub use schedule::Scheduling;
 pub use templates::{Template, TemplateValues, Templates};
 
+use crate::call::{ToolCall, ToolResult};
 use crate::registry::{Definitions, Registry};
 use crate::schema::Dialect;
-use crate::tool::{ToolCall, ToolResult};
 
 /// Runs a model's calls safely: in an order that respects writes, behind gates, and within limits.
 ///

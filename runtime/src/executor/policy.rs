@@ -1,6 +1,7 @@
 //! Which tools may run at all.
 
-use crate::tool::{ErrorKind, Tool, ToolError};
+use crate::call::{ErrorKind, ToolError};
+use crate::tool::Tool;
 
 /// Allows or denies tools by name, tag, effect or flag. A denial always wins.
 ///

@@ -11,8 +11,8 @@ use tracing::{Instrument, Span};
 use super::duplicates::Ticket;
 use super::jobs::Job;
 use super::{Retry, limits};
+use crate::call::{ErrorKind, ToolCall, ToolError, ToolOutput, ToolResult};
 use crate::sync::{park_on, unless};
-use crate::tool::{ErrorKind, ToolCall, ToolError, ToolOutput, ToolResult};
 
 /// How long a tool that was told to stop may take to do so, before its outcome is called unknown.
 const GRACE: Duration = Duration::from_millis(100);
@@ -38,7 +38,7 @@ impl Supervision {
         };
         let work = async {
             self.outlast_replaced().await;
-            self.retry.run(job.context.tool(), || started.checked_add(self.timeout?), &attempts, attempt).await
+            self.retry.run(&job.tool, || started.checked_add(self.timeout?), &attempts, attempt).await
         };
         let mut result = unless(work, watch(job)).await.unwrap_or_else(|stop| {
             let mut result = ToolResult::of(self.shown.clone(), Err(job.context.interrupted(stop)));
@@ -59,7 +59,7 @@ impl Supervision {
 /// Ends, with the reason, once the tool should have stopped and has not.
 async fn watch(job: &Job) -> ToolError {
     let own_timeout = async {
-        job.context.stop(limits::expiry(job.context.tool().timeout()).await);
+        job.context.stop(limits::expiry(job.tool.timeout()).await);
     };
     _ = unless(job.context.interruptible(), unless(own_timeout, job.overdue.cancelled())).await;
     sleep(GRACE).await;
@@ -67,7 +67,7 @@ async fn watch(job: &Job) -> ToolError {
 }
 
 async fn attempt(ticket: Arc<Ticket>) -> Result<ToolOutput, ToolError> {
-    let (is_blocking, span) = (ticket.0.context.tool().settings().blocking, Span::current());
+    let (is_blocking, span) = (ticket.0.tool.attributes().blocking, Span::current());
     let work = work(ticket).instrument(span);
     let task = if is_blocking { tokio::task::spawn_blocking(|| park_on(work)) } else { tokio::spawn(work) };
     task.await.unwrap_or_else(|error| Err(ToolError::internal(error)))
@@ -76,10 +76,10 @@ async fn attempt(ticket: Arc<Ticket>) -> Result<ToolOutput, ToolError> {
 async fn work(ticket: Arc<Ticket>) -> Result<ToolOutput, ToolError> {
     let (job, context) = (&ticket.0, &ticket.0.context);
     // A method begins once it has its lock.
-    if context.tool().settings().exclusive.is_none() {
+    if job.tool.attributes().locking == crate::tool::Locking::None {
         context.begin()?;
     }
-    let mut run = pin!(context.tool().run(context));
+    let mut run = pin!(job.tool.run(context));
     let outcome = loop {
         if let Ok(outcome) = unless(run.as_mut(), unless(context.interruptible(), job.killed.cancelled())).await {
             break outcome;

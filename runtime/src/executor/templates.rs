@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::sync::catch;
-use crate::tool::{Tool, ToolsetBuilder};
+use crate::tool::Tool;
+use crate::toolset::ToolsetBuilder;
 
 /// A text with `{name}`, `{id}` and `{message}` to fill in, or a closure that writes one.
 #[derive(Clone)]
@@ -117,8 +118,10 @@ impl Templates {
     }
 
     pub(super) fn render(&self, occasion: Occasion, tool: Option<&Tool>, values: &TemplateValues<'_>) -> String {
-        let of_toolsets =
-            tool.into_iter().flat_map(Tool::owner_states::<Self>).find_map(|own| own.0[occasion as usize].clone());
+        let of_toolsets = tool
+            .into_iter()
+            .flat_map(|tool| tool.inherited().all::<Self>())
+            .find_map(|own| own.0[occasion as usize].clone());
         let written =
             of_toolsets.as_ref().or(self.0[occasion as usize].as_ref()).and_then(|own| catch(|| own.0(values)).ok());
         written.unwrap_or_else(|| fill(DEFAULTS[occasion as usize], values))

@@ -4,8 +4,8 @@ use tracing::Span;
 use tracing::field::{Empty, debug};
 
 use super::Executor;
+use crate::call::{ToolCall, ToolResult};
 use crate::json::clip;
-use crate::tool::{ToolCall, ToolResult};
 
 #[inline]
 pub(super) fn span(call: &ToolCall) -> Span {

@@ -7,9 +7,9 @@ use serde::de::DeserializeOwned;
 
 use super::{Fault, LogErrorKind, Result};
 use crate::agent::{DeclaredTool, Recovered, Recovery, Run};
+use crate::call::{Attachment, ToolCall, ToolError, ToolOutput, ToolResult};
 use crate::json::quoted;
 use crate::model::{Message, Prompt, Reply, Usage};
-use crate::tool::{Attachment, ToolCall, ToolError, ToolOutput, ToolResult};
 
 pub(super) fn rows<T>(
     log: &Connection,

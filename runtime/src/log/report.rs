@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::Result;
 use super::load::{calls, json, reply, rows};
 use crate::agent::{Recovered, Stop};
+use crate::call::{ToolCall, ToolResult};
 use crate::model::Usage;
-use crate::tool::{ToolCall, ToolResult};
 
 /// One past run, from [`RunLog::runs`](super::RunLog::runs).
 #[derive(Clone, Debug, Serialize)]

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use super::{Fault, LogErrorKind, Result};
 use crate::agent::{DeclaredTool, Entry, Snapshot};
+use crate::call::{Attachment, ToolCall, ToolResult};
 use crate::model::{Message, Reply};
-use crate::tool::{Attachment, ToolCall, ToolResult};
 
 pub(super) fn entry(log: &Connection, conversation: &str, entry: &Entry) -> Result<()> {
     let writer = Writer { log, conversation };

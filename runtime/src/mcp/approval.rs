@@ -8,9 +8,9 @@ use rmcp::model::{
 };
 
 use super::handler::{Request, is_stateless};
+use crate::call::ToolCall;
 use crate::sync::unless;
 use crate::text::escaped_line;
-use crate::tool::ToolCall;
 
 const KEY: &str = "approval";
 const DECLINED: &str = "the user did not approve it";

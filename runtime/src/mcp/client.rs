@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::connection::Connection;
 use crate::arguments::ArgumentRules;
-use crate::tool::{Member, ToolSource, Toolset};
+use crate::toolset::{Member, ToolSource, Toolset};
 
 /// An MCP server whose tools are to be used here. Add it to a registry, or [`build`](Self::build) it to share it.
 ///

@@ -20,9 +20,11 @@ use super::child::Child;
 use super::client::Target;
 use super::subscription::subscribe;
 use super::{McpClient, import};
+use crate::call::{CancelToken, ErrorKind, Progress, ToolError};
 use crate::json::clip;
 use crate::sync::{lock, unless};
-use crate::tool::{CancelToken, Context, ErrorKind, Progress, Tool, ToolError, Toolset};
+use crate::tool::{Context, Tool};
+use crate::toolset::Toolset;
 
 const MAX_PAGES: usize = 1_000;
 const MAX_TOOLS: usize = 10_000;

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
 
-use crate::tool::{Attachment, ErrorKind, ToolError, ToolOutput, ToolResult, portable};
+use crate::call::{Attachment, ErrorKind, ToolError, ToolOutput, ToolResult, portable};
 
 pub(super) fn to_mcp(result: &ToolResult, is_stateless: bool) -> CallToolResult {
     let has_text = !result.text().is_empty() || result.attachments().is_empty();

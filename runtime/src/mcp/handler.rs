@@ -12,9 +12,9 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 
 use super::approval::{self, Verdict};
 use super::{McpServer, content, listing};
+use crate::call::{CancelToken, ErrorKind, Progress, ToolCall, ToolError, ToolResult};
 use crate::executor::{CallEvent, Prior, Settled, Terms};
 use crate::sync::unless;
-use crate::tool::{CancelToken, ErrorKind, Progress, ToolCall, ToolError, ToolResult};
 
 /// How many progress reports wait for a slow client before newer ones are dropped.
 const PROGRESS_BACKLOG: usize = 256;
@@ -53,7 +53,7 @@ impl ServerHandler for Handler {
     fn get_tool(&self, name: &str) -> Option<rmcp::model::Tool> {
         // rmcp asks only in order to check `x-mcp-header` arguments, which only a raw schema can have.
         listing::describe(
-            &self.0.executor.user_registry().get(name).filter(|tool| tool.settings().raw_schema.is_some())?,
+            &self.0.executor.user_registry().get(name).filter(|tool| tool.attributes().raw_schema.is_some())?,
             true,
         )
     }

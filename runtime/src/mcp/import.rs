@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::connection::Connection;
 use super::content::from_mcp;
-use crate::tool::{Tool, portable};
+use crate::call::portable;
+use crate::tool::Tool;
 
 /// A tool that cannot be used is left out, so that it does not take the server's others with it.
 pub(super) fn tools(connection: &Arc<Connection>, listed: Vec<rmcp::model::Tool>) -> Vec<Tool> {

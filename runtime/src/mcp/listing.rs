@@ -16,7 +16,7 @@ pub(super) fn page(registry: &Registry, is_stateless: bool) -> ListToolsResult {
 
 pub(super) fn describe(tool: &Tool, is_stateless: bool) -> Option<rmcp::model::Tool> {
     let mut json = (!tool.is_hosted()).then(|| declare(tool, Dialect::Mcp))?;
-    if tool.settings().raw_schema.is_some() {
+    if tool.attributes().raw_schema.is_some() {
         // MCP takes any JSON Schema, and its clients expect one that was written by hand to arrive as written.
         let mut schema = tool.schema().0.clone();
         schema.set("type", "object");

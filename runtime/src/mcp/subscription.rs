@@ -6,8 +6,8 @@ use rmcp::model::{ProtocolVersion, SubscriptionFilter};
 use rmcp::{Peer, RoleClient};
 use tokio::time::{Instant, sleep, timeout};
 
+use crate::call::CancelToken;
 use crate::sync::{back_off, unless};
-use crate::tool::CancelToken;
 
 const FIRST_WAIT: Duration = Duration::from_millis(250);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);

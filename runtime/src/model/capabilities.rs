@@ -1,7 +1,7 @@
 //! What a model can do.
 
 use super::{Message, ModelError, ModelErrorKind, Request, ToolChoice};
-use crate::tool::Attachment;
+use crate::call::Attachment;
 
 /// What a model can do. By default that is everything but native structured output.
 ///

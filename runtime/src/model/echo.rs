@@ -1,8 +1,8 @@
 //! A model that needs no network.
 
 use super::{Message, Model, ModelError, Reply, Request, Usage};
+use crate::call::{ToolCall, ToolResult};
 use crate::json::Json;
-use crate::tool::{ToolCall, ToolResult};
 
 /// A stand-in for a model, which does as it is told.
 ///

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Reply;
-use crate::tool::{Attachment, ToolResult};
+use crate::call::{Attachment, ToolResult};
 
 /// One entry of a history. Clones share their content.
 #[derive(Clone, Debug, Serialize, Deserialize)]

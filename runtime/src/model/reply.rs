@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::Usage;
-use crate::tool::ToolCall;
+use crate::call::ToolCall;
 
 /// Why a model stopped writing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

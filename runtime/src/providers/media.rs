@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::call::Attachment;
 use crate::model::{Capabilities, ModelError, ModelErrorKind};
-use crate::tool::Attachment;
 
 /// The images that OpenAI and Anthropic take.
 pub(super) const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];

@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use super::failure::bad_reply;
 use super::media::Media;
+use crate::call::{ToolCall, ToolResult, portable};
 use crate::json::{Json, OwnedJson};
 use crate::model::{Message, ModelError, Prompt, Reply, Request, ToolChoice, Usage};
 use crate::schema::{Dialect, Family};
-use crate::tool::{Tool, ToolCall, ToolResult, portable};
+use crate::tool::Tool;
 
 /// A bound on the lists that a stream reader searches, so that a hostile stream costs linear time.
 const MAX_PARTS: usize = 4_096;

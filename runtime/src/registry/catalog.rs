@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use super::Offer;
 use crate::sync::catch;
-use crate::tool::{Member, PrepareError, RegistryError, Tool, Toolset};
+use crate::tool::Tool;
+use crate::toolset::{Member, PrepareError, RegistryError, Toolset};
 
 pub(crate) struct Catalog {
     pub(crate) offer: Arc<Offer>,
@@ -71,7 +72,7 @@ impl Catalog {
 
     /// Whether a test has replaced each of the toolset's tools, and so does not want its real hook to run.
     pub(super) fn is_canned(&self, toolset: &Toolset) -> bool {
-        let mut own = self.offer.tools().iter().filter(|tool| tool.owners().contains(toolset)).peekable();
+        let mut own = self.offer.tools().iter().filter(|tool| tool.is_inside(toolset)).peekable();
         own.peek().is_some() && own.all(|tool| tool.unprepared().next().is_none())
     }
 

@@ -2,8 +2,10 @@
 
 use super::Registry;
 use crate::arguments::nearest;
+use crate::call::{ErrorKind, StateMap, ToolCall, ToolError, ToolResult};
 use crate::json::quoted;
-use crate::tool::{ErrorKind, PrepareError, StateMap, Tool, ToolCall, ToolError, ToolResult};
+use crate::tool::Tool;
+use crate::toolset::PrepareError;
 
 static NO_STATE: StateMap = StateMap::EMPTY;
 
@@ -30,10 +32,10 @@ impl Registry {
         match tool.check(call) {
             Ok(checked) if checked.needs_approval => {
                 let message = format!("tool \"{}\" needs approval, and no one is here to give it", tool.name());
-                ToolResult::of(checked.shown, Err(ToolError::new(ErrorKind::Denied, message).not_run()))
+                ToolResult::of(checked.for_history, Err(ToolError::new(ErrorKind::Denied, message).not_run()))
             }
             Ok(checked) => tool.invoke_checked(&checked, &NO_STATE).await,
-            Err(refusal) => *refusal,
+            Err(refusal) => refusal.into_result(),
         }
     }
 
@@ -65,7 +67,7 @@ impl Registry {
         for toolset in tool.unprepared() {
             toolset.prepare().await.map_err(PrepareError::into_tool_error)?;
         }
-        self.catalog().late_fault(|toolset| tool.owners().contains(toolset)).map_err(PrepareError::into_tool_error)?;
+        self.catalog().late_fault(|toolset| tool.is_inside(toolset)).map_err(PrepareError::into_tool_error)?;
         Ok(tool)
     }
 

@@ -17,7 +17,8 @@ pub use report::{Finding, Report, Severity};
 use crate::arguments::ArgumentRules;
 use crate::schema::Dialect;
 use crate::sync::lock;
-use crate::tool::{Member, RegistryError, Tool, ToolSource, Toolset, ToolsetBuilder, View};
+use crate::tool::Tool;
+use crate::toolset::{Member, RegistryError, ToolSource, Toolset, ToolsetBuilder, View};
 
 /// The tools that a model may call, by name. Clones are cheap.
 ///

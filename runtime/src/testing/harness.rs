@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, Mutex};
 
+use crate::call::{CancelToken, Progress, ToolCall, ToolResult};
 use crate::executor::{CallEvent, Decision, Executor, Prior, Retry, Terms};
 use crate::registry::Registry;
 use crate::sync::lock;
-use crate::tool::{CancelToken, Progress, ToolCall, ToolResult, ToolSource};
+use crate::toolset::ToolSource;
 
 /// Calls tools that take a `Context` or a `State`, as an executor would, but approving everything and never retrying.
 ///

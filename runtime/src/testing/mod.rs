@@ -6,9 +6,10 @@ mod scripted;
 pub use harness::{Called, Harness};
 pub use scripted::{RecordedRequest, ScriptedModel};
 
+use crate::call::{ToolCall, ToolError, ToolOutput};
 use crate::registry::Registry;
 use crate::schema::Dialect;
-use crate::tool::{Tool, ToolCall, ToolError, ToolOutput};
+use crate::tool::Tool;
 
 /// `tool` with its schema, checks and gates, but answering `reply` instead of running.
 ///

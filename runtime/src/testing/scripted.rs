@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
+use crate::call::ToolCall;
 use crate::model::{Capabilities, Message, Model, ModelError, ModelErrorKind, Reply, Request, ToolChoice};
 use crate::sync::lock;
-use crate::tool::ToolCall;
 
 /// A model that gives the replies that it was told to, in order, and records its requests.
 ///

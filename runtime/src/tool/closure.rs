@@ -8,10 +8,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::definition::Body;
-use super::glue::{Input, Owned, OwnedArgument, Pending};
-use super::settings::Settings;
-use super::{Context, Tool, ToolError, ToolOutput};
+use super::{Attributes, Body, BodyFuture, Context, Exit, Input, Locking, Slot, Source, Tool};
+use crate::call::{Attachment, ToolError, ToolOutput};
 use crate::schema::{Dialect, RawSchema};
 
 impl Tool {
@@ -41,14 +39,14 @@ impl Tool {
         Self::with_body(name.into(), move |mut input| {
             let function = function.clone();
             Box::pin(async move {
-                let mut arguments = <Owned<A> as OwnedArgument<A>>::slot("").flattened();
-                let mut context = <Owned<Context>>::slot("");
+                let mut arguments = arguments_slot::<A>();
+                let mut context = Slot::<Context>::injected("");
                 if !input.fill(&mut [&mut arguments, &mut context]) {
-                    return input.exit((None, None), None);
+                    return input.exit_early(None);
                 }
-                match function(arguments.take(), context.take()).await {
-                    Ok(value) => input.exit((None, Some(to_output(value))), None),
-                    Err(error) => input.exit((None, None), Some(error)),
+                match function(arguments.take(), context.take()).await.and_then(to_output) {
+                    Ok(output) => Exit::Returned(output),
+                    Err(error) => Exit::Failed(error),
                 }
             })
         })
@@ -66,13 +64,13 @@ impl Tool {
     {
         let tool =
             Self::from_fn(name, move |arguments, context| ready(function(arguments, context).and_then(to_output)));
-        tool.set(|settings| settings.blocking = true)
+        tool.set(|attributes| attributes.blocking = true)
     }
 
     /// A tool with a schema and no implementation. Mark it [`external`](Self::external) to answer its calls yourself.
     #[must_use]
     pub fn declared(name: impl Into<String>, schema: impl Into<RawSchema>) -> Self {
-        Self::assemble(name.into(), Body::Declared, Settings::default()).with_raw_schema(schema)
+        Self::assemble(name.into(), Body::Declared, Attributes::default()).with_raw_schema(schema)
     }
 
     /// A tool that the provider runs, such as its web search.
@@ -80,11 +78,11 @@ impl Tool {
     /// `declaration` is the provider's own entry for the `tools` list. It is sent only in `dialect`, strict or not.
     #[must_use]
     pub fn hosted(name: impl Into<String>, dialect: Dialect, declaration: impl Into<RawSchema>) -> Self {
-        Self::assemble(name.into(), Body::Hosted(dialect.family(), declaration.into()), Settings::default())
+        Self::assemble(name.into(), Body::Hosted(dialect.family(), declaration.into()), Attributes::default())
     }
 
-    fn with_body(name: String, body: impl for<'a> Fn(Input<'a>) -> Pending<'a> + Send + Sync + 'static) -> Self {
-        Self::assemble(name, Body::Closure(Arc::new(body)), Settings::default())
+    fn with_body(name: String, body: impl for<'a> Fn(Input<'a>) -> BodyFuture<'a> + Send + Sync + 'static) -> Self {
+        Self::assemble(name, Body::Closure(Arc::new(body)), Attributes::default())
     }
 
     /// A tool that is never run, whose arguments are read as `A`.
@@ -100,8 +98,17 @@ impl Tool {
     {
         let definition = Arc::make_mut(&mut Arc::make_mut(&mut self.0).definition);
         definition.stand_in = Some(Arc::new(move |context| Box::pin(stand_in(context))));
-        self.set(|settings| (settings.blocking, settings.exclusive, settings.external) = (false, None, false))
+        self.set(|attributes| {
+            attributes.blocking = false;
+            attributes.locking = Locking::None;
+            attributes.external = false;
+        })
     }
+}
+
+fn arguments_slot<'a, A: DeserializeOwned + JsonSchema>() -> Slot<'a, A> {
+    let source = Source::Model(|decoder| A::deserialize(decoder), Some(|generator| generator.subschema_for::<A>()));
+    Slot::new("", source).flattened()
 }
 
 /// A closure's types are not visible where it is written, so the text types are told apart at run time.
@@ -110,6 +117,11 @@ fn to_output<T: Serialize + 'static>(value: T) -> Result<ToolOutput, ToolError> 
         value.downcast_mut::<Option<U>>()?.take().map(Into::into)
     }
     let mut value = Some(value);
-    let ways = [take::<ToolOutput>, take::<String>, take::<&'static str>, take::<()>, take::<super::Attachment>];
-    ways.iter().find_map(|take| take(&mut value)).map_or_else(|| ToolOutput::json(&value), Ok)
+    let ways = [take::<ToolOutput>, take::<String>, take::<&'static str>, take::<()>, take::<Attachment>];
+    for take in ways {
+        if let Some(output) = take(&mut value) {
+            return Ok(output);
+        }
+    }
+    ToolOutput::json(&value)
 }

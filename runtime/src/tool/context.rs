@@ -3,9 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::{Inject, StateMap, Tool, ToolCall, ToolError};
+use crate::call::{Progress, StateMap, ToolCall, ToolError};
 use crate::sync::Watched;
 
 /// How many updates a result lists, so that a chatty tool cannot exhaust memory.
@@ -20,7 +18,7 @@ pub struct Context(Arc<Shared>);
 
 struct Shared {
     call: ToolCall,
-    tool: Tool,
+    /// The run's values, and behind them those of the tool's toolsets.
     state: StateMap,
     link: Option<Box<dyn Link>>,
     status: Watched<Status>,
@@ -28,15 +26,14 @@ struct Shared {
 
 #[derive(Default)]
 struct Status {
-    stop: Option<Stop>,
+    /// Why the call was told to stop.
+    stop: Option<ToolError>,
     begun: bool,
     ended: bool,
+    /// How many [`Uninterruptible`] guards are alive.
     critical: usize,
     updates: Vec<String>,
 }
-
-/// Why a call was told to stop.
-type Stop = ToolError;
 
 /// The executor's end of a context.
 pub(crate) trait Link: Send + Sync {
@@ -46,8 +43,8 @@ pub(crate) trait Link: Send + Sync {
 }
 
 impl Context {
-    pub(crate) fn new(call: ToolCall, tool: Tool, state: StateMap, link: Option<Box<dyn Link>>) -> Self {
-        Self(Arc::new(Shared { call, tool, state, link, status: Watched::default() }))
+    pub(crate) fn new(call: ToolCall, state: StateMap, link: Option<Box<dyn Link>>) -> Self {
+        Self(Arc::new(Shared { call, state, link, status: Watched::default() }))
     }
 
     /// The call that is being answered.
@@ -55,14 +52,11 @@ impl Context {
         &self.0.call
     }
 
-    /// Any injectable value, such as a [`State`](crate::State) or an [`Instance`](crate::Instance).
-    pub fn get<T: Inject>(&self) -> Result<T, ToolError> {
-        T::inject(self)
-    }
-
     /// Reports progress to people. It never reaches the model.
     pub fn progress(&self, progress: impl Into<Progress>) {
-        if let Some(link) = self.0.link.as_ref().filter(|_| !self.has_ended()) {
+        if let Some(link) = &self.0.link
+            && !self.has_ended()
+        {
             link.progress(progress.into());
         }
     }
@@ -101,39 +95,39 @@ impl Context {
         Uninterruptible(self.clone())
     }
 
-    pub(crate) fn tool(&self) -> &Tool {
-        &self.0.tool
-    }
-
-    /// The run's value, or else the innermost toolset's or registry's.
-    pub(crate) fn state<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
-        self.0.state.get().or_else(|| self.0.tool.owner_states().next())
+    pub(crate) fn state(&self) -> &StateMap {
+        &self.0.state
     }
 
     /// The first reason stands.
-    pub(crate) fn stop(&self, reason: Stop) {
+    pub(crate) fn stop(&self, reason: ToolError) {
         self.0.status.update(|status| _ = status.stop.get_or_insert(reason));
     }
 
-    pub(crate) async fn stopped(&self) -> Stop {
+    pub(crate) async fn stopped(&self) -> ToolError {
         self.0.status.until(|status| status.stop.clone()).await
     }
 
     /// Waits until the call is to stop and is outside any critical stretch.
-    pub(crate) async fn interruptible(&self) -> Stop {
-        self.0.status.until(|status| status.stop.clone().filter(|_| status.critical == 0)).await
+    pub(crate) async fn interruptible(&self) -> ToolError {
+        self.0.status.until(|status| if status.critical == 0 { status.stop.clone() } else { None }).await
     }
 
     /// Marks the start of the user's code, unless the call was stopped first.
     pub(crate) fn begin(&self) -> Result<(), ToolError> {
         let stop = self.0.status.update(|status| {
-            status.begun |= status.stop.is_none();
+            if status.stop.is_none() {
+                status.begun = true;
+            }
             status.stop.clone()
         });
-        stop.map_or(Ok(()), |stop| Err(self.interrupted(stop)))
+        match stop {
+            Some(stop) => Err(self.interrupted(stop)),
+            None => Ok(()),
+        }
     }
 
-    pub(crate) fn stop_reason(&self) -> Option<Stop> {
+    pub(crate) fn stop_reason(&self) -> Option<ToolError> {
         self.0.status.read(|status| status.stop.clone())
     }
 
@@ -142,7 +136,7 @@ impl Context {
     }
 
     /// `stop`, saying truthfully whether the tool had started.
-    pub(crate) fn interrupted(&self, stop: Stop) -> ToolError {
+    pub(crate) fn interrupted(&self, stop: ToolError) -> ToolError {
         if self.0.status.read(|status| status.begun) { stop.outcome_unknown() } else { stop.not_run() }
     }
 
@@ -173,48 +167,5 @@ pub struct Uninterruptible(Context);
 impl Drop for Uninterruptible {
     fn drop(&mut self) {
         self.0.0.status.update(|status| status.critical -= 1);
-    }
-}
-
-/// How far a tool has come. Make one from `(done, total)`, from a message, or with [`Progress::new`].
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Progress {
-    /// How many units of work are done.
-    pub done: Option<u64>,
-    /// How many there are in all.
-    pub total: Option<u64>,
-    /// What the tool is doing.
-    pub message: Option<String>,
-}
-
-impl Progress {
-    /// `done` units of work, out of `total` if that is known.
-    pub fn new(done: u64, total: impl Into<Option<u64>>) -> Self {
-        Self { done: Some(done), total: total.into(), message: None }
-    }
-
-    /// Says what the tool is doing.
-    #[must_use]
-    pub fn with_message(self, message: impl Into<String>) -> Self {
-        Self { message: Some(message.into()), ..self }
-    }
-}
-
-impl From<(u64, u64)> for Progress {
-    fn from((done, total): (u64, u64)) -> Self {
-        Self::new(done, total)
-    }
-}
-
-impl From<String> for Progress {
-    fn from(message: String) -> Self {
-        Self::default().with_message(message)
-    }
-}
-
-impl From<&str> for Progress {
-    fn from(message: &str) -> Self {
-        Self::default().with_message(message)
     }
 }

@@ -1,15 +1,15 @@
 //! The [`Tool`] type: what it is made of, and what can be read from it.
 
+use std::any::Any;
 use std::fmt;
 use std::panic::Location;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use super::glue::{Input, Pending};
 use super::plan::Plan;
-use super::settings::{Approval, Settings};
-use super::{Context, ToolError, ToolOutput, Toolset};
+use super::{Approval, Attributes, BodyFuture, Context, Input};
 use crate::arguments::ArgumentRules;
+use crate::call::{StateMap, ToolError, ToolOutput};
 use crate::schema::{Family, RawSchema, Schema};
 use crate::sync::BoxFuture;
 
@@ -25,14 +25,14 @@ pub struct Tool(pub(super) Arc<Placed>);
 pub(super) struct Placed {
     pub(super) name: String,
     pub(super) definition: Arc<Definition>,
-    /// Innermost first.
-    pub(super) owners: Vec<Toolset>,
-    /// The tool's own rules, filled in by its owners'.
+    /// What its toolsets give it, innermost first: their state, and each toolset itself.
+    pub(super) inherited: StateMap,
+    /// The tool's own rules, filled in by its toolsets'.
     pub(super) rules: ArgumentRules,
 }
 
 pub(super) struct Definition {
-    pub(super) settings: Settings,
+    pub(super) attributes: Attributes,
     pub(super) body: Body,
     /// Answers in the body's place, once the body has read the arguments.
     pub(super) stand_in: Option<Arc<StandIn>>,
@@ -40,13 +40,13 @@ pub(super) struct Definition {
 }
 
 pub(super) type StandIn = dyn Fn(Context) -> BoxFuture<'static, Result<ToolOutput, ToolError>> + Send + Sync;
-pub(super) type Closure = dyn for<'a> Fn(Input<'a>) -> Pending<'a> + Send + Sync;
+pub(super) type Closure = dyn for<'a> Fn(Input<'a>) -> BodyFuture<'a> + Send + Sync;
 
 #[derive(Clone)]
-pub(super) enum Body {
+pub(crate) enum Body {
     /// From a macro. The place of the expansion is its identity, since function addresses are not.
     Function {
-        run: for<'a> fn(Input<'a>) -> Pending<'a>,
+        run: for<'a> fn(Input<'a>) -> BodyFuture<'a>,
         module: &'static str,
         location: &'static Location<'static>,
     },
@@ -55,11 +55,31 @@ pub(super) enum Body {
     Hosted(Family, RawSchema),
 }
 
+/// The lock around a toolbox, as its tools inherit it.
+pub(crate) struct InstanceLock(pub(crate) Arc<dyn Any + Send + Sync>);
+
+impl PartialEq for Body {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (
+                Self::Function { module, location, .. },
+                Self::Function { module: other_module, location: other_location, .. },
+            ) => module == other_module && location == other_location,
+            (Self::Closure(left), Self::Closure(right)) => Arc::ptr_eq(left, right),
+            (Self::Declared, Self::Declared) => true,
+            (Self::Hosted(family, declaration), Self::Hosted(other_family, other_declaration)) => {
+                family == other_family && declaration == other_declaration
+            }
+            _ => false,
+        }
+    }
+}
+
 impl Clone for Definition {
     /// The copy is about to change, so it gets a plan of its own.
     fn clone(&self) -> Self {
         Self {
-            settings: self.settings.clone(),
+            attributes: self.attributes.clone(),
             body: self.body.clone(),
             stand_in: self.stand_in.clone(),
             plan: OnceLock::new(),
@@ -68,9 +88,9 @@ impl Clone for Definition {
 }
 
 impl Tool {
-    pub(super) fn assemble(name: String, body: Body, settings: Settings) -> Self {
-        let definition = Arc::new(Definition { settings, body, stand_in: None, plan: OnceLock::new() });
-        Self(Arc::new(Placed { name, definition, owners: Vec::new(), rules: ArgumentRules::new() }))
+    pub(crate) fn assemble(name: String, body: Body, attributes: Attributes) -> Self {
+        let definition = Arc::new(Definition { attributes, body, stand_in: None, plan: OnceLock::new() });
+        Self(Arc::new(Placed { name, definition, inherited: StateMap::EMPTY, rules: ArgumentRules::new() }))
     }
 
     /// The name that a model calls it by.
@@ -81,17 +101,17 @@ impl Tool {
 
     /// A name for people.
     pub fn title(&self) -> Option<&str> {
-        self.settings().title.as_deref()
+        self.attributes().title.as_deref()
     }
 
     /// What the model is told about the tool.
     pub fn description(&self) -> Option<&str> {
-        self.settings().description.as_deref()
+        self.attributes().description.as_deref()
     }
 
     /// The version. A paused run does not resume with another one.
     pub fn version(&self) -> Option<&str> {
-        self.settings().version.as_deref()
+        self.attributes().version.as_deref()
     }
 
     /// The canonical schema of the arguments, before any lowering. A raw schema is given as it was written.
@@ -106,28 +126,28 @@ impl Tool {
 
     /// Whether the tool changes nothing.
     pub fn is_read_only(&self) -> bool {
-        self.settings().read_only
+        self.attributes().read_only
     }
 
     /// Whether the tool may overlap with its neighbours in a batch, as a `read_only` or `concurrent` one may.
     #[inline]
     pub fn is_concurrent(&self) -> bool {
-        self.settings().read_only || self.settings().concurrent
+        self.attributes().read_only || self.attributes().concurrent
     }
 
     /// Whether running it twice is the same as running it once.
     pub fn is_idempotent(&self) -> bool {
-        self.settings().idempotent
+        self.attributes().idempotent
     }
 
     /// Whether it may destroy data.
     pub fn is_destructive(&self) -> bool {
-        self.settings().destructive
+        self.attributes().destructive
     }
 
     /// Whether the model may cancel it while it runs in the background.
     pub fn is_cancellable(&self) -> bool {
-        self.settings().cancellable
+        self.attributes().cancellable
     }
 
     /// Whether a provider runs it, rather than this process.
@@ -138,27 +158,27 @@ impl Tool {
     /// Whether some or all of its calls need approval.
     #[inline]
     pub fn may_need_approval(&self) -> bool {
-        self.settings().approval != Approval::Never
+        self.attributes().approval != Approval::Never
     }
 
     /// What it touches, such as `http` or `fs`.
     pub fn effects(&self) -> &[String] {
-        &self.settings().effects
+        &self.attributes().effects
     }
 
     /// Labels for policies and views.
     pub fn tags(&self) -> &[String] {
-        &self.settings().tags
+        &self.attributes().tags
     }
 
     /// Its own time-out.
     pub fn timeout(&self) -> Option<Duration> {
-        self.settings().timeout
+        self.attributes().timeout
     }
 
     #[inline]
-    pub(crate) fn settings(&self) -> &Settings {
-        &self.0.definition.settings
+    pub(crate) fn attributes(&self) -> &Attributes {
+        &self.0.definition.attributes
     }
 
     #[inline]
@@ -167,13 +187,14 @@ impl Tool {
     }
 
     #[inline]
-    pub(crate) fn owners(&self) -> &[Toolset] {
-        &self.0.owners
+    pub(crate) fn inherited(&self) -> &StateMap {
+        &self.0.inherited
     }
 
-    /// The owners' values of type `T`, innermost first.
-    pub(crate) fn owner_states<T: Send + Sync + 'static>(&self) -> impl Iterator<Item = Arc<T>> {
-        self.owners().iter().filter_map(|owner| owner.state().get())
+    /// Whether a test answers in the place of its body.
+    #[inline]
+    pub(crate) fn is_canned(&self) -> bool {
+        self.0.definition.stand_in.is_some()
     }
 
     pub(crate) fn hosted_by(&self) -> Option<(Family, &RawSchema)> {
@@ -184,37 +205,32 @@ impl Tool {
         }
     }
 
-    /// The tool as a member of `owner`.
-    pub(crate) fn inside(mut self, owner: &Toolset) -> Self {
+    /// The tool with the rules and the values of one more toolset around it.
+    pub(crate) fn inheriting(mut self, rules: ArgumentRules, values: &StateMap) -> Self {
         let placed = Arc::make_mut(&mut self.0);
-        if let Some(prefix) = owner.prefix() {
-            placed.name = format!("{prefix}_{}", placed.name);
-        }
-        placed.rules = placed.rules.or(owner.rules());
-        placed.owners.push(owner.clone());
+        placed.rules = placed.rules.or(rules);
+        placed.inherited = placed.inherited.or(values);
         self
+    }
+
+    fn stand_in_address(&self) -> Option<usize> {
+        let stand_in = self.0.definition.stand_in.as_ref()?;
+        Some(Arc::as_ptr(stand_in).addr())
+    }
+
+    fn instance_address(&self) -> Option<usize> {
+        let InstanceLock(lock) = self.inherited().all().next()?;
+        Some(Arc::as_ptr(lock).addr())
     }
 }
 
 impl PartialEq for Tool {
     fn eq(&self, other: &Self) -> bool {
-        let (left, right) = (&self.0.definition, &other.0.definition);
-        let same_body = match (&left.body, &right.body) {
-            (Body::Function { module, location, .. }, Body::Function { module: other, location: place, .. }) => {
-                module == other && location == place
-            }
-            (Body::Closure(left), Body::Closure(right)) => Arc::ptr_eq(left, right),
-            (Body::Declared, Body::Declared) => true,
-            (Body::Hosted(..), Body::Hosted(..)) => self.hosted_by() == other.hosted_by(),
-            _ => false,
-        };
-        let stand_in = |definition: &Definition| definition.stand_in.as_ref().map(|it| Arc::as_ptr(it).cast::<()>());
-        let instance = |tool: &Self| tool.owners().iter().find(|owner| owner.instance().is_some()).cloned();
         self.name() == other.name()
-            && same_body
-            && left.settings == right.settings
-            && stand_in(left) == stand_in(right)
-            && instance(self) == instance(other)
+            && self.0.definition.body == other.0.definition.body
+            && self.attributes() == other.attributes()
+            && self.stand_in_address() == other.stand_in_address()
+            && self.instance_address() == other.instance_address()
     }
 }
 

@@ -1,10 +1,11 @@
 //! Parameters that the application supplies rather than the model.
 
-use std::any::{Any, type_name};
+use std::any::type_name;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use super::{Context, ToolCall, ToolError};
+use super::{Context, Needs};
+use crate::call::{ToolCall, ToolError};
 
 /// A parameter type that is filled in from the call's [`Context`]. It never appears in the schema.
 ///
@@ -38,12 +39,11 @@ pub trait Inject: Sized {
     }
 }
 
-/// How much of a context a parameter uses, so that a call builds no more than that.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Needs {
-    Nothing,
-    Values,
-    Control,
+impl Context {
+    /// Any injectable value, such as a [`State`](crate::State) or an [`Instance`](crate::Instance).
+    pub fn get<T: Inject>(&self) -> Result<T, ToolError> {
+        T::inject(self)
+    }
 }
 
 impl Inject for ToolCall {
@@ -110,30 +110,11 @@ impl<T: Send + Sync + 'static> Inject for State<T> {
     const NEEDS: Needs = Needs::Values;
 
     fn inject(context: &Context) -> Result<Self, ToolError> {
-        let missing =
-            || ToolError::failed(format_args!("the application gave no state of type `{}`", type_name::<T>()));
-        context.state().map(Self).ok_or_else(missing)
-    }
-}
-
-/// At most one value of each type.
-#[derive(Clone, Default)]
-pub(crate) struct StateMap(Vec<Arc<dyn Any + Send + Sync>>);
-
-impl StateMap {
-    pub(crate) const EMPTY: Self = Self(Vec::new());
-
-    pub(crate) fn insert<T: Send + Sync + 'static>(&mut self, value: T) {
-        self.0.retain(|other| !other.is::<T>());
-        self.0.push(Arc::new(value));
-    }
-
-    pub(crate) fn get<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
-        self.0.iter().find(|value| value.is::<T>())?.clone().downcast().ok()
-    }
-
-    /// These values, with `outer` filling in the types that they lack.
-    pub(crate) fn or(&self, outer: &Self) -> Self {
-        Self([&self.0[..], &outer.0[..]].concat())
+        match context.state().shared() {
+            Some(value) => Ok(Self(value)),
+            None => {
+                Err(ToolError::failed(format_args!("the application gave no state of type `{}`", type_name::<T>())))
+            }
+        }
     }
 }

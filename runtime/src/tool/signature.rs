@@ -1,6 +1,6 @@
 //! From a function's parameters to one schema for its arguments.
 
-use super::glue::Parameter;
+use super::parameter::Parameter;
 use crate::json::{Json, OwnedJson, object};
 use crate::schema::docs::Docs;
 use crate::schema::{Deriver, branches, has_type, normalise};
@@ -50,14 +50,21 @@ pub(super) fn derive(
 
 /// Joins each run of named parameters into one object, so that merging takes time in step with their number.
 fn group(parameters: &[Parameter], parts: Vec<Option<OwnedJson>>) -> Vec<OwnedJson> {
-    let (mut grouped, mut is_open) = (Vec::<OwnedJson>::new(), false);
-    for (parameter, part) in parameters.iter().zip(parts).filter_map(|(parameter, part)| Some((parameter, part?))) {
-        match grouped.pop_if(|_| is_open && !parameter.flatten) {
-            Some(last) => grouped.push(crate::schema::merge(last, part)),
-            None => grouped.push(part),
+    let mut grouped = Vec::new();
+    let mut named = None;
+    for (parameter, part) in parameters.iter().zip(parts) {
+        let Some(part) = part else { continue };
+        if parameter.flatten {
+            grouped.extend(named.take());
+            grouped.push(part);
+        } else {
+            named = Some(match named {
+                Some(earlier) => crate::schema::merge(earlier, part),
+                None => part,
+            });
         }
-        is_open = !parameter.flatten;
     }
+    grouped.extend(named);
     grouped
 }
 
@@ -67,30 +74,41 @@ fn named(parameter: &Parameter, mut schema: OwnedJson, listed_docs: &[(String, S
         schema = object! {};
     }
     let about = &parameter.about;
-    let bare = |name: &str| name.trim_start_matches('_').to_owned();
-    let listed = listed_docs
-        .iter()
-        .find(|(name, _)| [parameter.name, about.rust_name].iter().any(|own| bare(own) == bare(name)));
-    let candidates =
-        [about.description.clone(), Some(Docs::parse(about.docs).description), listed.map(|(_, text)| text.clone())];
-    schema.set_some("description", candidates.into_iter().flatten().find(|text| !text.is_empty()));
+    schema.set_some("description", description(parameter, listed_docs));
     schema.set_some("default", about.default.clone());
-    schema.set_some("examples", (!about.examples.is_empty()).then(|| about.examples.clone()));
-    // A bound never loosens the range of the type itself.
+    if !about.examples.is_empty() {
+        schema.set("examples", about.examples.clone());
+    }
     for (keyword, value) in &about.keywords {
-        let bound = |json: &OwnedJson| json.as_num();
-        let is_looser = match (*keyword, schema.get(keyword).and_then(bound).zip(bound(value))) {
-            ("minimum", Some((own, given))) => given < own,
-            ("maximum", Some((own, given))) => given > own,
-            _ => false,
-        };
-        if !is_looser {
+        if !is_looser(&schema, keyword, value) {
             schema.set(*keyword, value.clone());
         }
     }
     let mut part = object! {"properties": Json::Object(vec![(parameter.name.into(), schema)])};
-    part.set_some("required", (!parameter.optional).then(|| vec![Json::from(parameter.name)]));
+    if !parameter.optional {
+        part.set("required", vec![Json::from(parameter.name)]);
+    }
     part
+}
+
+/// From `#[arg]`, or else the parameter's doc comment, or else the function's `# Arguments` list.
+fn description(parameter: &Parameter, listed_docs: &[(String, String)]) -> Option<String> {
+    let about = &parameter.about;
+    let own_names = [parameter.name, about.rust_name].map(|name| name.trim_start_matches('_'));
+    let listed = listed_docs.iter().find(|(name, _)| own_names.contains(&name.trim_start_matches('_')));
+    let candidates =
+        [about.description.clone(), Some(Docs::parse(about.docs).description), listed.map(|(_, text)| text.clone())];
+    candidates.into_iter().flatten().find(|text| !text.is_empty())
+}
+
+/// Whether a bound would loosen the range of the type itself.
+fn is_looser(schema: &OwnedJson, keyword: &str, bound: &OwnedJson) -> bool {
+    let (Some(own), Some(given)) = (schema.at(keyword).as_num(), bound.as_num()) else { return false };
+    match keyword {
+        "minimum" => given < own,
+        "maximum" => given > own,
+        _ => false,
+    }
 }
 
 fn root_keys(schema: &OwnedJson) -> Vec<String> {

@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Run;
 use crate::agent::{AgentError, AgentErrorKind};
+use crate::call::ToolCall;
 use crate::json::Json;
 use crate::model::{Message, Prompt};
 use crate::schema::{Dialect, StrictCost};
-use crate::tool::{Tool, ToolCall};
+use crate::tool::Tool;
 
 const NAME: &str = "answer";
 
@@ -70,12 +71,10 @@ impl AnswerFormat {
         };
         match check(text).or_else(bare) {
             Ok(checked) if self.wrapped => {
-                Ok(Json::parse(checked.call.arguments()).unwrap_or_default().at("value").to_text())
+                Ok(Json::parse(checked.for_tool.arguments()).unwrap_or_default().at("value").to_text())
             }
-            Ok(checked) => Ok(checked.call.arguments().to_owned()),
-            Err(refusal) => {
-                Err(refusal.text().split_once("\":").map_or(refusal.text(), |(_, faults)| faults).to_owned())
-            }
+            Ok(checked) => Ok(checked.for_tool.arguments().to_owned()),
+            Err(refusal) => Err(refusal.faults),
         }
     }
 }

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Phase, Run, Stop};
 use crate::agent::{AgentError, AgentErrorKind};
+use crate::call::{ToolCall, ToolError, ToolOutput, ToolResult};
 use crate::executor::{Need, Planned, Prior};
 use crate::json::quoted;
 use crate::model::Message;
-use crate::tool::{ToolCall, ToolError, ToolOutput, ToolResult};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -79,10 +79,8 @@ impl Run {
     pub fn approve_edited(&mut self, id: &str, arguments: impl Into<String>) -> Result<(), AgentError> {
         let arguments = arguments.into();
         let edited = self.waiting(id, Some(Need::Approval))?.1.with_arguments(arguments.clone());
-        if let Some(Err(refusal)) = self.declared.get(edited.name()).map(|tool| tool.check(&edited))
-            && let Some(error) = refusal.error()
-        {
-            return Err(AgentError::new(AgentErrorKind::InvalidArguments, error.message()));
+        if let Some(Err(refusal)) = self.declared.get(edited.name()).map(|tool| tool.check(&edited)) {
+            return Err(AgentError::new(AgentErrorKind::InvalidArguments, refusal.error.message()));
         }
         self.decide(id, Some(Need::Approval), |_, _| Slot::Approved { call: edited, edited: true })?;
         if let Phase::Calls(reply, _) = &mut self.phase {

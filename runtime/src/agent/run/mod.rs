@@ -22,9 +22,10 @@ pub use outcome::{Step, Stop};
 pub(crate) use recovery::{Recovered, Recovery};
 
 use super::{AgentError, AgentErrorKind};
+use crate::call::{ToolCall, ToolResult, fresh_id};
 use crate::model::{Capabilities, Message, Prompt, Reply, Request, Settings, ToolChoice, Usage};
 use crate::registry::Registry;
-use crate::tool::{Tool, ToolCall, ToolResult, fresh_id};
+use crate::tool::Tool;
 
 /// A run of the loop: its outcome once it has stopped, and until then the state machine itself.
 ///
@@ -206,7 +207,7 @@ impl Run {
         let is_last = self.steps.len() + 1 >= self.max_steps() && self.settings.answer_on_last_step == Some(true);
         let is_off = is_last || self.settings.tool_choice == Some(ToolChoice::None);
         let allows = |tool: &&Tool| {
-            !(is_off || self.is_opening && tool.settings().ignore_on_enter)
+            !(is_off || self.is_opening && tool.attributes().ignore_on_enter)
                 && narrow.is_none_or(|narrow| narrow(tool, &self.steps))
         };
         let could_differ = is_off || self.is_opening || narrow.is_some() || !self.declared.is_exactly(&catalog);

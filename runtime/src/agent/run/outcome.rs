@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::{Phase, Run, Slot};
+use crate::call::ToolResult;
 use crate::model::{Finish, Message, Reply, Usage};
-use crate::tool::ToolResult;
 
 /// Why a run stopped.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

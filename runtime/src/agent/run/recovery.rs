@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use super::{Declared, DeclaredTool, Phase, Run, Slot, Stop};
 use crate::agent::Snapshot;
+use crate::call::{ToolCall, ToolError, ToolResult};
 use crate::executor::follow_up;
 use crate::model::{Message, Reply, Settings};
-use crate::tool::{ToolCall, ToolError, ToolResult};
 
 /// A conversation as a log has it.
 pub(crate) struct Recovery {

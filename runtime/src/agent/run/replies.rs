@@ -4,8 +4,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::{Phase, Run, Slot, Step, Stop};
 use crate::agent::{AgentError, AgentErrorKind};
+use crate::call::{ErrorKind, ToolCall, ToolError, fresh_id};
 use crate::model::{Finish, Message, Prompt, Reply};
-use crate::tool::{ErrorKind, ToolCall, ToolError, fresh_id};
 
 impl Run {
     /// Takes the reply to the last [`request`](Self::request). Missing or repeated call ids are made unique.
@@ -44,7 +44,7 @@ impl Run {
     }
 
     pub(super) fn ends_run(&self, call: &ToolCall) -> bool {
-        self.declared.get(call.name()).is_some_and(|tool| tool.settings().ends_run)
+        self.declared.get(call.name()).is_some_and(|tool| tool.attributes().ends_run)
     }
 
     fn take_answer(&mut self, text: &str) {

@@ -8,9 +8,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::replies::id_hash;
 use super::{AnswerFormat, Declared, DeclaredTool, Phase, Run, Slot, Step, Stop};
 use crate::agent::{AgentError, AgentErrorKind};
+use crate::call::{ToolCall, ToolResult};
 use crate::json::Json;
 use crate::model::{Message, Reply, Settings};
-use crate::tool::{ToolCall, ToolResult};
 
 const FORMAT: &str = "toolwright.run";
 const VERSION: u64 = 1;

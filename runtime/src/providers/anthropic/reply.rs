@@ -1,11 +1,11 @@
 //! Messages replies.
 
 use super::{FORMAT, is_call};
+use crate::call::ToolCall;
 use crate::json::{Json, OwnedJson, object, quoted};
 use crate::model::{Delta, Finish, ModelError, Reply, Usage};
 use crate::providers::failure::{self, bad_reply};
 use crate::providers::{StreamReader, wire};
-use crate::tool::ToolCall;
 
 pub(super) fn whole(body: &str) -> Result<Reply, ModelError> {
     let message = failure::parse(body)?;

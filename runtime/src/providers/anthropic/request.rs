@@ -1,12 +1,12 @@
 //! Messages requests.
 
 use super::{Anthropic, FORMAT, always_thinks, is_call, is_current};
+use crate::call::{Attachment, ToolResult};
 use crate::json::{Json, object};
 use crate::model::{Addition, Effort, Finish, ModelError, ModelErrorKind, Reply, Request, ToolChoice};
 use crate::providers::media::{IMAGES, Media};
 use crate::providers::wire::{self, Turn};
 use crate::schema::{Dialect, Family, StrictCost};
-use crate::tool::{Attachment, ToolResult};
 
 /// How tools that came after the first request are declared.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,12 +1,12 @@
 //! Chat Completions requests.
 
 use super::{FORMAT, OpenAiChat};
+use crate::call::{Attachment, ToolResult};
 use crate::json::{Json, object};
 use crate::model::{Effort, ModelError, ModelErrorKind, Reply, Request};
 use crate::providers::media::{IMAGES, Media, url};
 use crate::providers::wire::{self, Turn};
 use crate::schema::Dialect;
-use crate::tool::{Attachment, ToolResult};
 
 const REASONING: &str = "reasoning_content";
 

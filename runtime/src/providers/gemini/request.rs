@@ -1,12 +1,13 @@
 //! `generateContent` requests.
 
 use super::{FORMAT, Gemini};
+use crate::call::{Attachment, ToolResult};
 use crate::json::{Json, object};
 use crate::model::{Effort, ModelError, Reply, Request, ToolChoice};
 use crate::providers::media::Media;
 use crate::providers::wire::{self, Turn};
 use crate::schema::{Dialect, Family};
-use crate::tool::{Attachment, Tool, ToolResult};
+use crate::tool::Tool;
 
 /// Stands for the signature of a call that another model made.
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";

@@ -1,12 +1,12 @@
 //! Responses requests.
 
 use super::{FORMAT, OpenAi, is_call};
+use crate::call::{Attachment, ToolResult};
 use crate::json::{Json, object};
 use crate::model::{ModelError, Reply, Request};
 use crate::providers::media::{IMAGES, Media, url};
 use crate::providers::wire::{self, Turn};
 use crate::schema::Dialect;
-use crate::tool::{Attachment, ToolResult};
 
 /// How the media types of the files that the provider reads begin.
 const DOCUMENTS: [&str; 7] = [

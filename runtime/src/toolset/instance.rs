@@ -5,9 +5,10 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use super::glue::{Guard, Locked, PrepareHook};
-use super::prepare::Prepare;
-use super::{Context, Inject, Member, Needs, RegistryError, Tool, ToolError, ToolSource, Toolset};
+use super::group::{Hook, Prepare};
+use super::{Guard, Locked, Member, PrepareHook, RegistryError, ToolSource, Toolset};
+use crate::call::ToolError;
+use crate::tool::{Context, Inject, InstanceLock, Needs, Tool};
 
 /// A type whose methods are tools. [`#[toolbox]`](crate::toolbox) implements it; do not implement it by hand.
 pub trait Toolbox: Sized + 'static {
@@ -64,20 +65,13 @@ impl<T: Toolbox> Instance<T> {
     /// Shares `toolbox` under another prefix, or under none if that is empty.
     pub fn with_prefix(toolbox: T, prefix: impl Into<String>) -> Self {
         let lock = Arc::new(toolbox.__lock());
-        let mut builder =
-            T::__tools().into_iter().fold(Toolset::builder(T::NAME).prefix(prefix), |set, tool| set.with(tool));
-        builder.0.instance = Some(lock.clone());
-        builder.0.prepare = T::__prepare().map(|PrepareHook { run, blocking }| {
-            let lock = lock.clone();
-            let hook = move || {
-                let lock = lock.clone();
-                Box::pin(async move {
-                    let (mut toolbox, mut tools) = (lock.write().await, Vec::new());
-                    run(&mut toolbox, &mut tools).await.map(|()| tools)
-                }) as _
-            };
-            Prepare::new(Arc::new(hook), blocking)
-        });
+        let mut builder = Toolset::builder(T::NAME).prefix(prefix).state(InstanceLock(lock.clone()));
+        for tool in T::__tools() {
+            builder = builder.with(tool);
+        }
+        if let Some(hook) = T::__prepare() {
+            builder.0.prepare = Some(prepare_under_lock(hook, lock.clone()));
+        }
         Self { toolset: builder.build(), lock }
     }
 
@@ -97,6 +91,19 @@ impl<T: Toolbox> Instance<T> {
     }
 }
 
+fn prepare_under_lock<T: Toolbox>(PrepareHook { run, blocking }: PrepareHook<T>, lock: Arc<Locked<T>>) -> Prepare {
+    let hook: Hook = Arc::new(move || {
+        let lock = lock.clone();
+        Box::pin(async move {
+            let mut toolbox = lock.write().await;
+            let mut added = Vec::new();
+            run(&mut toolbox, &mut added).await?;
+            Ok(added)
+        })
+    });
+    Prepare::new(hook, blocking)
+}
+
 impl<T: Toolbox> Clone for Instance<T> {
     fn clone(&self) -> Self {
         Self { toolset: self.toolset.clone(), lock: self.lock.clone() }
@@ -113,13 +120,14 @@ impl<T: Toolbox> Inject for Instance<T> {
     const NEEDS: Needs = Needs::Values;
 
     fn inject(context: &Context) -> Result<Self, ToolError> {
-        let found =
-            context.tool().owners().iter().find_map(|owner| {
-                Some(Self { lock: owner.instance()?.clone().downcast().ok()?, toolset: owner.clone() })
-            });
-        found.ok_or_else(|| {
-            ToolError::failed(format_args!("the tool was not added to an instance of `{}`", type_name::<T>()))
-        })
+        for toolset in context.state().all::<Toolset>() {
+            if let Some(InstanceLock(lock)) = toolset.state().all().next()
+                && let Ok(lock) = lock.clone().downcast()
+            {
+                return Ok(Self { toolset: toolset.clone(), lock });
+            }
+        }
+        Err(ToolError::failed(format_args!("the tool was not added to an instance of `{}`", type_name::<T>())))
     }
 }
 

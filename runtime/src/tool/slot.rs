@@ -1,20 +1,24 @@
 //! The place where one parameter's value waits between decoding and the call.
 
+#![allow(missing_docs, reason = "only generated code names these")]
+
 use serde::de::Error;
 
-use super::about::Show;
-use super::{About, Held, Parameter, SchemaFn};
+use super::parameter::Parameter;
+use super::plan::EMPTY;
+use super::{About, Context, Inject, Needs, SchemaFn};
 use crate::arguments::{DecodeError, Decoder};
+use crate::call::{ToolCall, ToolError};
 use crate::json::Json;
-use crate::tool::plan::EMPTY;
-use crate::tool::{Context, Needs, ToolCall, ToolError};
 
 pub(super) type Decode<'a, T> = fn(&mut Decoder<'a>) -> Result<T, DecodeError>;
 pub(super) type Supply<'a, T> = fn(&'a ToolCall, Option<&'a Context>) -> Result<T, ToolError>;
 
+/// Writes a default as JSON text.
+type Show<T> = fn(&T) -> Option<String>;
 type Fallback<T> = (fn() -> T, Show<T>);
 
-pub(super) enum Source<'a, T> {
+pub(crate) enum Source<'a, T> {
     Model(Decode<'a, T>, Option<SchemaFn>),
     Injected(Supply<'a, T>, Needs),
 }
@@ -31,7 +35,7 @@ pub struct Slot<'a, T> {
 
 impl<'a, T> Slot<'a, T> {
     #[inline]
-    pub(super) fn new(name: &'static str, source: Source<'a, T>) -> Self {
+    pub(crate) fn new(name: &'static str, source: Source<'a, T>) -> Self {
         Self { value: None, name, source, default: None, about: None, flatten: false }
     }
 
@@ -69,18 +73,15 @@ impl<'a, T> Slot<'a, T> {
     }
 }
 
-impl<T: ?Sized> Slot<'_, Held<'_, T>> {
+impl<T: Inject> Slot<'_, T> {
     #[inline]
-    pub fn lend(&self) -> &T {
-        self.peek()
+    pub(crate) fn injected(name: &'static str) -> Self {
+        Self::new(name, Source::Injected(|_, context| inject(context), T::NEEDS))
     }
 }
 
-impl<T: ?Sized> Slot<'_, Option<Held<'_, T>>> {
-    #[inline]
-    pub fn lend_optional(&self) -> Option<&T> {
-        self.peek().as_deref()
-    }
+pub(crate) fn inject<T: Inject>(context: Option<&Context>) -> Result<T, ToolError> {
+    T::inject(context.ok_or_else(|| ToolError::internal("the call has no context"))?)
 }
 
 /// A slot of any type.
@@ -98,7 +99,7 @@ impl<'a, T> Fill<'a> for Slot<'a, T> {
     #[inline]
     fn offer(&mut self, key: &str, decoder: &mut Decoder<'a>) -> Option<Result<(), DecodeError>> {
         let is_named = !self.flatten && matches!(self.source, Source::Model(..));
-        (is_named && crate::json::same_key(self.name, key)).then(|| self.decode(decoder))
+        if is_named && crate::json::same_key(self.name, key) { Some(self.decode(decoder)) } else { None }
     }
 
     #[inline]
@@ -124,39 +125,40 @@ impl<'a, T> Fill<'a> for Slot<'a, T> {
     }
 
     fn describe(&self) -> Parameter {
-        let shown = self.default.and_then(|(default, show)| show(&default()));
-        let source = match self.source {
-            Source::Model(_, schema) => Ok(schema),
-            Source::Injected(_, needs) => Err(needs),
+        let mut parameter = Parameter {
+            name: self.name,
+            schema: None,
+            is_injected: false,
+            needs: Needs::Nothing,
+            optional: self.when_absent().is_some(),
+            flatten: self.flatten,
+            has_options: self.flatten || self.default.is_some(),
+            about: About::default(),
         };
-        let is_marked = self.flatten || self.default.is_some();
-        describe(self.name, source, self.about, shown, self.when_absent().is_some(), self.flatten, is_marked)
+        match self.source {
+            Source::Model(_, schema) => parameter.schema = schema,
+            Source::Injected(_, needs) => {
+                parameter.is_injected = true;
+                parameter.needs = needs;
+            }
+        }
+        let default = self.default.and_then(|(default, show)| show(&default()));
+        fill_in_about(&mut parameter, default, self.about);
+        parameter
     }
 }
 
-/// The part of describing that does not depend on the type.
-fn describe(
-    name: &'static str,
-    source: Result<Option<SchemaFn>, Needs>,
-    tell: Option<fn(&mut About)>,
-    default: Option<String>,
-    optional: bool,
-    flatten: bool,
-    is_marked: bool,
-) -> Parameter {
-    let mut about = About { rust_name: name, ..About::default() };
-    about.default = default.and_then(|text| Json::parse(&text).ok().map(Json::into_owned));
-    tell.inspect(|tell| tell(&mut about));
-    let has_options = is_marked || !about.keywords.is_empty() || !about.aliases.is_empty() || about.rust_name != name;
-    let needs = source.err().unwrap_or(Needs::Nothing);
-    Parameter {
-        name,
-        schema: source.ok().flatten(),
-        is_injected: source.is_err(),
-        needs,
-        optional,
-        flatten,
-        has_options,
-        about,
+/// The part of describing that does not depend on the type, and so is compiled once.
+fn fill_in_about(parameter: &mut Parameter, default: Option<String>, tell: Option<fn(&mut About)>) {
+    let about = &mut parameter.about;
+    about.rust_name = parameter.name;
+    if let Some(text) = default {
+        about.default = Json::parse(&text).ok().map(Json::into_owned);
+    }
+    if let Some(tell) = tell {
+        tell(about);
+    }
+    if !about.keywords.is_empty() || !about.aliases.is_empty() || about.rust_name != parameter.name {
+        parameter.has_options = true;
     }
 }

@@ -1,11 +1,14 @@
 //! The lock around a toolbox.
 
+#![allow(missing_docs, reason = "only generated code names these")]
+
 use std::ops::{Deref, DerefMut};
 
 use tokio::sync::{Mutex, RwLock};
 
+use crate::call::ToolError;
 use crate::sync::BoxFuture;
-use crate::tool::{Tool, ToolError};
+use crate::tool::Tool;
 
 pub type Read<'a, T> = Box<dyn Deref<Target = T> + Send + 'a>;
 pub type Write<'a, T> = Box<dyn DerefMut<Target = T> + Send + 'a>;
@@ -16,16 +19,6 @@ pub type Locked<T> = Box<dyn Lock<T>>;
 pub trait Lock<T>: Send + Sync {
     fn read(&self) -> BoxFuture<'_, Read<'_, T>>;
     fn write(&self) -> BoxFuture<'_, Write<'_, T>>;
-}
-
-/// For a toolbox with `&self` tools, which overlap.
-pub fn shared<T: Send + Sync + 'static>(toolbox: T) -> Locked<T> {
-    Box::new(RwLock::new(toolbox))
-}
-
-/// For a toolbox without them, which then need not be `Sync`.
-pub fn exclusive<T: Send + 'static>(toolbox: T) -> Locked<T> {
-    Box::new(Mutex::new(toolbox))
 }
 
 impl<T: Send + Sync> Lock<T> for RwLock<T> {
@@ -65,9 +58,9 @@ impl<G: DerefMut<Target: DerefMut>> DerefMut for Guard<G> {
     }
 }
 
-type Prepare<T> = for<'a> fn(&'a mut T, &'a mut Vec<Tool>) -> BoxFuture<'a, Result<(), ToolError>>;
+type PrepareMethod<T> = for<'a> fn(&'a mut T, &'a mut Vec<Tool>) -> BoxFuture<'a, Result<(), ToolError>>;
 
 pub struct PrepareHook<T> {
-    pub run: Prepare<T>,
+    pub run: PrepareMethod<T>,
     pub blocking: bool,
 }

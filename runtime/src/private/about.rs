@@ -1,35 +1,11 @@
-//! What is said about a parameter, gathered only when the schema is built.
+//! The keys of `#[arg]`.
 
 use std::marker::PhantomData;
 
 use serde::Serialize;
 
-use super::SchemaFn;
-use crate::json::{Json, OwnedJson};
-use crate::tool::Needs;
-
-pub struct Parameter {
-    pub(crate) name: &'static str,
-    /// None for an injected parameter, and for one that takes raw JSON.
-    pub(crate) schema: Option<SchemaFn>,
-    pub(crate) is_injected: bool,
-    pub(crate) needs: Needs,
-    pub(crate) optional: bool,
-    pub(crate) flatten: bool,
-    pub(crate) has_options: bool,
-    pub(crate) about: About,
-}
-
-#[derive(Default)]
-pub struct About {
-    pub(crate) rust_name: &'static str,
-    pub(crate) docs: &'static [&'static str],
-    pub(crate) description: Option<String>,
-    pub(crate) aliases: Vec<&'static str>,
-    pub(crate) default: Option<OwnedJson>,
-    pub(crate) examples: Vec<OwnedJson>,
-    pub(crate) keywords: Vec<(&'static str, OwnedJson)>,
-}
+use crate::json::Json;
+use crate::tool::About;
 
 impl About {
     pub fn docs(&mut self, docs: &'static [&'static str]) {
@@ -81,9 +57,6 @@ macro_rules! bounds {
     ($($number:ty)*) => { $(#[diagnostic::do_not_recommend] impl Bound for $number {})* };
 }
 bounds!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f32 f64);
-
-/// Writes a default as JSON text.
-pub(super) type Show<T> = fn(&T) -> Option<String>;
 
 /// Shows a default in the schema if its type is `Serialize`.
 pub struct Shown<T>(PhantomData<T>);

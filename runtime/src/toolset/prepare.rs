@@ -5,21 +5,15 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{ErrorKind, Tool, ToolError, Toolset, ToolsetBuilder};
-use crate::sync::{BoxFuture, catching, park_on};
-
-pub(super) type Hook = Arc<dyn Fn() -> BoxFuture<'static, Result<Vec<Tool>, ToolError>> + Send + Sync>;
-
-pub(super) struct Prepare {
-    hook: Hook,
-    blocking: bool,
-    done: AtomicBool,
-    turn: Arc<tokio::sync::Mutex<()>>,
-}
+use super::group::{Hook, Prepare};
+use super::{Toolset, ToolsetBuilder};
+use crate::call::{ErrorKind, ToolError};
+use crate::sync::{catching, park_on};
+use crate::tool::Tool;
 
 impl Prepare {
     pub(super) fn new(hook: Hook, blocking: bool) -> Self {
-        Self { hook, blocking, done: AtomicBool::new(false), turn: Arc::default() }
+        Self { hook, blocking, done: AtomicBool::new(false), running: Arc::default() }
     }
 }
 
@@ -80,18 +74,20 @@ impl Toolset {
     }
 
     pub(crate) async fn prepare(&self) -> Result<(), PrepareError> {
-        let Some(prepare) = self.0.prepare.as_ref().filter(|_| !self.is_prepared()) else { return Ok(()) };
-        let turn = prepare.turn.clone().lock_owned().await;
+        let Some(prepare) = &self.0.prepare else { return Ok(()) };
+        let running = prepare.running.clone().lock_owned().await;
         if self.is_prepared() {
             return Ok(());
         }
         let (toolset, hook) = (self.clone(), prepare.hook.clone());
-        // The work owns its turn: a sync hook runs on when its caller gives up, and must still run only once.
+        // The work owns the lock: a sync hook runs on when its caller gives up, and must still run only once.
         let work = async move {
             let tools = catching(Box::pin(async { hook().await })).await.map_err(ToolError::panicked)??;
             toolset.add_all(tools)?;
-            toolset.0.prepare.iter().for_each(|prepare| prepare.done.store(true, Ordering::Release));
-            drop(turn);
+            if let Some(prepare) = &toolset.0.prepare {
+                prepare.done.store(true, Ordering::Release);
+            }
+            drop(running);
             Ok(())
         };
         let outcome = match tokio::runtime::Handle::try_current() {
@@ -108,6 +104,6 @@ impl Tool {
     /// The toolsets that must be prepared before this tool runs, outermost first.
     #[inline]
     pub(crate) fn unprepared(&self) -> impl Iterator<Item = &Toolset> {
-        self.owners().iter().rev().filter(|owner| !owner.is_prepared() && self.0.definition.stand_in.is_none())
+        self.toolsets().rev().filter(|toolset| !toolset.is_prepared() && !self.is_canned())
     }
 }

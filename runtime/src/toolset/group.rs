@@ -1,15 +1,14 @@
 //! Named groups of tools.
 
-use std::any::Any;
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::prepare::Prepare;
-use super::{StateMap, Tool};
 use crate::arguments::ArgumentRules;
-use crate::sync::lock;
+use crate::call::{StateMap, ToolError, is_name_character};
+use crate::sync::{BoxFuture, lock};
+use crate::tool::Tool;
 
 /// Why tools cannot be put together.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -61,11 +60,20 @@ pub(super) struct Group {
     view: View,
     rules: ArgumentRules,
     state: StateMap,
-    pub(super) instance: Option<Arc<dyn Any + Send + Sync>>,
     pub(super) prepare: Option<Prepare>,
     members: Mutex<Vec<Member>>,
     /// Rises with each change of members, so that registries know to look again.
     version: AtomicU64,
+}
+
+pub(super) type Hook = Arc<dyn Fn() -> BoxFuture<'static, Result<Vec<Tool>, ToolError>> + Send + Sync>;
+
+pub(super) struct Prepare {
+    pub(super) hook: Hook,
+    pub(super) blocking: bool,
+    pub(super) done: AtomicBool,
+    /// Held by whoever runs the hook.
+    pub(super) running: Arc<tokio::sync::Mutex<()>>,
 }
 
 pub(crate) type Filter = Arc<dyn Fn(&Tool) -> bool + Send + Sync>;
@@ -123,7 +131,8 @@ impl ToolsetBuilder {
 
     /// Names each tool `PREFIX_NAME`. An empty prefix is none.
     pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
-        self.0.prefix = Some(prefix.into()).filter(|prefix| !prefix.is_empty());
+        let prefix = prefix.into();
+        self.0.prefix = if prefix.is_empty() { None } else { Some(prefix) };
         self
     }
 
@@ -171,7 +180,9 @@ impl Toolset {
 
     /// Adds all of the tools, or none.
     pub(super) fn add_all(&self, tools: Vec<Tool>) -> Result<(), RegistryError> {
-        tools.iter().try_for_each(|tool| tool.clone().inside(self).validate())?;
+        for tool in &tools {
+            tool.clone().inside(self).validate()?;
+        }
         let mut members = lock(&self.0.members);
         let mut new = Vec::new();
         let mut known: HashMap<_, _> =
@@ -204,13 +215,12 @@ impl Toolset {
     /// A builder for a group with the same members and settings. The group must have no lifecycle of its own.
     pub(crate) fn to_builder(&self) -> ToolsetBuilder {
         let Group { name, prefix, view, rules, state, .. } = &*self.0;
-        let (name, prefix, view, state) = (name.clone(), prefix.clone(), view.clone(), state.clone());
         ToolsetBuilder(Group {
-            name,
-            prefix,
-            view,
+            name: name.clone(),
+            prefix: prefix.clone(),
+            view: view.clone(),
             rules: *rules,
-            state,
+            state: state.clone(),
             members: self.members().into(),
             ..Group::default()
         })
@@ -237,21 +247,8 @@ impl Toolset {
         Arc::as_ptr(&self.0).addr()
     }
 
-    pub(super) fn prefix(&self) -> Option<&str> {
-        self.0.prefix.as_deref()
-    }
-
-    pub(super) fn rules(&self) -> ArgumentRules {
-        self.0.rules
-    }
-
     pub(super) fn state(&self) -> &StateMap {
         &self.0.state
-    }
-
-    #[inline]
-    pub(super) fn instance(&self) -> Option<&Arc<dyn Any + Send + Sync>> {
-        self.0.instance.as_ref()
     }
 }
 
@@ -267,16 +264,39 @@ impl Tool {
         if !is_portable_name(self.name()) {
             return Err(RegistryError::InvalidName(self.name().to_owned()));
         }
-        self.flaw().map_or(Ok(()), |reason| {
-            Err(RegistryError::InvalidTool { tool: self.name().to_owned(), reason: reason.to_owned() })
-        })
+        match self.flaw() {
+            Some(reason) => Err(RegistryError::InvalidTool { tool: self.name().to_owned(), reason: reason.to_owned() }),
+            None => Ok(()),
+        }
+    }
+
+    /// The tool as a member of `toolset`.
+    pub(crate) fn inside(mut self, toolset: &Toolset) -> Self {
+        let group = &toolset.0;
+        if let Some(prefix) = &group.prefix {
+            let name = format!("{prefix}_{}", self.name());
+            self = self.with_name(name);
+        }
+        let mut values = group.state.clone();
+        values.push(toolset.clone());
+        self.inheriting(group.rules, &values)
+    }
+
+    /// The toolsets around it, innermost first.
+    #[inline]
+    pub(crate) fn toolsets(&self) -> impl DoubleEndedIterator<Item = &Toolset> {
+        self.inherited().all()
+    }
+
+    pub(crate) fn is_inside(&self, toolset: &Toolset) -> bool {
+        self.toolsets().any(|own| own == toolset)
     }
 }
 
 fn is_portable_name(name: &str) -> bool {
     name.len() <= 64
         && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.chars().all(super::id::is_name_character)
+        && name.chars().all(is_name_character)
 }
 
 impl PartialEq for Toolset {

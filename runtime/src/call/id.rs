@@ -32,6 +32,6 @@ pub(crate) fn portable(name: &str, most: usize) -> std::borrow::Cow<'_, str> {
     format!("{kept}_{:08x}", digest(name) >> 32).into()
 }
 
-pub(super) fn is_name_character(c: char) -> bool {
+pub(crate) fn is_name_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }

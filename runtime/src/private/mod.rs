@@ -9,37 +9,27 @@
 #![allow(missing_docs)]
 
 mod about;
-mod input;
-mod lock;
+mod method;
 mod parameter;
 mod returned;
-mod slot;
 
 use std::panic::Location;
 
-pub(crate) use about::Parameter;
-pub use about::{About, Shown, Unshown, literal};
-pub(crate) use input::Purpose;
-pub use input::{Exit, Input};
-pub(crate) use lock::Guard;
-pub use lock::{Locked, PrepareHook, exclusive, shared};
+pub use about::{Shown, Unshown, literal};
+pub use method::{exclusive, method, shared};
 pub use parameter::{Borrowed, BorrowedArgument, Held, Optional, Owned, OwnedArgument, raw};
 pub use returned::{Displayed, Plain, Returned, Serialised, Unschematic};
-pub use slot::Slot;
 
-use super::Tool;
-use super::definition::Body;
-use super::settings::{Approval, Settings};
 use crate::schema::docs::Docs;
+pub use crate::tool::{About, BodyFuture, Exit, Input, Slot};
+use crate::tool::{Approval, Attributes, Body, Tool};
+pub use crate::toolset::{Locked, PrepareHook};
 
 /// The traits whose methods are the fallbacks of the lookups.
 pub mod fallbacks {
     pub use super::{BorrowedArgument as _, Displayed as _, OwnedArgument as _, Plain as _};
     pub use super::{Serialised as _, Unschematic as _, Unshown as _, raw::Whole as _};
 }
-
-pub type Pending<'a> = std::pin::Pin<Box<dyn Future<Output = Exit> + Send + 'a>>;
-pub(crate) type SchemaFn = fn(&mut schemars::SchemaGenerator) -> schemars::Schema;
 
 /// What the macro saw of the function.
 pub struct Function {
@@ -50,27 +40,22 @@ pub struct Function {
 }
 
 #[track_caller]
-pub fn tool(function: Function, run: for<'a> fn(Input<'a>) -> Pending<'a>) -> Tool {
+pub fn tool(function: Function, run: for<'a> fn(Input<'a>) -> BodyFuture<'a>) -> Tool {
     let docs = Docs::parse(function.docs);
-    let settings = Settings {
+    let attributes = Attributes {
         function: function.name,
-        description: Some(docs.description).filter(|text| !text.is_empty()),
+        description: if docs.description.is_empty() { None } else { Some(docs.description) },
         argument_docs: docs.arguments,
         blocking: !function.is_async,
-        ..Settings::default()
+        ..Attributes::default()
     };
     let body = Body::Function { run, module: function.module, location: Location::caller() };
-    Tool::assemble(function.name.to_owned(), body, settings)
-}
-
-/// Marks a method, whose body takes its toolbox's lock.
-pub fn method(tool: Tool, exclusive: bool) -> Tool {
-    tool.set(|settings| settings.exclusive = Some(exclusive))
+    Tool::assemble(function.name.to_owned(), body, attributes)
 }
 
 /// Marks a tool whose body calls [`Input::ask_if`].
 pub fn asks(tool: Tool) -> Tool {
-    tool.set(|settings| settings.approval = Approval::AskBody)
+    tool.set(|attributes| attributes.approval = Approval::AskBody)
 }
 
 /// Stands in for what a macro could not generate, so that the one real error is the only one.

@@ -9,12 +9,12 @@ use std::fmt::Display;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::SchemaFn;
-use crate::tool::{Attachment, ToolError, ToolOutput};
+use crate::call::{Attachment, ToolError, ToolOutput};
+use crate::tool::SchemaFn;
 
 type Outcome = Result<ToolOutput, ToolError>;
 /// The schema of the value, and the value if there is one.
-pub(super) type Output = (Option<SchemaFn>, Option<Outcome>);
+type Output = (Option<SchemaFn>, Option<Outcome>);
 
 pub struct Returned<T>(pub Option<T>);
 pub struct Value<T>(Option<T>);
@@ -25,7 +25,8 @@ impl<T, E> Returned<Result<T, E>> {
     pub fn split(self) -> (Value<T>, Failure<E>) {
         match self.0 {
             Some(Ok(value)) => (Value(Some(value)), Failure(None)),
-            other => (Value(None), Failure(other.and_then(Result::err))),
+            Some(Err(error)) => (Value(None), Failure(Some(error))),
+            None => (Value(None), Failure(None)),
         }
     }
 }
@@ -166,6 +167,9 @@ impl<T> Value<T> {
     where
         T: Nothing,
     {
-        error.map_or(Ok(()), Err)
+        match error {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
     }
 }

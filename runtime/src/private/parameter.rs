@@ -9,10 +9,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer};
 
-use super::Slot;
-use super::slot::Source;
 use crate::arguments::{DecodeError, Decoder};
-use crate::tool::{Context, Inject, Needs, ToolCall, ToolError};
+use crate::call::ToolCall;
+use crate::tool::{Inject, Needs, Slot, Source, inject};
 
 macro_rules! parameter_trait {
     ($item:item) => {
@@ -113,8 +112,18 @@ where
     }
 }
 
-fn inject<T: Inject>(context: Option<&Context>) -> Result<T, ToolError> {
-    T::inject(context.ok_or_else(|| ToolError::internal("the call has no context"))?)
+impl<T: ?Sized> Slot<'_, Held<'_, T>> {
+    #[inline]
+    pub fn lend(&self) -> &T {
+        self.peek()
+    }
+}
+
+impl<T: ?Sized> Slot<'_, Option<Held<'_, T>>> {
+    #[inline]
+    pub fn lend_optional(&self) -> Option<&T> {
+        self.peek().as_deref()
+    }
 }
 
 /// A parameter of type `T`.
@@ -123,7 +132,7 @@ pub struct Owned<T>(PhantomData<T>);
 impl<T: Inject> Owned<T> {
     #[inline]
     pub fn slot<'a>(name: &'static str) -> Slot<'a, T> {
-        Slot::new(name, Source::Injected(|_, context| inject(context), T::NEEDS))
+        Slot::injected(name)
     }
 }
 

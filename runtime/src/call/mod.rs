@@ -1,0 +1,21 @@
+//! The values of a call: what a model asks for, what travels with it, and what it gets back.
+
+mod attachment;
+mod cancel;
+mod error;
+mod id;
+mod output;
+mod progress;
+mod result;
+mod state;
+mod tool_call;
+
+pub use attachment::Attachment;
+pub use cancel::CancelToken;
+pub use error::{ErrorKind, ToolError};
+pub(crate) use id::{fresh_id, is_name_character, portable};
+pub use output::ToolOutput;
+pub use progress::Progress;
+pub use result::ToolResult;
+pub(crate) use state::StateMap;
+pub use tool_call::ToolCall;

@@ -1,0 +1,96 @@
+//! What a tool says about itself.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::arguments::ArgumentRules;
+use crate::call::ToolCall;
+use crate::schema::RawSchema;
+
+/// What happens when a tool is called while an earlier call of it is still running.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnDuplicate {
+    /// Both run.
+    #[default]
+    Allow,
+    /// The new call is refused, and the model is told what is running.
+    Reject,
+    /// The running call is cancelled. If it is not cancellable, the new call is refused.
+    Replace,
+    /// The new call is refused until the model sets `confirm_duplicate`, which is added to the schema.
+    Confirm,
+}
+
+/// What makes one call a duplicate of another.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DuplicateBy {
+    /// The same tool.
+    #[default]
+    Name,
+    /// The same tool with equal arguments.
+    Arguments,
+}
+
+#[derive(Clone, Default)]
+pub(crate) enum Approval {
+    #[default]
+    Never,
+    Always,
+    /// The generated body holds the predicate.
+    AskBody,
+    If(Arc<dyn Fn(&ToolCall) -> bool + Send + Sync>),
+}
+
+impl PartialEq for Approval {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::If(left), Self::If(right)) => Arc::ptr_eq(left, right),
+            _ => std::mem::discriminant(self) == std::mem::discriminant(other),
+        }
+    }
+}
+
+/// How a tool takes its toolbox's lock.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Locking {
+    /// It is not a method.
+    #[default]
+    None,
+    /// A `&self` method.
+    Shared,
+    /// A `&mut self` method.
+    Exclusive,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Attributes {
+    /// The name of the Rust function, which tells apart the tools of one macro expansion.
+    pub(crate) function: &'static str,
+    pub(crate) title: Option<String>,
+    pub(crate) description: Option<String>,
+    pub(crate) argument_docs: Vec<(String, String)>,
+    pub(crate) version: Option<String>,
+    pub(crate) raw_schema: Option<RawSchema>,
+    pub(crate) output_schema: Option<RawSchema>,
+    pub(crate) rules: ArgumentRules,
+    pub(crate) read_only: bool,
+    pub(crate) concurrent: bool,
+    pub(crate) idempotent: bool,
+    pub(crate) destructive: bool,
+    pub(crate) cancellable: bool,
+    pub(crate) approval: Approval,
+    pub(crate) effects: Vec<String>,
+    pub(crate) tags: Vec<String>,
+    pub(crate) timeout: Option<Duration>,
+    /// A sync function, which an executor keeps off its async threads.
+    pub(crate) blocking: bool,
+    pub(crate) locking: Locking,
+    pub(crate) ends_run: bool,
+    pub(crate) ignore_on_enter: bool,
+    pub(crate) external: bool,
+    pub(crate) on_duplicate: OnDuplicate,
+    pub(crate) duplicate_by: DuplicateBy,
+}

@@ -1,0 +1,188 @@
+//! Mending and checking a call's arguments, and checking an output.
+
+use super::input::{Purpose, Trust};
+use super::plan::{CONFIRM_KEY, DeclaredOutput, Plan};
+use super::{Approval, Body, Exit, OnDuplicate, Tool};
+use crate::arguments::{Review, Reviewer, output_faults, rejection};
+use crate::call::{ErrorKind, ToolCall, ToolError, ToolOutput, ToolResult};
+use crate::json::Json;
+use crate::sync::catch;
+
+/// A call whose arguments the tool takes.
+#[derive(Clone)]
+pub(crate) struct Checked {
+    pub(crate) for_history: ToolCall,
+    pub(crate) for_tool: ToolCall,
+    pub(crate) needs_approval: bool,
+    /// Whether the model has said that it means to start a duplicate.
+    pub(crate) confirms_duplicate: bool,
+}
+
+/// A call whose arguments the tool does not take.
+#[derive(Clone)]
+pub(crate) struct Rejected {
+    pub(crate) for_history: ToolCall,
+    pub(crate) error: ToolError,
+    /// What is wrong with the arguments, without the words that name the tool.
+    pub(crate) faults: String,
+}
+
+impl Rejected {
+    fn because(for_history: ToolCall, error: ToolError) -> Self {
+        Self { for_history, faults: error.text(), error }
+    }
+
+    fn invalid(for_history: ToolCall, tool: &Tool, faults: String) -> Self {
+        let message = format!("invalid arguments for \"{}\":{faults}", tool.name());
+        Self { for_history, error: ToolError::new(ErrorKind::InvalidArguments, message), faults }
+    }
+
+    pub(crate) fn into_result(self) -> ToolResult {
+        ToolResult::of(self.for_history, Err(self.error))
+    }
+}
+
+impl Tool {
+    /// Mends and checks the arguments without running the tool.
+    pub(crate) fn check(&self, call: &ToolCall) -> Result<Checked, Rejected> {
+        if let Some(plan) = self.fast_plan(call)
+            && let Exit::Checked { asks_approval } = self.peek(call, Purpose::Check(plan, Trust::Unchecked))
+        {
+            let needs_approval = self.needs_approval_for(call, asks_approval);
+            return Ok(Checked {
+                for_history: call.clone(),
+                for_tool: call.clone(),
+                needs_approval,
+                confirms_duplicate: false,
+            });
+        }
+        self.mend_and_check(call)
+    }
+
+    /// The call with its arguments mended as far as they can be.
+    pub(crate) fn mend_for_history(&self, call: &ToolCall) -> ToolCall {
+        match self.check(call) {
+            Ok(checked) => checked.for_history,
+            Err(rejected) => rejected.for_history,
+        }
+    }
+
+    /// The result of a call that is not run.
+    pub(crate) fn refuse(&self, call: &ToolCall, error: ToolError) -> ToolResult {
+        ToolResult::of(self.mend_for_history(call), Err(error))
+    }
+
+    /// The plan, unless the call must take the slow path whatever its text says.
+    #[inline]
+    pub(super) fn fast_plan(&self, call: &ToolCall) -> Option<&Plan> {
+        let is_plain = call.arguments().len() <= self.rules().byte_limit()
+            && !self.rules().validates_fully()
+            && self.attributes().on_duplicate != OnDuplicate::Confirm
+            && !self.is_canned()
+            && matches!(self.0.definition.body, Body::Function { .. } | Body::Closure(_));
+        if is_plain { self.plan().ok() } else { None }
+    }
+
+    pub(super) fn mend_and_check(&self, call: &ToolCall) -> Result<Checked, Rejected> {
+        if self.flaw().is_some() || self.is_hosted() {
+            let why = self.flaw().unwrap_or("the provider runs it");
+            let error = ToolError::failed(format_args!("tool \"{}\" cannot be run: {why}", self.name()));
+            return Err(Rejected::because(call.presentable(), error));
+        }
+        let plan = self.plan_or_empty();
+        let mut review = self.review(plan, call);
+        let for_history =
+            if review.changed { call.mended(review.value.to_text(), &review.repairs) } else { call.clone() };
+        if let Some(faults) = review.refusal {
+            return Err(Rejected::invalid(for_history, self, faults));
+        }
+
+        let mut for_tool = for_history.clone();
+        let mut confirms_duplicate = false;
+        if self.attributes().on_duplicate == OnDuplicate::Confirm
+            && let Some(confirmation) = review.value.remove(CONFIRM_KEY)
+        {
+            for_tool = for_history.mended(review.value.to_text(), &[]);
+            confirms_duplicate = confirmation == Json::Bool(true);
+        }
+
+        match self.peek(&for_tool, Purpose::Check(plan, Trust::Checked)) {
+            Exit::Checked { asks_approval } => {
+                let needs_approval = self.needs_approval_for(&for_tool, asks_approval);
+                Ok(Checked { for_history, for_tool, needs_approval, confirms_duplicate })
+            }
+            Exit::Undecoded(undecoded) => {
+                let faults = rejection(for_tool.arguments(), undecoded.offset, &undecoded.error.to_string());
+                Err(Rejected::invalid(for_history, self, faults))
+            }
+            Exit::Failed(error) => Err(Rejected::because(for_history, error)),
+            Exit::Returned(_) | Exit::Described { .. } => {
+                Err(Rejected::because(for_history, ToolError::internal("the tool ran during its check")))
+            }
+        }
+    }
+
+    fn review<'a>(&self, plan: &Plan, call: &'a ToolCall) -> Review<'a> {
+        let trial = |text: &str| match self.peek(&call.with_arguments(text.to_owned()), Purpose::Try(plan)) {
+            Exit::Undecoded(undecoded) => Err(undecoded.error.to_string()),
+            _ => Ok(()),
+        };
+        let reviewer = Reviewer {
+            checker: &plan.checker,
+            tool: self.name(),
+            rules: *self.rules(),
+            destructive: self.is_destructive(),
+            parsed: call.was_parsed(),
+            aliases: &plan.aliases,
+            trial: if self.attributes().raw_schema.is_none() { Some(&trial) } else { None },
+        };
+        #[cfg_attr(not(feature = "validate"), expect(unused_mut))]
+        let mut review = reviewer.review(call.arguments());
+        #[cfg(feature = "validate")]
+        if self.rules().validates_fully()
+            && review.refusal.is_none()
+            && let Some(Ok(full)) = plan.full.get()
+        {
+            review.refusal = full.faults(&review.value);
+        }
+        review
+    }
+
+    fn needs_approval_for(&self, call: &ToolCall, body_asks: bool) -> bool {
+        match &self.attributes().approval {
+            Approval::Never => false,
+            Approval::Always => true,
+            Approval::AskBody => body_asks,
+            Approval::If(predicate) => catch(|| predicate(call)).unwrap_or(true),
+        }
+    }
+
+    pub(super) fn check_output(
+        &self,
+        declared: &DeclaredOutput,
+        mut output: ToolOutput,
+    ) -> Result<ToolOutput, ToolError> {
+        // Text may be the string that the schema asks for, or the JSON of what it asks for.
+        if !output.json && self.faults_of_output(declared, output.text.as_str().into()).is_none() {
+            return Ok(output);
+        }
+        let value = Json::parse(&output.text).unwrap_or_else(|_| output.text.as_str().into());
+        if let Some(faults) = self.faults_of_output(declared, value) {
+            let message = format!("\"{}\" ran, but its output breaks its schema:{faults}", self.name());
+            return Err(ToolError::new(ErrorKind::InvalidOutput, message).with_source(output.text));
+        }
+        output.json = true;
+        Ok(output)
+    }
+
+    fn faults_of_output(&self, declared: &DeclaredOutput, mut value: Json<'_>) -> Option<String> {
+        #[cfg(feature = "validate")]
+        if self.rules().validates_fully() {
+            return match declared.full.get_or_init(|| crate::arguments::FullValidator::compile(&declared.schema.0)) {
+                Ok(validator) => validator.faults(&value),
+                Err(flaw) => Some(format!(" {flaw}")),
+            };
+        }
+        output_faults(&declared.checker, &mut value)
+    }
+}

@@ -1,0 +1,209 @@
+//! What a tool's body is handed, and what it hands back.
+
+#![allow(missing_docs, reason = "only generated code names these")]
+
+use super::parameter::Parameter;
+use super::plan::{EMPTY, Plan};
+use super::slot::Fill;
+use super::{Context, SchemaFn};
+use crate::arguments::{ArgumentRules, DecodeError, Decoder};
+use crate::call::{StateMap, ToolCall, ToolError, ToolOutput};
+use crate::sync::catch;
+
+pub type BodyFuture<'a> = std::pin::Pin<Box<dyn Future<Output = Exit> + Send + 'a>>;
+
+/// Why a body is entered.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose<'a> {
+    Describe,
+    /// To learn the fields that the parameter at this position expects.
+    Probe(usize),
+    /// To learn whether the types take a text.
+    Try(&'a Plan),
+    Check(&'a Plan, Trust),
+    Run(&'a Plan, Trust),
+}
+
+/// Whether the argument text has been held to the schema before.
+#[derive(Clone, Copy)]
+pub(super) enum Trust {
+    Unchecked,
+    Checked,
+}
+
+/// How a body ended.
+pub enum Exit {
+    Returned(ToolOutput),
+    Failed(ToolError),
+    Undecoded(Undecoded),
+    Checked { asks_approval: bool },
+    Described { parameters: Vec<Parameter>, output: Option<SchemaFn> },
+}
+
+pub struct Undecoded {
+    pub(super) error: DecodeError,
+    /// How far into the text decoding had come.
+    pub(super) offset: usize,
+}
+
+/// Whether any slot still waits for an injected value.
+enum Injection {
+    Due,
+    NotNeeded,
+}
+
+pub struct Input<'a> {
+    pub(super) rules: &'a ArgumentRules,
+    pub(crate) inherited: &'a StateMap,
+    pub(super) call: &'a ToolCall,
+    pub(super) context: Option<&'a Context>,
+    pub(super) purpose: Purpose<'a>,
+    /// Set when the body leaves without calling the function.
+    pub(super) early: Option<Box<Exit>>,
+}
+
+type Slots<'s, 'a> = [&'s mut dyn Fill<'a>];
+
+impl<'a> Input<'a> {
+    /// True when every slot is filled and the function is to be called.
+    pub fn fill(&mut self, slots: &mut Slots<'_, 'a>) -> bool {
+        let exit = match self.purpose {
+            Purpose::Run(plan, trust) => match self.decode(slots, plan, trust) {
+                Ok(Injection::NotNeeded) => return true,
+                Ok(Injection::Due) => match self.inject(slots) {
+                    Ok(()) => return true,
+                    Err(error) => Exit::Failed(error),
+                },
+                Err(undecoded) => Exit::Undecoded(undecoded),
+            },
+            _ => self.look(slots),
+        };
+        self.early = Some(Box::new(exit));
+        false
+    }
+
+    fn inject(&self, slots: &mut Slots<'_, 'a>) -> Result<(), ToolError> {
+        for slot in slots {
+            slot.inject(self.call, self.context)?;
+        }
+        Ok(())
+    }
+
+    /// Serves the purposes that end before the function.
+    #[cold]
+    fn look(&self, slots: &mut Slots<'_, 'a>) -> Exit {
+        let failure = match self.purpose {
+            Purpose::Describe => {
+                return Exit::Described {
+                    parameters: slots.iter().map(|slot| slot.describe()).collect(),
+                    output: None,
+                };
+            }
+            Purpose::Probe(position) => {
+                let mut decoder = Decoder::trusting(self.call.arguments(), &EMPTY.checker);
+                slots[position].decode(&mut decoder).err().map(|error| Undecoded { error, offset: 0 })
+            }
+            Purpose::Try(plan) => self.decode(slots, plan, Trust::Checked).err(),
+            Purpose::Check(plan, trust) | Purpose::Run(plan, trust) => self.decode(slots, plan, trust).err(),
+        };
+        match failure {
+            Some(undecoded) => Exit::Undecoded(undecoded),
+            None => Exit::Checked { asks_approval: false },
+        }
+    }
+
+    #[inline]
+    fn decode(&self, slots: &mut Slots<'_, 'a>, plan: &'a Plan, trust: Trust) -> Result<Injection, Undecoded> {
+        let text = self.call.arguments();
+        let mut decoder = match trust {
+            Trust::Checked => Decoder::trusting(text, &plan.checker),
+            Trust::Unchecked => Decoder::checking(text, &plan.checker, self.rules.depth_limit()),
+        };
+        let root = match plan.whole {
+            Some(position) if text.trim_start().starts_with('{') => slots[position].decode(&mut decoder),
+            _ => decoder.entries(|index, key, decoder| decode_entry(slots, index, key, decoder)),
+        };
+        if let Err(error) = root.and_then(|()| decoder.end()) {
+            return Err(Undecoded { error, offset: decoder.offset() });
+        }
+        if plan.whole.is_none() {
+            for (position, hidden) in &plan.flattened {
+                let mut decoder = Decoder::trusting(text, &plan.checker).hiding(hidden);
+                if let Err(error) = slots[*position].decode(&mut decoder) {
+                    return Err(Undecoded { error, offset: decoder.offset() });
+                }
+            }
+        }
+        let mut injection = Injection::NotNeeded;
+        for slot in slots {
+            let is_still_empty = slot.complete().map_err(|error| Undecoded { error, offset: 0 })?;
+            if is_still_empty {
+                injection = Injection::Due;
+            }
+        }
+        Ok(injection)
+    }
+
+    /// Asks the body's predicate, when the body was entered for a check that passed.
+    pub fn ask_if(&mut self, predicate: impl FnOnce() -> bool) {
+        if let Purpose::Check(..) = self.purpose
+            && let Some(Exit::Checked { asks_approval }) = self.early.as_deref_mut()
+        {
+            *asks_approval = catch(predicate).unwrap_or(true);
+        }
+    }
+
+    /// False for a call that was stopped while it waited for its toolbox's lock, and must not run after all.
+    pub(crate) fn begin(&mut self) -> bool {
+        if let Some(context) = self.context
+            && let Err(stop) = context.begin()
+        {
+            self.early = Some(Box::new(Exit::Failed(stop)));
+            return false;
+        }
+        true
+    }
+
+    /// Takes the schema of the function's value, the value if it returned one, and its error if it failed.
+    #[inline]
+    pub fn exit(
+        self,
+        (schema, output): (Option<SchemaFn>, Option<Result<ToolOutput, ToolError>>),
+        error: Option<ToolError>,
+    ) -> Exit {
+        match (output, error) {
+            (Some(Ok(output)), _) => Exit::Returned(output),
+            (Some(Err(error)), _) | (None, Some(error)) => Exit::Failed(error),
+            (None, None) => self.exit_early(schema),
+        }
+    }
+
+    pub(super) fn exit_early(self, schema: Option<SchemaFn>) -> Exit {
+        match self.early.map(|exit| *exit) {
+            Some(Exit::Described { parameters, .. }) => Exit::Described { parameters, output: schema },
+            Some(exit) => exit,
+            None => Exit::Failed(ToolError::internal("the method is not part of an instance of its toolbox")),
+        }
+    }
+}
+
+#[inline]
+fn decode_entry<'a>(
+    slots: &mut Slots<'_, 'a>,
+    index: usize,
+    key: &str,
+    decoder: &mut Decoder<'a>,
+) -> Result<(), DecodeError> {
+    // Models mostly send the keys in the order of the parameters.
+    if let Some(slot) = slots.get_mut(index)
+        && let Some(decoded) = slot.offer(key, decoder)
+    {
+        return decoded;
+    }
+    for slot in slots {
+        if let Some(decoded) = slot.offer(key, decoder) {
+            return decoded;
+        }
+    }
+    decoder.skip()
+}

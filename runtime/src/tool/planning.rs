@@ -1,0 +1,196 @@
+//! Making a tool's plan.
+
+use std::collections::HashSet;
+use std::sync::OnceLock;
+
+use super::input::Purpose;
+use super::parameter::Parameter;
+use super::plan::{CONFIRM_KEY, DeclaredOutput, EMPTY, Output, Plan};
+use super::{Body, Exit, Needs, OnDuplicate, Tool, signature};
+#[cfg(feature = "validate")]
+use crate::arguments::FullValidator;
+use crate::arguments::{Checker, Decoder};
+use crate::call::ToolCall;
+use crate::json::{Json, OwnedJson, object};
+use crate::schema::{Dialect, Lowered, RawSchema, Schema, is_never, lower, merge, normalise};
+use crate::sync::catch;
+
+impl Tool {
+    /// The error says why the tool cannot be used.
+    #[inline]
+    pub(crate) fn plan(&self) -> Result<&Plan, &str> {
+        let plan = self.0.definition.plan.get_or_init(|| catch(|| self.make_plan()).flatten());
+        plan.as_ref().map_err(String::as_str)
+    }
+
+    pub(crate) fn plan_or_empty(&self) -> &Plan {
+        self.plan().unwrap_or(&EMPTY)
+    }
+
+    pub(crate) fn lowered(&self, dialect: Dialect) -> &Lowered {
+        let (plan, open) = (self.plan_or_empty(), self.rules().is_open());
+        plan.lowered[dialect as usize][usize::from(open)].get_or_init(|| Box::new(lower(&plan.normal, dialect, open)))
+    }
+
+    /// Why the tool cannot be used, if it cannot.
+    pub(crate) fn flaw(&self) -> Option<&str> {
+        match self.plan() {
+            Err(flaw) => Some(flaw),
+            #[cfg(feature = "validate")]
+            Ok(plan) if self.rules().validates_fully() => {
+                let validator = plan.full.get_or_init(|| FullValidator::compile(&plan.schema.0));
+                validator.as_ref().err().map(String::as_str)
+            }
+            Ok(_) => None,
+        }
+    }
+
+    fn make_plan(&self) -> Result<Plan, String> {
+        if let Body::Hosted(_, declaration) = &self.0.definition.body {
+            written(declaration)?;
+            return Ok(Plan::new(EMPTY.normal.clone(), EMPTY.normal.clone(), false));
+        }
+        let (parameters, output) = match self.peek(&probe_call(String::new()), Purpose::Describe) {
+            Exit::Described { parameters, output } => (parameters, output),
+            Exit::Failed(error) => {
+                return Err(match error.source() {
+                    Some(source) => source.to_string(),
+                    None => error.to_string(),
+                });
+            }
+            _ => (Vec::new(), None),
+        };
+        let mut plan = self.plan_arguments(&parameters)?;
+        plan.needs = parameters.iter().map(|parameter| parameter.needs).max().unwrap_or(Needs::Nothing);
+        if self.is_canned() {
+            plan.needs = Needs::Control;
+        }
+        plan.output = match &self.attributes().output_schema {
+            Some(schema) => Some(declare_output(written(schema)?)?),
+            None => output.map(|of| Output::Derived(of, OnceLock::new())),
+        };
+        Ok(plan)
+    }
+
+    fn plan_arguments(&self, parameters: &[Parameter]) -> Result<Plan, String> {
+        if let Some(parameter) = parameters.iter().find(|parameter| parameter.is_injected && parameter.has_options) {
+            return Err(format!("parameter `{}` is injected, so `#[arg]` does not apply to it", parameter.name));
+        }
+        let probe = |position, lead: &str| self.expected_fields(position, lead);
+        let (derived, keys) = signature::derive(parameters, &self.attributes().argument_docs, &probe)?;
+        let aliases = aliases(parameters);
+        check_distinct(&keys, &aliases)?;
+        let mut plan = match &self.attributes().raw_schema {
+            Some(raw) => self.plan_raw(written(raw)?.clone())?,
+            None => self.plan_derived(derived)?,
+        };
+        plan.aliases = aliases;
+        for (position, parameter) in parameters.iter().enumerate() {
+            if parameter.flatten {
+                let keys_of_others = [keys[..position].concat(), keys[position + 1..].concat()].concat();
+                plan.flattened.push((position, keys_of_others));
+            }
+        }
+        let from_the_model = parameters.iter().filter(|parameter| !parameter.is_injected).count();
+        if let [(position, _)] = plan.flattened[..]
+            && from_the_model == 1
+        {
+            plan.whole = Some(position);
+        }
+        Ok(plan)
+    }
+
+    fn plan_raw(&self, mut schema: OwnedJson) -> Result<Plan, String> {
+        let normal = normalise(&schema)?;
+        let root = self.object_root(normal.schema, Some(&mut schema))?;
+        Ok(Plan { unresolved: normal.unresolved, ..Plan::new(schema, root, false) })
+    }
+
+    fn plan_derived(&self, derived: OwnedJson) -> Result<Plan, String> {
+        let root = self.object_root(derived, None)?;
+        let plan = Plan::new(root.clone(), root, true);
+        if let Some(pattern) = plan.checker.bad_patterns.first() {
+            return Err(format!("the pattern `{pattern}` cannot be enforced; use regex-lite's syntax"));
+        }
+        Ok(plan)
+    }
+
+    /// The fields of the struct that the parameter at `position` expects after the text `lead`.
+    fn expected_fields(&self, position: usize, lead: &str) -> Option<&'static [&'static str]> {
+        match self.peek(&probe_call(Decoder::probe_text(lead)), Purpose::Probe(position)) {
+            Exit::Undecoded(undecoded) => undecoded.error.fields(),
+            _ => None,
+        }
+    }
+
+    /// Holds the root to an object, and adds the confirmation of a duplicate where the tool asks for one.
+    fn object_root(&self, mut normal: OwnedJson, written: Option<&mut OwnedJson>) -> Result<OwnedJson, String> {
+        let definitions = normal.remove("$defs");
+        let mut extra = object! {"type": "object"};
+        if self.attributes().on_duplicate == OnDuplicate::Confirm {
+            if normal.at("properties").has(CONFIRM_KEY) {
+                return Err(format!("`on_duplicate = confirm` needs the parameter name `{CONFIRM_KEY}` for itself"));
+            }
+            let description = "Set to true only to start this tool again while an earlier call of it is still running.";
+            let property = object! {"type": "boolean", "description": description};
+            if !normal.has("properties") && !normal.has("anyOf") && !normal.has("additionalProperties") {
+                extra.set("additionalProperties", true);
+            }
+            extra.set("properties", Json::Object(vec![(CONFIRM_KEY.into(), property.clone())]));
+            if let Some(written) = written {
+                let mut properties = written.get("properties").cloned().unwrap_or_else(|| object! {});
+                properties.set(CONFIRM_KEY, property);
+                written.set("properties", properties);
+            }
+        }
+        let mut root = merge(normal, extra);
+        root.set_some("$defs", definitions);
+        if is_never(&root) {
+            Err("its arguments are not a JSON object; flatten only a struct, a map or an enum".into())
+        } else {
+            Ok(root)
+        }
+    }
+}
+
+fn probe_call(text: String) -> ToolCall {
+    ToolCall::identified("probe".into(), String::new(), text)
+}
+
+/// Each alias, with the name that it stands for.
+fn aliases(parameters: &[Parameter]) -> Vec<(String, String)> {
+    let mut aliases = Vec::new();
+    for parameter in parameters {
+        for &alias in &parameter.about.aliases {
+            aliases.push((alias.to_owned(), parameter.name.to_owned()));
+        }
+    }
+    aliases
+}
+
+fn check_distinct(keys: &[Vec<String>], aliases: &[(String, String)]) -> Result<(), String> {
+    let mut seen = HashSet::new();
+    for key in keys.iter().flatten().chain(aliases.iter().map(|(alias, _)| alias)) {
+        if !seen.insert(key) {
+            return Err(format!("two parameters are named `{key}`"));
+        }
+    }
+    Ok(())
+}
+
+fn written(schema: &RawSchema) -> Result<&OwnedJson, String> {
+    match &schema.0 {
+        Ok(json) if json.is_object() => Ok(json),
+        Ok(_) => Err("its schema is not a JSON object".into()),
+        Err(flaw) => Err(flaw.clone()),
+    }
+}
+
+fn declare_output(schema: &OwnedJson) -> Result<Output, String> {
+    Ok(Output::Declared(Box::new(DeclaredOutput {
+        checker: Checker::compile(&normalise(schema)?.schema, false),
+        schema: Schema(schema.clone()),
+        #[cfg(feature = "validate")]
+        full: OnceLock::new(),
+    })))
+}

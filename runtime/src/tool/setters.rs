@@ -1,0 +1,158 @@
+//! The methods that set a tool's attributes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Approval, Attributes, DuplicateBy, OnDuplicate, Tool};
+use crate::arguments::ArgumentRules;
+use crate::call::ToolCall;
+use crate::schema::RawSchema;
+
+impl Tool {
+    pub(crate) fn set(mut self, change: impl FnOnce(&mut Attributes)) -> Self {
+        change(&mut Arc::make_mut(&mut Arc::make_mut(&mut self.0).definition).attributes);
+        self
+    }
+
+    /// Sets the name. Providers take up to 64 letters, digits, `_` and `-`, starting with a letter or `_`.
+    #[must_use]
+    pub fn with_name(mut self, name: impl Into<String>) -> Self {
+        Arc::make_mut(&mut self.0).name = name.into();
+        self
+    }
+
+    /// Sets a name for people.
+    #[must_use]
+    pub fn with_title(self, title: impl Into<String>) -> Self {
+        self.set(|attributes| attributes.title = Some(title.into()))
+    }
+
+    /// Sets what the model is told about the tool.
+    #[must_use]
+    pub fn with_description(self, description: impl Into<String>) -> Self {
+        let description = description.into();
+        self.set(|attributes| attributes.description = if description.is_empty() { None } else { Some(description) })
+    }
+
+    /// Sets the version.
+    #[must_use]
+    pub fn with_version(self, version: impl Into<String>) -> Self {
+        self.set(|attributes| attributes.version = Some(version.into()))
+    }
+
+    /// Declares and checks the arguments by this schema rather than by a derived one.
+    #[must_use]
+    pub fn with_raw_schema(self, schema: impl Into<RawSchema>) -> Self {
+        self.set(|attributes| attributes.raw_schema = Some(schema.into()))
+    }
+
+    /// Declares the output's schema. An output that breaks it becomes an `InvalidOutput` error.
+    #[must_use]
+    pub fn with_output_schema(self, schema: impl Into<RawSchema>) -> Self {
+        self.set(|attributes| attributes.output_schema = Some(schema.into()))
+    }
+
+    /// Sets how the arguments are read, on top of any rules set before.
+    #[must_use]
+    pub fn with_argument_rules(mut self, rules: ArgumentRules) -> Self {
+        let placed = Arc::make_mut(&mut self.0);
+        placed.rules = rules.or(placed.rules);
+        self.set(|attributes| attributes.rules = rules.or(attributes.rules))
+    }
+
+    /// Adds to what the tool touches, such as `http` or `fs`.
+    #[must_use]
+    pub fn with_effects(self, effects: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.set(|attributes| attributes.effects.extend(effects.into_iter().map(Into::into)))
+    }
+
+    /// Adds labels for policies and views.
+    #[must_use]
+    pub fn with_tags(self, tags: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.set(|attributes| attributes.tags.extend(tags.into_iter().map(Into::into)))
+    }
+
+    /// Sets a time-out for the whole call, background work included. It replaces the executor's.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Duration) -> Self {
+        self.set(|attributes| attributes.timeout = Some(timeout))
+    }
+
+    /// Marks it as changing nothing, so that it may overlap with others and be retried.
+    #[must_use]
+    pub fn read_only(self) -> Self {
+        self.set(|attributes| attributes.read_only = true)
+    }
+
+    /// Lets it overlap with others although it may write.
+    #[must_use]
+    pub fn concurrent(self) -> Self {
+        self.set(|attributes| attributes.concurrent = true)
+    }
+
+    /// Marks it as safe to run twice, so that it may be retried.
+    #[must_use]
+    pub fn idempotent(self) -> Self {
+        self.set(|attributes| attributes.idempotent = true)
+    }
+
+    /// Marks it as able to destroy data. Arguments without their closing brace are then refused.
+    #[must_use]
+    pub fn destructive(self) -> Self {
+        self.set(|attributes| attributes.destructive = true)
+    }
+
+    /// Runs a sync tool on the async thread rather than the blocking pool. Use it only for one that is quick.
+    #[must_use]
+    pub fn inline(self) -> Self {
+        self.set(|attributes| attributes.blocking = false)
+    }
+
+    /// Lets the model, a duplicate or `drain` cancel it while it runs.
+    #[must_use]
+    pub fn cancellable(self) -> Self {
+        self.set(|attributes| attributes.cancellable = true)
+    }
+
+    /// Makes every call wait for approval.
+    #[must_use]
+    pub fn needs_approval(self) -> Self {
+        self.set(|attributes| attributes.approval = Approval::Always)
+    }
+
+    /// Makes a call wait for approval when `predicate` holds for its mended and checked arguments.
+    #[must_use]
+    pub fn needs_approval_if(self, predicate: impl Fn(&ToolCall) -> bool + Send + Sync + 'static) -> Self {
+        self.set(|attributes| attributes.approval = Approval::If(Arc::new(predicate)))
+    }
+
+    /// Ends an agent's run when it succeeds. Its result is then the answer.
+    #[must_use]
+    pub fn ends_run(self) -> Self {
+        self.set(|attributes| attributes.ends_run = true)
+    }
+
+    /// Withholds it from an opening turn in which the model speaks first.
+    #[must_use]
+    pub fn ignore_on_enter(self) -> Self {
+        self.set(|attributes| attributes.ignore_on_enter = true)
+    }
+
+    /// Marks its calls as answered elsewhere: an agent's run pauses until they are.
+    #[must_use]
+    pub fn external(self) -> Self {
+        self.set(|attributes| attributes.external = true)
+    }
+
+    /// Sets what happens to a call while an earlier one is still running.
+    #[must_use]
+    pub fn on_duplicate(self, policy: OnDuplicate) -> Self {
+        self.set(|attributes| attributes.on_duplicate = policy)
+    }
+
+    /// Sets what counts as a duplicate.
+    #[must_use]
+    pub fn duplicate_by(self, key: DuplicateBy) -> Self {
+        self.set(|attributes| attributes.duplicate_by = key)
+    }
+}
