@@ -95,6 +95,64 @@ impl<A: Future, B: Future> Future for Unless<A, B> {
     }
 }
 
+/// How a [`race`] ended.
+pub(crate) enum Raced<T, R> {
+    /// The work finished, with this output.
+    Finished(T),
+    /// The interruption came first, for this reason.
+    Interrupted(R),
+}
+
+/// Runs `work` until it finishes or `interruption` does. When both are ready, the work wins.
+#[inline]
+pub(crate) fn race<W: Future, I: Future>(work: W, interruption: I) -> Race<W, I> {
+    Race { work, interruption }
+}
+
+/// Like [`race`], but when both are ready the interruption wins. Work that is interrupted already never starts.
+pub(crate) async fn race_interruption_first<W: Future, I: Future>(
+    work: W,
+    interruption: I,
+) -> Raced<W::Output, I::Output> {
+    match race(interruption, work).await {
+        Raced::Finished(reason) => Raced::Interrupted(reason),
+        Raced::Interrupted(output) => Raced::Finished(output),
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// An `async fn` would hold each future twice, and copy it.
+    pub(crate) struct Race<W, I> {
+        #[pin]
+        work: W,
+        #[pin]
+        interruption: I,
+    }
+}
+
+impl<W: Future, I: Future> Future for Race<W, I> {
+    type Output = Raced<W::Output, I::Output>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let race = self.project();
+        match race.work.poll(context) {
+            Poll::Ready(output) => Poll::Ready(Raced::Finished(output)),
+            Poll::Pending => race.interruption.poll(context).map(Raced::Interrupted),
+        }
+    }
+}
+
+/// Runs `work` to its end. Until then `companion` runs too, and its end changes nothing.
+pub(crate) async fn alongside<W: Future>(work: W, companion: impl Future<Output = ()>) -> W::Output {
+    let endless = async {
+        companion.await;
+        std::future::pending::<std::convert::Infallible>().await
+    };
+    let Raced::Finished(output) = race(work, endless).await;
+    output
+}
+
 /// Ends when `future` does, or never.
 pub(crate) async fn if_any<F: Future>(future: Option<F>) -> F::Output {
     match future {
