@@ -1,13 +1,14 @@
 //! The two entry points, and what they emit after an error.
 
 mod slot;
+mod spans;
 mod tool;
 mod toolbox;
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 use syn::ext::IdentExt;
-use syn::{Error, Ident, Path};
+use syn::{Error, Path};
 
 use crate::model::{Tool, Toolbox};
 use crate::options::{self, ToolOptions, ToolboxOptions};
@@ -80,9 +81,4 @@ fn misplaced(item: TokenStream, message: &str) -> TokenStream {
 
 fn crate_path(given: Option<Path>) -> Path {
     given.unwrap_or_else(|| syn::parse_quote!(::toolwright))
-}
-
-/// A variable that the user's code can neither see nor shadow.
-fn local(name: &str) -> Ident {
-    Ident::new(&format!("__{name}"), Span::mixed_site())
 }

@@ -5,8 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Ident, Lit, LitInt, Path};
 
-use super::local;
-use super::tool::at;
+use super::spans::{at, local};
 use crate::model::{Parameter, Passing};
 use crate::options::{Code, MaybeCode};
 

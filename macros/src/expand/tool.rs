@@ -1,12 +1,12 @@
 //! The expression that makes one `Tool`.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
-use syn::spanned::Spanned;
-use syn::{Ident, Path, ReturnType, Signature, Type};
+use syn::{Ident, Path, ReturnType, Type};
 
-use super::{local, slot};
+use super::slot;
+use super::spans::{at, local, return_span};
 use crate::model::{Approval, Receiver, Timeout, Tool};
 
 /// `owner` is `Self` for a member of a toolbox.
@@ -34,15 +34,6 @@ pub fn expand(tool: &Tool, owner: Option<TokenStream>, krate: &Path) -> TokenStr
         use #krate::__private::fallbacks::*;
         #made #(.#settings)*
     }
-}
-
-/// A span that points errors at the user's token, while lints still know the code as generated.
-pub fn at(span: Span) -> Span {
-    Span::call_site().located_at(span)
-}
-
-pub fn return_span(sig: &Signature) -> Span {
-    at(if let ReturnType::Type(_, ty) = &sig.output { ty.span() } else { sig.ident.span() })
 }
 
 fn body(tool: &Tool, owner: Option<TokenStream>, krate: &Path) -> TokenStream {

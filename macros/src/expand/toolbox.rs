@@ -5,8 +5,8 @@ use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{ItemImpl, Path, parse_quote};
 
-use super::local;
-use super::tool::{self, at, return_span};
+use super::spans::{at, local, return_span};
+use super::tool;
 use crate::model::{Prepare, Receiver, Toolbox};
 use crate::syntax::cfgs;
 

@@ -1,12 +1,12 @@
 //! Mistakes in `#[arg(..)]` that can be seen without knowing the types.
 
-use super::Parameter;
+use syn::PatType;
+
 use super::types::Guess;
 use crate::options::{ArgOptions, Code};
 use crate::syntax::{Errors, is_named};
 
-pub fn check(parameter: &Parameter, errors: &mut Errors) {
-    let options = &parameter.options;
+pub fn check(source: &PatType, options: &ArgOptions, guess: Guess, errors: &mut Errors) {
     for key in options.rename.iter().chain(&options.alias) {
         let name = key.value();
         if name.is_empty() || name.len() > 64 || !name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c)) {
@@ -22,17 +22,17 @@ pub fn check(parameter: &Parameter, errors: &mut Errors) {
             || lists > 0
             || values.iter().any(|value| value.is_some())
         {
-            let attr = parameter.source.attrs.iter().find(|attr| is_named(attr, "arg"));
+            let attr = source.attrs.iter().find(|attr| is_named(attr, "arg"));
             errors.at(
                 attr,
                 "`flatten` takes no other options; put serde's or schemars' attributes on the struct's fields",
             );
-        } else if !matches!(parameter.guess, Guess::Unknown | Guess::Injected) {
-            errors.at(&parameter.source.ty, "`flatten` needs a struct, whose fields become the arguments");
+        } else if !matches!(guess, Guess::Unknown | Guess::Injected) {
+            errors.at(&source.ty, "`flatten` needs a struct, whose fields become the arguments");
         }
         return;
     }
-    check_kinds(options, parameter.guess, errors);
+    check_kinds(options, guess, errors);
     check_order(options, errors);
     let compiled =
         options.pattern.as_ref().and_then(|code| Some((code, regex_lite::Regex::new(&code.string()?).err()?)));

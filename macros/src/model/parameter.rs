@@ -43,9 +43,8 @@ impl Parameter {
             pattern => errors.at(pattern, "a tool's parameter must be a plain name; take it apart in the body"),
         }
         let (docs, cfgs) = (syntax::docs(&source.attrs), syntax::cfgs(&source.attrs));
-        let parameter = Self { ident, name, passing, ty, docs, cfgs, options, guess, source: source.clone() };
-        constraints::check(&parameter, errors);
-        parameter
+        constraints::check(source, &options, guess, errors);
+        Self { ident, name, passing, ty, docs, cfgs, options, guess, source: source.clone() }
     }
 
     pub fn rust_name(&self) -> String {

@@ -1,0 +1,19 @@
+//! The spans of generated code, which decide what it can name and where its errors point.
+
+use proc_macro2::Span;
+use syn::spanned::Spanned;
+use syn::{Ident, ReturnType, Signature};
+
+/// A variable that the user's code can neither see nor shadow.
+pub fn local(name: &str) -> Ident {
+    Ident::new(&format!("__{name}"), Span::mixed_site())
+}
+
+/// A span that points errors at the user's token, while lints still know the code as generated.
+pub fn at(span: Span) -> Span {
+    Span::call_site().located_at(span)
+}
+
+pub fn return_span(sig: &Signature) -> Span {
+    at(if let ReturnType::Type(_, ty) = &sig.output { ty.span() } else { sig.ident.span() })
+}
