@@ -110,3 +110,16 @@ pub(super) fn order_by_required(schema: &mut OwnedJson) {
     let required = schema.at("required").clone();
     order_properties(schema, &required.items().iter().filter_map(Json::as_str).collect::<Vec<_>>());
 }
+
+pub(super) fn annotate(schema: &mut OwnedJson, annotations: OwnedJson) {
+    for (key, value) in annotations.into_entries() {
+        schema.set(key, value);
+    }
+    sort_keywords(schema);
+}
+
+pub(super) fn take_annotations(schema: &mut OwnedJson) -> OwnedJson {
+    let (annotations, rest) = schema.take().into_entries().into_iter().partition(|(key, _)| is_annotation(key));
+    *schema = Json::Object(rest);
+    Json::Object(annotations)
+}

@@ -6,21 +6,13 @@ use super::keywords::{
     sort_keywords, subschemas,
 };
 use super::union::union;
-use super::{Dialect, Schema};
+use super::{Dialect, Note, Schema};
 use crate::json::{Json, OwnedJson, object};
 
 pub(crate) struct Lowered {
     pub(crate) schema: Schema,
     pub(crate) strict: bool,
     pub(crate) notes: Vec<Note>,
-}
-
-/// Something that a provider would refuse or lose.
-#[derive(Clone)]
-pub(crate) struct Note {
-    pub(crate) path: String,
-    pub(crate) message: String,
-    pub(crate) refused: bool,
 }
 
 /// `open` says that the tool takes keys which its schema does not name.

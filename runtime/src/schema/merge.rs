@@ -1,6 +1,6 @@
 //! The intersection of two schemas in normal form.
 
-use super::keywords::{branches, has_type, is_annotation, is_any, is_never, never, sort_keywords};
+use super::keywords::{annotate, branches, has_type, is_any, is_never, never, take_annotations};
 use super::union::union;
 use crate::json::{Json, OwnedJson, object};
 
@@ -32,19 +32,6 @@ pub(crate) fn merge(mut left: OwnedJson, mut right: OwnedJson) -> OwnedJson {
     };
     annotations.into_iter().for_each(|annotations| annotate(&mut merged, annotations));
     merged
-}
-
-pub(super) fn annotate(schema: &mut OwnedJson, annotations: OwnedJson) {
-    for (key, value) in annotations.into_entries() {
-        schema.set(key, value);
-    }
-    sort_keywords(schema);
-}
-
-pub(super) fn take_annotations(schema: &mut OwnedJson) -> OwnedJson {
-    let (annotations, rest) = schema.take().into_entries().into_iter().partition(|(key, _)| is_annotation(key));
-    *schema = Json::Object(rest);
-    Json::Object(annotations)
 }
 
 fn choices(schema: &OwnedJson) -> &[OwnedJson] {

@@ -7,6 +7,7 @@ mod keywords;
 mod lower;
 mod merge;
 mod normal;
+mod note;
 mod raw;
 mod union;
 
@@ -18,9 +19,10 @@ pub(crate) use derived::Deriver;
 pub(crate) use dialect::{Declaration, Family, StrictCost};
 pub use dialect::{Dialect, UnknownDialect};
 pub(crate) use keywords::{ROOT_WRAPPER, branches, has_type, is_never, is_required, reference};
-pub(crate) use lower::{Lowered, Note, lower, lower_output};
+pub(crate) use lower::{Lowered, lower, lower_output};
 pub(crate) use merge::merge;
 pub(crate) use normal::normalise;
+pub(crate) use note::Note;
 pub use raw::RawSchema;
 
 use crate::json::OwnedJson;

@@ -5,8 +5,10 @@
 
 use std::collections::HashMap;
 
-use super::keywords::{has_type, is_annotation, is_any, is_never, never, reference, sort_keywords, subschemas};
-use super::merge::{annotate, merge};
+use super::keywords::{
+    annotate, has_type, is_annotation, is_any, is_never, never, reference, sort_keywords, subschemas,
+};
+use super::merge::merge;
 use super::union::union;
 use crate::json::{Json, OwnedJson, object};
 

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::keywords::{VALUE_DOCS, has_type, is_annotation, is_any, is_never, never, sort_keywords};
-use super::merge::{annotate, take_annotations};
+use super::keywords::{
+    VALUE_DOCS, annotate, has_type, is_annotation, is_any, is_never, never, sort_keywords, take_annotations,
+};
 use crate::json::{Json, OwnedJson, object};
 
 pub(super) fn union(choices: Vec<OwnedJson>) -> OwnedJson {
