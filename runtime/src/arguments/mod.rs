@@ -15,6 +15,7 @@ mod repair;
 mod review;
 mod rules;
 mod spelling;
+mod wording;
 mod wrapper;
 
 pub(crate) use checker::Checker;

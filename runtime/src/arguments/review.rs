@@ -2,11 +2,11 @@
 
 use super::alias::{self, Trial};
 use super::checker::Checker;
-use super::faults;
 use super::lenient::{self, Leniency, Unreadable};
 use super::mend::{Aliases, Effort, Terms, Walk};
 use super::repair::{Repair, Repairs};
 use super::rules::ArgumentRules;
+use super::wording;
 use super::wrapper::Unwrapper;
 use crate::json::{Json, object};
 
@@ -119,7 +119,7 @@ fn read_object<'a>(text: &'a str, leniency: Leniency, repairs: &mut Repairs) -> 
             repairs.note(Repair::EncodedJson);
             read_object(&inner, Leniency { depth: leniency.depth - 1, ..leniency }, repairs).map(Json::into_owned)
         }
-        other => Err(format!("expected a JSON object with a key for each parameter, got {}", faults::got(&other))),
+        other => Err(format!("expected a JSON object with a key for each parameter, got {}", wording::got(&other))),
     }
 }
 

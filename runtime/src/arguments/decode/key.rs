@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::de::{Deserializer, Error, IntoDeserializer, Visitor};
 
-use super::values::{Number, forward, visit_text};
+use super::visit::{Number, forward, visit_text};
 use super::{DecodeError, Result};
 use crate::json::{Json, quoted};
 

@@ -6,6 +6,7 @@ mod containers;
 mod error;
 mod key;
 mod values;
+mod visit;
 
 use std::borrow::Cow;
 

@@ -7,10 +7,11 @@ use std::collections::HashMap;
 
 use super::checker::{Checker, Node, NodeId};
 use super::coerce::{Coercion, respelled};
-use super::faults::{self, Faults, Step};
+use super::faults::{Faults, Step};
 use super::kinds::Kinds;
 use super::lenient::Leniency;
 use super::repair::{Repair, Repairs};
+use super::wording;
 use crate::json::{Json, Num};
 
 /// How far the walk may go to make a value fit.
@@ -153,7 +154,7 @@ impl<'c, 'a> Walk<'c, 'a> {
         if let Some(((least, most), number)) = node.width.zip(value.as_num())
             && !(number >= Num::Int(least) && number <= Num::Int(most))
         {
-            self.fault(|| format!("expected an integer from {least} to {most}, got {}", faults::got(value)));
+            self.fault(|| format!("expected an integer from {least} to {most}, got {}", wording::got(value)));
         }
         // The bound on nesting ends a cycle of `allOf` references, which consumes no input.
         if !node.also.is_empty() && self.terms.leniency.depth > self.path.len() {
@@ -167,7 +168,7 @@ impl<'c, 'a> Walk<'c, 'a> {
 
     fn mismatch(&mut self, node: &Node, value: &Json<'a>) {
         let checker = self.terms.checker;
-        self.fault(|| faults::mismatch(checker, node, value));
+        self.fault(|| wording::mismatch(checker, node, value));
     }
 
     fn fault(&mut self, words: impl FnOnce() -> String) {

@@ -7,9 +7,10 @@ use std::collections::hash_map::Entry;
 use super::{Effort, Stranger, Walk};
 use crate::arguments::Repair;
 use crate::arguments::checker::{ANY, Extra, Node, NodeId};
-use crate::arguments::faults::{self, Step};
+use crate::arguments::faults::Step;
 use crate::arguments::kinds::Kinds;
 use crate::arguments::spelling::{sole, spelling};
+use crate::arguments::wording;
 use crate::json::{Entries, Json};
 
 const MAX_STRANGERS: usize = 8;
@@ -26,7 +27,7 @@ impl<'a> Walk<'_, 'a> {
         }
         let present = presence(node, entries);
         for (property, _) in node.properties.iter().zip(&present).filter(|(property, is)| property.required && !**is) {
-            let expected = || format!("missing; expected {}", faults::expected(checker, checker.node(property.node)));
+            let expected = || format!("missing; expected {}", wording::expected(checker, checker.node(property.node)));
             self.key_fault(property.name.clone().into(), expected);
         }
         for (key, value) in entries {
@@ -51,7 +52,7 @@ impl<'a> Walk<'_, 'a> {
         if !(self.terms.open && node.extra == Extra::Unstated) {
             let is_present =
                 |name: &str| node.properties.iter().zip(present).any(|(other, &is)| is && other.name == name);
-            self.key_fault(key.clone(), || faults::unknown_key(node, &key, is_present));
+            self.key_fault(key.clone(), || wording::unknown_key(node, &key, is_present));
         }
         ANY
     }
@@ -97,7 +98,7 @@ impl<'a> Walk<'_, 'a> {
             let (earlier, text): &mut (&Json<'_>, Option<String>) = first.get_mut();
             if *text.get_or_insert_with(|| earlier.canonical()) != value.canonical() {
                 self.key_fault(key.clone(), || {
-                    format!("given twice, as {} and {}", faults::got(earlier), faults::got(value))
+                    format!("given twice, as {} and {}", wording::got(earlier), wording::got(value))
                 });
             } else if self.terms.effort == Effort::Coerce {
                 repeats.push(index);

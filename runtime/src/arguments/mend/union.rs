@@ -2,10 +2,11 @@
 
 use super::{Effort, Walk};
 use crate::arguments::checker::{Extra, Node, NodeId};
-use crate::arguments::faults::{self, Step, listed};
+use crate::arguments::faults::{Step, listed};
 use crate::arguments::kinds::Kinds;
 use crate::arguments::repair::Repairs;
 use crate::arguments::spelling::{sole, spelling};
+use crate::arguments::wording;
 use crate::json::{Json, quoted};
 
 /// How well an object's keys suit a branch, without a look at the values below them.
@@ -75,7 +76,7 @@ impl<'a> Walk<'_, 'a> {
             if found.as_ref().is_some_and(|(other, _)| *other != copy) {
                 let checker = self.terms.checker;
                 self.fault(|| {
-                    format!("{}, which could be read in more than one way", faults::mismatch(checker, node, value))
+                    format!("{}, which could be read in more than one way", wording::mismatch(checker, node, value))
                 });
                 return true;
             }
@@ -109,7 +110,7 @@ impl<'a> Walk<'_, 'a> {
         if self.trial {
             self.failed = true;
         } else if let Some((key, tags)) = self.unmatched_tag(ranked) {
-            let got = value.get(&key).map_or_else(|| "nothing".into(), faults::got);
+            let got = value.get(&key).map_or_else(|| "nothing".into(), wording::got);
             self.path.push(Step::Key(key.into()));
             self.fault(|| format!("expected one of {tags}, got {got}"));
             self.path.pop();
