@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use regex_lite::Regex;
 
+use super::constraints::Constraints;
 use super::kinds::Kinds;
-use super::limits::Limits;
 use super::spelling::spelling;
 use crate::json::{Json, OwnedJson};
 use crate::schema::{branches, reference};
@@ -30,10 +30,10 @@ pub(super) struct Node {
     /// For a union, the kinds of all its branches.
     pub(super) kinds: Kinds,
     /// The kinds for which a value needs no further look of its own.
-    pub(super) free: Kinds,
+    pub(super) unconstrained: Kinds,
     /// The integers that need no further look.
     pub(super) integers: Range<i64>,
-    pub(super) limits: Option<Box<Limits>>,
+    pub(super) constraints: Option<Box<Constraints>>,
     /// The range of the Rust integer type.
     pub(super) width: Option<(i128, i128)>,
     pub(super) properties: Vec<Property>,
@@ -46,7 +46,7 @@ pub(super) struct Node {
     /// The choices of a union, none of which is a union itself.
     pub(super) branches: Vec<NodeId>,
     /// Further schemas that the value must fit as it is.
-    pub(super) also: Vec<NodeId>,
+    pub(super) all_of: Vec<NodeId>,
     /// Whether a list or object can be checked as it streams by.
     pub(super) streams: bool,
 }
@@ -91,7 +91,7 @@ impl Node {
     }
 
     pub(super) fn values(&self) -> Option<&[OwnedJson]> {
-        self.limits.as_ref()?.values.as_deref()
+        self.constraints.as_ref()?.values.as_deref()
     }
 
     /// The one string that this node allows, as an enum's tag does.
@@ -105,7 +105,7 @@ impl Checker {
     pub(crate) fn compile(schema: &OwnedJson, typed: bool) -> Self {
         let any = Node {
             kinds: Kinds::ANY,
-            free: Kinds::ANY,
+            unconstrained: Kinds::ANY,
             integers: i64::MIN..i64::MAX,
             extra: Extra::Taken(ANY),
             streams: true,
@@ -194,11 +194,11 @@ impl Compiler<'_> {
     fn plain(&mut self, schema: &OwnedJson) -> Node {
         let mut node = Node {
             kinds: Kinds::of_schema(schema),
-            limits: Limits::read(schema, &mut |pattern| self.pattern(pattern)),
+            constraints: Constraints::read(schema, &mut |pattern| self.pattern(pattern)),
             width: width(schema.text("format")).filter(|_| self.checker.typed),
             prefix: self.nodes(schema.at("prefixItems").items()),
             items: self.node(schema.at("items")),
-            also: self.nodes(schema.at("allOf").items()),
+            all_of: self.nodes(schema.at("allOf").items()),
             extra: match schema.get("additionalProperties") {
                 Some(Json::Bool(false)) => Extra::Refused,
                 Some(extra) => Extra::Taken(self.node(extra)),
@@ -214,15 +214,15 @@ impl Compiler<'_> {
         self.properties(schema, &mut node);
         let is_overlaid =
             node.patterns.len() > 1 || node.properties.iter().any(|p| node.matching(&p.name).next().is_some());
-        node.streams = node.also.is_empty()
+        node.streams = node.all_of.is_empty()
             && node.properties.len() <= 64
             && !is_overlaid
-            && !node.limits.as_ref().is_some_and(|limits| limits.needs_whole_container());
-        if node.limits.is_none() && node.also.is_empty() {
-            node.free = node.kinds;
+            && !node.constraints.as_ref().is_some_and(|constraints| constraints.needs_whole_container());
+        if node.constraints.is_none() && node.all_of.is_empty() {
+            node.unconstrained = node.kinds;
         }
-        if node.kinds.has(Kinds::INTEGER) && node.also.is_empty() {
-            node.integers = node.limits.as_deref().map_or(i64::MIN..i64::MAX, Limits::integers);
+        if node.kinds.has(Kinds::INTEGER) && node.all_of.is_empty() {
+            node.integers = node.constraints.as_deref().map_or(i64::MIN..i64::MAX, Constraints::integers);
         }
         node
     }

@@ -9,7 +9,7 @@ const MAX_FAULTS: usize = 16;
 const MAX_BYTES: usize = 1_500;
 
 #[derive(Clone)]
-pub(super) enum Step<'a> {
+pub(super) enum PathSegment<'a> {
     Key(Cow<'a, str>),
     Index(usize),
 }
@@ -23,7 +23,7 @@ pub(super) struct Faults {
 }
 
 impl Faults {
-    pub(super) fn add(&mut self, path: &[Step<'_>], words: impl FnOnce() -> String) {
+    pub(super) fn add(&mut self, path: &[PathSegment<'_>], words: impl FnOnce() -> String) {
         self.count += 1;
         if self.shown < MAX_FAULTS && self.text.len() < MAX_BYTES {
             self.shown += 1;
@@ -40,18 +40,18 @@ impl Faults {
     }
 }
 
-fn path_words(path: &[Step<'_>]) -> String {
+fn path_words(path: &[PathSegment<'_>]) -> String {
     let is_plain = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-$@".contains(c));
     let mut words = String::new();
-    for (position, step) in path.iter().enumerate() {
+    for (position, segment) in path.iter().enumerate() {
         let is_middle = position >= 6 && position + 4 < path.len();
-        _ = match step {
+        _ = match segment {
             _ if is_middle => write!(words, "{}", if position == 6 { "…" } else { "" }),
-            Step::Index(index) => write!(words, "[{index}]"),
-            Step::Key(key) if is_plain(key) => {
+            PathSegment::Index(index) => write!(words, "[{index}]"),
+            PathSegment::Key(key) if is_plain(key) => {
                 write!(words, "{}{}", if position == 0 { "" } else { "." }, clip(key, 48))
             }
-            Step::Key(key) => write!(words, "[{}]", quoted(key)),
+            PathSegment::Key(key) => write!(words, "[{}]", quoted(key)),
         };
     }
     if words.is_empty() { "(root)".into() } else { words }
@@ -77,22 +77,22 @@ pub(crate) fn rejection(text: &str, offset: usize, message: &str) -> String {
     faults.text
 }
 
-fn path_at(text: &str, offset: usize) -> Vec<Step<'_>> {
+fn path_at(text: &str, offset: usize) -> Vec<PathSegment<'_>> {
     let (mut lexer, mut path) = (Lexer::new(text), Vec::new());
     while let Some(byte) = lexer.peek().filter(|_| lexer.at < offset) {
         if byte == b'"' {
             let Ok(string) = lexer.string() else { break };
-            if let (true, Some(step)) = (lexer.eat(b':'), path.last_mut()) {
-                *step = Some(Step::Key(string));
+            if let (true, Some(segment)) = (lexer.eat(b':'), path.last_mut()) {
+                *segment = Some(PathSegment::Key(string));
             }
             continue;
         }
         lexer.at += 1;
         match (byte, path.last_mut()) {
             (b'{', _) => path.push(None),
-            (b'[', _) => path.push(Some(Step::Index(0))),
+            (b'[', _) => path.push(Some(PathSegment::Index(0))),
             (b'}' | b']', _) => _ = path.pop(),
-            (b',', Some(Some(Step::Index(index)))) => *index += 1,
+            (b',', Some(Some(PathSegment::Index(index)))) => *index += 1,
             _ => {}
         }
     }

@@ -1,6 +1,6 @@
 //! Full JSON Schema validation, for the tools that ask for it.
 
-use super::faults::{Faults, Step};
+use super::faults::{Faults, PathSegment};
 use crate::json::{Json, OwnedJson, clip};
 
 pub(crate) struct FullValidator(jsonschema::Validator);
@@ -27,11 +27,11 @@ impl FullValidator {
     pub(crate) fn faults(&self, value: &Json<'_>) -> Option<String> {
         let (instance, mut faults) = (value.to_value(), Faults::default());
         for error in self.0.iter_errors(&instance) {
-            let step = |step: &str| match step.parse() {
-                Ok(index) => Step::Index(index),
-                Err(_) => Step::Key(step.replace("~1", "/").replace("~0", "~").into()),
+            let segment = |segment: &str| match segment.parse() {
+                Ok(index) => PathSegment::Index(index),
+                Err(_) => PathSegment::Key(segment.replace("~1", "/").replace("~0", "~").into()),
             };
-            let path: Vec<_> = error.instance_path().as_str().split('/').skip(1).map(step).collect();
+            let path: Vec<_> = error.instance_path().as_str().split('/').skip(1).map(segment).collect();
             faults.add(&path, || error.masked_with("the value").to_string());
         }
         faults.into_words()

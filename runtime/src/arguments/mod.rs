@@ -3,13 +3,13 @@
 mod alias;
 mod checker;
 mod coerce;
+mod constraints;
 mod decode;
 mod faults;
 #[cfg(feature = "validate")]
 mod full;
 mod kinds;
 mod lenient;
-mod limits;
 mod mend;
 mod repair;
 mod review;

@@ -3,7 +3,7 @@
 use super::alias::{self, Trial};
 use super::checker::Checker;
 use super::lenient::{self, Leniency, Unreadable};
-use super::mend::{Aliases, Effort, Terms, Walk};
+use super::mend::{Aliases, MendOptions, Mender, Tolerance};
 use super::repair::{Repair, Repairs};
 use super::rules::ArgumentRules;
 use super::wording;
@@ -75,20 +75,21 @@ impl Reviewer<'_> {
             self.aliases.iter().flat_map(|(alias, name)| objects().map(|id| ((id, alias.clone()), name.clone())));
         let mut aliases: Aliases = declared.collect();
         for round in 1.. {
-            let terms = Terms {
+            let options = MendOptions {
                 checker: self.checker,
                 aliases: &aliases,
-                effort: if self.rules.coerces() { Effort::Coerce } else { Effort::Adapt },
+                tolerance: if self.rules.coerces() { Tolerance::Coerce } else { Tolerance::Adapt },
                 open: self.rules.is_open(),
                 parsed: self.parsed,
                 leniency,
             };
-            let walk = Walk::run(terms, root, value);
-            repairs.absorb(walk.repairs);
-            let trial = self.trial.filter(|_| round < ROUNDS && !walk.strangers.is_empty());
-            let found = trial.map(|trial| alias::discover(terms, value, &walk.strangers, trial)).unwrap_or_default();
+            let mender = Mender::run(options, root, value);
+            repairs.absorb(mender.repairs);
+            let trial = self.trial.filter(|_| round < ROUNDS && !mender.unknown_keys.is_empty());
+            let found =
+                trial.map(|trial| alias::discover(options, value, &mender.unknown_keys, trial)).unwrap_or_default();
             if found.is_empty() {
-                return walk.faults.into_words();
+                return mender.faults.into_words();
             }
             aliases.extend(found);
         }
@@ -138,6 +139,13 @@ pub(crate) fn as_object_text(text: &str) -> Option<(String, Vec<Repair>)> {
 /// A line for each way in which a tool's output breaks its schema.
 pub(crate) fn output_faults(checker: &Checker, value: &mut Json<'_>) -> Option<String> {
     let leniency = Leniency { repair: false, unclosed_root: false, depth: crate::json::MAX_DEPTH };
-    let terms = Terms { checker, aliases: &Aliases::new(), effort: Effort::Judge, open: true, parsed: false, leniency };
-    Walk::run(terms, checker.root, value).faults.into_words()
+    let options = MendOptions {
+        checker,
+        aliases: &Aliases::new(),
+        tolerance: Tolerance::Validate,
+        open: true,
+        parsed: false,
+        leniency,
+    };
+    Mender::run(options, checker.root, value).faults.into_words()
 }

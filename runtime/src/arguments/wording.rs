@@ -8,7 +8,7 @@ use crate::json::{Json, clip, quoted};
 
 pub(super) fn expected(checker: &Checker, node: &Node) -> String {
     let one = |node: &Node| {
-        if let Some(values) = node.limits.as_ref().and_then(|limits| limits.value_words()) {
+        if let Some(values) = node.constraints.as_ref().and_then(|constraints| constraints.value_words()) {
             return values;
         }
         let mut kinds = match node.kinds {
@@ -17,7 +17,8 @@ pub(super) fn expected(checker: &Checker, node: &Node) -> String {
         };
         let or_null =
             if kinds.len() > 1 && node.kinds.has(Kinds::NULL) { kinds.pop().map(|_| " or null") } else { None };
-        let mut details = node.limits.as_ref().map(|limits| limits.words(node.kinds)).unwrap_or_default();
+        let mut details =
+            node.constraints.as_ref().map(|constraints| constraints.words(node.kinds)).unwrap_or_default();
         let key_words = |property: &super::checker::Property| match checker.node(property.node).tag() {
             Some(tag) => format!("{} = {}", property.name, quoted(tag)),
             None => property.name.clone(),

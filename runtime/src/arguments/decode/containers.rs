@@ -35,7 +35,8 @@ impl<'d, 'de> Items<'d, 'de> {
     #[inline]
     pub(super) fn close(mut self) -> Result<()> {
         self.decoder.depth_left += 1;
-        let fits = !self.next()? && self.node.limits.as_ref().is_none_or(|limits| limits.items.holds(self.count));
+        let fits = !self.next()?
+            && self.node.constraints.as_ref().is_none_or(|constraints| constraints.items.holds(self.count));
         if fits { Ok(()) } else { Err(DecodeError::UNFIT) }
     }
 }
@@ -129,7 +130,7 @@ impl<'d, 'de> Members<'d, 'de> {
         self.decoder.depth_left += 1;
         let fits = (self.ended || self.next()?.is_none())
             && self.seen & self.node.required == self.node.required
-            && self.node.limits.as_ref().is_none_or(|limits| limits.keys.holds(self.count));
+            && self.node.constraints.as_ref().is_none_or(|constraints| constraints.keys.holds(self.count));
         if fits { Ok(()) } else { Err(DecodeError::UNFIT) }
     }
 }

@@ -70,8 +70,8 @@ impl<'de> Decoder<'de> {
     #[inline]
     pub(crate) fn string(&mut self) -> Result<Cow<'de, str>> {
         let text = self.lexer.string()?;
-        if !self.node.free.has(Kinds::STRING) {
-            self.admit(Kinds::STRING, &|limits| limits.allows_string(&text))?;
+        if !self.node.unconstrained.has(Kinds::STRING) {
+            self.admit(Kinds::STRING, &|constraints| constraints.allows_string(&text))?;
         }
         Ok(text)
     }
@@ -80,8 +80,8 @@ impl<'de> Decoder<'de> {
     fn variant(&mut self, names: &[&str]) -> Result<Cow<'de, str>> {
         let name = self.lexer.string()?;
         let is_known = self.checker.typed && names.contains(&&*name);
-        self.admit(Kinds::STRING, &|limits| {
-            if is_known { limits.allows_form(&name) } else { limits.allows_string(&name) }
+        self.admit(Kinds::STRING, &|constraints| {
+            if is_known { constraints.allows_form(&name) } else { constraints.allows_string(&name) }
         })?;
         Ok(name)
     }
@@ -101,14 +101,18 @@ impl<'de> Decoder<'de> {
             return Err(DecodeError::UNFIT);
         }
         let kind = Kinds::of(value);
-        if self.node.free.has(kind) { Ok(()) } else { self.admit(kind, &|limits| limits.allows(value)) }
+        if self.node.unconstrained.has(kind) {
+            Ok(())
+        } else {
+            self.admit(kind, &|constraints| constraints.allows(value))
+        }
     }
 
     #[inline]
     fn small_integer(&mut self) -> Result<Option<i64>> {
         let Some(number) = self.lexer.small_integer() else { return Ok(None) };
         if !self.node.integers.contains(&number) {
-            self.admit(Kinds::INTEGER, &move |limits| limits.allows_number(Num::Int(number.into())))?;
+            self.admit(Kinds::INTEGER, &move |constraints| constraints.allows_number(Num::Int(number.into())))?;
         }
         Ok(Some(number))
     }
@@ -116,17 +120,18 @@ impl<'de> Decoder<'de> {
     #[inline]
     fn number(&mut self) -> Result<&'de str> {
         let text = self.lexer.number()?;
-        if !self.node.free.has(Kinds::FLOAT) {
-            self.admit(Kinds::of_number(text), &|limits| limits.allows_number(Num::parse(text)))?;
+        if !self.node.unconstrained.has(Kinds::FLOAT) {
+            self.admit(Kinds::of_number(text), &|constraints| constraints.allows_number(Num::parse(text)))?;
         }
         Ok(text)
     }
 
     /// Checks a scalar against each choice of the current node.
     #[inline(never)]
-    fn admit(&self, kind: Kinds, allows: &dyn Fn(&super::limits::Limits) -> bool) -> Result<()> {
-        let fits =
-            |node: &Node| node.kinds.has(kind) && node.also.is_empty() && node.limits.as_deref().is_none_or(allows);
+    fn admit(&self, kind: Kinds, allows: &dyn Fn(&super::constraints::Constraints) -> bool) -> Result<()> {
+        let fits = |node: &Node| {
+            node.kinds.has(kind) && node.all_of.is_empty() && node.constraints.as_deref().is_none_or(allows)
+        };
         if self.checker.choices(self.node).any(fits) { Ok(()) } else { Err(DecodeError::UNFIT) }
     }
 

@@ -74,7 +74,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     #[inline]
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         self.lexer.peek();
-        let short = if self.node.free.has(Kinds::FLOAT) { self.lexer.short_decimal() } else { None };
+        let short = if self.node.unconstrained.has(Kinds::FLOAT) { self.lexer.short_decimal() } else { None };
         visitor.visit_f64(short.map_or_else(|| finite(self.number()?), Ok)?)
     }
 

@@ -45,19 +45,19 @@ pub(super) fn read<'a>(text: &'a str, leniency: Leniency, repairs: &mut Repairs)
         Err(Syntax::At(at)) if at >= text.len() && !leniency.repair => Err(Unreadable::Cut),
         Err(Syntax::At(at)) if !leniency.repair => Err(Unreadable::At("this is not valid JSON", at)),
         Err(Syntax::At(at)) => {
-            let mut reader = Reader {
+            let mut parser = LenientParser {
                 lexer: Lexer::new(text),
                 leniency,
                 repairs: Repairs::default(),
                 stray_backslash: None,
                 has_doubtful_path: false,
             };
-            let value = reader.document()?;
+            let value = parser.document()?;
             // Without a repair on record, the text itself would be kept in the history as if it were valid.
-            if reader.repairs.0.is_empty() {
+            if parser.repairs.0.is_empty() {
                 return Err(Unreadable::At("this is not valid JSON", at));
             }
-            repairs.absorb(reader.repairs);
+            repairs.absorb(parser.repairs);
             Ok(value)
         }
     }
@@ -70,7 +70,7 @@ pub(super) fn read_encoded(text: &str, leniency: Leniency, repairs: &mut Repairs
     Ok(value)
 }
 
-struct Reader<'a> {
+struct LenientParser<'a> {
     lexer: Lexer<'a>,
     leniency: Leniency,
     repairs: Repairs,
@@ -80,7 +80,7 @@ struct Reader<'a> {
     has_doubtful_path: bool,
 }
 
-impl Reader<'_> {
+impl LenientParser<'_> {
     fn fail<T>(&self, what: &'static str) -> Result<T, Unreadable> {
         Err(if self.lexer.rest().trim_start().is_empty() {
             Unreadable::Cut

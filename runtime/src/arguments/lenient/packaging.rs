@@ -1,12 +1,12 @@
 //! What models put around the arguments: fences, template tokens, extra braces and repeats.
 
-use super::{Reader, Unreadable};
+use super::{LenientParser, Unreadable};
 use crate::arguments::Repair;
 use crate::json::{Json, head};
 
 const FENCE: &str = "```";
 
-impl<'a> Reader<'a> {
+impl<'a> LenientParser<'a> {
     pub(super) fn document(&mut self) -> Result<Json<'a>, Unreadable> {
         if self.lexer.eat_word("\u{feff}") {
             self.repairs.note(Repair::ByteOrderMark);

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::{Reader, Unreadable};
+use super::{LenientParser, Unreadable};
 use crate::arguments::Repair;
 use crate::json::Lexer;
 
@@ -20,7 +20,7 @@ pub(super) enum Place {
 }
 
 #[derive(Default)]
-struct Content {
+struct StringContent {
     text: String,
     /// Where a backslash started no escape.
     stray: Option<usize>,
@@ -30,7 +30,7 @@ struct Content {
     phrase: Option<usize>,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> LenientParser<'a> {
     /// The string that starts here, if one does.
     pub(super) fn string(&mut self, place: Place) -> Result<Option<Cow<'a, str>>, Unreadable> {
         if let Some(text) = self.between_tokens()? {
@@ -71,7 +71,7 @@ impl<'a> Reader<'a> {
     }
 
     fn content(&mut self, close: char, place: Place) -> Result<String, Unreadable> {
-        let mut content = Content::default();
+        let mut content = StringContent::default();
         loop {
             let rest = self.lexer.rest();
             let plain = rest.find(|c| c == close || c == '\\' || c < ' ').ok_or(Unreadable::Cut)?;
@@ -103,7 +103,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn backslash(&mut self, close: char, content: &mut Content) -> Result<(), Unreadable> {
+    fn backslash(&mut self, close: char, content: &mut StringContent) -> Result<(), Unreadable> {
         let next = self.lexer.rest()[1..].chars().next().ok_or(Unreadable::Cut)?;
         if let Some(character) = self.lexer.escape() {
             content.has_escape |= character != '"';
@@ -126,7 +126,12 @@ impl<'a> Reader<'a> {
     }
 
     /// Passes a quote, and says whether it ends the string rather than belonging to the text.
-    fn quote_ends_string(&mut self, close: char, place: Place, content: &mut Content) -> Result<bool, Unreadable> {
+    fn quote_ends_string(
+        &mut self,
+        close: char,
+        place: Place,
+        content: &mut StringContent,
+    ) -> Result<bool, Unreadable> {
         let unclear = Err(Unreadable::At(UNCLEAR_QUOTE, self.lexer.at));
         self.lexer.at += close.len_utf8();
         let Place::Value(bracket) = place else { return Ok(true) };

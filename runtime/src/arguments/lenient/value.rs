@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 
 use super::string::Place;
-use super::{Reader, Unreadable};
+use super::{LenientParser, Unreadable};
 use crate::arguments::Repair;
 use crate::json::Json;
 
-impl<'a> Reader<'a> {
+impl<'a> LenientParser<'a> {
     /// `close` is the bracket of the container that the value stands in.
     pub(super) fn value(&mut self, depth: usize, close: Option<u8>) -> Result<Json<'a>, Unreadable> {
         self.skip_blank();

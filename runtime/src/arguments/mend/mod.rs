@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use super::checker::{Checker, Node, NodeId};
 use super::coerce::{Coercion, respelled};
-use super::faults::{Faults, Step};
+use super::faults::{Faults, PathSegment};
 use super::kinds::Kinds;
 use super::lenient::Leniency;
 use super::repair::{Repair, Repairs};
@@ -16,9 +16,9 @@ use crate::json::{Json, Num};
 
 /// How far the walk may go to make a value fit.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Effort {
+pub(super) enum Tolerance {
     /// Change nothing, and take `5.0` for an integer, as JSON Schema does.
-    Judge,
+    Validate,
     /// Change nothing.
     Check,
     /// Only what the declared schemas themselves invite: aliases, and null for a value left out.
@@ -30,10 +30,10 @@ pub(super) enum Effort {
 pub(super) type Aliases = HashMap<(NodeId, String), String>;
 
 #[derive(Clone, Copy)]
-pub(super) struct Terms<'c> {
+pub(super) struct MendOptions<'c> {
     pub(super) checker: &'c Checker,
     pub(super) aliases: &'c Aliases,
-    pub(super) effort: Effort,
+    pub(super) tolerance: Tolerance,
     /// Whether keys that the schema does not name are let through.
     pub(super) open: bool,
     pub(super) parsed: bool,
@@ -41,50 +41,50 @@ pub(super) struct Terms<'c> {
 }
 
 /// A key that the schema does not name, which the Rust type may yet know as an alias.
-pub(super) struct Stranger<'a> {
+pub(super) struct UnknownKey<'a> {
     pub(super) object: NodeId,
-    pub(super) path: Vec<Step<'a>>,
+    pub(super) path: Vec<PathSegment<'a>>,
     pub(super) key: String,
 }
 
-pub(super) struct Walk<'c, 'a> {
-    terms: Terms<'c>,
-    path: Vec<Step<'a>>,
-    /// In a trial only success matters, so the walk stops at the first fault and words nothing.
-    trial: bool,
+pub(super) struct Mender<'c, 'a> {
+    options: MendOptions<'c>,
+    path: Vec<PathSegment<'a>>,
+    /// While a branch is being tried only success matters, so the walk stops at the first fault and words nothing.
+    speculative: bool,
     failed: bool,
     /// Bounds the work that nested unions can cause.
     fuel: usize,
     pub(super) faults: Faults,
     pub(super) repairs: Repairs,
-    pub(super) strangers: Vec<Stranger<'a>>,
+    pub(super) unknown_keys: Vec<UnknownKey<'a>>,
 }
 
-impl<'c, 'a> Walk<'c, 'a> {
-    pub(super) fn run(terms: Terms<'c>, node: NodeId, value: &mut Json<'a>) -> Self {
-        let mut walk = Self {
-            terms,
+impl<'c, 'a> Mender<'c, 'a> {
+    pub(super) fn run(options: MendOptions<'c>, node: NodeId, value: &mut Json<'a>) -> Self {
+        let mut mender = Self {
+            options,
             path: Vec::new(),
-            trial: false,
+            speculative: false,
             failed: false,
             fuel: 200_000 + 64 * value.size(),
             faults: Faults::default(),
             repairs: Repairs::default(),
-            strangers: Vec::new(),
+            unknown_keys: Vec::new(),
         };
-        walk.value(node, value);
-        if walk.fuel == 0 {
-            walk.faults = Faults::default();
-            walk.faults.add(&[], || "the value could be read in too many ways to check; send a simpler one".into());
+        mender.value(node, value);
+        if mender.fuel == 0 {
+            mender.faults = Faults::default();
+            mender.faults.add(&[], || "the value could be read in too many ways to check; send a simpler one".into());
         }
-        walk
+        mender
     }
 
     fn value(&mut self, id: NodeId, value: &mut Json<'a>) {
         if !self.spend(1) || self.gave_up() {
             return;
         }
-        let node = self.terms.checker.node(id);
+        let node = self.options.checker.node(id);
         if !node.branches.is_empty() {
             return self.union(node, value);
         }
@@ -95,29 +95,29 @@ impl<'c, 'a> Walk<'c, 'a> {
             Json::Object(entries) => self.object(id, entries),
             Json::Array(items) => {
                 for (index, item) in items.iter_mut().enumerate() {
-                    self.inside(Step::Index(index), node.item(index), item);
+                    self.inside(PathSegment::Index(index), node.item(index), item);
                 }
             }
             _ => {}
         }
         if !self.gave_up() {
-            self.constraints(node, value);
+            self.check_constraints(node, value);
         }
     }
 
     fn kind_of(&self, value: &Json<'a>) -> Kinds {
-        let is_whole = self.terms.effort == Effort::Judge && matches!(value.as_num(), Some(Num::Int(_)));
+        let is_whole = self.options.tolerance == Tolerance::Validate && matches!(value.as_num(), Some(Num::Int(_)));
         if is_whole { Kinds::INTEGER } else { Kinds::of(value) }
     }
 
-    fn inside(&mut self, step: Step<'a>, node: NodeId, value: &mut Json<'a>) {
-        self.path.push(step);
+    fn inside(&mut self, segment: PathSegment<'a>, node: NodeId, value: &mut Json<'a>) {
+        self.path.push(segment);
         self.value(node, value);
         self.path.pop();
     }
 
     fn convert(&mut self, node: &Node, value: &mut Json<'a>) -> bool {
-        if self.terms.effort < Effort::Coerce {
+        if self.options.tolerance < Tolerance::Coerce {
             return false;
         }
         let coercion = self.coercion();
@@ -128,7 +128,7 @@ impl<'c, 'a> Walk<'c, 'a> {
         }
         let was_text = value.as_str().is_some();
         let converted = coercion.convert(node, value, &mut self.repairs);
-        if converted && was_text && !self.trial {
+        if converted && was_text && !self.speculative {
             // What was one string is now a tree, which has earned its own fuel.
             self.fuel += 64 * value.size();
         }
@@ -136,14 +136,16 @@ impl<'c, 'a> Walk<'c, 'a> {
     }
 
     fn coercion(&self) -> Coercion<'c> {
-        let depth = self.terms.leniency.depth.saturating_sub(self.path.len());
-        let leniency = Leniency { unclosed_root: false, depth, ..self.terms.leniency };
-        Coercion { checker: self.terms.checker, parsed: self.terms.parsed, leniency }
+        let depth = self.options.leniency.depth.saturating_sub(self.path.len());
+        let leniency = Leniency { unclosed_root: false, depth, ..self.options.leniency };
+        Coercion { checker: self.options.checker, parsed: self.options.parsed, leniency }
     }
 
-    fn constraints(&mut self, node: &Node, value: &mut Json<'a>) {
-        if let Some(limits) = node.limits.as_ref().filter(|limits| !limits.allows(value)) {
-            match respelled(node, value).filter(|other| self.terms.effort == Effort::Coerce && limits.allows(other)) {
+    fn check_constraints(&mut self, node: &Node, value: &mut Json<'a>) {
+        if let Some(constraints) = node.constraints.as_ref().filter(|constraints| !constraints.allows(value)) {
+            match respelled(node, value)
+                .filter(|other| self.options.tolerance == Tolerance::Coerce && constraints.allows(other))
+            {
                 Some(other) => {
                     *value = other;
                     self.repairs.note(Repair::ValueSpelling);
@@ -157,29 +159,29 @@ impl<'c, 'a> Walk<'c, 'a> {
             self.fault(|| format!("expected an integer from {least} to {most}, got {}", wording::got(value)));
         }
         // The bound on nesting ends a cycle of `allOf` references, which consumes no input.
-        if !node.also.is_empty() && self.terms.leniency.depth > self.path.len() {
-            let outer = self.terms;
-            self.terms = Terms { effort: Effort::Judge, open: true, ..outer };
-            self.terms.leniency.depth -= 1;
-            node.also.iter().for_each(|&other| self.value(other, value));
-            self.terms = outer;
+        if !node.all_of.is_empty() && self.options.leniency.depth > self.path.len() {
+            let outer = self.options;
+            self.options = MendOptions { tolerance: Tolerance::Validate, open: true, ..outer };
+            self.options.leniency.depth -= 1;
+            node.all_of.iter().for_each(|&other| self.value(other, value));
+            self.options = outer;
         }
     }
 
     fn mismatch(&mut self, node: &Node, value: &Json<'a>) {
-        let checker = self.terms.checker;
+        let checker = self.options.checker;
         self.fault(|| wording::mismatch(checker, node, value));
     }
 
     fn fault(&mut self, words: impl FnOnce() -> String) {
         self.failed = true;
-        if !self.trial {
+        if !self.speculative {
             self.faults.add(&self.path, words);
         }
     }
 
     fn gave_up(&self) -> bool {
-        self.trial && self.failed
+        self.speculative && self.failed
     }
 
     fn spend(&mut self, fuel: usize) -> bool {

@@ -4,25 +4,25 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
-use super::{Effort, Stranger, Walk};
+use super::{Mender, Tolerance, UnknownKey};
 use crate::arguments::Repair;
 use crate::arguments::checker::{ANY, Extra, Node, NodeId};
-use crate::arguments::faults::Step;
+use crate::arguments::faults::PathSegment;
 use crate::arguments::kinds::Kinds;
 use crate::arguments::spelling::{sole, spelling};
 use crate::arguments::wording;
 use crate::json::{Entries, Json};
 
-const MAX_STRANGERS: usize = 8;
+const MAX_UNKNOWN_KEYS: usize = 8;
 
-impl<'a> Walk<'_, 'a> {
+impl<'a> Mender<'_, 'a> {
     pub(super) fn object(&mut self, id: NodeId, entries: &mut Entries<'a>) {
-        let (checker, node) = (self.terms.checker, self.terms.checker.node(id));
-        if self.terms.effort >= Effort::Adapt {
+        let (checker, node) = (self.options.checker, self.options.checker.node(id));
+        if self.options.tolerance >= Tolerance::Adapt {
             self.rename_keys(id, entries);
         }
         self.drop_repeats(entries);
-        if self.terms.effort >= Effort::Adapt {
+        if self.options.tolerance >= Tolerance::Adapt {
             self.drop_absent(node, entries);
         }
         let present = presence(node, entries);
@@ -36,7 +36,7 @@ impl<'a> Walk<'_, 'a> {
             if schemas.is_empty() {
                 schemas.push(node.other_key(key).unwrap_or_else(|| self.unknown(id, key.clone(), &present)));
             }
-            schemas.into_iter().for_each(|schema| self.inside(Step::Key(key.clone()), schema, value));
+            schemas.into_iter().for_each(|schema| self.inside(PathSegment::Key(key.clone()), schema, value));
             if self.gave_up() {
                 return;
             }
@@ -44,12 +44,13 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn unknown(&mut self, id: NodeId, key: Cow<'a, str>, present: &[bool]) -> NodeId {
-        let node = self.terms.checker.node(id);
-        let is_new = |strangers: &[Stranger<'_>]| !strangers.iter().any(|other| other.object == id && other.key == key);
-        if !self.trial && self.strangers.len() < MAX_STRANGERS && is_new(&self.strangers) {
-            self.strangers.push(Stranger { object: id, path: self.path.clone(), key: key.to_string() });
+        let node = self.options.checker.node(id);
+        let is_new =
+            |unknown_keys: &[UnknownKey<'_>]| !unknown_keys.iter().any(|other| other.object == id && other.key == key);
+        if !self.speculative && self.unknown_keys.len() < MAX_UNKNOWN_KEYS && is_new(&self.unknown_keys) {
+            self.unknown_keys.push(UnknownKey { object: id, path: self.path.clone(), key: key.to_string() });
         }
-        if !(self.terms.open && node.extra == Extra::Unstated) {
+        if !(self.options.open && node.extra == Extra::Unstated) {
             let is_present =
                 |name: &str| node.properties.iter().zip(present).any(|(other, &is)| is && other.name == name);
             self.key_fault(key.clone(), || wording::unknown_key(node, &key, is_present));
@@ -58,21 +59,21 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn key_fault(&mut self, key: Cow<'a, str>, words: impl FnOnce() -> String) {
-        self.path.push(Step::Key(key));
+        self.path.push(PathSegment::Key(key));
         self.fault(words);
         self.path.pop();
     }
 
     fn rename_keys(&mut self, id: NodeId, entries: &mut Entries<'a>) {
-        let node = self.terms.checker.node(id);
+        let node = self.options.checker.node(id);
         let present = presence(node, entries);
         for (key, _) in entries.iter_mut().filter(|(key, _)| node.property(key).is_none()) {
-            if !self.terms.aliases.is_empty()
-                && let Some(name) = self.terms.aliases.get(&(id, key.to_string()))
+            if !self.options.aliases.is_empty()
+                && let Some(name) = self.options.aliases.get(&(id, key.to_string()))
             {
                 *key = name.clone().into();
                 self.repairs.note(Repair::Alias);
-            } else if self.terms.effort == Effort::Coerce && !node.properties.is_empty() {
+            } else if self.options.tolerance == Tolerance::Coerce && !node.properties.is_empty() {
                 let (wanted, is_taken) = (spelling(key), node.other_key(key).is_some());
                 let alike = node.properties.iter().zip(&present).filter(|(property, _)| property.spelling == wanted);
                 // A map takes the key as it is, unless that would leave the call short of a required one.
@@ -100,7 +101,7 @@ impl<'a> Walk<'_, 'a> {
                 self.key_fault(key.clone(), || {
                     format!("given twice, as {} and {}", wording::got(earlier), wording::got(value))
                 });
-            } else if self.terms.effort == Effort::Coerce {
+            } else if self.options.tolerance == Tolerance::Coerce {
                 repeats.push(index);
             } else {
                 self.key_fault(key.clone(), || "given twice".into());
@@ -115,12 +116,13 @@ impl<'a> Walk<'_, 'a> {
 
     /// Strict dialects make every key required, so null is how a model leaves one out.
     fn drop_absent(&mut self, node: &Node, entries: &mut Entries<'a>) {
-        let (coercion, coerces) = (self.coercion(), self.terms.effort == Effort::Coerce);
+        let (coercion, coerces) = (self.coercion(), self.options.tolerance == Tolerance::Coerce);
         entries.retain_mut(|(key, value)| {
             let Some(property) = node.property(key).filter(|property| !property.required) else { return true };
-            let schema = self.terms.checker.node(property.node);
-            let takes_null = self.terms.checker.choices(schema).any(|choice| {
-                choice.kinds.has(Kinds::NULL) && choice.limits.as_ref().is_none_or(|limits| limits.allows(&Json::Null))
+            let schema = self.options.checker.node(property.node);
+            let takes_null = self.options.checker.choices(schema).any(|choice| {
+                choice.kinds.has(Kinds::NULL)
+                    && choice.constraints.as_ref().is_none_or(|constraints| constraints.allows(&Json::Null))
             });
             if (value.is_null() && !takes_null) || (coerces && coercion.means_no_value(schema, value)) {
                 self.repairs.note(Repair::NoValue);

@@ -1,8 +1,8 @@
 //! Choosing the branch of a union that a value was meant for.
 
-use super::{Effort, Walk};
+use super::{Mender, Tolerance};
 use crate::arguments::checker::{Extra, Node, NodeId};
-use crate::arguments::faults::{Step, listed};
+use crate::arguments::faults::{PathSegment, listed};
 use crate::arguments::kinds::Kinds;
 use crate::arguments::repair::Repairs;
 use crate::arguments::spelling::{sole, spelling};
@@ -18,14 +18,14 @@ struct Likeness {
     misfits: usize,
 }
 
-impl<'a> Walk<'_, 'a> {
+impl<'a> Mender<'_, 'a> {
     pub(super) fn union(&mut self, node: &Node, value: &mut Json<'a>) {
         if let [only] = node.branches[..] {
             return self.value(only, value);
         }
-        let checker = self.terms.checker;
+        let checker = self.options.checker;
         let kind = Kinds::of(value);
-        if kind == Kinds::STRING && !node.kinds.has(kind) && self.terms.effort == Effort::Coerce {
+        if kind == Kinds::STRING && !node.kinds.has(kind) && self.options.tolerance == Tolerance::Coerce {
             self.unquote(node, value);
         }
         let kind = self.kind_of(value);
@@ -36,15 +36,15 @@ impl<'a> Walk<'_, 'a> {
         if let (&[only], Json::Object(_) | Json::Array(_)) = (&viable[..], &*value) {
             return self.value(only, value);
         }
-        let unchanged = self.terms.effort.min(Effort::Check);
+        let unchanged = self.options.tolerance.min(Tolerance::Check);
         if viable.iter().any(|&id| self.try_branch(id, value, unchanged).is_some()) {
             return;
         }
         // A value that is already the right kind of container is never wrapped or converted.
         let is_container = kind.has(Kinds::OBJECT.with(Kinds::ARRAY)) && !ranked.is_empty();
         let candidates = if is_container { &viable } else { &node.branches };
-        for effort in [Effort::Adapt, Effort::Coerce] {
-            if effort <= self.terms.effort && self.mend_among(node, candidates, value, effort) {
+        for tolerance in [Tolerance::Adapt, Tolerance::Coerce] {
+            if tolerance <= self.options.tolerance && self.mend_among(node, candidates, value, tolerance) {
                 return;
             }
         }
@@ -64,7 +64,7 @@ impl<'a> Walk<'_, 'a> {
     }
 
     /// True when that settles the value: it was mended, or it has several readings.
-    fn mend_among(&mut self, node: &Node, candidates: &[NodeId], value: &mut Json<'a>, effort: Effort) -> bool {
+    fn mend_among(&mut self, node: &Node, candidates: &[NodeId], value: &mut Json<'a>, tolerance: Tolerance) -> bool {
         let mut found: Option<(Json<'a>, Repairs)> = None;
         let size = value.size();
         for &id in candidates {
@@ -72,9 +72,9 @@ impl<'a> Walk<'_, 'a> {
                 return true;
             }
             let mut copy = value.clone();
-            let Some(repairs) = self.try_branch(id, &mut copy, effort) else { continue };
+            let Some(repairs) = self.try_branch(id, &mut copy, tolerance) else { continue };
             if found.as_ref().is_some_and(|(other, _)| *other != copy) {
-                let checker = self.terms.checker;
+                let checker = self.options.checker;
                 self.fault(|| {
                     format!("{}, which could be read in more than one way", wording::mismatch(checker, node, value))
                 });
@@ -89,12 +89,12 @@ impl<'a> Walk<'_, 'a> {
     }
 
     /// The repairs that made `value` fit the branch, if it does.
-    fn try_branch(&mut self, id: NodeId, value: &mut Json<'a>, effort: Effort) -> Option<Repairs> {
-        let outer = (self.terms.effort, self.trial, self.failed, std::mem::take(&mut self.repairs));
-        (self.terms.effort, self.trial, self.failed) = (effort, true, false);
+    fn try_branch(&mut self, id: NodeId, value: &mut Json<'a>, tolerance: Tolerance) -> Option<Repairs> {
+        let outer = (self.options.tolerance, self.speculative, self.failed, std::mem::take(&mut self.repairs));
+        (self.options.tolerance, self.speculative, self.failed) = (tolerance, true, false);
         self.value(id, value);
         let (fits, repairs) = (!self.failed, std::mem::take(&mut self.repairs));
-        (self.terms.effort, self.trial, self.failed, self.repairs) = outer;
+        (self.options.tolerance, self.speculative, self.failed, self.repairs) = outer;
         fits.then_some(repairs)
     }
 
@@ -107,11 +107,11 @@ impl<'a> Walk<'_, 'a> {
         let best = plausible.clone().map(|(_, it)| score(it)).max();
         let likeliest = sole(plausible.filter(|(_, it)| Some(score(it)) == best)).map(|(id, _)| *id);
         let is_container = matches!(value, Json::Object(_) | Json::Array(_));
-        if self.trial {
+        if self.speculative {
             self.failed = true;
         } else if let Some((key, tags)) = self.unmatched_tag(ranked) {
             let got = value.get(&key).map_or_else(|| "nothing".into(), wording::got);
-            self.path.push(Step::Key(key.into()));
+            self.path.push(PathSegment::Key(key.into()));
             self.fault(|| format!("expected one of {tags}, got {got}"));
             self.path.pop();
         } else if let Some(id) = likeliest.filter(|_| is_container) {
@@ -123,7 +123,7 @@ impl<'a> Walk<'_, 'a> {
 
     /// The key that tells the branches apart, with its values, when the object has none of them.
     fn unmatched_tag(&self, ranked: &[(NodeId, Likeness)]) -> Option<(String, String)> {
-        let checker = self.terms.checker;
+        let checker = self.options.checker;
         let tag = |id: NodeId, key: &str| checker.node(checker.node(id).property(key)?.node).tag();
         let mut keys = checker.node(ranked.first()?.0).properties.iter().map(|property| &property.name);
         let key = keys
@@ -132,7 +132,7 @@ impl<'a> Walk<'_, 'a> {
     }
 
     fn likeness(&self, id: NodeId, value: &Json<'a>) -> Likeness {
-        let (checker, mut likeness) = (self.terms.checker, Likeness::default());
+        let (checker, mut likeness) = (self.options.checker, Likeness::default());
         let node = checker.node(id);
         if !value.is_object() {
             return likeness;
@@ -140,12 +140,12 @@ impl<'a> Walk<'_, 'a> {
         let mut present = vec![false; node.properties.len()];
         for (key, inner) in value.entries() {
             let position = |name: &str| node.properties.iter().position(|property| property.name == name);
-            let aliased = || position(self.terms.aliases.get(&(id, key.to_string()))?);
+            let aliased = || position(self.options.aliases.get(&(id, key.to_string()))?);
             let respelled = || {
                 let wanted = spelling(key);
                 node.properties.iter().position(|property| property.spelling == wanted)
             };
-            let is_taken = || node.other_key(key).is_some() || (self.terms.open && node.extra == Extra::Unstated);
+            let is_taken = || node.other_key(key).is_some() || (self.options.open && node.extra == Extra::Unstated);
             let Some(index) = position(key).or_else(aliased).or_else(respelled) else {
                 likeness.misfits += usize::from(!is_taken());
                 continue;

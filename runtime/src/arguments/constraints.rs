@@ -10,12 +10,12 @@ use super::kinds::Kinds;
 use crate::json::{Json, Num, OwnedJson, clip};
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Span {
+pub(super) struct CountRange {
     least: u64,
     most: Option<u64>,
 }
 
-impl Span {
+impl CountRange {
     fn read(schema: &OwnedJson, least: &str, most: &str) -> Self {
         Self { least: schema.at(least).as_u64().unwrap_or(0), most: schema.at(most).as_u64() }
     }
@@ -38,16 +38,16 @@ impl Span {
 }
 
 #[derive(Default)]
-pub(super) struct Limits {
+pub(super) struct Constraints {
     minimum: Option<Num>,
     maximum: Option<Num>,
     above: Option<Num>,
     below: Option<Num>,
     step: Option<Num>,
-    characters: Span,
+    characters: CountRange,
     pattern: Option<Regex>,
-    pub(super) items: Span,
-    pub(super) keys: Span,
+    pub(super) items: CountRange,
+    pub(super) keys: CountRange,
     unique: bool,
     pub(super) values: Option<Vec<OwnedJson>>,
 }
@@ -70,7 +70,7 @@ const KEYWORDS: [&str; 15] = [
     "const",
 ];
 
-impl Limits {
+impl Constraints {
     pub(super) fn read(schema: &OwnedJson, compile: &mut dyn FnMut(&str) -> Option<Regex>) -> Option<Box<Self>> {
         let mut values = schema.get("enum").map(|values| values.items().to_vec());
         if let Some(only) = schema.get("const") {
@@ -83,10 +83,10 @@ impl Limits {
                 above: schema.at("exclusiveMinimum").as_num(),
                 below: schema.at("exclusiveMaximum").as_num(),
                 step: schema.at("multipleOf").as_num().filter(|step| *step > Num::Int(0)),
-                characters: Span::read(schema, "minLength", "maxLength"),
+                characters: CountRange::read(schema, "minLength", "maxLength"),
                 pattern: schema.at("pattern").as_str().and_then(compile),
-                items: Span::read(schema, "minItems", "maxItems"),
-                keys: Span::read(schema, "minProperties", "maxProperties"),
+                items: CountRange::read(schema, "minItems", "maxItems"),
+                keys: CountRange::read(schema, "minProperties", "maxProperties"),
                 unique: schema.at("uniqueItems") == &Json::Bool(true),
                 values,
             })
