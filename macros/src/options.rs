@@ -140,8 +140,8 @@ impl Code {
 
 /// Reads options from the tokens between an attribute's parentheses. On a mistake, none is set.
 pub fn read<T: FromMeta + Default>(tokens: TokenStream, errors: &mut Errors) -> T {
-    let list = errors.keep(NestedMeta::parse_meta_list(tokens));
-    list.and_then(|list| errors.keep(T::from_list(&list))).unwrap_or_default()
+    let Some(list) = errors.keep(NestedMeta::parse_meta_list(tokens)) else { return T::default() };
+    errors.keep(T::from_list(&list)).unwrap_or_default()
 }
 
 /// The tokens between the parentheses of several attributes, as one list.

@@ -5,7 +5,10 @@
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Attribute, Error, FnArg, ItemImpl, Signature, Visibility};
+use syn::{Attribute, Error, FnArg, ItemImpl, PatType, Signature, Visibility};
+
+/// The attributes that these macros consume, and that the compiler must not see.
+const MARKERS: [&str; 3] = ["tool", "prepare", "arg"];
 
 #[derive(Clone)]
 pub struct Function {
@@ -13,6 +16,16 @@ pub struct Function {
     pub vis: Visibility,
     pub sig: Signature,
     body: TokenTree,
+}
+
+impl Function {
+    /// The parameters, without `self`.
+    pub fn parameters(&self) -> impl Iterator<Item = &PatType> {
+        self.sig.inputs.iter().filter_map(|input| match input {
+            FnArg::Typed(typed) => Some(typed),
+            FnArg::Receiver(_) => None,
+        })
+    }
 }
 
 impl Parse for Function {
@@ -31,10 +44,13 @@ impl ToTokens for Function {
     fn to_tokens(&self, tokens: &mut TokenStream) {
         let Self { attrs, vis, mut sig, body } = self.clone();
         for input in &mut sig.inputs {
-            let (FnArg::Receiver(syn::Receiver { attrs, .. }) | FnArg::Typed(syn::PatType { attrs, .. })) = input;
+            let attrs = match input {
+                FnArg::Receiver(receiver) => &mut receiver.attrs,
+                FnArg::Typed(typed) => &mut typed.attrs,
+            };
             attrs.retain(|attr| !is_named(attr, "doc") && !is_named(attr, "arg"));
         }
-        let attrs = attrs.iter().filter(|attr| !["tool", "prepare", "arg"].iter().any(|name| is_named(attr, name)));
+        let attrs = attrs.iter().filter(|attr| !MARKERS.iter().any(|name| is_named(attr, name)));
         tokens.extend(quote!(#(#attrs)* #vis #sig #body));
     }
 }
@@ -48,6 +64,7 @@ pub struct Block {
     /// The impl without its items.
     pub header: ItemImpl,
     pub members: Vec<Member>,
+    /// The tokens before the braces, as they were written.
     head: TokenStream,
     body: Group,
     inner_attrs: Vec<Attribute>,
@@ -78,7 +95,8 @@ impl Block {
 }
 
 fn members(input: ParseStream<'_>) -> syn::Result<(Vec<Attribute>, Vec<Member>)> {
-    let (inner_attrs, mut members) = (input.call(Attribute::parse_inner)?, Vec::new());
+    let inner_attrs = input.call(Attribute::parse_inner)?;
+    let mut members = Vec::new();
     while !input.is_empty() {
         let is_function = input.fork().parse::<Function>().is_ok();
         members.push(if is_function { Member::Function(input.parse()?) } else { Member::Other(input.parse()?) });
@@ -109,7 +127,7 @@ pub fn without_markers(tokens: TokenStream) -> TokenStream {
         };
         let first = group.stream().into_iter().next().map(|token| token.to_string());
         let follows_hash = matches!(kept.last(), Some(TokenTree::Punct(punct)) if punct.as_char() == '#');
-        if follows_hash && matches!(first.as_deref(), Some("tool" | "prepare" | "arg")) {
+        if follows_hash && first.is_some_and(|name| MARKERS.contains(&name.as_str())) {
             kept.pop();
         } else {
             let mut cleaned = Group::new(group.delimiter(), without_markers(group.stream()));
@@ -127,9 +145,15 @@ pub fn is_named(attr: &Attribute, name: &str) -> bool {
 
 /// The values of the `#[doc = ..]` attributes.
 pub fn docs(attrs: &[Attribute]) -> Vec<syn::Expr> {
-    let values =
-        attrs.iter().filter(|attr| is_named(attr, "doc")).filter_map(|attr| attr.meta.require_name_value().ok());
-    values.map(|doc| doc.value.clone()).collect()
+    let mut values = Vec::new();
+    for attr in attrs {
+        if is_named(attr, "doc")
+            && let syn::Meta::NameValue(doc) = &attr.meta
+        {
+            values.push(doc.value.clone());
+        }
+    }
+    values
 }
 
 pub fn cfgs(attrs: &[Attribute]) -> Vec<Attribute> {
@@ -152,8 +176,15 @@ impl Errors {
         }
     }
 
+    /// The value, or `None` once the error is recorded.
     pub fn keep<T>(&mut self, result: Result<T, impl Into<Error>>) -> Option<T> {
-        result.map_err(|error| self.push(error.into())).ok()
+        match result {
+            Ok(value) => Some(value),
+            Err(error) => {
+                self.push(error.into());
+                None
+            }
+        }
     }
 
     pub fn into_tokens(self) -> Option<TokenStream> {

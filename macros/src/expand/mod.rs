@@ -32,14 +32,16 @@ pub fn function(options: TokenStream, item: TokenStream) -> TokenStream {
     let model = Tool::new(&function, options, "", &mut errors);
     let errors = errors.into_tokens();
     let body = if errors.is_some() { quote!(#krate::__private::broken()) } else { tool::expand(&model, None, &krate) };
-    let (vis, name) = (&function.vis, function.sig.ident.unraw());
-    let (constructor, doc) = (format_ident!("{name}_tool"), format!("The tool that runs `{name}`."));
+    let vis = &function.vis;
+    let name = function.sig.ident.unraw();
+    let constructor = format_ident!("{name}_tool");
+    let doc = format!("The tool that runs `{name}`.");
     let forwarded = function.attrs.iter().filter(|attr| is_named(attr, "cfg") || is_named(attr, "allow"));
     // After an error nothing calls the function, which must not add a warning.
-    let quiet = errors.is_some().then(|| quote!(#[allow(dead_code)]));
+    let allow_unused = errors.is_some().then(|| quote!(#[allow(dead_code)]));
     quote! {
         #errors
-        #quiet
+        #allow_unused
         #function
 
         #[doc = #doc]
@@ -62,20 +64,26 @@ pub fn toolbox(options: TokenStream, item: TokenStream) -> TokenStream {
     let options: ToolboxOptions = options::read(options, &mut errors);
     let mut model = Toolbox::new(&block, &options, &mut errors);
     let errors = errors.into_tokens();
-    let quiet = errors.is_some().then(|| {
-        (model.tools, model.prepare) = (Vec::new(), Vec::new());
-        quote!(#[allow(dead_code)])
-    });
+    if errors.is_some() {
+        // An impl without tools still satisfies the code that uses the toolbox.
+        model.tools.clear();
+        model.prepare.clear();
+    }
+    let allow_unused = errors.is_some().then(|| quote!(#[allow(dead_code)]));
     let implementation = toolbox::expand(&model, &block.header, &crate_path(options.krate));
-    quote!(#errors #quiet #block #implementation)
+    quote!(#errors #allow_unused #block #implementation)
 }
 
 /// The error for an attribute on the wrong kind of item, at that item's keyword.
 fn misplaced(item: TokenStream, message: &str) -> TokenStream {
     const KEYWORDS: [&str; 9] = ["struct", "enum", "impl", "trait", "mod", "const", "static", "type", "fn"];
     let is_keyword = |token: &TokenTree| KEYWORDS.contains(&token.to_string().as_str());
-    let span = item.clone().into_iter().find(is_keyword).map_or_else(Span::call_site, |token| token.span());
-    let (error, item) = (Error::new(span, message).into_compile_error(), without_markers(item));
+    let span = match item.clone().into_iter().find(is_keyword) {
+        Some(keyword) => keyword.span(),
+        None => Span::call_site(),
+    };
+    let error = Error::new(span, message).into_compile_error();
+    let item = without_markers(item);
     quote!(#error #item)
 }
 

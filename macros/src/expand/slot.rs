@@ -1,4 +1,4 @@
-//! The slot of one parameter.
+//! The slot of one parameter: the variable that describes it and, during a call, holds its value.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
@@ -22,29 +22,42 @@ pub fn make(parameter: &Parameter, is_raw: bool, krate: &Path) -> TokenStream {
     if parameter.options.flatten.is_present() || (is_raw && parameter.passing != Passing::Owned) {
         slot.extend(quote!(.flattened()));
     }
-    slot.extend(parameter.options.default.as_ref().map(|default| or(parameter, default, krate)));
-    let (about, facts) = (local("about"), facts(parameter));
-    if !facts.is_empty() {
-        slot.extend(quote!(.about(|#about| { #(#about.#facts;)* })));
+    if let Some(default) = &parameter.options.default {
+        slot.extend(default_call(parameter, default, krate));
+    }
+    let calls = about_calls(parameter);
+    if !calls.is_empty() {
+        let about = local("about");
+        slot.extend(quote!(.about(|#about| { #(#about.#calls;)* })));
     }
     slot
 }
 
-/// The value that the function is passed, or with `peek` the reference that a predicate sees.
-pub fn read(parameter: &Parameter, slot: &Ident, peek: bool) -> TokenStream {
+/// The value that the function is passed.
+pub fn argument(parameter: &Parameter, slot: &Ident) -> TokenStream {
     match parameter.passing {
-        Passing::Owned if peek => quote!(#slot.peek()),
         Passing::Owned => quote!(#slot.take()),
         Passing::Borrowed => quote!(#slot.lend()),
         Passing::Optional => quote!(#slot.lend_optional()),
     }
 }
 
-fn or(parameter: &Parameter, default: &MaybeCode, krate: &Path) -> TokenStream {
-    let (ty, held) = (&parameter.ty, quote!(#krate::__private::Held));
-    let code = default.code.as_ref();
-    let plain = code
-        .map_or_else(|| quote_spanned!(default.span=> ::core::default::Default::default()), ToTokens::to_token_stream);
+/// The reference that an approval predicate sees.
+pub fn reference(parameter: &Parameter, slot: &Ident) -> TokenStream {
+    match parameter.passing {
+        Passing::Owned => quote!(#slot.peek()),
+        Passing::Borrowed | Passing::Optional => argument(parameter, slot),
+    }
+}
+
+/// The method call that gives the slot its default.
+fn default_call(parameter: &Parameter, default: &MaybeCode, krate: &Path) -> TokenStream {
+    let ty = &parameter.ty;
+    let held = quote!(#krate::__private::Held);
+    let plain = match &default.code {
+        Some(code) => code.to_token_stream(),
+        None => quote_spanned!(default.span=> ::core::default::Default::default()),
+    };
     let (value, stored) = match parameter.passing {
         Passing::Owned => (plain, quote!(#ty)),
         Passing::Borrowed => (quote!(#held::<#ty>::Borrowed(#plain)), quote!(#held<'_, #ty>)),
@@ -53,42 +66,67 @@ fn or(parameter: &Parameter, default: &MaybeCode, krate: &Path) -> TokenStream {
             quote!(::core::option::Option<#held<'_, #ty>>),
         ),
     };
-    let value = match code {
-        Some(text) if text.string().is_some() => {
-            let literal = quote!(#krate::__private::literal).into_iter().map(|mut token| {
-                token.set_span(token.span().located_at(text.span()));
-                token
-            });
-            quote_spanned!(text.span()=> #(#literal)*(#text))
-        }
+    let value = match &default.code {
+        Some(text) if text.string().is_some() => from_string_literal(text, krate),
         _ => value,
     };
     quote!(.or(|| #value, <#krate::__private::Shown<#stored>>::show))
 }
 
+/// Converts a string literal to the parameter's type. If it cannot be, the error points at the literal.
+fn from_string_literal(text: &Code, krate: &Path) -> TokenStream {
+    let mut function = TokenStream::new();
+    for mut token in quote!(#krate::__private::literal) {
+        token.set_span(token.span().located_at(text.span()));
+        function.extend([token]);
+    }
+    quote_spanned!(text.span()=> #function(#text))
+}
+
 /// Method calls on the runtime's `About`.
-fn facts(parameter: &Parameter) -> Vec<TokenStream> {
-    let (options, docs, rust_name) = (&parameter.options, &parameter.docs, parameter.rust_name());
-    let mut facts = Vec::new();
-    facts.extend((!docs.is_empty()).then(|| quote!(docs(&[#(#docs),*]))));
-    facts.extend(options.rename.as_ref().map(|_| quote!(renamed_from(#rust_name))));
-    facts.extend(options.description.iter().map(|text| quote!(description(#text))));
-    facts.extend(options.alias.iter().map(|alias| quote!(alias(#alias))));
-    facts.extend(options.example.iter().map(widened).map(|example| quote!(example(&#example))));
-    facts.extend(options.min.iter().map(widened).map(|least| quote!(min(#least))));
-    facts.extend(options.max.iter().map(widened).map(|most| quote!(max(#most))));
-    facts.extend(options.min_len.iter().map(|least| quote!(min_len(#least))));
-    facts.extend(options.max_len.iter().map(|most| quote!(max_len(#most))));
-    facts.extend(options.pattern.iter().map(|pattern| quote!(pattern(#pattern))));
-    facts
+fn about_calls(parameter: &Parameter) -> Vec<TokenStream> {
+    let Parameter { options, docs, .. } = parameter;
+    let mut calls = Vec::new();
+    if !docs.is_empty() {
+        calls.push(quote!(docs(&[#(#docs),*])));
+    }
+    if options.rename.is_some() {
+        let rust_name = parameter.rust_name();
+        calls.push(quote!(renamed_from(#rust_name)));
+    }
+    if let Some(text) = &options.description {
+        calls.push(quote!(description(#text)));
+    }
+    for alias in &options.alias {
+        calls.push(quote!(alias(#alias)));
+    }
+    for example in options.example.iter().map(widened) {
+        calls.push(quote!(example(&#example)));
+    }
+    if let Some(min) = options.min.as_ref().map(widened) {
+        calls.push(quote!(min(#min)));
+    }
+    if let Some(max) = options.max.as_ref().map(widened) {
+        calls.push(quote!(max(#max)));
+    }
+    if let Some(min_len) = &options.min_len {
+        calls.push(quote!(min_len(#min_len)));
+    }
+    if let Some(max_len) = &options.max_len {
+        calls.push(quote!(max_len(#max_len)));
+    }
+    if let Some(pattern) = &options.pattern {
+        calls.push(quote!(pattern(#pattern)));
+    }
+    calls
 }
 
 /// A bare integer would be an `i32`, which a bound may well not fit.
 fn widened(code: &Code) -> TokenStream {
     match code.signed_literal() {
         Some((Lit::Int(number), is_negated)) if number.suffix().is_empty() => {
-            let (sign, number) = (is_negated.then(|| quote!(-)), LitInt::new(&format!("{number}_i128"), number.span()));
-            quote!(#sign #number)
+            let number = LitInt::new(&format!("{number}_i128"), number.span());
+            if is_negated { quote!(-#number) } else { quote!(#number) }
         }
         _ => code.to_token_stream(),
     }

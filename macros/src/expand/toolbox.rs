@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{ItemImpl, Path, parse_quote};
+use syn::{Generics, Ident, ItemImpl, Path, parse_quote};
 
 use super::spans::{at, local, return_span};
 use super::tool;
@@ -12,22 +12,19 @@ use crate::syntax::cfgs;
 
 pub fn expand(toolbox: &Toolbox, header: &ItemImpl, krate: &Path) -> TokenStream {
     let is_shared = toolbox.tools.iter().any(|tool| tool.receiver == Receiver::Shared);
-    let (lock, sync) = if is_shared { ("shared", Some(quote!(+ ::core::marker::Sync))) } else { ("exclusive", None) };
-    let (ty, mut generics) = (&header.self_ty, header.generics.clone());
-    if !generics.params.is_empty() {
-        let names = header.generics.type_params().map(|parameter| &parameter.ident);
-        for bounded in names.map(|name| quote!(#name)).chain([quote!(#ty)]) {
-            generics.make_where_clause().predicates.push(parse_quote!(#bounded: ::core::marker::Send #sync + 'static));
-        }
-    }
+    let ty = &header.self_ty;
+    let generics = bounded_generics(header, is_shared);
     let (impl_generics, _, where_clause) = generics.split_for_impl();
     let tools = toolbox.tools.iter().map(|tool| {
-        let (cfgs, made) = (cfgs(&tool.function.attrs), tool::expand(tool, Some(quote!(Self)), krate));
-        quote!(#(#cfgs)* { #made })
+        let cfgs = cfgs(&tool.function.attrs);
+        let expression = tool::expand(tool, Some(quote!(Self)), krate);
+        quote!(#(#cfgs)* { #expression })
     });
     let hooks = toolbox.prepare.iter().map(|hook| prepare(hook, krate));
-    let (name, prefix, cfgs) = (&toolbox.name, &toolbox.prefix, cfgs(&header.attrs));
-    let (lock, this) = (syn::Ident::new(lock, at(ty.span())), syn::Ident::new("self", at(ty.span())));
+    let Toolbox { name, prefix, .. } = toolbox;
+    let cfgs = cfgs(&header.attrs);
+    let lock = Ident::new(if is_shared { "shared" } else { "exclusive" }, at(ty.span()));
+    let this = Ident::new("self", at(ty.span()));
     quote! {
         #(#cfgs)*
         #[allow(deprecated)]
@@ -49,12 +46,38 @@ pub fn expand(toolbox: &Toolbox, header: &ItemImpl, krate: &Path) -> TokenStream
     }
 }
 
+/// The impl's generics, with the bounds that let a generic toolbox cross threads.
+fn bounded_generics(header: &ItemImpl, is_shared: bool) -> Generics {
+    let mut generics = header.generics.clone();
+    if generics.params.is_empty() {
+        return generics;
+    }
+    let sync = is_shared.then(|| quote!(+ ::core::marker::Sync));
+    let bounds = quote!(::core::marker::Send #sync + 'static);
+    let predicates = &mut generics.make_where_clause().predicates;
+    for parameter in header.generics.type_params() {
+        let name = &parameter.ident;
+        predicates.push(parse_quote!(#name: #bounds));
+    }
+    let ty = &header.self_ty;
+    predicates.push(parse_quote!(#ty: #bounds));
+    generics
+}
+
 fn prepare(hook: &Prepare, krate: &Path) -> TokenStream {
     let [this, tools, value, error] = ["this", "tools", "value", "error"].map(local);
-    let (sig, cfgs) = (&hook.function.sig, cfgs(&hook.function.attrs));
-    let (function, awaited, blocking) = (&sig.ident, sig.asyncness.map(|_| quote!(.await)), sig.asyncness.is_none());
-    let arguments =
-        [(hook.receiver != Receiver::None).then_some(&this), hook.takes_tools.then_some(&tools)].into_iter().flatten();
+    let sig = &hook.function.sig;
+    let cfgs = cfgs(&hook.function.attrs);
+    let function = &sig.ident;
+    let awaited = sig.asyncness.map(|_| quote!(.await));
+    let blocking = sig.asyncness.is_none();
+    let mut arguments = Vec::new();
+    if hook.receiver != Receiver::None {
+        arguments.push(&this);
+    }
+    if hook.takes_tools {
+        arguments.push(&tools);
+    }
     let outcome = quote_spanned!(return_span(sig)=> #value.prepared(#error.error()));
     let future = quote_spanned! {at(function.span())=>
         ::std::boxed::Box::pin(async move {

@@ -7,24 +7,21 @@ mod toolbox;
 mod types;
 
 pub use parameter::Parameter;
-pub use tool::{Approval, Receiver, Timeout, Tool};
+pub use tool::{Approval, Binding, Receiver, Timeout, Tool};
 pub use toolbox::{Prepare, Toolbox};
 pub use types::Passing;
 
-use crate::syntax::Errors;
-
-/// Checks a name against what every provider takes.
-fn check_name(name: &str, tokens: impl quote::ToTokens, fix: &str, errors: &mut Errors) {
-    let fault = if let Some(other) = name.chars().find(|c| !c.is_ascii_alphanumeric() && !"_-".contains(*c)) {
-        format!("`{other}` is not an ASCII letter, a digit, `_` or `-`")
+/// Why some provider would refuse a tool's name.
+fn name_fault(name: &str) -> Option<String> {
+    if let Some(other) = name.chars().find(|c| !c.is_ascii_alphanumeric() && !"_-".contains(*c)) {
+        Some(format!("`{other}` is not an ASCII letter, a digit, `_` or `-`"))
     } else if !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
-        "it must start with a letter or `_`".to_owned()
+        Some("it must start with a letter or `_`".to_owned())
     } else if name.len() > 64 {
-        format!("it has {} characters, and the most is 64", name.len())
+        Some(format!("it has {} characters, and the most is 64", name.len()))
     } else {
-        return;
-    };
-    errors.at(tokens, format_args!("providers would refuse the tool name \"{name}\": {fault}; {fix}"));
+        None
+    }
 }
 
 /// `; did you mean ..?`, or else the list of all names.

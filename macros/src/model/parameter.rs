@@ -1,5 +1,7 @@
 //! One parameter of a tool.
 
+use proc_macro2::TokenStream;
+use quote::ToTokens;
 use syn::ext::IdentExt;
 use syn::{Attribute, Expr, Ident, Pat, PatType, Type};
 
@@ -32,8 +34,11 @@ impl Parameter {
             Pat::Ident(pattern) if pattern.subpat.is_none() => Some(pattern.ident.clone()),
             _ => None,
         };
-        let own_name = ident.as_ref().map(|ident| ident.unraw().to_string().trim_start_matches('_').to_owned());
-        let name = options.rename.as_ref().map(syn::LitStr::value).or(own_name).unwrap_or_default();
+        let name = match (&options.rename, &ident) {
+            (Some(rename), _) => rename.value(),
+            (None, Some(ident)) => ident.unraw().to_string().trim_start_matches('_').to_owned(),
+            (None, None) => String::new(),
+        };
         let needs_name = guess != Guess::Injected && !options.flatten.is_present() && options.rename.is_none();
         match &*source.pat {
             Pat::Ident(_) | Pat::Wild(_) if name.is_empty() && needs_name => {
@@ -42,9 +47,23 @@ impl Parameter {
             Pat::Ident(_) | Pat::Wild(_) => {}
             pattern => errors.at(pattern, "a tool's parameter must be a plain name; take it apart in the body"),
         }
-        let (docs, cfgs) = (syntax::docs(&source.attrs), syntax::cfgs(&source.attrs));
+        let docs = syntax::docs(&source.attrs);
+        let cfgs = syntax::cfgs(&source.attrs);
         constraints::check(source, &options, guess, errors);
         Self { ident, name, passing, ty, docs, cfgs, options, guess, source: source.clone() }
+    }
+
+    /// Whether its type is spelt like one that the runtime supplies, rather than the model.
+    pub(super) fn looks_injected(&self) -> bool {
+        self.guess == Guess::Injected
+    }
+
+    /// Where an error about its key points.
+    pub(super) fn name_tokens(&self) -> TokenStream {
+        match &self.options.rename {
+            Some(rename) => rename.to_token_stream(),
+            None => self.source.pat.to_token_stream(),
+        }
     }
 
     pub fn rust_name(&self) -> String {

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use quote::ToTokens;
 use syn::ext::IdentExt;
-use syn::{Attribute, FnArg, Meta, Type};
+use syn::{Attribute, Meta, Type};
 
-use super::tool::receiver;
+use super::tool::{check_signature, receiver};
 use super::types::last_segment;
-use super::{Receiver, Tool, check_name};
+use super::{Receiver, Tool, name_fault};
 use crate::options::{self, ToolOptions, ToolboxOptions};
 use crate::syntax::{Block, Errors, Function, Member, cfgs, is_named, without_markers};
 
@@ -29,7 +29,10 @@ impl Toolbox {
     pub fn new(block: &Block, options: &ToolboxOptions, errors: &mut Errors) -> Self {
         let header = &block.header;
         let name = last_segment(&header.self_ty).map(|segment| segment.ident.unraw().to_string()).unwrap_or_default();
-        let mut prefix = options.prefix.as_ref().map_or_else(|| name.clone(), syn::LitStr::value);
+        let mut prefix = match &options.prefix {
+            Some(prefix) => prefix.value(),
+            None => name.clone(),
+        };
         if let Some((path, _)) = &header.trait_ {
             errors.at(path, "`#[toolbox]` goes on the type's own impl block, not on a trait's");
         } else if let Some(lifetime) = header.generics.lifetimes().next() {
@@ -37,15 +40,14 @@ impl Toolbox {
                 lifetime,
                 "a registry keeps its toolboxes, so they cannot borrow; own the data, or share it in an `Arc`",
             );
-        } else if !prefix.is_empty() {
-            let tokens =
-                options.prefix.as_ref().map_or_else(|| header.self_ty.to_token_stream(), ToTokens::to_token_stream);
-            let mut own = Errors::default();
-            check_name(&format!("{prefix}_"), &tokens, "", &mut own);
-            if own.into_tokens().is_some() {
-                errors.at(tokens, "providers would refuse names with this prefix; set `prefix` to ASCII letters, digits, `_` and `-`, starting with a letter");
-                prefix.clear();
-            }
+        } else if !prefix.is_empty() && name_fault(&format!("{prefix}_")).is_some() {
+            let tokens = match &options.prefix {
+                Some(prefix) => prefix.to_token_stream(),
+                None => header.self_ty.to_token_stream(),
+            };
+            errors.at(tokens, "providers would refuse names with this prefix; set `prefix` to ASCII letters, digits, `_` and `-`, starting with a letter");
+            // Otherwise each tool would report the same mistake.
+            prefix.clear();
         }
         let mut toolbox = Self { name, prefix, tools: Vec::new(), prepare: Vec::new() };
         let mut is_marked = false;
@@ -87,15 +89,11 @@ impl Toolbox {
             }
             (None, Some(attr)) => self.prepare.push(Prepare::new(function, attr, errors)),
             (None, None) => {
-                let typed = function
-                    .sig
-                    .inputs
-                    .iter()
-                    .filter_map(|input| if let FnArg::Typed(typed) = input { Some(typed) } else { None });
-                let stray = typed.flat_map(|typed| &typed.attrs).find(|attr| is_named(attr, "arg"));
-                stray.inspect(|attr| {
-                    errors.at(attr, "`#[arg]` is for a tool's parameter; mark the method with `#[tool]`")
-                });
+                let mut attrs = function.parameters().flat_map(|typed| &typed.attrs);
+                let stray = attrs.find(|attr| is_named(attr, "arg"));
+                if let Some(attr) = stray {
+                    errors.at(attr, "`#[arg]` is for a tool's parameter; mark the method with `#[tool]`");
+                }
                 return stray.is_some();
             }
         }
@@ -124,24 +122,26 @@ impl Prepare {
         if !matches!(attr.meta, Meta::Path(_)) {
             errors.at(attr, "`#[prepare]` takes no options");
         }
-        let typed: Vec<_> = function
-            .sig
-            .inputs
-            .iter()
-            .filter_map(|input| if let FnArg::Typed(typed) = input { Some(typed) } else { None })
-            .collect();
-        let is_list = |ty: &Type| {
-            matches!(ty, Type::Group(_)) || matches!(ty, Type::Reference(reference) if reference.mutability.is_some())
-        };
-        if let Some((_, extra)) =
-            typed.iter().enumerate().find(|(position, typed)| *position > 0 || !is_list(&typed.ty))
-        {
-            errors.at(extra, "a `#[prepare]` hook takes only `tools: &mut Vec<Tool>`, to add tools; keep anything else in the struct");
+        for (position, parameter) in function.parameters().enumerate() {
+            if position > 0 || !could_be_tool_list(&parameter.ty) {
+                errors.at(parameter, "a `#[prepare]` hook takes only `tools: &mut Vec<Tool>`, to add tools; keep anything else in the struct");
+                break;
+            }
         }
+        check_signature(&function.sig, "a `#[prepare]` hook", errors);
         Self {
             function: function.clone(),
             receiver: receiver(&function.sig, "a `#[prepare]` hook", errors),
-            takes_tools: !typed.is_empty(),
+            takes_tools: function.parameters().next().is_some(),
         }
+    }
+}
+
+fn could_be_tool_list(ty: &Type) -> bool {
+    match ty {
+        Type::Reference(reference) => reference.mutability.is_some(),
+        // A `$ty` from `macro_rules!` is left to the compiler.
+        Type::Group(_) => true,
+        _ => false,
     }
 }

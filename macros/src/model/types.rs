@@ -5,7 +5,7 @@ use syn::{GenericArgument, Lifetime, PathArguments, Type};
 
 use crate::syntax::Errors;
 
-/// How the function takes a value, with the type that is decoded.
+/// How the function takes a value.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Passing {
     Owned,
@@ -15,6 +15,7 @@ pub enum Passing {
     Optional,
 }
 
+/// How a parameter of type `ty` is passed, and the type that is decoded for it.
 pub fn classify(ty: &Type, errors: &mut Errors) -> (Passing, Type) {
     let (passing, reference) = match (bare(ty), option_content(ty)) {
         (Type::Reference(reference), _) => (Passing::Borrowed, Some(reference)),
@@ -27,28 +28,32 @@ pub fn classify(ty: &Type, errors: &mut Errors) -> (Passing, Type) {
                 reference,
                 "a tool cannot take `&mut`; take the value, or keep state in a `#[toolbox]` with `&mut self`",
             );
-        } else if let Some(lifetime) = reference.lifetime.as_ref().filter(|lifetime| lifetime.ident == "static") {
+        } else if let Some(lifetime) = &reference.lifetime
+            && lifetime.ident == "static"
+        {
             errors.at(lifetime, "an argument lives only as long as its call; remove `'static`, or take an owned value");
         }
     }
     let mut target = reference.map_or(ty, |reference| &reference.elem).clone();
-    Inside(errors).visit_type_mut(&mut target);
+    TypeCleaner { errors }.visit_type_mut(&mut target);
     (passing, target)
 }
 
 /// Refuses what cannot be decoded, and elides the function's own lifetimes, which generated code does not have.
-struct Inside<'e>(&'e mut Errors);
+struct TypeCleaner<'e> {
+    errors: &'e mut Errors,
+}
 
-impl VisitMut for Inside<'_> {
+impl VisitMut for TypeCleaner<'_> {
     fn visit_type_mut(&mut self, ty: &mut Type) {
         match ty {
             Type::ImplTrait(_) => {
-                self.0.at(ty, "a tool needs one schema, so it cannot take `impl Trait`; name a concrete type")
+                self.errors.at(ty, "a tool needs one schema, so it cannot take `impl Trait`; name a concrete type")
             }
             Type::Reference(reference)
                 if reference.lifetime.as_ref().is_none_or(|lifetime| lifetime.ident != "static") =>
             {
-                self.0
+                self.errors
                     .at(ty, "a tool can borrow only as `&T` or `Option<&T>`; use an owned type here, such as `String`");
             }
             Type::FnPtr(_) | Type::TraitObject(_) => {}
