@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use super::{Json, OwnedJson};
+use super::{Entries, Json, OwnedJson};
 
 impl OwnedJson {
     pub(crate) fn from_serialize(value: &(impl Serialize + ?Sized)) -> Option<Self> {
@@ -22,8 +22,8 @@ impl OwnedJson {
             Value::String(text) => text.clone().into(),
             Value::Array(items) => items.iter().map(Self::from_value).collect(),
             Value::Object(map) => {
-                let entry = |(key, value): (&String, &Value)| (Cow::<str>::Owned(key.clone()), Self::from_value(value));
-                let mut entries: Vec<_> = map.iter().map(entry).collect();
+                let mut entries: Entries<'_> =
+                    map.iter().map(|(key, value)| (key.clone().into(), Self::from_value(value))).collect();
                 entries.sort_by(|left, right| left.0.cmp(&right.0));
                 Self::Object(entries)
             }
@@ -42,11 +42,15 @@ impl Serialize for Json<'_> {
         match self {
             Self::Null => serializer.serialize_unit(),
             Self::Bool(value) => serializer.serialize_bool(*value),
-            Self::Number(text) => match (text.parse(), text.parse()) {
-                (Ok(number), _) => serializer.serialize_u64(number),
-                (_, Ok(number)) => serializer.serialize_i64(number),
-                _ => serializer.serialize_f64(text.parse().unwrap_or(f64::NAN)),
-            },
+            Self::Number(text) => {
+                if let Ok(number) = text.parse() {
+                    serializer.serialize_u64(number)
+                } else if let Ok(number) = text.parse() {
+                    serializer.serialize_i64(number)
+                } else {
+                    serializer.serialize_f64(text.parse().unwrap_or(f64::NAN))
+                }
+            }
             Self::String(text) => serializer.serialize_str(text),
             Self::Array(items) => serializer.collect_seq(items),
             Self::Object(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (key, value))),

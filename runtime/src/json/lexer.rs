@@ -102,6 +102,7 @@ impl<'a> Lexer<'a> {
         self.escaped(plain).map(Cow::Owned)
     }
 
+    /// Passes the part of a string that needs no unescaping.
     #[inline]
     fn plain(&mut self) -> &'a str {
         let rest = self.rest();
@@ -202,10 +203,12 @@ impl<'a> Lexer<'a> {
         Some(if is_negative { -value } else { value })
     }
 
+    /// The digits before the point, and how many there are. JSON allows no leading zero.
     #[inline]
     fn whole_part(&mut self) -> Option<(i64, usize)> {
         let starts_with_zero = self.byte() == Some(b'0');
-        self.append_digits(0).filter(|(_, length)| *length == 1 || !starts_with_zero)
+        let (value, length) = self.append_digits(0)?;
+        if length == 1 || !starts_with_zero { Some((value, length)) } else { None }
     }
 
     /// `value` with at least one more digit, and how many there were. Past 18 in all, the value is meaningless.
@@ -245,12 +248,12 @@ impl<'a> Lexer<'a> {
 
     /// One value that nests at most `depth` containers.
     pub(crate) fn value(&mut self, depth: usize) -> Result<Json<'a>, Syntax> {
-        let inner = depth.checked_sub(1).ok_or(Syntax::TooDeep);
         match self.peek() {
             Some(b'"') => self.string().map(Json::String),
             Some(b'{') => {
                 self.at += 1;
-                let (depth, mut entries) = (inner?, Vec::new());
+                let depth = depth.checked_sub(1).ok_or(Syntax::TooDeep)?;
+                let mut entries = Vec::new();
                 while self.more(entries.is_empty(), b'}')? {
                     entries.push((self.key()?, self.value(depth)?));
                 }
@@ -258,7 +261,8 @@ impl<'a> Lexer<'a> {
             }
             Some(b'[') => {
                 self.at += 1;
-                let (depth, mut items) = (inner?, Vec::new());
+                let depth = depth.checked_sub(1).ok_or(Syntax::TooDeep)?;
+                let mut items = Vec::new();
                 while self.more(items.is_empty(), b']')? {
                     items.push(self.value(depth)?);
                 }
@@ -280,12 +284,16 @@ fn is_special(byte: u8) -> bool {
 /// How many bytes come before the first quote, backslash or control character.
 #[inline]
 pub(super) fn plain_length(bytes: &[u8]) -> usize {
-    const ONES: u64 = u64::MAX / 255;
+    // Eight bytes are tested at once. `below` sets the top bit of the first byte that is under `limit`.
+    const ONES: u64 = 0x0101_0101_0101_0101;
     let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word;
     let mut at = 0;
     while let Some(chunk) = bytes[at..].first_chunk::<8>() {
         let word = u64::from_le_bytes(*chunk);
-        let hits = (below(word, 0x20) | below(word ^ (ONES * 0x22), 1) | below(word ^ (ONES * 0x5C), 1)) & (ONES << 7);
+        let controls = below(word, 0x20);
+        let quotes = below(word ^ (ONES * b'"' as u64), 1);
+        let backslashes = below(word ^ (ONES * b'\\' as u64), 1);
+        let hits = (controls | quotes | backslashes) & (ONES << 7);
         if hits != 0 {
             return at + hits.trailing_zeros() as usize / 8;
         }

@@ -69,8 +69,8 @@ impl<'a> Json<'a> {
     /// Replaces the value in place, or appends it. Does nothing to a non-object.
     pub(crate) fn set(&mut self, key: impl Into<Cow<'a, str>>, value: impl Into<Self>) {
         let key = key.into();
-        if let Some(slot) = self.get_mut(&key) {
-            *slot = value.into();
+        if let Some(existing) = self.get_mut(&key) {
+            *existing = value.into();
         } else if let Self::Object(entries) = self {
             entries.push((key, value.into()));
         }
@@ -84,7 +84,10 @@ impl<'a> Json<'a> {
 
     /// Sets a list or an object, unless it is empty.
     pub(crate) fn set_filled(&mut self, key: &'a str, value: impl Into<Self>) {
-        self.set_some(key, Some(value.into()).filter(|value| !value.items().is_empty() || !value.entries().is_empty()));
+        let value = value.into();
+        if !value.items().is_empty() || !value.entries().is_empty() {
+            self.set(key, value);
+        }
     }
 
     pub(crate) fn remove(&mut self, key: &str) -> Option<Self> {
@@ -180,8 +183,11 @@ impl<'a> Json<'a> {
 
 /// The longest start of `text` that is at most `bytes` long.
 pub(crate) fn head(text: &str, bytes: usize) -> &str {
-    let end = (0..=bytes.min(text.len())).rev().find(|&at| text.is_char_boundary(at));
-    &text[..end.unwrap_or(0)]
+    let mut end = bytes.min(text.len());
+    while !text.is_char_boundary(end) {
+        end -= 1;
+    }
+    &text[..end]
 }
 
 /// `text`, cut to about `bytes` for a message.

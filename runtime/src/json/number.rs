@@ -13,8 +13,15 @@ pub(crate) enum Num {
 impl Num {
     /// `text` is a valid JSON number.
     pub(crate) fn parse(text: &str) -> Self {
-        let exact = text.parse().ok().or_else(|| whole_number(text)?.parse().ok());
-        exact.map_or_else(|| Self::Float(text.parse().unwrap_or(f64::NAN)), Self::Int)
+        if let Ok(number) = text.parse() {
+            return Self::Int(number);
+        }
+        if let Some(digits) = whole_number(text)
+            && let Ok(number) = digits.parse()
+        {
+            return Self::Int(number);
+        }
+        Self::Float(text.parse().unwrap_or(f64::NAN))
     }
 
     pub(crate) fn as_f64(self) -> f64 {
@@ -61,7 +68,10 @@ impl fmt::Display for Num {
 pub(crate) fn whole_number(text: &str) -> Option<String> {
     // More than any integer type holds, and few enough that `1e999999` costs nothing.
     const MAX_ZEROS: i64 = 40;
-    let (sign, unsigned) = text.strip_prefix('-').map_or(("", text), |rest| ("-", rest));
+    let (sign, unsigned) = match text.strip_prefix('-') {
+        Some(rest) => ("-", rest),
+        None => ("", text),
+    };
     let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let digits = format!("{whole}{fraction}");
@@ -72,5 +82,8 @@ pub(crate) fn whole_number(text: &str) -> Option<String> {
     }
     let shift = (digits.len() - significant.len()) as i64 - fraction.len() as i64;
     let zeros = exponent.parse::<i64>().ok()?.checked_add(shift)?;
-    (0..=MAX_ZEROS).contains(&zeros).then(|| format!("{sign}{significant}{}", "0".repeat(zeros as usize)))
+    if !(0..=MAX_ZEROS).contains(&zeros) {
+        return None;
+    }
+    Some(format!("{sign}{significant}{}", "0".repeat(zeros as usize)))
 }

@@ -1,63 +1,76 @@
 //! JSON as compact text.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use super::lexer::plain_length;
 use super::{Json, Num};
 
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    AsWritten,
+    /// Keys are sorted, and each number has one spelling.
+    Canonical,
+}
+
 impl Json<'_> {
     pub(crate) fn to_text(&self) -> String {
         let mut text = String::new();
-        self.write(&mut text, false);
+        self.write(&mut text, Style::AsWritten);
         text
     }
 
     /// Text that is the same for values that JSON Schema calls equal, whatever their key order or number spelling.
     pub(crate) fn canonical(&self) -> String {
         let mut text = String::new();
-        self.write(&mut text, true);
+        self.write(&mut text, Style::Canonical);
         text
     }
 
-    fn write(&self, out: &mut String, canonical: bool) {
+    fn write(&self, out: &mut String, style: Style) {
         match self {
             Self::Null => out.push_str("null"),
             Self::Bool(value) => out.push_str(if *value { "true" } else { "false" }),
-            Self::Number(text) if canonical => match Num::parse(text) {
+            Self::Number(text) if style == Style::Canonical => match Num::parse(text) {
                 // Too long for an exact reading: as floats, distinct integers would collide.
                 Num::Float(_) if !text.contains(['.', 'e', 'E']) => out.push_str(text),
                 number => _ = write!(out, "{number}"),
             },
             Self::Number(text) | Self::Raw(text) => out.push_str(text),
             Self::String(text) => write_string(text, out),
-            Self::Array(items) => list(out, "[]", items, |item, out| item.write(out, canonical)),
-            Self::Object(entries) => {
-                let entry = |(key, value): &(std::borrow::Cow<'_, str>, Json<'_>), out: &mut String| {
-                    write_string(key, out);
-                    out.push(':');
-                    value.write(out, canonical);
-                };
-                if canonical {
-                    let mut sorted: Vec<_> = entries.iter().collect();
-                    sorted.sort_by(|left, right| left.0.cmp(&right.0));
-                    list(out, "{}", sorted, entry);
-                } else {
-                    list(out, "{}", entries, entry);
-                }
+            Self::Array(items) => write_array(items, out, style),
+            Self::Object(entries) if style == Style::Canonical => {
+                let mut sorted: Vec<_> = entries.iter().collect();
+                sorted.sort_by(|left, right| left.0.cmp(&right.0));
+                write_object(sorted, out, style);
             }
+            Self::Object(entries) => write_object(entries, out, style),
         }
     }
 }
 
-fn list<T>(out: &mut String, brackets: &str, members: impl IntoIterator<Item = T>, write: impl Fn(T, &mut String)) {
-    out.push_str(&brackets[..1]);
-    for (index, member) in members.into_iter().enumerate() {
+fn write_array(items: &[Json<'_>], out: &mut String, style: Style) {
+    out.push('[');
+    for (index, item) in items.iter().enumerate() {
         if index > 0 {
             out.push(',');
         }
-        write(member, out);
+        item.write(out, style);
     }
-    out.push_str(&brackets[1..]);
+    out.push(']');
+}
+
+fn write_object<'a>(entries: impl IntoIterator<Item = &'a (Cow<'a, str>, Json<'a>)>, out: &mut String, style: Style) {
+    out.push('{');
+    for (index, (key, value)) in entries.into_iter().enumerate() {
+        if index > 0 {
+            out.push(',');
+        }
+        write_string(key, out);
+        out.push(':');
+        value.write(out, style);
+    }
+    out.push('}');
 }
 
 fn write_string(mut text: &str, out: &mut String) {
