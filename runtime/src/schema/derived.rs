@@ -16,6 +16,7 @@ pub(crate) type FieldProbe<'p> = &'p dyn Fn(&str) -> Option<&'static [&'static s
 pub(crate) struct Deriver {
     generator: SchemaGenerator,
     definitions: OwnedJson,
+    /// The definitions whose properties are in order already.
     ordered: HashSet<String>,
 }
 
@@ -53,17 +54,17 @@ impl Deriver {
         schema
     }
 
-    /// `lead` is JSON text that stops where a value of `schema` would start.
-    fn order(&mut self, schema: &mut OwnedJson, lead: &str, probe: FieldProbe<'_>) {
+    /// `prefix` is JSON text that stops where a value of `schema` would start.
+    fn order(&mut self, schema: &mut OwnedJson, prefix: &str, probe: FieldProbe<'_>) {
         if let Some(name) = reference(schema).map(str::to_owned)
             && self.ordered.insert(name.clone())
             && let Some(mut definition) = self.definitions.get_mut(&name).map(Json::take)
         {
-            self.order(&mut definition, lead, probe);
+            self.order(&mut definition, prefix, probe);
             self.definitions.set(name, definition);
         }
         if schema.at("type").is("object")
-            && let Some(fields) = probe(lead)
+            && let Some(fields) = probe(prefix)
         {
             order_properties(schema, fields);
             if fields.is_empty() && !schema.has("properties") {
@@ -71,26 +72,37 @@ impl Deriver {
                 schema.set("properties", object! {});
             }
         }
-        let tag = |(name, tag): &(std::borrow::Cow<'_, str>, Json<'_>)| {
-            Some(format!("{}:{},", Json::from(name.as_ref()).to_text(), tag.get("const")?.to_text()))
-        };
-        let tags: String = schema.at("properties").entries().iter().filter_map(tag).collect();
+        let tags = tag_entries(schema);
         for (keyword, value) in schema.entries_mut() {
             match keyword.as_ref() {
                 "properties" => {
                     for (name, inner) in value.entries_mut() {
-                        self.order(inner, &format!("{lead}{{{tags}{}:", Json::from(name.as_ref()).to_text()), probe);
+                        let key = Json::from(name.as_ref()).to_text();
+                        self.order(inner, &format!("{prefix}{{{tags}{key}:"), probe);
                     }
                 }
                 "anyOf" | "oneOf" | "allOf" => {
-                    value.items_mut().iter_mut().for_each(|inner| self.order(inner, lead, probe))
+                    for inner in value.items_mut() {
+                        self.order(inner, prefix, probe);
+                    }
                 }
-                "items" => self.order(value, &format!("{lead}["), probe),
-                "additionalProperties" => self.order(value, &format!("{lead}{{\"key\":"), probe),
+                "items" => self.order(value, &format!("{prefix}["), probe),
+                "additionalProperties" => self.order(value, &format!("{prefix}{{\"key\":"), probe),
                 _ => {}
             }
         }
     }
+}
+
+/// The constant properties as JSON text, such as `"kind":"circle",`. They lead a probe into the right enum variant.
+fn tag_entries(schema: &OwnedJson) -> String {
+    let mut text = String::new();
+    for (name, property) in schema.at("properties").entries() {
+        if let Some(tag) = property.get("const") {
+            text += &format!("{}:{},", Json::from(name.as_ref()).to_text(), tag.to_text());
+        }
+    }
+    text
 }
 
 fn tidy(value: &serde_json::Value) -> OwnedJson {

@@ -26,26 +26,38 @@ impl Docs {
         let lines = unindented(attributes);
         let labels: Vec<&str> = lines.iter().filter_map(|line| link_definition(line)).collect();
         let mut docs = Self::default();
-        let (mut section, mut fenced, mut kept) = (Section::Kept, false, Vec::new());
+        let mut section = Section::Kept;
+        let mut in_code_block = false;
+        let mut kept = Vec::new();
         for &line in &lines {
             let is_fence = line.trim_start().starts_with("```");
-            fenced ^= is_fence;
-            if fenced || is_fence {
-                kept.extend((section == Section::Kept).then(|| line.to_owned()));
+            if is_fence {
+                in_code_block = !in_code_block;
+            }
+            if in_code_block || is_fence {
+                if section == Section::Kept {
+                    kept.push(line.to_owned());
+                }
                 continue;
             }
             section = section.after(line);
+            if link_definition(line).is_some() {
+                continue;
+            }
             match section {
-                _ if link_definition(line).is_some() => {}
-                Section::Kept if line.is_empty() && kept.last().is_some_and(String::is_empty) => {}
-                Section::Kept => kept.push(without_links(line, &labels)),
+                Section::Kept => {
+                    let is_second_blank = line.is_empty() && kept.last().is_some_and(String::is_empty);
+                    if !is_second_blank {
+                        kept.push(without_links(line, &labels));
+                    }
+                }
                 Section::Arguments if heading(line).is_none() => {
                     let line = without_links(line, &labels);
                     if !docs.read_argument(&line) {
                         kept.push(line);
                     }
                 }
-                _ => {}
+                Section::Arguments | Section::Dropped(_) => {}
             }
         }
         kept.join("\n").trim().clone_into(&mut docs.description);
@@ -57,7 +69,9 @@ impl Docs {
         let bullet = line.trim_start().strip_prefix(['*', '-', '+']).and_then(|rest| rest.strip_prefix(' '));
         let indent = line.len() - line.trim_start().len();
         // A deeper bullet goes on describing the entry above it.
-        if let Some(entry) = bullet.filter(|_| *self.bullet_indent.get_or_insert(indent) == indent) {
+        if let Some(entry) = bullet
+            && indent == *self.bullet_indent.get_or_insert(indent)
+        {
             let entry = entry.trim_start_matches([' ', '`', '*']).trim_start_matches("r#");
             let end = entry.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(entry.len());
             let text = entry[end..].trim_start_matches(['`', '*']).trim_start();
@@ -88,9 +102,10 @@ fn unindented<'a>(attributes: &[&'a str]) -> Vec<&'a str> {
     let mut lines = Vec::new();
     for attribute in attributes {
         let own: Vec<&str> = attribute.split('\n').map(str::trim_end).collect();
-        let rest = || own.iter().skip(1).filter(|line| !line.is_empty());
         // A `/** .. */` comment may have a star on every line.
-        let starred = own.len() > 1 && rest().all(|line| line.starts_with(' ') && line.trim_start().starts_with('*'));
+        let mut later_lines = own.iter().skip(1).filter(|line| !line.is_empty());
+        let starred =
+            own.len() > 1 && later_lines.all(|line| line.starts_with(' ') && line.trim_start().starts_with('*'));
         for line in own {
             let line = if starred { line.trim_start().strip_prefix('*').unwrap_or(line) } else { line };
             lines.push(line);
@@ -98,33 +113,48 @@ fn unindented<'a>(attributes: &[&'a str]) -> Vec<&'a str> {
     }
     let indent = |line: &str| line.len() - line.trim_start_matches(' ').len();
     let shared = lines.iter().filter(|line| !line.is_empty()).map(|line| indent(line)).min().unwrap_or(0);
-    // An included file has no indent, but the `///` lines beside it still have their one space.
-    lines.into_iter().map(|line| &line[if indent(line) == 1 { 1 } else { shared.min(line.len()) }..]).collect()
+    for line in &mut lines {
+        // An included file has no indent, but the `///` lines beside it still have their one space.
+        let cut = if indent(line) == 1 { 1 } else { shared.min(line.len()) };
+        *line = &line[cut..];
+    }
+    lines
 }
 
+/// The level and the title of a Markdown heading.
 fn heading(line: &str) -> Option<(usize, &str)> {
     let title = line.trim_start_matches('#');
-    (title.len() < line.len() && title.starts_with(' ')).then(|| (line.len() - title.len(), title.trim()))
+    let level = line.len() - title.len();
+    if level > 0 && title.starts_with(' ') { Some((level, title.trim())) } else { None }
 }
 
 /// The label of a line such as ``[`Hit`]: crate::Hit``.
 fn link_definition(line: &str) -> Option<&str> {
     let (label, target) = line.strip_prefix('[')?.split_once("]: ")?;
-    (!target.trim().contains(' ')).then_some(label)
+    if target.trim().contains(' ') { None } else { Some(label) }
 }
 
 fn without_links(line: &str, labels: &[&str]) -> String {
-    let (mut out, mut rest) = (String::new(), line);
+    let mut out = String::new();
+    let mut rest = line;
     while let Some(start) = rest.find(['[', '`']) {
         out.push_str(&rest[..start]);
         rest = &rest[start..];
+        // As in `items[i]`.
         let is_index = out.ends_with(|c: char| c.is_alphanumeric() || c == '_');
-        let taken = if let Some(code) = rest.strip_prefix('`') {
-            code.find('`').map_or(1, |end| end + 2)
-        } else if let Some((text, after)) = link(rest, labels).filter(|_| !is_index) {
+        if rest.starts_with('[')
+            && !is_index
+            && let Some((text, after)) = link(rest, labels)
+        {
             out.push_str(&text);
             rest = after;
             continue;
+        }
+        // Inline code is copied whole, with any brackets in it.
+        let taken = if let Some(code) = rest.strip_prefix('`')
+            && let Some(end) = code.find('`')
+        {
+            end + 2
         } else {
             1
         };
@@ -138,22 +168,28 @@ fn without_links(line: &str, labels: &[&str]) -> String {
 fn link<'a>(text: &'a str, labels: &[&str]) -> Option<(String, &'a str)> {
     let (label, after) = text[1..].split_once(']')?;
     if let Some(target) = after.strip_prefix('(') {
-        let end = target.find(')')?;
-        let end = end + usize::from(target[..end].ends_with('(') && target[end + 1..].starts_with(')'));
+        let mut end = target.find(')')?;
+        // The target may be a function, as in `[text](run())`.
+        if target[..end].ends_with('(') && target[end + 1..].starts_with(')') {
+            end += 1;
+        }
         let url = &target[..end];
-        return Some((
-            if url.contains("://") { format!("{label} ({url})") } else { label.to_owned() },
-            &target[end + 1..],
-        ));
+        let words = if url.contains("://") { format!("{label} ({url})") } else { label.to_owned() };
+        return Some((words, &target[end + 1..]));
     }
-    let is_link = |label: &str| {
-        let is_code = label.len() > 2 && label.starts_with('`') && label.ends_with('`');
-        let is_path = label.chars().all(|c| c.is_alphanumeric() || "_:()!".contains(c));
-        let is_type = label.starts_with(char::is_uppercase) && label.contains(char::is_lowercase);
-        is_code || labels.contains(&label) || (is_path && (is_type || label.contains("::") || label.ends_with("()")))
-    };
-    match after.strip_prefix('[').and_then(|target| target.split_once(']')) {
-        Some((target, after)) if is_link(target) => Some((label.to_owned(), after)),
-        _ => is_link(label).then(|| (label.to_owned(), after)),
+    if let Some(reference) = after.strip_prefix('[')
+        && let Some((target, after)) = reference.split_once(']')
+        && is_link_target(target, labels)
+    {
+        return Some((label.to_owned(), after));
     }
+    if is_link_target(label, labels) { Some((label.to_owned(), after)) } else { None }
+}
+
+/// Whether text in brackets names a Rust item or one of the defined `labels`.
+fn is_link_target(text: &str, labels: &[&str]) -> bool {
+    let is_code = text.len() > 2 && text.starts_with('`') && text.ends_with('`');
+    let is_path = text.chars().all(|c| c.is_alphanumeric() || "_:()!".contains(c));
+    let is_type = text.starts_with(char::is_uppercase) && text.contains(char::is_lowercase);
+    is_code || labels.contains(&text) || (is_path && (is_type || text.contains("::") || text.ends_with("()")))
 }

@@ -20,6 +20,7 @@ pub(super) fn is_any(schema: &Json<'_>) -> bool {
     schema.entries().iter().all(|(key, _)| is_annotation(key))
 }
 
+/// The schema that allows no value.
 pub(super) fn never() -> OwnedJson {
     object! {"not": object! {}}
 }
@@ -111,6 +112,7 @@ pub(super) fn order_by_required(schema: &mut OwnedJson) {
     order_properties(schema, &required.items().iter().filter_map(Json::as_str).collect::<Vec<_>>());
 }
 
+/// Sets each of `annotations` on the schema, over any that it has.
 pub(super) fn annotate(schema: &mut OwnedJson, annotations: OwnedJson) {
     for (key, value) in annotations.into_entries() {
         schema.set(key, value);

@@ -1,6 +1,8 @@
-//! The walk that lowers a canonical schema under one dialect's rules.
+//! The lowerer that lowers a canonical schema under one dialect's rules.
 
-use super::dialect::{Rules, Strict};
+use std::borrow::Cow;
+
+use super::dialect::{DialectRules, StrictRules};
 use super::keywords::{
     ROOT_WRAPPER, VALUE_DOCS, append_description, branches, has_type, is_annotation, is_any, is_never, is_required,
     sort_keywords, subschemas,
@@ -18,7 +20,7 @@ pub(crate) struct Lowered {
 /// `open` says that the tool takes keys which its schema does not name.
 pub(crate) fn lower(canonical: &OwnedJson, dialect: Dialect, open: bool) -> Lowered {
     let rules = dialect.rules();
-    let mut walk = Walk { rules, open: open && rules.strict.is_none(), notes: Vec::new(), obstacle: None };
+    let mut lowerer = Lowerer { rules, open: open && rules.strict.is_none(), notes: Vec::new(), obstacle: None };
     let mut schema = canonical.clone();
     if schema.has("anyOf") && !rules.root_union {
         let definitions = schema.remove("$defs");
@@ -29,42 +31,58 @@ pub(crate) fn lower(canonical: &OwnedJson, dialect: Dialect, open: bool) -> Lowe
     if !rules.root_union {
         for keyword in ["allOf", "not", "enum", "const"] {
             if let Some(value) = schema.remove(keyword) {
-                walk.describe(&mut schema, "", &[(keyword.into(), value)]);
+                lowerer.describe(&mut schema, "", &[(keyword.into(), value)]);
             }
         }
     }
-    walk.node(&mut schema, "");
+    lowerer.node(&mut schema, "");
     schema.set("type", "object");
     if !schema.has("properties") {
         schema.set("properties", object! {});
     }
     sort_keywords(&mut schema);
-    (rules.finish)(&mut schema, &mut walk.notes);
-    let whole = || rules.strict.as_ref().and_then(|strict| (strict.obstacle)(&schema)).map(|why| (String::new(), why));
-    let Some((path, why)) = walk.obstacle.take().or_else(whole) else {
-        return Lowered { schema: Schema(schema), strict: rules.strict.is_some(), notes: walk.notes };
+    (rules.finish)(&mut schema, &mut lowerer.notes);
+    let mut obstacle = lowerer.obstacle;
+    if obstacle.is_none()
+        && let Some(strict) = &rules.strict
+        && let Some(reason) = (strict.obstacle)(&schema)
+    {
+        obstacle = Some(Obstacle { path: String::new(), reason });
+    }
+    let Some(Obstacle { path, reason }) = obstacle else {
+        return Lowered { schema: Schema(schema), strict: rules.strict.is_some(), notes: lowerer.notes };
     };
     let mut lowered = lower(canonical, dialect.non_strict(), open);
-    lowered.notes.push(Note { path, message: format!("sent non-strict, because of {why}"), refused: false });
+    lowered.notes.push(Note { path, message: format!("sent non-strict, because of {reason}"), refused: false });
     lowered
 }
 
 /// An output schema for MCP, where any root and any unnamed key is allowed.
 pub(crate) fn lower_output(schema: &OwnedJson) -> OwnedJson {
-    let mut schema = super::normalise(schema).map_or_else(|_| object! {}, |normal| normal.schema);
-    Walk { rules: Dialect::Mcp.rules(), open: true, notes: Vec::new(), obstacle: None }.node(&mut schema, "");
+    let mut schema = match super::normalise(schema) {
+        Ok(normal) => normal.schema,
+        Err(_) => object! {},
+    };
+    let mut lowerer = Lowerer { rules: Dialect::Mcp.rules(), open: true, notes: Vec::new(), obstacle: None };
+    lowerer.node(&mut schema, "");
     schema
 }
 
-struct Walk {
-    rules: &'static Rules,
+struct Lowerer {
+    rules: &'static DialectRules,
     open: bool,
     notes: Vec<Note>,
-    /// The first reason why the schema cannot be strict, with its path.
-    obstacle: Option<(String, String)>,
+    /// The first one that was met.
+    obstacle: Option<Obstacle>,
 }
 
-impl Walk {
+/// Why a schema cannot be strict.
+struct Obstacle {
+    path: String,
+    reason: String,
+}
+
+impl Lowerer {
     fn node(&mut self, schema: &mut OwnedJson, path: &str) {
         if let Some(docs) = schema.remove(VALUE_DOCS) {
             append_description(schema, "\n", docs.as_str().unwrap_or_default());
@@ -81,8 +99,10 @@ impl Walk {
             self.make_strict(schema, path, strict);
         }
         (self.rules.adapt)(schema);
-        let is_kept = |key: &str, value: &OwnedJson| STRUCTURE.contains(&key) || (self.rules.keeps)(key, value);
-        let (kept, lost): (Vec<_>, Vec<_>) = schema.take().into_entries().into_iter().partition(|(k, v)| is_kept(k, v));
+        let is_kept = |(key, value): &(Cow<'_, str>, OwnedJson)| {
+            STRUCTURE.contains(&key.as_ref()) || (self.rules.keeps)(key, value)
+        };
+        let (kept, lost): (Vec<_>, Vec<_>) = schema.take().into_entries().into_iter().partition(is_kept);
         *schema = Json::Object(kept);
         self.describe(schema, path, &lost);
         self.children(schema, path);
@@ -98,11 +118,15 @@ impl Walk {
         for (keyword, value) in schema.entries_mut() {
             match keyword.as_ref() {
                 "properties" | "$defs" => {
-                    value.entries_mut().iter_mut().for_each(|(name, inner)| self.node(inner, &join(name)));
+                    for (name, inner) in value.entries_mut() {
+                        self.node(inner, &join(name));
+                    }
                 }
                 "items" => self.node(value, &format!("{path}[]")),
                 "anyOf" | "prefixItems" | "additionalProperties" | "patternProperties" => {
-                    subschemas(keyword, value).into_iter().for_each(|inner| self.node(inner, path));
+                    for inner in subschemas(keyword, value) {
+                        self.node(inner, path);
+                    }
                 }
                 // These constrain a value that is described elsewhere: closing their objects would change them.
                 _ => {}
@@ -117,8 +141,11 @@ impl Walk {
         if schema.at("default").is_null() {
             schema.remove("default");
         }
-        let values = schema.get("enum").map(Json::items).or_else(|| schema.get("const").map(std::slice::from_ref));
-        if !schema.has("type") && values.is_some_and(|values| values.iter().all(|value| value.as_str().is_some())) {
+        let lists_only_strings = match schema.get("enum") {
+            Some(values) => values.items().iter().all(|value| value.as_str().is_some()),
+            None => schema.at("const").as_str().is_some(),
+        };
+        if lists_only_strings && !schema.has("type") {
             schema.set("type", "string");
         }
     }
@@ -154,31 +181,21 @@ impl Walk {
         }
     }
 
-    fn make_strict(&mut self, schema: &mut OwnedJson, path: &str, strict: &Strict) {
-        let is_closed = schema.at("additionalProperties") == &Json::Bool(false) && !schema.has("patternProperties");
-        let is_scalar = |value: &Json<'_>| !matches!(value, Json::Array(_) | Json::Object(_));
-        let is_declared = |name: &Json<'_>| name.as_str().is_some_and(|name| schema.at("properties").has(name));
-        let obstacle = if !["type", "anyOf", "$ref"].iter().any(|keyword| schema.has(keyword)) {
-            Some("a free-form value")
-        } else if has_type(schema, "object") && !(is_closed && schema.at("required").items().iter().all(is_declared)) {
-            Some("a map")
-        } else if schema.has("prefixItems") {
-            Some("a tuple")
-        } else if !schema.at("enum").items().iter().chain(schema.get("const")).all(is_scalar) {
-            Some("a fixed list or object")
-        } else {
-            None
-        };
-        if let Some(why) = obstacle {
-            self.obstacle.get_or_insert_with(|| (path.to_owned(), why.to_owned()));
+    fn make_strict(&mut self, schema: &mut OwnedJson, path: &str, strict: &StrictRules) {
+        if self.obstacle.is_none()
+            && let Some(reason) = strict_obstacle(schema)
+        {
+            self.obstacle = Some(Obstacle { path: path.to_owned(), reason: reason.to_owned() });
         }
         if has_type(schema, "object") && !schema.has("properties") {
             schema.set("properties", object! {});
         }
         if strict.all_required && !schema.at("properties").entries().is_empty() {
             let mut properties = schema.at("properties").clone();
-            for (_, property) in properties.entries_mut().iter_mut().filter(|(name, _)| !is_required(schema, name)) {
-                *property = nullable(property.take());
+            for (name, property) in properties.entries_mut() {
+                if !is_required(schema, name) {
+                    *property = nullable(property.take());
+                }
             }
             let names: Json<'_> = properties.entries().iter().map(|(name, _)| name.clone().into()).collect();
             schema.set("properties", properties);
@@ -187,19 +204,44 @@ impl Walk {
     }
 
     /// Says in the description what the dialect cannot carry.
-    fn describe(&mut self, schema: &mut OwnedJson, path: &str, lost: &[(std::borrow::Cow<'static, str>, OwnedJson)]) {
-        let lost: Vec<_> = lost.iter().filter(|(key, _)| !key.starts_with("x-")).collect();
-        if lost.is_empty() {
-            return;
+    fn describe(&mut self, schema: &mut OwnedJson, path: &str, lost: &[(Cow<'static, str>, OwnedJson)]) {
+        let mut stated = Vec::new();
+        for (key, value) in lost {
+            if key.starts_with("x-") {
+                continue;
+            }
+            stated.push(match value.as_str() {
+                Some(text) => format!("{key}: {text}"),
+                None => format!("{key}: {}", value.to_text()),
+            });
+            // Every unsigned integer has this bound, so a note on it would be noise.
+            let is_unsigned = key == "minimum" && value.as_u64() == Some(0);
+            if !is_annotation(key) && !is_unsigned {
+                let message = format!("`{key}` is only stated in the description");
+                self.notes.push(Note { path: path.to_owned(), message, refused: false });
+            }
         }
-        let word = |value: &OwnedJson| value.as_str().map_or_else(|| value.to_text(), str::to_owned);
-        let rules: Vec<_> = lost.iter().map(|(key, value)| format!("{key}: {}", word(value))).collect();
-        append_description(schema, " ", &format!("({})", rules.join(", ")));
-        let is_unsigned = |key: &str, value: &OwnedJson| key == "minimum" && value.as_u64() == Some(0);
-        for (key, _) in lost.iter().filter(|(key, value)| !is_annotation(key) && !is_unsigned(key, value)) {
-            let message = format!("`{key}` is only stated in the description");
-            self.notes.push(Note { path: path.to_owned(), message, refused: false });
+        if !stated.is_empty() {
+            append_description(schema, " ", &format!("({})", stated.join(", ")));
         }
+    }
+}
+
+/// What this schema is, if no strict mode can express it. The schemas inside it are not looked at.
+fn strict_obstacle(schema: &OwnedJson) -> Option<&'static str> {
+    let is_closed = schema.at("additionalProperties") == &Json::Bool(false) && !schema.has("patternProperties");
+    let is_scalar = |value: &Json<'_>| !matches!(value, Json::Array(_) | Json::Object(_));
+    let is_declared = |name: &Json<'_>| name.as_str().is_some_and(|name| schema.at("properties").has(name));
+    if !["type", "anyOf", "$ref"].iter().any(|keyword| schema.has(keyword)) {
+        Some("a free-form value")
+    } else if has_type(schema, "object") && !(is_closed && schema.at("required").items().iter().all(is_declared)) {
+        Some("a map")
+    } else if schema.has("prefixItems") {
+        Some("a tuple")
+    } else if !schema.at("enum").items().iter().chain(schema.get("const")).all(is_scalar) {
+        Some("a fixed list or object")
+    } else {
+        None
     }
 }
 

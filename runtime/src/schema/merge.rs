@@ -18,19 +18,26 @@ pub(crate) fn merge(mut left: OwnedJson, mut right: OwnedJson) -> OwnedJson {
         annotate(&mut right, left);
         return right;
     }
-    let annotations = [take_annotations(&mut right), take_annotations(&mut left)];
+    let left_annotations = take_annotations(&mut left);
+    let right_annotations = take_annotations(&mut right);
     let mut merged = if is_any(&right) {
         left
     } else if left.has("$ref") || right.has("$ref") || product_size(&left, &right) > PRODUCT_BUDGET {
         // Each side must hold alone here, so neither may refuse the other's keys.
         object! {"allOf": vec![left, right], "additionalProperties": true}
     } else if left.has("anyOf") || right.has("anyOf") {
-        let pairs = choices(&left).iter().flat_map(|one| choices(&right).iter().map(move |other| (one, other)));
-        union(pairs.map(|(one, other)| merge(one.clone(), other.clone())).collect())
+        let mut products = Vec::new();
+        for one in choices(&left) {
+            for other in choices(&right) {
+                products.push(merge(one.clone(), other.clone()));
+            }
+        }
+        union(products)
     } else {
         merge_plain(left, right)
     };
-    annotations.into_iter().for_each(|annotations| annotate(&mut merged, annotations));
+    annotate(&mut merged, right_annotations);
+    annotate(&mut merged, left_annotations);
     merged
 }
 
@@ -42,15 +49,21 @@ fn product_size(left: &OwnedJson, right: &OwnedJson) -> usize {
     (choices(left).len().max(1) - 1) * right.size() + (choices(right).len().max(1) - 1) * left.size()
 }
 
+/// The types that both schemas allow. Every integer is a number.
+fn shared_types(left: &OwnedJson, right: &OwnedJson) -> Vec<&'static str> {
+    let allows = |schema: &OwnedJson, name| has_type(schema, name) || (name == "integer" && has_type(schema, "number"));
+    let mut shared = vec!["object", "array", "string", "number", "integer", "boolean", "null"];
+    shared.retain(|name| allows(left, name) && allows(right, name));
+    if shared.contains(&"number") {
+        shared.retain(|name| *name != "integer");
+    }
+    shared
+}
+
+/// Merges two schemas that are neither unions nor references. Keywords that clash go into an `allOf`.
 fn merge_plain(mut left: OwnedJson, mut right: OwnedJson) -> OwnedJson {
     if left.has("type") && right.has("type") {
-        let allows =
-            |schema: &OwnedJson, name| has_type(schema, name) || (name == "integer" && has_type(schema, "number"));
-        let names = ["object", "array", "string", "number", "integer", "boolean", "null"];
-        let mut shared: Vec<_> = names.into_iter().filter(|name| allows(&left, name) && allows(&right, name)).collect();
-        if shared.contains(&"number") {
-            shared.retain(|name| *name != "integer");
-        }
+        let shared = shared_types(&left, &right);
         match shared[..] {
             [] => return never(),
             [name] => left.set("type", name),
@@ -58,14 +71,16 @@ fn merge_plain(mut left: OwnedJson, mut right: OwnedJson) -> OwnedJson {
         }
         right.remove("type");
     }
-    let mut rest = Vec::new();
+    let mut clashes = Vec::new();
     for (key, value) in right.into_entries() {
         let Some(known) = left.get_mut(&key) else {
             left.set(key, value);
             continue;
         };
+        if *known == value {
+            continue;
+        }
         match key.as_ref() {
-            _ if *known == value => {}
             "properties" | "patternProperties" => {
                 for (name, schema) in value.into_entries() {
                     let earlier = known.get_mut(&name).map(Json::take);
@@ -84,12 +99,12 @@ fn merge_plain(mut left: OwnedJson, mut right: OwnedJson) -> OwnedJson {
             },
             "const" if known.canonical() != value.canonical() => return never(),
             "const" | "format" => {}
-            _ => rest.push(Json::Object(vec![(key, value)])),
+            _ => clashes.push(Json::Object(vec![(key, value)])),
         }
     }
-    if !rest.is_empty() {
-        rest.extend(left.remove("allOf").unwrap_or_default().into_items());
-        left.set("allOf", rest);
+    if !clashes.is_empty() {
+        clashes.extend(left.remove("allOf").unwrap_or_default().into_items());
+        left.set("allOf", clashes);
     }
     left
 }

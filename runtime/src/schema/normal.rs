@@ -28,15 +28,19 @@ pub(crate) struct Normal {
 pub(crate) fn normalise(document: &OwnedJson) -> Result<Normal, String> {
     let mut uses = HashMap::new();
     count_references(document, &mut uses);
-    let mut state = Normaliser { document, uses, targets: Vec::new(), unresolved: Vec::new(), depth: 0, fuel: FUEL };
-    let root = state.schema(document)?;
-    let mut schema = state.expand(root)?;
+    let mut normaliser =
+        Normaliser { document, uses, targets: Vec::new(), unresolved: Vec::new(), depth: 0, fuel: FUEL };
+    let root = normaliser.schema(document)?;
+    let mut schema = normaliser.expand(root)?;
     let mut definitions = object! {};
     let mut wanted = Vec::new();
     collect_references(&schema, &mut wanted);
     while let Some(name) = wanted.pop() {
-        let Some(index) = state.named(&name).filter(|_| !definitions.has(&name)) else { continue };
-        let body = state.body(index)?;
+        if definitions.has(&name) {
+            continue;
+        }
+        let Some(index) = normaliser.target_named(&name) else { continue };
+        let body = normaliser.body(index)?;
         collect_references(&body, &mut wanted);
         definitions.set(name, body);
     }
@@ -44,20 +48,21 @@ pub(crate) fn normalise(document: &OwnedJson) -> Result<Normal, String> {
         definitions.entries_mut().sort_by(|left, right| left.0.cmp(&right.0));
         schema.set("$defs", definitions);
     }
-    Ok(Normal { schema, unresolved: state.unresolved })
+    Ok(Normal { schema, unresolved: normaliser.unresolved })
 }
 
 struct Normaliser<'d> {
     document: &'d OwnedJson,
+    /// How often each pointer appears in a `$ref`.
     uses: HashMap<&'d str, usize>,
-    targets: Vec<Target<'d>>,
+    targets: Vec<RefTarget<'d>>,
     unresolved: Vec<String>,
     depth: usize,
     fuel: usize,
 }
 
 /// Something that a `$ref` points at.
-struct Target<'d> {
+struct RefTarget<'d> {
     source: &'d OwnedJson,
     name: String,
     body: Option<OwnedJson>,
@@ -87,7 +92,7 @@ impl<'d> Normaliser<'d> {
         if source.at("nullable") == &Json::Bool(true) {
             schema = union(vec![schema, object! {"type": "null"}]);
         }
-        drop_idle_keywords(&mut schema);
+        drop_inapplicable_keywords(&mut schema);
         sort_keywords(&mut schema);
         self.depth -= 1;
         Ok(schema)
@@ -122,8 +127,13 @@ impl<'d> Normaliser<'d> {
         for part in source.at("allOf").items() {
             parts.push(self.schema(part)?);
         }
-        for choices in ["oneOf", "anyOf"].into_iter().filter_map(|keyword| source.get(keyword)) {
-            parts.push(union(choices.items().iter().map(|choice| self.schema(choice)).collect::<Result<_, _>>()?));
+        for keyword in ["oneOf", "anyOf"] {
+            let Some(listed) = source.get(keyword) else { continue };
+            let mut choices = Vec::new();
+            for choice in listed.items() {
+                choices.push(self.schema(choice)?);
+            }
+            parts.push(union(choices));
         }
         Ok(parts)
     }
@@ -132,7 +142,7 @@ impl<'d> Normaliser<'d> {
         if !is_any(&left) && !is_any(&right) {
             for side in [&mut left, &mut right] {
                 *side = self.expand(side.take())?;
-                for branch in side.get_mut("anyOf").map(Json::items_mut).unwrap_or_default() {
+                for branch in branches_mut(side) {
                     *branch = self.expand(branch.take())?;
                 }
             }
@@ -147,14 +157,18 @@ impl<'d> Normaliser<'d> {
 
     /// Replaces a reference by its target's body, where that can be had.
     fn expand(&mut self, mut schema: OwnedJson) -> Result<OwnedJson, String> {
-        let target = reference(&schema).and_then(|name| self.named(name));
-        let Some(index) = target.filter(|&index| self.targets[index].entered < 2) else { return Ok(schema) };
+        let Some(index) = reference(&schema).and_then(|name| self.target_named(name)) else { return Ok(schema) };
+        // A recursive definition is unrolled once, and no further.
+        if self.targets[index].entered >= 2 {
+            return Ok(schema);
+        }
         schema.remove("$ref");
         let mut body = self.body(index)?;
         annotate(&mut body, schema);
         Ok(body)
     }
 
+    /// The body of the target if it is small enough to inline, or else a reference in normal form.
     fn follow(&mut self, pointer: &str) -> Result<OwnedJson, String> {
         let Some(source) = resolve(self.document, pointer) else {
             self.unresolved.push(pointer.to_owned());
@@ -164,11 +178,15 @@ impl<'d> Normaliser<'d> {
         let known = self.targets.iter().position(|target| std::ptr::eq(target.source, source));
         let index = known.unwrap_or_else(|| self.add_target(pointer, source));
         let target = &mut self.targets[index];
-        target.recursive |= target.entered > 0;
+        if target.entered > 0 {
+            target.recursive = true;
+        }
         if !target.recursive && self.depth < MAX_NESTING / 2 {
             let body = self.body(index)?;
             let repeats = self.uses.get(pointer).map_or(0, |uses| uses - 1);
-            if !self.targets[index].recursive && body.size() * repeats <= INLINE_BUDGET.max(repeats * 16) {
+            let is_small = body.size() * repeats <= INLINE_BUDGET.max(repeats * 16);
+            // Building the body may have shown that it is recursive.
+            if is_small && !self.targets[index].recursive {
                 return Ok(body);
             }
         }
@@ -178,14 +196,14 @@ impl<'d> Normaliser<'d> {
     fn add_target(&mut self, pointer: &str, source: &'d OwnedJson) -> usize {
         let last = pointer.rsplit_once('/').map_or("Root", |(_, last)| last);
         let mut name = last.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        while self.named(&name).is_some() {
+        while self.target_named(&name).is_some() {
             name = format!("{name}_{}", self.targets.len());
         }
-        self.targets.push(Target { source, name, body: None, entered: 0, recursive: false });
+        self.targets.push(RefTarget { source, name, body: None, entered: 0, recursive: false });
         self.targets.len() - 1
     }
 
-    fn named(&self, name: &str) -> Option<usize> {
+    fn target_named(&self, name: &str) -> Option<usize> {
         self.targets.iter().position(|target| target.name == name)
     }
 
@@ -223,7 +241,9 @@ fn modernise(schema: &mut OwnedJson) {
         schema.set("maxItems", schema.at("maxItems").as_u64().map_or(length, |most| most.min(length)));
     }
     for (exclusive, inclusive) in [("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")] {
-        if matches!(schema.at(exclusive), Json::Bool(_)) && schema.remove(exclusive) == Some(Json::Bool(true)) {
+        let Json::Bool(is_exclusive) = *schema.at(exclusive) else { continue };
+        schema.remove(exclusive);
+        if is_exclusive {
             let bound = schema.remove(inclusive);
             schema.set_some(exclusive, bound);
         }
@@ -243,8 +263,10 @@ fn modernise(schema: &mut OwnedJson) {
 }
 
 /// Removes constraints on types that the schema does not allow. `min_len` sets one for each type that has a length.
-fn drop_idle_keywords(schema: &mut OwnedJson) {
-    schema.get_mut("anyOf").map(Json::items_mut).unwrap_or_default().iter_mut().for_each(drop_idle_keywords);
+fn drop_inapplicable_keywords(schema: &mut OwnedJson) {
+    for branch in branches_mut(schema) {
+        drop_inapplicable_keywords(branch);
+    }
     let by_type: [(&[&str], &[&str]); 4] = [
         (&["string"], &["minLength", "maxLength", "pattern"]),
         (&["array"], &["minItems", "maxItems"]),
@@ -253,40 +275,69 @@ fn drop_idle_keywords(schema: &mut OwnedJson) {
     ];
     for (types, keywords) in by_type {
         if schema.has("type") && !types.iter().any(|name| has_type(schema, name)) {
-            keywords.iter().for_each(|keyword| _ = schema.remove(keyword));
+            for keyword in keywords {
+                schema.remove(keyword);
+            }
         }
     }
 }
 
+fn branches_mut(schema: &mut OwnedJson) -> &mut [OwnedJson] {
+    match schema.get_mut("anyOf") {
+        Some(branches) => branches.items_mut(),
+        None => &mut [],
+    }
+}
+
+/// Makes `extra` the `additionalProperties` of each choice that has none.
 fn close_with(schema: &mut OwnedJson, extra: &OwnedJson) {
     if let Some(choices) = schema.get_mut("anyOf") {
-        choices.items_mut().iter_mut().for_each(|choice| close_with(choice, extra));
+        for choice in choices.items_mut() {
+            close_with(choice, extra);
+        }
     } else if !schema.has("additionalProperties") && !schema.has("$ref") {
         schema.set("additionalProperties", extra.clone());
     }
 }
 
+/// What a JSON pointer such as `#/$defs/Item` points at.
 fn resolve<'d>(document: &'d OwnedJson, pointer: &str) -> Option<&'d OwnedJson> {
-    let path = pointer.strip_prefix('#').filter(|path| path.is_empty() || path.starts_with('/'))?;
-    path.split('/').skip(1).try_fold(document, |at, step| {
-        let step = percent_decoded(step).replace("~1", "/").replace("~0", "~");
-        at.get(&step).or_else(|| at.items().get(step.parse::<usize>().ok()?))
-    })
+    let path = pointer.strip_prefix('#')?;
+    if !path.is_empty() && !path.starts_with('/') {
+        return None;
+    }
+    let mut current = document;
+    for segment in path.split('/').skip(1) {
+        let segment = percent_decoded(segment).replace("~1", "/").replace("~0", "~");
+        current = match current {
+            Json::Array(items) => items.get(segment.parse::<usize>().ok()?)?,
+            _ => current.get(&segment)?,
+        };
+    }
+    Some(current)
 }
 
 fn percent_decoded(text: &str) -> String {
     let mut parts = text.split('%');
     let mut bytes = parts.next().unwrap_or_default().as_bytes().to_vec();
     for part in parts {
-        let byte = part.get(..2).and_then(|hex| u8::from_str_radix(hex, 16).ok());
-        bytes.push(byte.unwrap_or(b'%'));
-        bytes.extend(&part.as_bytes()[if byte.is_some() { 2 } else { 0 }..]);
+        if let Some(hex) = part.get(..2)
+            && let Ok(byte) = u8::from_str_radix(hex, 16)
+        {
+            bytes.push(byte);
+            bytes.extend(&part.as_bytes()[2..]);
+        } else {
+            bytes.push(b'%');
+            bytes.extend(part.as_bytes());
+        }
     }
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
 fn each_reference<'d>(json: &'d OwnedJson, found: &mut dyn FnMut(&'d str)) {
-    json.items().iter().for_each(|item| each_reference(item, found));
+    for item in json.items() {
+        each_reference(item, found);
+    }
     for (key, value) in json.entries() {
         match value.as_str() {
             Some(pointer) if key == "$ref" => found(pointer),
@@ -300,5 +351,9 @@ fn count_references<'d>(json: &'d OwnedJson, uses: &mut HashMap<&'d str, usize>)
 }
 
 pub(super) fn collect_references(json: &OwnedJson, names: &mut Vec<String>) {
-    each_reference(json, &mut |pointer| names.extend(pointer.strip_prefix("#/$defs/").map(str::to_owned)));
+    each_reference(json, &mut |pointer| {
+        if let Some(name) = pointer.strip_prefix("#/$defs/") {
+            names.push(name.to_owned());
+        }
+    });
 }

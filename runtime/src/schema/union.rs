@@ -17,14 +17,13 @@ pub(super) fn union(choices: Vec<OwnedJson>) -> OwnedJson {
     } else {
         object! {}
     };
-    let nested = |mut choice: OwnedJson| choice.remove("anyOf").map_or_else(|| vec![choice], Json::into_items);
-    let mut seen = HashSet::new();
-    let mut choices: Vec<_> =
-        choices.into_iter().flat_map(nested).filter(|choice| seen.insert(choice.to_text())).collect();
+    let mut choices = flattened(choices);
     join_string_values(&mut choices);
     if !nulls.is_empty() && !choices.iter().any(is_null) {
-        let is_folded = if let [only] = &mut choices[..] { is_any(only) || add_null_type(only) } else { false };
-        choices.extend((!is_folded).then(|| object! {"type": "null"}));
+        let takes_null = if let [only] = &mut choices[..] { is_any(only) || add_null_type(only) } else { false };
+        if !takes_null {
+            choices.push(object! {"type": "null"});
+        }
     }
     let mut schema = match choices.len() {
         0 => never(),
@@ -35,14 +34,29 @@ pub(super) fn union(choices: Vec<OwnedJson>) -> OwnedJson {
     schema
 }
 
+/// The choices without repeats, and with each union among them replaced by its branches.
+fn flattened(choices: Vec<OwnedJson>) -> Vec<OwnedJson> {
+    let mut flat = Vec::new();
+    for mut choice in choices {
+        match choice.remove("anyOf") {
+            Some(branches) => flat.extend(branches.into_items()),
+            None => flat.push(choice),
+        }
+    }
+    let mut seen = HashSet::new();
+    flat.retain(|choice| seen.insert(choice.to_text()));
+    flat
+}
+
 /// Lets a plain, typed schema take null; false for any other schema.
 fn add_null_type(schema: &mut OwnedJson) -> bool {
     if !schema.has("type") || ["allOf", "not", "if", "const"].iter().any(|keyword| schema.has(keyword)) {
         return false;
     }
     if !has_type(schema, "null") {
-        schema
-            .set("type", schema.at("type").one_or_many().iter().cloned().chain(["null".into()]).collect::<Json<'_>>());
+        let mut types = schema.at("type").one_or_many().to_vec();
+        types.push("null".into());
+        schema.set("type", types);
     }
     if let Some(Json::Array(values)) = schema.get_mut("enum")
         && !values.contains(&Json::Null)
@@ -54,29 +68,43 @@ fn add_null_type(schema: &mut OwnedJson) -> bool {
 
 /// The strings that a schema lists, when that is all it says.
 fn string_values(schema: &OwnedJson) -> Option<&[OwnedJson]> {
-    let values = schema.get("const").map(std::slice::from_ref).or_else(|| schema.get("enum").map(Json::items))?;
+    let values = match schema.get("const") {
+        Some(only) => std::slice::from_ref(only),
+        None => schema.get("enum")?.items(),
+    };
     let is_simple = |key: &str| is_annotation(key) || ["type", "const", "enum"].contains(&key);
     let is_string = !schema.has("type") || has_type(schema, "string");
     let all_strings = values.iter().all(|value| value.as_str().is_some());
-    (is_string && all_strings && schema.entries().iter().all(|(key, _)| is_simple(key))).then_some(values)
+    let says_no_more = schema.entries().iter().all(|(key, _)| is_simple(key));
+    if is_string && all_strings && says_no_more { Some(values) } else { None }
 }
 
 /// Makes one `enum` of the unit variants, which schemars splits as soon as one has a doc comment.
 fn join_string_values(choices: &mut Vec<OwnedJson>) {
     let Some(first) = choices.iter().position(|choice| string_values(choice).is_some()) else { return };
-    let (mut values, mut docs, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
-    choices.retain(|choice| {
-        let Some(own) = string_values(choice) else { return true };
-        values.extend(own.iter().filter(|value| seen.insert(value.to_text())).cloned());
+    let mut values = Vec::new();
+    let mut docs = Vec::new();
+    let mut seen = HashSet::new();
+    for choice in choices.iter() {
+        let Some(own) = string_values(choice) else { continue };
+        for value in own {
+            if seen.insert(value.to_text()) {
+                values.push(value.clone());
+            }
+        }
         if let Some(description) = choice.at("description").as_str() {
             let names: Vec<_> = own.iter().filter_map(Json::as_str).collect();
             docs.push(format!("- {}: {}", names.join(", "), description.replace('\n', " ")));
         }
-        docs.extend(choice.at(VALUE_DOCS).as_str().map(str::to_owned));
-        false
-    });
+        if let Some(earlier_docs) = choice.at(VALUE_DOCS).as_str() {
+            docs.push(earlier_docs.to_owned());
+        }
+    }
+    choices.retain(|choice| string_values(choice).is_none());
     let mut joined = object! {"type": "string", "enum": values};
-    joined.set_some(VALUE_DOCS, (!docs.is_empty()).then(|| docs.join("\n")));
+    if !docs.is_empty() {
+        joined.set(VALUE_DOCS, docs.join("\n"));
+    }
     sort_keywords(&mut joined);
     choices.insert(first, joined);
 }

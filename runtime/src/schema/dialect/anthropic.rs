@@ -2,18 +2,18 @@
 
 use std::collections::HashSet;
 
-use super::{Declaration, PLAIN, Rules, Strict, is_common_format, is_simple_pattern};
+use super::{Declaration, DialectRules, PLAIN, StrictRules, is_common_format, is_simple_pattern};
 use crate::json::{Json, OwnedJson, object};
 use crate::schema::Note;
 use crate::schema::keywords::{is_required, visit};
 use crate::schema::normal::collect_references;
 
-pub(super) const RULES: Rules = Rules { finish: check_names, ..PLAIN };
+pub(super) const RULES: DialectRules = DialectRules { finish: check_names, ..PLAIN };
 
-pub(super) const STRICT_RULES: Rules = Rules {
+pub(super) const STRICT_RULES: DialectRules = DialectRules {
     keeps,
     adapt: split_typed_enum,
-    strict: Some(Strict { all_required: false, bare_references: false, obstacle }),
+    strict: Some(StrictRules { all_required: false, bare_references: false, obstacle }),
     ..RULES
 };
 
@@ -32,25 +32,32 @@ fn split_typed_enum(schema: &mut OwnedJson) {
     if schema.at("type").items().len() < 2 || !schema.has("enum") {
         return;
     }
-    let [kinds, values] = ["type", "enum"].map(|keyword| schema.remove(keyword).unwrap_or_default().into_items());
-    let branch = |kind: OwnedJson| {
-        let fits = |value: &&OwnedJson| match value {
-            Json::Null => kind.is("null"),
-            Json::Bool(_) => kind.is("boolean"),
-            Json::String(_) => kind.is("string"),
-            _ => kind.is("number") || kind.is("integer"),
-        };
-        let own: Vec<_> = values.iter().filter(fits).cloned().collect();
-        match own[..] {
-            [] => None,
-            [Json::Null] => Some(object! {"type": kind}),
-            _ => Some(object! {"type": kind, "enum": own}),
+    let kinds = schema.remove("type").unwrap_or_default().into_items();
+    let values = schema.remove("enum").unwrap_or_default().into_items();
+    let mut branches = Vec::new();
+    for kind in kinds {
+        let own_values: Vec<_> = values.iter().filter(|value| is_of_type(value, &kind)).cloned().collect();
+        match own_values[..] {
+            [] => {}
+            [Json::Null] => branches.push(object! {"type": kind}),
+            _ => branches.push(object! {"type": kind, "enum": own_values}),
         }
-    };
-    match &mut kinds.into_iter().filter_map(branch).collect::<Vec<_>>()[..] {
-        [] => {}
-        [only] => only.take().into_entries().into_iter().for_each(|(keyword, value)| schema.set(keyword, value)),
-        branches => schema.set("anyOf", branches.to_vec()),
+    }
+    if branches.len() > 1 {
+        schema.set("anyOf", branches);
+    } else if let Some(only) = branches.pop() {
+        for (keyword, value) in only.into_entries() {
+            schema.set(keyword, value);
+        }
+    }
+}
+
+fn is_of_type(value: &OwnedJson, kind: &OwnedJson) -> bool {
+    match value {
+        Json::Null => kind.is("null"),
+        Json::Bool(_) => kind.is("boolean"),
+        Json::String(_) => kind.is("string"),
+        _ => kind.is("number") || kind.is("integer"),
     }
 }
 
@@ -66,17 +73,24 @@ fn check_names(schema: &mut OwnedJson, notes: &mut Vec<Note>) {
 
 fn obstacle(schema: &OwnedJson) -> Option<String> {
     let definitions = schema.at("$defs");
-    let is_recursive = |(start, body): &(std::borrow::Cow<'_, str>, OwnedJson)| {
-        let (mut pending, mut seen) = (Vec::new(), HashSet::new());
-        collect_references(body, &mut pending);
-        while let Some(name) = pending.pop() {
-            if seen.insert(name.clone()) {
-                collect_references(definitions.at(&name), &mut pending);
-            }
+    for (name, body) in definitions.entries() {
+        if reachable_definitions(body, definitions).contains(name.as_ref()) {
+            return Some(format!("the recursive type {name}"));
         }
-        seen.contains(start.as_ref())
-    };
-    definitions.entries().iter().find(|entry| is_recursive(entry)).map(|(name, _)| format!("the recursive type {name}"))
+    }
+    None
+}
+
+fn reachable_definitions(schema: &OwnedJson, definitions: &OwnedJson) -> HashSet<String> {
+    let mut seen = HashSet::new();
+    let mut pending = Vec::new();
+    collect_references(schema, &mut pending);
+    while let Some(name) = pending.pop() {
+        if seen.insert(name.clone()) {
+            collect_references(definitions.at(&name), &mut pending);
+        }
+    }
+    seen
 }
 
 /// What strict tools use of the budget that they share in one request.
@@ -94,7 +108,9 @@ impl StrictCost {
         visit(&mut schema.clone(), &mut |schema| {
             let properties = schema.at("properties").entries();
             total.optional += properties.iter().filter(|(name, _)| !is_required(schema, name)).count();
-            total.unions += usize::from(schema.has("anyOf") || schema.at("type").items().len() > 1);
+            if schema.has("anyOf") || schema.at("type").items().len() > 1 {
+                total.unions += 1;
+            }
         });
         let fits = total.tools <= 20 && total.optional <= 24 && total.unions <= 16;
         if fits {
@@ -105,7 +121,9 @@ impl StrictCost {
 }
 
 pub(super) fn declare<'a>(tool: &Declaration<'a>) -> Json<'a> {
-    let mut json = tool.basics(object! {}, "input_schema");
-    json.set_some("strict", tool.strict.then_some(true));
+    let mut json = tool.with_basics(object! {}, "input_schema");
+    if tool.strict {
+        json.set("strict", true);
+    }
     json
 }

@@ -1,6 +1,6 @@
 //! Gemini's `parametersJsonSchema`.
 
-use super::{Declaration, PLAIN, Rules};
+use super::{Declaration, DialectRules, PLAIN};
 use crate::json::{Json, OwnedJson, object};
 use crate::schema::Note;
 use crate::schema::keywords::{append_description, branches, reference, visit};
@@ -9,7 +9,7 @@ use crate::schema::union::union;
 /// Requests have failed once their `maxItems` summed to about 960.
 const MAX_ITEMS_BUDGET: u64 = 900;
 
-pub(super) const RULES: Rules = Rules { keeps, adapt, finish, ..PLAIN };
+pub(super) const RULES: DialectRules = DialectRules { keeps, adapt, finish, ..PLAIN };
 
 fn keeps(keyword: &str, _: &OwnedJson) -> bool {
     ["format", "prefixItems", "minItems", "maxItems", "minimum", "maximum"].contains(&keyword)
@@ -21,7 +21,11 @@ fn adapt(schema: &mut OwnedJson) {
     }
     if let Some(patterns) = schema.remove("patternProperties") {
         let (keys, mut values): (Vec<_>, Vec<_>) = patterns.into_entries().into_iter().unzip();
-        values.extend(schema.remove("additionalProperties").filter(Json::is_object));
+        if let Some(extra) = schema.remove("additionalProperties")
+            && extra.is_object()
+        {
+            values.push(extra);
+        }
         schema.set("additionalProperties", union(values));
         schema.set("keysMatch", keys.join(" or "));
     }
@@ -67,16 +71,23 @@ fn loosen_cycle(schema: &mut OwnedJson, definition: &str, all: &OwnedJson) -> bo
     let names: Vec<_> = loosened.iter().filter_map(Json::as_str).collect();
     append_description(schema, " ", &format!("(required: {})", names.join(", ")));
     schema.remove("required");
-    schema.set_some("required", (!kept.is_empty()).then_some(kept));
+    schema.set_filled("required", kept);
     true
 }
 
 /// The definitions that a value of this schema can be, or must hold as list items.
 fn direct_references(schema: &OwnedJson) -> Vec<&str> {
-    let items = schema.get("items").filter(|_| schema.at("minItems").as_u64().is_some_and(|least| least > 0));
-    branches(schema).iter().chain(items).flat_map(direct_references).chain(reference(schema)).collect()
+    let mut names: Vec<_> = branches(schema).iter().flat_map(direct_references).collect();
+    let needs_an_item = schema.at("minItems").as_u64().is_some_and(|least| least > 0);
+    if needs_an_item && let Some(items) = schema.get("items") {
+        names.extend(direct_references(items));
+    }
+    if let Some(name) = reference(schema) {
+        names.push(name);
+    }
+    names
 }
 
 pub(super) fn declare<'a>(tool: &Declaration<'a>) -> Json<'a> {
-    tool.basics(object! {}, "parametersJsonSchema")
+    tool.with_basics(object! {}, "parametersJsonSchema")
 }

@@ -1,18 +1,25 @@
 //! The Model Context Protocol.
 
-use super::{Declaration, PLAIN, Rules};
+use super::{Declaration, DialectRules, PLAIN};
 use crate::json::{Json, object};
 
-pub(super) const RULES: Rules = Rules { root_union: true, ..PLAIN };
+pub(super) const RULES: DialectRules = DialectRules { root_union: true, ..PLAIN };
 
 pub(super) fn declare<'a>(tool: &Declaration<'a>) -> Json<'a> {
-    let mut json = tool.basics(object! {}, "inputSchema");
+    let mut json = tool.with_basics(object! {}, "inputSchema");
     json.set_some("title", tool.title);
     json.set_some("outputSchema", tool.output_schema.clone());
     // An unmarked tool keeps the protocol's cautious defaults.
-    let hints =
-        [("readOnlyHint", tool.read_only), ("destructiveHint", tool.destructive), ("idempotentHint", tool.idempotent)];
-    let hints: Vec<_> = hints.into_iter().filter(|(_, set)| *set).map(|(key, set)| (key.into(), set.into())).collect();
-    json.set_some("annotations", (!hints.is_empty()).then_some(Json::Object(hints)));
+    let mut hints = object! {};
+    if tool.read_only {
+        hints.set("readOnlyHint", true);
+    }
+    if tool.destructive {
+        hints.set("destructiveHint", true);
+    }
+    if tool.idempotent {
+        hints.set("idempotentHint", true);
+    }
+    json.set_filled("annotations", hints);
     json
 }

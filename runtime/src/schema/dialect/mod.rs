@@ -51,26 +51,30 @@ pub(crate) enum Family {
     Mcp,
 }
 
-pub(super) struct Rules {
+pub(super) struct DialectRules {
     /// Whether the dialect carries a keyword beyond the structural ones.
     pub(super) keeps: fn(&str, &OwnedJson) -> bool,
     /// Rewrites one schema, before the keywords that are not kept are moved to its description.
     pub(super) adapt: fn(&mut OwnedJson),
     /// Looks over the whole lowered schema.
     pub(super) finish: fn(&mut OwnedJson, &mut Vec<Note>),
+    /// Whether the root may be an `anyOf`.
     pub(super) root_union: bool,
-    pub(super) strict: Option<Strict>,
+    pub(super) strict: Option<StrictRules>,
 }
 
-pub(super) struct Strict {
+pub(super) struct StrictRules {
+    /// Whether every property must be required, so that an optional one takes null instead.
     pub(super) all_required: bool,
+    /// Whether no keyword may stand beside a `$ref`.
     pub(super) bare_references: bool,
     /// Why the whole lowered schema cannot be strict.
     pub(super) obstacle: fn(&OwnedJson) -> Option<String>,
 }
 
 /// The rules of a dialect that takes any keyword.
-const PLAIN: Rules = Rules { keeps: |_, _| true, adapt: |_| {}, finish: |_, _| {}, root_union: false, strict: None };
+const PLAIN: DialectRules =
+    DialectRules { keeps: |_, _| true, adapt: |_| {}, finish: |_, _| {}, root_union: false, strict: None };
 
 /// What a dialect may say of one tool.
 pub(crate) struct Declaration<'a> {
@@ -87,7 +91,7 @@ pub(crate) struct Declaration<'a> {
 
 impl<'a> Declaration<'a> {
     /// Appends the name, the description and the schema to `json`.
-    fn basics(&self, mut json: Json<'a>, schema_key: &'a str) -> Json<'a> {
+    fn with_basics(&self, mut json: Json<'a>, schema_key: &'a str) -> Json<'a> {
         json.set("name", self.name);
         json.set_some("description", self.description);
         json.set(schema_key, self.schema.clone());
@@ -141,7 +145,7 @@ impl Dialect {
         }
     }
 
-    pub(super) fn rules(self) -> &'static Rules {
+    pub(super) fn rules(self) -> &'static DialectRules {
         match self {
             Self::OpenAiChat | Self::OpenAiResponses => &openai::RULES,
             Self::OpenAiChatStrict | Self::OpenAiResponsesStrict => &openai::STRICT_RULES,
@@ -180,8 +184,13 @@ impl fmt::Display for Dialect {
 
 /// The error for a name that is no [`Dialect`].
 #[derive(Clone, Debug, thiserror::Error)]
-#[error("unknown dialect {0:?}; expected one of {names}", names = Dialect::ALL.iter().map(|dialect| dialect.name()).collect::<Vec<_>>().join(", "))]
+#[error("unknown dialect {0:?}; expected one of {names}", names = dialect_names())]
 pub struct UnknownDialect(String);
+
+fn dialect_names() -> String {
+    let names: Vec<_> = Dialect::ALL.iter().map(|dialect| dialect.name()).collect();
+    names.join(", ")
+}
 
 impl FromStr for Dialect {
     type Err = UnknownDialect;
