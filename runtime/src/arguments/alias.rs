@@ -22,12 +22,14 @@ pub(super) fn discover<'a>(
 ) -> Aliases {
     let mut aliases = Aliases::new();
     let mut document = document.clone();
+    // An attempt decodes the document up to three times.
     let mut attempts = (BYTE_BUDGET / 3 / document.to_text().len()).clamp(4, 128);
     for unknown in unknown_keys {
         let Some(object) = locate(&mut document, &unknown.path) else { continue };
         let Some(value) = object.remove(&unknown.key) else { continue };
         let rest = object.clone();
-        let mut settled = (unknown.key.as_str(), value.clone());
+        let mut final_key = &unknown.key;
+        let mut final_value = value.clone();
         let properties = &options.checker.node(unknown.object).properties;
         for property in properties.iter().filter(|property| !rest.has(&property.name)) {
             let mut mended = value.clone();
@@ -42,13 +44,15 @@ pub(super) fn discover<'a>(
                 trial(&document.to_text())
             };
             let by_name = outcome(&[&property.name]);
-            if outcome(&[&property.name, &unknown.key]) != by_name && outcome(&[&unknown.key]) == by_name {
+            let is_alias = outcome(&[&property.name, &unknown.key]) != by_name && outcome(&[&unknown.key]) == by_name;
+            if is_alias {
                 aliases.insert((unknown.object, unknown.key.clone()), property.name.clone());
-                settled = (&property.name, mended);
+                final_key = &property.name;
+                final_value = mended;
                 break;
             }
         }
-        place(&mut document, unknown, &[settled.0], &settled.1, &rest);
+        place(&mut document, unknown, &[final_key], &final_value, &rest);
     }
     aliases
 }
@@ -62,8 +66,12 @@ fn place<'a>(document: &mut Json<'a>, unknown: &UnknownKey<'a>, keys: &[&str], v
 }
 
 fn locate<'d, 'a>(document: &'d mut Json<'a>, path: &[PathSegment<'_>]) -> Option<&'d mut Json<'a>> {
-    path.iter().try_fold(document, |at, segment| match segment {
-        PathSegment::Key(key) => at.get_mut(key),
-        PathSegment::Index(index) => at.items_mut().get_mut(*index),
-    })
+    let mut current = document;
+    for segment in path {
+        current = match segment {
+            PathSegment::Key(key) => current.get_mut(key)?,
+            PathSegment::Index(index) => current.items_mut().get_mut(*index)?,
+        };
+    }
+    Some(current)
 }

@@ -34,8 +34,7 @@ pub(super) struct Node {
     /// The integers that need no further look.
     pub(super) integers: Range<i64>,
     pub(super) constraints: Option<Box<Constraints>>,
-    /// The range of the Rust integer type.
-    pub(super) width: Option<(i128, i128)>,
+    pub(super) width: Option<IntegerWidth>,
     pub(super) properties: Vec<Property>,
     /// A bit for each of the first 64 properties.
     pub(super) required: u64,
@@ -49,6 +48,13 @@ pub(super) struct Node {
     pub(super) all_of: Vec<NodeId>,
     /// Whether a list or object can be checked as it streams by.
     pub(super) streams: bool,
+}
+
+/// The range of a Rust integer type.
+#[derive(Clone, Copy)]
+pub(super) struct IntegerWidth {
+    pub(super) min: i128,
+    pub(super) max: i128,
 }
 
 pub(super) struct Property {
@@ -75,6 +81,15 @@ impl Node {
         self.properties.iter().find(|property| property.name == name)
     }
 
+    fn add_property(&mut self, name: &str, node: NodeId, required: bool) {
+        let index = self.properties.len();
+        if required && index < 64 {
+            self.required |= 1 << index;
+        }
+        let quoted = Json::from(name).to_text();
+        self.properties.push(Property { name: name.to_owned(), quoted, spelling: spelling(name), node, required });
+    }
+
     #[inline]
     pub(super) fn item(&self, index: usize) -> NodeId {
         self.prefix.get(index).copied().unwrap_or(self.items)
@@ -87,7 +102,13 @@ impl Node {
 
     /// The schema for a key that is not a named property.
     pub(super) fn other_key(&self, key: &str) -> Option<NodeId> {
-        self.matching(key).next().or(if let Extra::Taken(node) = self.extra { Some(node) } else { None })
+        if let Some(node) = self.matching(key).next() {
+            return Some(node);
+        }
+        match self.extra {
+            Extra::Taken(node) => Some(node),
+            Extra::Unstated | Extra::Refused => None,
+        }
     }
 
     pub(super) fn values(&self) -> Option<&[OwnedJson]> {
@@ -133,7 +154,8 @@ impl Checker {
 
     /// A union's branches, or else the node alone.
     pub(super) fn choices<'c>(&'c self, node: &'c Node) -> impl Iterator<Item = &'c Node> {
-        node.branches.iter().map(|&id| self.node(id)).chain(node.branches.is_empty().then_some(node))
+        let alone = if node.branches.is_empty() { Some(node) } else { None };
+        node.branches.iter().map(|&id| self.node(id)).chain(alone)
     }
 
     /// Whether the root names no parameter and takes no other key.
@@ -145,23 +167,36 @@ impl Checker {
 
     /// Also breaks cycles of references that consume no input.
     fn flatten_unions(&mut self) {
-        let leaves_of = |id: NodeId| {
-            let (mut pending, mut seen, mut leaves) = (vec![id], HashSet::new(), Vec::new());
-            while let Some(next) = pending.pop() {
-                match &self.nodes[next].branches[..] {
-                    _ if !seen.insert(next) => {}
-                    [] => leaves.push(next),
-                    branches => pending.extend(branches.iter().rev()),
-                }
+        let mut unions = Vec::new();
+        for (id, node) in self.nodes.iter().enumerate() {
+            if !node.branches.is_empty() {
+                unions.push((id, self.leaves(id)));
             }
-            (id, leaves)
-        };
-        let unions: Vec<_> =
-            (0..self.nodes.len()).filter(|&id| !self.nodes[id].branches.is_empty()).map(leaves_of).collect();
+        }
         for (id, branches) in unions {
-            let kinds = branches.iter().fold(Kinds::default(), |kinds, &branch| kinds.with(self.nodes[branch].kinds));
+            let mut kinds = Kinds::default();
+            for &branch in &branches {
+                kinds = kinds.with(self.nodes[branch].kinds);
+            }
             self.nodes[id] = Node { kinds, branches, ..Node::default() };
         }
+    }
+
+    /// The nodes under a union that are not unions themselves, each once and in order.
+    fn leaves(&self, union: NodeId) -> Vec<NodeId> {
+        let mut leaves = Vec::new();
+        let mut seen = HashSet::new();
+        let mut pending = vec![union];
+        while let Some(id) = pending.pop() {
+            if !seen.insert(id) {
+                continue;
+            }
+            match &self.nodes[id].branches[..] {
+                [] => leaves.push(id),
+                branches => pending.extend(branches.iter().rev()),
+            }
+        }
+        leaves
     }
 }
 
@@ -195,7 +230,7 @@ impl Compiler<'_> {
         let mut node = Node {
             kinds: Kinds::of_schema(schema),
             constraints: Constraints::read(schema, &mut |pattern| self.pattern(pattern)),
-            width: width(schema.text("format")).filter(|_| self.checker.typed),
+            width: if self.checker.typed { width(schema.text("format")) } else { None },
             prefix: self.nodes(schema.at("prefixItems").items()),
             items: self.node(schema.at("items")),
             all_of: self.nodes(schema.at("allOf").items()),
@@ -208,15 +243,17 @@ impl Compiler<'_> {
             ..Node::default()
         };
         for (pattern, value) in schema.at("patternProperties").entries() {
-            let entry = self.pattern(pattern).map(|pattern| (pattern, self.node(value)));
-            node.patterns.extend(entry);
+            if let Some(regex) = self.pattern(pattern) {
+                node.patterns.push((regex, self.node(value)));
+            }
         }
         self.properties(schema, &mut node);
-        let is_overlaid =
-            node.patterns.len() > 1 || node.properties.iter().any(|p| node.matching(&p.name).next().is_some());
+        // The decoder checks each value against one schema only.
+        let key_may_have_two_schemas = node.patterns.len() > 1
+            || node.properties.iter().any(|property| node.matching(&property.name).next().is_some());
         node.streams = node.all_of.is_empty()
             && node.properties.len() <= 64
-            && !is_overlaid
+            && !key_may_have_two_schemas
             && !node.constraints.as_ref().is_some_and(|constraints| constraints.needs_whole_container());
         if node.constraints.is_none() && node.all_of.is_empty() {
             node.unconstrained = node.kinds;
@@ -231,34 +268,39 @@ impl Compiler<'_> {
         let required: Vec<_> = schema.at("required").items().iter().filter_map(Json::as_str).collect();
         let is_required: HashSet<_> = required.iter().copied().collect();
         let mut seen = HashSet::new();
-        let named = schema.at("properties").entries().iter().map(|(name, inner)| (name.as_ref(), Some(inner)));
-        for (name, inner) in
-            named.chain(required.iter().map(|name| (*name, None))).filter(|(name, _)| seen.insert(*name))
-        {
-            let id = inner.map_or_else(|| node.other_key(name).unwrap_or(ANY), |inner| self.node(inner));
-            let required = is_required.contains(name);
-            node.required |= u64::from(required).checked_shl(node.properties.len() as u32).unwrap_or(0);
-            let quoted = Json::from(name).to_text();
-            node.properties.push(Property {
-                name: name.to_owned(),
-                quoted,
-                spelling: spelling(name),
-                node: id,
-                required,
-            });
+        for (name, property) in schema.at("properties").entries() {
+            if seen.insert(name.as_ref()) {
+                let id = self.node(property);
+                node.add_property(name, id, is_required.contains(name.as_ref()));
+            }
+        }
+        // A key may be required without being described.
+        for name in required {
+            if seen.insert(name) {
+                let id = node.other_key(name).unwrap_or(ANY);
+                node.add_property(name, id, true);
+            }
         }
     }
 
     fn pattern(&mut self, pattern: &str) -> Option<Regex> {
-        Regex::new(pattern).inspect_err(|_| self.checker.bad_patterns.push(pattern.to_owned())).ok()
+        let regex = Regex::new(pattern).ok();
+        if regex.is_none() {
+            self.checker.bad_patterns.push(pattern.to_owned());
+        }
+        regex
     }
 }
 
-fn width(format: &str) -> Option<(i128, i128)> {
-    let signed = format.strip_prefix('u').is_none();
+/// Reads a `format` of schemars, such as `uint8` or `int`.
+fn width(format: &str) -> Option<IntegerWidth> {
     let bits = match format.trim_start_matches('u').strip_prefix("int")? {
         "" => usize::BITS,
         bits => bits.parse().ok().filter(|bits| (8..=64).contains(bits))?,
     };
-    Some(if signed { (-(1 << (bits - 1)), (1 << (bits - 1)) - 1) } else { (0, (1 << bits) - 1) })
+    if format.starts_with('u') {
+        Some(IntegerWidth { min: 0, max: (1 << bits) - 1 })
+    } else {
+        Some(IntegerWidth { min: -(1 << (bits - 1)), max: (1 << (bits - 1)) - 1 })
+    }
 }

@@ -35,7 +35,7 @@ impl Coercion<'_> {
             Json::Number(text) => self.of_number(node, text)?,
             Json::String(text) if text.trim_start().starts_with(['[', '{']) => {
                 let reading = lenient::read_encoded(text, self.leniency, repairs).ok()?;
-                return node.kinds.has(Kinds::of(&reading)).then_some(reading);
+                return if node.kinds.has(Kinds::of(&reading)) { Some(reading) } else { None };
             }
             Json::String(text) => (of_string(node, text.trim())?, Repair::QuotedScalar),
             _ => return None,
@@ -51,9 +51,12 @@ impl Coercion<'_> {
         if node.kinds.has(Kinds::INTEGER)
             && let Some(digits) = whole_number(text)
         {
-            return is_exact.then(|| (Json::Number(digits.into()), Repair::WholeNumber));
+            return if is_exact { Some((Json::Number(digits.into()), Repair::WholeNumber)) } else { None };
         }
-        (node.kinds.has(Kinds::STRING) && !is_rounded).then(|| (text.to_owned().into(), Repair::NumberAsText))
+        if node.kinds.has(Kinds::STRING) && !is_rounded {
+            return Some((text.to_owned().into(), Repair::NumberAsText));
+        }
+        None
     }
 
     fn is_list_of_one(&self, node: &Node, value: &Json<'_>) -> bool {
@@ -73,7 +76,10 @@ impl Coercion<'_> {
 
     /// Whether `value` is a word such as `"None"` that can only mean "no value" here.
     pub(super) fn means_no_value(&self, node: &Node, value: &Json<'_>) -> bool {
-        let Some(text) = value.as_str().filter(|text| is_no_value(text)) else { return false };
+        let Some(text) = value.as_str() else { return false };
+        if !is_no_value(text) {
+            return false;
+        }
         let could_be_text = |node: &Node| {
             node.kinds.has(Kinds::STRING)
                 && node.values().is_none_or(|values| spelled_like(values, text).next().is_some())
@@ -91,8 +97,9 @@ fn is_no_value(text: &str) -> bool {
 }
 
 fn of_string(node: &Node, text: &str) -> Option<OwnedJson> {
-    if let Some(value) = [false, true].into_iter().find(|value| text.eq_ignore_ascii_case(&value.to_string())) {
-        return node.kinds.has(Kinds::BOOLEAN).then_some(Json::Bool(value));
+    let is_true = text.eq_ignore_ascii_case("true");
+    if is_true || text.eq_ignore_ascii_case("false") {
+        return if node.kinds.has(Kinds::BOOLEAN) { Some(Json::Bool(is_true)) } else { None };
     }
     if !node.kinds.has(Kinds::NUMBER) || Lexer::new(text).number() != Ok(text) {
         return None;
@@ -102,7 +109,10 @@ fn of_string(node: &Node, text: &str) -> Option<OwnedJson> {
     }
     // In much of the world "1.000" is a thousand.
     let may_be_grouped = text.split_once('.').is_some_and(|(whole, fraction)| whole.len() <= 4 && fraction.len() == 3);
-    whole_number(text).filter(|_| !may_be_grouped).map(|digits| Json::Number(digits.into()))
+    if may_be_grouped {
+        return None;
+    }
+    Some(Json::Number(whole_number(text)?.into()))
 }
 
 fn spelled_like<'v>(values: &'v [OwnedJson], text: &str) -> impl Iterator<Item = &'v OwnedJson> {

@@ -9,30 +9,31 @@ use super::faults::listed;
 use super::kinds::Kinds;
 use crate::json::{Json, Num, OwnedJson, clip};
 
+/// How many characters, items or keys are allowed.
 #[derive(Clone, Copy, Default)]
 pub(super) struct CountRange {
-    least: u64,
-    most: Option<u64>,
+    min: u64,
+    max: Option<u64>,
 }
 
 impl CountRange {
-    fn read(schema: &OwnedJson, least: &str, most: &str) -> Self {
-        Self { least: schema.at(least).as_u64().unwrap_or(0), most: schema.at(most).as_u64() }
+    fn read(schema: &OwnedJson, min: &str, max: &str) -> Self {
+        Self { min: schema.at(min).as_u64().unwrap_or(0), max: schema.at(max).as_u64() }
     }
 
     #[inline]
-    pub(super) fn holds(self, count: usize) -> bool {
-        count as u64 >= self.least && self.most.is_none_or(|most| count as u64 <= most)
+    pub(super) fn contains(self, count: usize) -> bool {
+        count as u64 >= self.min && self.max.is_none_or(|max| count as u64 <= max)
     }
 
     fn words(self, unit: &str) -> Option<String> {
         let counted = |count: u64| format!("{count} {unit}{}", if count == 1 { "" } else { "s" });
-        Some(match (self.least, self.most) {
+        Some(match (self.min, self.max) {
             (0, None) => return None,
-            (least, None) => format!("with at least {}", counted(least)),
-            (least, Some(most)) if least == most => format!("with exactly {}", counted(most)),
-            (0, Some(most)) => format!("with at most {}", counted(most)),
-            (least, Some(most)) => format!("with {least} to {}", counted(most)),
+            (min, None) => format!("with at least {}", counted(min)),
+            (min, Some(max)) if min == max => format!("with exactly {}", counted(max)),
+            (0, Some(max)) => format!("with at most {}", counted(max)),
+            (min, Some(max)) => format!("with {min} to {}", counted(max)),
         })
     }
 }
@@ -41,9 +42,9 @@ impl CountRange {
 pub(super) struct Constraints {
     minimum: Option<Num>,
     maximum: Option<Num>,
-    above: Option<Num>,
-    below: Option<Num>,
-    step: Option<Num>,
+    exclusive_minimum: Option<Num>,
+    exclusive_maximum: Option<Num>,
+    multiple_of: Option<Num>,
     characters: CountRange,
     pattern: Option<Regex>,
     pub(super) items: CountRange,
@@ -72,25 +73,27 @@ const KEYWORDS: [&str; 15] = [
 
 impl Constraints {
     pub(super) fn read(schema: &OwnedJson, compile: &mut dyn FnMut(&str) -> Option<Regex>) -> Option<Box<Self>> {
+        if !KEYWORDS.iter().any(|keyword| schema.has(keyword)) {
+            return None;
+        }
         let mut values = schema.get("enum").map(|values| values.items().to_vec());
         if let Some(only) = schema.get("const") {
-            values.get_or_insert_with(|| vec![only.clone()]).retain(|value| value.canonical() == only.canonical());
+            let allowed = values.get_or_insert_with(|| vec![only.clone()]);
+            allowed.retain(|value| value.canonical() == only.canonical());
         }
-        KEYWORDS.iter().any(|keyword| schema.has(keyword)).then(|| {
-            Box::new(Self {
-                minimum: schema.at("minimum").as_num(),
-                maximum: schema.at("maximum").as_num(),
-                above: schema.at("exclusiveMinimum").as_num(),
-                below: schema.at("exclusiveMaximum").as_num(),
-                step: schema.at("multipleOf").as_num().filter(|step| *step > Num::Int(0)),
-                characters: CountRange::read(schema, "minLength", "maxLength"),
-                pattern: schema.at("pattern").as_str().and_then(compile),
-                items: CountRange::read(schema, "minItems", "maxItems"),
-                keys: CountRange::read(schema, "minProperties", "maxProperties"),
-                unique: schema.at("uniqueItems") == &Json::Bool(true),
-                values,
-            })
-        })
+        Some(Box::new(Self {
+            minimum: schema.at("minimum").as_num(),
+            maximum: schema.at("maximum").as_num(),
+            exclusive_minimum: schema.at("exclusiveMinimum").as_num(),
+            exclusive_maximum: schema.at("exclusiveMaximum").as_num(),
+            multiple_of: schema.at("multipleOf").as_num().filter(|multiple_of| *multiple_of > Num::Int(0)),
+            characters: CountRange::read(schema, "minLength", "maxLength"),
+            pattern: schema.at("pattern").as_str().and_then(compile),
+            items: CountRange::read(schema, "minItems", "maxItems"),
+            keys: CountRange::read(schema, "minProperties", "maxProperties"),
+            unique: schema.at("uniqueItems") == &Json::Bool(true),
+            values,
+        }))
     }
 
     /// Whether a list or object can only be judged whole, rather than as it streams by.
@@ -105,20 +108,23 @@ impl Constraints {
             Some(Num::Int(bound)) => Some(bound.clamp(i64::MIN.into(), i64::MAX.into()) as i64),
             Some(Num::Float(_)) => None,
         };
-        let is_plain = self.above.is_none() && self.below.is_none() && self.step.is_none() && self.values.is_none();
+        let is_plain = self.exclusive_minimum.is_none()
+            && self.exclusive_maximum.is_none()
+            && self.multiple_of.is_none()
+            && self.values.is_none();
         match (whole(self.minimum, i64::MIN), whole(self.maximum, i64::MAX)) {
-            (Some(least), Some(most)) if is_plain => least..most.saturating_add(1),
+            (Some(min), Some(max)) if is_plain => min..max.saturating_add(1),
             _ => 0..0,
         }
     }
 
     #[inline]
     pub(super) fn allows_number(&self, number: Num) -> bool {
-        self.minimum.is_none_or(|least| number >= least)
-            && self.maximum.is_none_or(|most| number <= most)
-            && self.above.is_none_or(|bound| number > bound)
-            && self.below.is_none_or(|bound| number < bound)
-            && self.step.is_none_or(|step| number.is_multiple_of(step))
+        self.minimum.is_none_or(|min| number >= min)
+            && self.maximum.is_none_or(|max| number <= max)
+            && self.exclusive_minimum.is_none_or(|bound| number > bound)
+            && self.exclusive_maximum.is_none_or(|bound| number < bound)
+            && self.multiple_of.is_none_or(|multiple_of| number.is_multiple_of(multiple_of))
             && self.values.as_ref().is_none_or(|values| values.iter().any(|value| value.as_num() == Some(number)))
     }
 
@@ -128,8 +134,8 @@ impl Constraints {
 
     /// Whether a string's length and pattern are right.
     pub(super) fn allows_form(&self, text: &str) -> bool {
-        let is_unbounded = self.characters.least == 0 && self.characters.most.is_none();
-        (is_unbounded || self.characters.holds(text.chars().count()))
+        let is_unbounded = self.characters.min == 0 && self.characters.max.is_none();
+        (is_unbounded || self.characters.contains(text.chars().count()))
             && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(text))
     }
 
@@ -137,8 +143,8 @@ impl Constraints {
         let fits = match value {
             Json::Number(text) => return self.allows_number(Num::parse(text)),
             Json::String(text) => return self.allows_string(text),
-            Json::Array(items) => self.items.holds(items.len()) && !(self.unique && has_repeat(items)),
-            Json::Object(entries) => self.keys.holds(entries.len()),
+            Json::Array(items) => self.items.contains(items.len()) && !(self.unique && has_repeat(items)),
+            Json::Object(entries) => self.keys.contains(entries.len()),
             _ => true,
         };
         let is_listed = |values: &Vec<OwnedJson>| {
@@ -156,23 +162,40 @@ impl Constraints {
 
     /// What is asked of a value of one of `kinds`, such as `from 1 to 100`.
     pub(super) fn words(&self, kinds: Kinds) -> Vec<String> {
-        let range = match (self.minimum, self.maximum) {
-            (Some(least), Some(most)) => Some(format!("from {least} to {most}")),
-            (Some(least), None) => Some(format!("of at least {least}")),
-            (None, most) => most.map(|most| format!("of at most {most}")),
-        };
-        let all = [
-            (Kinds::NUMBER, range),
-            (Kinds::NUMBER, self.above.map(|bound| format!("above {bound}"))),
-            (Kinds::NUMBER, self.below.map(|bound| format!("below {bound}"))),
-            (Kinds::NUMBER, self.step.map(|step| format!("divisible by {step}"))),
-            (Kinds::STRING, self.characters.words("character")),
-            (Kinds::STRING, self.pattern.as_ref().map(|pattern| format!("matching {}", clip(pattern.as_str(), 120)))),
-            (Kinds::ARRAY, self.items.words("item")),
-            (Kinds::ARRAY, self.unique.then(|| "without repeats".into())),
-            (Kinds::OBJECT, self.keys.words("key")),
-        ];
-        all.into_iter().filter(|(applies, _)| kinds.has(*applies)).filter_map(|(_, words)| words).collect()
+        let mut words = Vec::new();
+        if kinds.has(Kinds::NUMBER) {
+            match (self.minimum, self.maximum) {
+                (Some(min), Some(max)) => words.push(format!("from {min} to {max}")),
+                (Some(min), None) => words.push(format!("of at least {min}")),
+                (None, Some(max)) => words.push(format!("of at most {max}")),
+                (None, None) => {}
+            }
+            if let Some(bound) = self.exclusive_minimum {
+                words.push(format!("above {bound}"));
+            }
+            if let Some(bound) = self.exclusive_maximum {
+                words.push(format!("below {bound}"));
+            }
+            if let Some(multiple_of) = self.multiple_of {
+                words.push(format!("divisible by {multiple_of}"));
+            }
+        }
+        if kinds.has(Kinds::STRING) {
+            words.extend(self.characters.words("character"));
+            if let Some(pattern) = &self.pattern {
+                words.push(format!("matching {}", clip(pattern.as_str(), 120)));
+            }
+        }
+        if kinds.has(Kinds::ARRAY) {
+            words.extend(self.items.words("item"));
+            if self.unique {
+                words.push("without repeats".into());
+            }
+        }
+        if kinds.has(Kinds::OBJECT) {
+            words.extend(self.keys.words("key"));
+        }
+        words
     }
 }
 

@@ -36,23 +36,33 @@ impl Faults {
         if self.count > self.shown {
             _ = write!(self.text, "\n- and {} more", self.count - self.shown);
         }
-        (self.count > 0).then_some(self.text)
+        if self.count > 0 { Some(self.text) } else { None }
     }
 }
 
+/// A path such as `stops[2].city`. A long one keeps only its start and its end.
 fn path_words(path: &[PathSegment<'_>]) -> String {
+    const KEPT_AT_START: usize = 6;
+    const KEPT_AT_END: usize = 4;
     let is_plain = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-$@".contains(c));
     let mut words = String::new();
     for (position, segment) in path.iter().enumerate() {
-        let is_middle = position >= 6 && position + 4 < path.len();
-        _ = match segment {
-            _ if is_middle => write!(words, "{}", if position == 6 { "…" } else { "" }),
-            PathSegment::Index(index) => write!(words, "[{index}]"),
-            PathSegment::Key(key) if is_plain(key) => {
-                write!(words, "{}{}", if position == 0 { "" } else { "." }, clip(key, 48))
+        if position >= KEPT_AT_START && position + KEPT_AT_END < path.len() {
+            if position == KEPT_AT_START {
+                words.push('…');
             }
-            PathSegment::Key(key) => write!(words, "[{}]", quoted(key)),
-        };
+            continue;
+        }
+        match segment {
+            PathSegment::Index(index) => words += &format!("[{index}]"),
+            PathSegment::Key(key) if is_plain(key) => {
+                if position > 0 {
+                    words.push('.');
+                }
+                words += &clip(key, 48);
+            }
+            PathSegment::Key(key) => words += &format!("[{}]", quoted(key)),
+        }
     }
     if words.is_empty() { "(root)".into() } else { words }
 }
@@ -64,7 +74,9 @@ pub(super) fn listed(words: impl Iterator<Item = String>) -> String {
         if out.len() > 240 {
             return out + ", …";
         }
-        out += if out.is_empty() { "" } else { ", " };
+        if !out.is_empty() {
+            out += ", ";
+        }
         out += &word;
     }
     out
@@ -78,21 +90,31 @@ pub(crate) fn rejection(text: &str, offset: usize, message: &str) -> String {
 }
 
 fn path_at(text: &str, offset: usize) -> Vec<PathSegment<'_>> {
-    let (mut lexer, mut path) = (Lexer::new(text), Vec::new());
-    while let Some(byte) = lexer.peek().filter(|_| lexer.at < offset) {
+    let mut lexer = Lexer::new(text);
+    // A segment for each open container, which for an object is `None` until its first key.
+    let mut path = Vec::new();
+    while let Some(byte) = lexer.peek()
+        && lexer.at < offset
+    {
         if byte == b'"' {
             let Ok(string) = lexer.string() else { break };
-            if let (true, Some(segment)) = (lexer.eat(b':'), path.last_mut()) {
+            if lexer.eat(b':')
+                && let Some(segment) = path.last_mut()
+            {
                 *segment = Some(PathSegment::Key(string));
             }
             continue;
         }
         lexer.at += 1;
-        match (byte, path.last_mut()) {
-            (b'{', _) => path.push(None),
-            (b'[', _) => path.push(Some(PathSegment::Index(0))),
-            (b'}' | b']', _) => _ = path.pop(),
-            (b',', Some(Some(PathSegment::Index(index)))) => *index += 1,
+        match byte {
+            b'{' => path.push(None),
+            b'[' => path.push(Some(PathSegment::Index(0))),
+            b'}' | b']' => _ = path.pop(),
+            b',' => {
+                if let Some(Some(PathSegment::Index(index))) = path.last_mut() {
+                    *index += 1;
+                }
+            }
             _ => {}
         }
     }

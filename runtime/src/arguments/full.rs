@@ -25,7 +25,8 @@ impl FullValidator {
 
     /// A line for each fault.
     pub(crate) fn faults(&self, value: &Json<'_>) -> Option<String> {
-        let (instance, mut faults) = (value.to_value(), Faults::default());
+        let instance = value.to_value();
+        let mut faults = Faults::default();
         for error in self.0.iter_errors(&instance) {
             let segment = |segment: &str| match segment.parse() {
                 Ok(index) => PathSegment::Index(index),

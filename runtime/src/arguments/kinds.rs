@@ -6,7 +6,16 @@ use crate::schema::{has_type, is_never};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Kinds(u8);
 
+/// A value of the `type` keyword.
+struct JsonType {
+    kinds: Kinds,
+    name: &'static str,
+    /// How a refusal says it.
+    words: &'static str,
+}
+
 impl Kinds {
+    pub(super) const NONE: Self = Self(0);
     pub(super) const NULL: Self = Self(1);
     pub(super) const BOOLEAN: Self = Self(2);
     pub(super) const INTEGER: Self = Self(4);
@@ -15,29 +24,40 @@ impl Kinds {
     pub(super) const STRING: Self = Self(16);
     pub(super) const ARRAY: Self = Self(32);
     pub(super) const OBJECT: Self = Self(64);
-    pub(super) const NUMBER: Self = Self(12);
+    pub(super) const NUMBER: Self = Self(Self::INTEGER.0 | Self::FLOAT.0);
     pub(super) const ANY: Self = Self(127);
 
-    const NAMED: [(Self, &'static str, &'static str); 7] = [
-        (Self::OBJECT, "object", "an object"),
-        (Self::ARRAY, "array", "an array"),
-        (Self::STRING, "string", "a string"),
-        (Self::NUMBER, "number", "a number"),
-        (Self::INTEGER, "integer", "an integer"),
-        (Self::BOOLEAN, "boolean", "a boolean"),
-        (Self::NULL, "null", "null"),
+    const TYPES: [JsonType; 7] = [
+        JsonType { kinds: Self::OBJECT, name: "object", words: "an object" },
+        JsonType { kinds: Self::ARRAY, name: "array", words: "an array" },
+        JsonType { kinds: Self::STRING, name: "string", words: "a string" },
+        JsonType { kinds: Self::NUMBER, name: "number", words: "a number" },
+        JsonType { kinds: Self::INTEGER, name: "integer", words: "an integer" },
+        JsonType { kinds: Self::BOOLEAN, name: "boolean", words: "a boolean" },
+        JsonType { kinds: Self::NULL, name: "null", words: "null" },
     ];
 
     pub(super) fn of_schema(schema: &OwnedJson) -> Self {
         if is_never(schema) {
-            return Self::default();
+            return Self::NONE;
         }
-        let named = Self::NAMED.iter().filter(|(_, name, _)| has_type(schema, name));
-        let listed = schema.at("enum").items().iter().chain(schema.get("const")).map(|value| match Self::of(value) {
-            Self::FLOAT => Self::NUMBER,
-            kind => kind,
-        });
-        named.map(|(kinds, ..)| *kinds).reduce(Self::with).or_else(|| listed.reduce(Self::with)).unwrap_or(Self::ANY)
+        let mut kinds = Self::NONE;
+        for json_type in Self::TYPES {
+            if has_type(schema, json_type.name) {
+                kinds = kinds.with(json_type.kinds);
+            }
+        }
+        if kinds != Self::NONE {
+            return kinds;
+        }
+        // Without a `type`, the listed values say what is allowed.
+        for value in schema.at("enum").items().iter().chain(schema.get("const")) {
+            kinds = kinds.with(match Self::of(value) {
+                Self::FLOAT => Self::NUMBER,
+                kind => kind,
+            });
+        }
+        if kinds == Self::NONE { Self::ANY } else { kinds }
     }
 
     pub(super) fn of(value: &Json<'_>) -> Self {
@@ -67,7 +87,14 @@ impl Kinds {
     }
 
     pub(super) fn words(self) -> Vec<&'static str> {
-        let is_named = |kinds: Self| self.0 & kinds.0 == kinds.0 && !(kinds == Self::INTEGER && self.has(Self::FLOAT));
-        Self::NAMED.iter().filter(|(kinds, ..)| is_named(*kinds)).map(|(.., words)| *words).collect()
+        let mut words = Vec::new();
+        for json_type in Self::TYPES {
+            let is_included = self.with(json_type.kinds) == self;
+            let is_said_by_number = json_type.kinds == Self::INTEGER && self.has(Self::FLOAT);
+            if is_included && !is_said_by_number {
+                words.push(json_type.words);
+            }
+        }
+        words
     }
 }

@@ -79,6 +79,8 @@ impl Repairs {
     }
 
     pub(crate) fn absorb(&mut self, other: Self) {
-        other.0.into_iter().for_each(|repair| self.note(repair));
+        for repair in other.0 {
+            self.note(repair);
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::alias::{self, Trial};
 use super::checker::Checker;
-use super::lenient::{self, Leniency, Unreadable};
+use super::lenient::{self, Leniency};
 use super::mend::{Aliases, MendOptions, Mender, Tolerance};
 use super::repair::{Repair, Repairs};
 use super::rules::ArgumentRules;
@@ -32,16 +32,20 @@ pub(crate) struct Review<'a> {
     pub(crate) refusal: Option<String>,
 }
 
+impl Review<'_> {
+    fn unreadable(reason: &str) -> Self {
+        Self { value: object! {}, changed: true, repairs: Vec::new(), refusal: Some(format!(" {reason}")) }
+    }
+}
+
 impl Reviewer<'_> {
     pub(crate) fn review<'a>(&self, text: &'a str) -> Review<'a> {
-        let unread = |words: String| Review {
-            value: object! {},
-            changed: true,
-            repairs: Vec::new(),
-            refusal: Some(format!(" {words}")),
-        };
         if text.len() > self.rules.byte_limit() {
-            return unread(format!("they are {} bytes long, and the limit is {}", text.len(), self.rules.byte_limit()));
+            return Review::unreadable(&format!(
+                "they are {} bytes long, and the limit is {}",
+                text.len(),
+                self.rules.byte_limit()
+            ));
         }
         let leniency = Leniency {
             repair: self.rules.repairs(),
@@ -50,31 +54,32 @@ impl Reviewer<'_> {
         };
         let mut repairs = Repairs::default();
         let read = read_object(text, leniency, &mut repairs);
-        if self.checker.takes_nothing(self.rules.is_open())
-            && !read.as_ref().is_ok_and(|value| value.entries().is_empty())
-        {
+        let is_empty_object = read.as_ref().is_ok_and(|value| value.entries().is_empty());
+        if self.checker.takes_nothing(self.rules.is_open()) && !is_empty_object {
             return Review { value: object! {}, changed: true, repairs: vec![Repair::Ignored], refusal: None };
         }
         let mut value = match read {
             Ok(value) => value,
-            Err(words) => return unread(words),
+            Err(words) => return Review::unreadable(&words),
         };
-        let coerce = self.rules.coerces();
-        let inner = Leniency { unclosed_root: false, ..leniency };
-        Unwrapper { checker: self.checker, tool: self.tool, coerce, leniency: inner }.unwrap(&mut value, &mut repairs);
+        let unwrapper = Unwrapper {
+            checker: self.checker,
+            tool: self.tool,
+            coerce: self.rules.coerces(),
+            leniency: Leniency { unclosed_root: false, ..leniency },
+        };
+        unwrapper.unwrap(&mut value, &mut repairs);
         let refusal = self.mend(&mut value, leniency, &mut repairs);
         Review { value, changed: !repairs.0.is_empty(), repairs: repairs.0, refusal }
     }
 
+    /// Makes `value` fit the schema, or gives the faults that remain.
     fn mend(&self, value: &mut Json<'_>, leniency: Leniency, repairs: &mut Repairs) -> Option<String> {
         /// An alias may hold an object with aliases of its own, which only the next round can see.
         const ROUNDS: usize = 4;
-        let root = self.checker.root;
-        let objects = || self.checker.node(root).branches.iter().copied().chain([root]);
-        let declared =
-            self.aliases.iter().flat_map(|(alias, name)| objects().map(|id| ((id, alias.clone()), name.clone())));
-        let mut aliases: Aliases = declared.collect();
-        for round in 1.. {
+        let mut aliases = self.declared_aliases();
+        let mut round = 1;
+        loop {
             let options = MendOptions {
                 checker: self.checker,
                 aliases: &aliases,
@@ -83,17 +88,33 @@ impl Reviewer<'_> {
                 parsed: self.parsed,
                 leniency,
             };
-            let mender = Mender::run(options, root, value);
+            let mender = Mender::run(options, self.checker.root, value);
             repairs.absorb(mender.repairs);
-            let trial = self.trial.filter(|_| round < ROUNDS && !mender.unknown_keys.is_empty());
-            let found =
-                trial.map(|trial| alias::discover(options, value, &mender.unknown_keys, trial)).unwrap_or_default();
+            let found = match self.trial {
+                Some(trial) if round < ROUNDS && !mender.unknown_keys.is_empty() => {
+                    alias::discover(options, value, &mender.unknown_keys, trial)
+                }
+                _ => Aliases::new(),
+            };
             if found.is_empty() {
                 return mender.faults.into_words();
             }
             aliases.extend(found);
+            round += 1;
         }
-        None
+    }
+
+    /// The aliases from `#[arg]`, which hold for the root and for each of its branches.
+    fn declared_aliases(&self) -> Aliases {
+        let root = self.checker.root;
+        let mut aliases = Aliases::new();
+        for (alias, name) in self.aliases {
+            aliases.insert((root, alias.clone()), name.clone());
+            for &branch in &self.checker.node(root).branches {
+                aliases.insert((branch, alias.clone()), name.clone());
+            }
+        }
+        aliases
     }
 }
 
@@ -103,14 +124,15 @@ fn read_object<'a>(text: &'a str, leniency: Leniency, repairs: &mut Repairs) -> 
         repairs.note(Repair::Empty);
         return Ok(object! {});
     }
-    // Encoded twice, and without the outer quotes.
-    let unquoted = (leniency.repair && text.trim_start().starts_with("{\\\"")).then(|| format!("\"{}\"", text.trim()));
-    let decoded = unquoted.and_then(|quoted| Json::parse(&quoted).ok().map(Json::into_owned));
-    match decoded
-        .map_or_else(|| lenient::read(text, leniency, repairs), Ok)
-        .map_err(|why: Unreadable| why.words(text, leniency.depth))?
+    let value = if leniency.repair
+        && let Some(string) = read_unquoted_string(text)
     {
-        value @ Json::Object(_) => Ok(value),
+        string
+    } else {
+        lenient::read(text, leniency, repairs).map_err(|why| why.words(text, leniency.depth))?
+    };
+    match value {
+        Json::Object(_) => Ok(value),
         Json::Null if leniency.repair => {
             repairs.note(Repair::Empty);
             Ok(object! {})
@@ -124,16 +146,27 @@ fn read_object<'a>(text: &'a str, leniency: Leniency, repairs: &mut Repairs) -> 
     }
 }
 
+/// Reads an object that was encoded twice and lost its outer quotes, such as `{\"a\": 1}`, as the string that it was.
+fn read_unquoted_string(text: &str) -> Option<Json<'static>> {
+    let text = text.trim();
+    if !text.starts_with("{\\\"") {
+        return None;
+    }
+    let quoted = format!("\"{text}\"");
+    Json::parse(&quoted).ok().map(Json::into_owned)
+}
+
 /// What history keeps of arguments that no tool looked at: `None` when `text` is a valid object as it is.
 pub(crate) fn as_object_text(text: &str) -> Option<(String, Vec<Repair>)> {
     let rules = ArgumentRules::new();
     let leniency = Leniency { repair: true, unclosed_root: false, depth: rules.depth_limit() };
     let mut repairs = Repairs::default();
-    let read = (text.len() <= rules.byte_limit()).then(|| read_object(text, leniency, &mut repairs).ok()).flatten();
-    read.map_or_else(
-        || Some(("{}".into(), Vec::new())),
-        |value| (!repairs.0.is_empty()).then(|| (value.to_text(), repairs.0)),
-    )
+    if text.len() <= rules.byte_limit()
+        && let Ok(value) = read_object(text, leniency, &mut repairs)
+    {
+        return if repairs.0.is_empty() { None } else { Some((value.to_text(), repairs.0)) };
+    }
+    Some(("{}".into(), Vec::new()))
 }
 
 /// A line for each way in which a tool's output breaks its schema.

@@ -1,15 +1,21 @@
 //! Names that differ only in how they are written, and names that are merely close.
 
+const MIN_SIMILARITY: f64 = 0.6;
+
 /// A name without its case and word separators: `maxResults`, `MAX_RESULTS` and `max-results` are one spelling.
 ///
 /// A sign, or a separator between digits, carries meaning and stays.
 pub(super) fn spelling(name: &str) -> String {
     let mut out = String::with_capacity(name.len());
-    let (mut characters, mut before) = (name.trim().chars().peekable(), None::<char>);
+    let mut characters = name.trim().chars().peekable();
+    let mut before: Option<char> = None;
     while let Some(character) = characters.next() {
-        let is_between_words = before.zip(characters.peek()).is_some_and(|(left, &right)| {
-            left.is_alphanumeric() && right.is_alphanumeric() && !(left.is_numeric() && right.is_numeric())
-        });
+        let is_between_words = match (before, characters.peek()) {
+            (Some(left), Some(right)) => {
+                left.is_alphanumeric() && right.is_alphanumeric() && !(left.is_numeric() && right.is_numeric())
+            }
+            _ => false,
+        };
         if !(is_between_words && matches!(character, '_' | '-' | ' ')) {
             out.extend(character.to_lowercase());
         }
@@ -21,7 +27,8 @@ pub(super) fn spelling(name: &str) -> String {
 /// The only item, if there is exactly one.
 pub(super) fn sole<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
     let mut items = items.into_iter();
-    items.next().filter(|_| items.next().is_none())
+    let first = items.next()?;
+    if items.next().is_none() { Some(first) } else { None }
 }
 
 /// The name that `given` was most likely meant to be, if any is close.
@@ -30,11 +37,17 @@ pub(crate) fn nearest<'n>(given: &str, names: impl IntoIterator<Item = &'n str>)
         return None;
     }
     let given = spelling(given);
-    let likeness = |name: &str| {
-        let name = spelling(name);
-        let contains = name.len().min(given.len()) >= 3 && (name.contains(&given) || given.contains(&name));
-        strsim::normalized_damerau_levenshtein(&name, &given).max(if contains { 0.6 } else { 0.0 })
-    };
-    let close = names.into_iter().map(|name| (likeness(name), name)).filter(|(score, _)| *score >= 0.6);
-    close.min_by(|left, right| right.0.total_cmp(&left.0).then(left.1.cmp(right.1))).map(|(_, name)| name)
+    let scored = names.into_iter().map(|name| (similarity(&spelling(name), &given), name));
+    let close = scored.filter(|(score, _)| *score >= MIN_SIMILARITY);
+    // The highest score, and among equals the first in the alphabet.
+    let (_, name) = close
+        .min_by(|(left_score, left), (right_score, right)| right_score.total_cmp(left_score).then(left.cmp(right)))?;
+    Some(name)
+}
+
+/// From 0 to 1. A name that contains the other is always close enough.
+fn similarity(left: &str, right: &str) -> f64 {
+    let score = strsim::normalized_damerau_levenshtein(left, right);
+    let one_contains_other = left.len().min(right.len()) >= 3 && (left.contains(right) || right.contains(left));
+    if one_contains_other { score.max(MIN_SIMILARITY) } else { score }
 }

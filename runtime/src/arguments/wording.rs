@@ -7,32 +7,55 @@ use super::spelling::nearest;
 use crate::json::{Json, clip, quoted};
 
 pub(super) fn expected(checker: &Checker, node: &Node) -> String {
-    let one = |node: &Node| {
-        if let Some(values) = node.constraints.as_ref().and_then(|constraints| constraints.value_words()) {
-            return values;
-        }
-        let mut kinds = match node.kinds {
-            Kinds::ANY => vec!["a value"],
-            kinds => kinds.words(),
-        };
-        let or_null =
-            if kinds.len() > 1 && node.kinds.has(Kinds::NULL) { kinds.pop().map(|_| " or null") } else { None };
-        let mut details =
-            node.constraints.as_ref().map(|constraints| constraints.words(node.kinds)).unwrap_or_default();
-        let key_words = |property: &super::checker::Property| match checker.node(property.node).tag() {
-            Some(tag) => format!("{} = {}", property.name, quoted(tag)),
-            None => property.name.clone(),
-        };
-        let keys = listed(node.properties.iter().filter(|property| property.required).map(key_words));
-        details.extend((!keys.is_empty()).then(|| format!("{{{keys}}}")));
-        match kinds.join(" or ") {
-            kinds if kinds.is_empty() => "no value".into(),
-            kinds if details.is_empty() => kinds + or_null.unwrap_or_default(),
-            kinds => format!("{kinds} {}{}", details.join(", "), or_null.unwrap_or_default()),
-        }
-    };
-    let choices: Vec<_> = checker.choices(node).take(24).map(one).collect();
+    let choices: Vec<_> = checker.choices(node).take(24).map(|choice| expected_choice(checker, choice)).collect();
     clip(&choices.join(" or "), 320).into_owned()
+}
+
+/// What a node that is not a union takes, such as `an integer from 1 to 100 or null`.
+fn expected_choice(checker: &Checker, node: &Node) -> String {
+    if let Some(constraints) = &node.constraints
+        && let Some(values) = constraints.value_words()
+    {
+        return values;
+    }
+    let mut kinds = match node.kinds {
+        Kinds::ANY => vec!["a value"],
+        kinds => kinds.words(),
+    };
+    if kinds.is_empty() {
+        return "no value".into();
+    }
+    // Null is the last kind, and moves behind the details since they do not apply to it.
+    let or_null = kinds.len() > 1 && node.kinds.has(Kinds::NULL);
+    if or_null {
+        kinds.pop();
+    }
+    let mut details = match &node.constraints {
+        Some(constraints) => constraints.words(node.kinds),
+        None => Vec::new(),
+    };
+    let keys = required_keys(checker, node);
+    if !keys.is_empty() {
+        details.push(format!("{{{keys}}}"));
+    }
+
+    let mut words = kinds.join(" or ");
+    if !details.is_empty() {
+        words.push(' ');
+        words += &details.join(", ");
+    }
+    if or_null {
+        words += " or null";
+    }
+    words
+}
+
+fn required_keys(checker: &Checker, node: &Node) -> String {
+    let required = node.properties.iter().filter(|property| property.required);
+    listed(required.map(|property| match checker.node(property.node).tag() {
+        Some(tag) => format!("{} = {}", property.name, quoted(tag)),
+        None => property.name.clone(),
+    }))
 }
 
 pub(super) fn got(value: &Json<'_>) -> String {
@@ -58,8 +81,10 @@ pub(super) fn unknown_key(node: &Node, key: &str, is_present: impl Fn(&str) -> b
         return format!("unknown key; did you mean {}?", quoted(name));
     }
     let patterns = node.patterns.iter().map(|(pattern, _)| format!("any matching {}", pattern.as_str()));
-    match listed(names().map(str::to_owned).chain(patterns)) {
-        keys if keys.is_empty() => "unknown key; no keys are allowed here".into(),
-        keys => format!("unknown key; the keys are {keys}"),
+    let keys = listed(names().map(str::to_owned).chain(patterns));
+    if keys.is_empty() {
+        "unknown key; no keys are allowed here".into()
+    } else {
+        format!("unknown key; the keys are {keys}")
     }
 }

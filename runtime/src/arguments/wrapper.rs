@@ -26,7 +26,7 @@ impl Unwrapper<'_> {
                 Json::String(text) if self.coerce => lenient::read_encoded(text, self.leniency, &mut own).ok(),
                 _ => None,
             };
-            let Some(inner) = inner.filter(Json::is_object) else { return };
+            let Some(inner @ Json::Object(_)) = inner else { return };
             *value = inner;
             repairs.absorb(own);
             repairs.note(Repair::Wrapper);
@@ -56,6 +56,6 @@ impl Unwrapper<'_> {
         let is_declared =
             key == ROOT_WRAPPER && !root.branches.is_empty() && !self.checker.choices(root).any(fits_as_it_is);
         let is_invented = self.coerce && !is_parameter && (WRAPPERS.contains(&wanted.as_str()) || key == self.tool);
-        (is_declared || is_invented).then_some(key)
+        if is_declared || is_invented { Some(key) } else { None }
     }
 }

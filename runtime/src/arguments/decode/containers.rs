@@ -22,6 +22,7 @@ impl<'d, 'de> Items<'d, 'de> {
         Ok(Self { decoder, node, count: 0, ended: false })
     }
 
+    /// Points the decoder at the schema of the next item; false when there is none.
     #[inline]
     fn next(&mut self) -> Result<bool> {
         self.ended = self.ended || !self.decoder.lexer.more(self.count == 0, b']')?;
@@ -36,7 +37,7 @@ impl<'d, 'de> Items<'d, 'de> {
     pub(super) fn close(mut self) -> Result<()> {
         self.decoder.depth_left += 1;
         let fits = !self.next()?
-            && self.node.constraints.as_ref().is_none_or(|constraints| constraints.items.holds(self.count));
+            && self.node.constraints.as_ref().is_none_or(|constraints| constraints.items.contains(self.count));
         if fits { Ok(()) } else { Err(DecodeError::UNFIT) }
     }
 }
@@ -59,7 +60,7 @@ pub(super) struct Members<'d, 'de> {
     /// A bit for each property that came.
     seen: u64,
     /// The property after the last one that came, which most likely comes next.
-    guess: usize,
+    likely_next: usize,
     /// Boxed to keep the common case, a struct, small.
     #[expect(clippy::box_collection)]
     other_keys: Option<Box<HashSet<Cow<'de, str>>>>,
@@ -70,7 +71,7 @@ impl<'d, 'de> Members<'d, 'de> {
     pub(super) fn open(decoder: &'d mut Decoder<'de>) -> Result<Self> {
         let node = decoder.open(b'{', Kinds::OBJECT)?;
         let hidden = std::mem::take(&mut decoder.hidden);
-        Ok(Self { decoder, node, hidden, count: 0, ended: false, seen: 0, guess: 0, other_keys: None })
+        Ok(Self { decoder, node, hidden, count: 0, ended: false, seen: 0, likely_next: 0, other_keys: None })
     }
 
     /// Passes the next key, and points the decoder at the schema of its value.
@@ -83,31 +84,34 @@ impl<'d, 'de> Members<'d, 'de> {
         self.count += 1;
         let lexer = &mut self.decoder.lexer;
         lexer.peek();
-        match self.node.properties.get(self.guess) {
+        match self.node.properties.get(self.likely_next) {
             Some(property) if lexer.eat_word(&property.quoted) => {
                 lexer.expect(b':')?;
-                self.enter(self.guess).map(|()| Some(Cow::Borrowed(&*property.name)))
+                self.enter(self.likely_next)?;
+                Ok(Some(Cow::Borrowed(&property.name)))
             }
-            _ => self.unexpected(),
+            _ => self.unpredicted_key(),
         }
     }
 
+    /// Marks a property as seen, and points the decoder at its schema.
     #[inline(always)]
     fn enter(&mut self, index: usize) -> Result<()> {
-        if self.seen & 1 << index != 0 {
+        if self.seen & (1 << index) != 0 {
             return Err(DecodeError::UNFIT);
         }
         self.seen |= 1 << index;
-        self.guess = index + 1;
+        self.likely_next = index + 1;
         self.decoder.node = self.decoder.checker.node(self.node.properties[index].node);
         Ok(())
     }
 
     #[inline(never)]
-    fn unexpected(&mut self) -> Result<Option<Cow<'de, str>>> {
+    fn unpredicted_key(&mut self) -> Result<Option<Cow<'de, str>>> {
         let mut key = self.decoder.lexer.key()?;
         if let Some(index) = self.node.properties.iter().position(|property| property.name == key) {
-            return self.enter(index).map(|()| Some(key));
+            self.enter(index)?;
+            return Ok(Some(key));
         }
         let node = self.decoder.checker.node(self.node.other_key(&key).ok_or(DecodeError::UNFIT)?);
         self.decoder.node = node;
@@ -130,7 +134,7 @@ impl<'d, 'de> Members<'d, 'de> {
         self.decoder.depth_left += 1;
         let fits = (self.ended || self.next()?.is_none())
             && self.seen & self.node.required == self.node.required
-            && self.node.constraints.as_ref().is_none_or(|constraints| constraints.keys.holds(self.count));
+            && self.node.constraints.as_ref().is_none_or(|constraints| constraints.keys.contains(self.count));
         if fits { Ok(()) } else { Err(DecodeError::UNFIT) }
     }
 }
@@ -152,7 +156,10 @@ impl<'de> MapAccess<'de> for Members<'_, 'de> {
 
     #[inline]
     fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>> {
-        self.next()?.map(|key| seed.deserialize(Key(key))).transpose()
+        match self.next()? {
+            Some(key) => seed.deserialize(Key(key)).map(Some),
+            None => Ok(None),
+        }
     }
 
     #[inline]

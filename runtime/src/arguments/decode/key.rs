@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::de::{Deserializer, Error, IntoDeserializer, Visitor};
 
-use super::visit::{Number, forward, visit_text};
+use super::visit::{Number, Wanted, forward, visit_text};
 use super::{DecodeError, Result};
 use crate::json::{Json, quoted};
 
@@ -28,7 +28,9 @@ impl<'de> Deserializer<'de> for Key<'de> {
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         match Json::parse_to_depth(&self.0, 0) {
             // Otherwise "1" and " 1", or "0" and "-0", would be one key, and a value would be lost.
-            Ok(Json::Number(text)) if text == self.0 && text != "-0" => Number::read(&text, false)?.visit(visitor),
+            Ok(Json::Number(text)) if text == self.0 && text != "-0" => {
+                Number::read(&text, Wanted::Integer)?.visit(visitor)
+            }
             Ok(Json::Bool(value)) => visitor.visit_bool(value),
             _ => Err(DecodeError::custom(format_args!("the key {} is not a plain number", quoted(&self.0)))),
         }

@@ -11,6 +11,7 @@ mod visit;
 use std::borrow::Cow;
 
 use super::checker::{ANY, Checker, Node};
+use super::constraints::Constraints;
 use super::kinds::Kinds;
 use crate::json::{Json, Lexer, Num};
 pub use error::DecodeError;
@@ -71,7 +72,7 @@ impl<'de> Decoder<'de> {
     pub(crate) fn string(&mut self) -> Result<Cow<'de, str>> {
         let text = self.lexer.string()?;
         if !self.node.unconstrained.has(Kinds::STRING) {
-            self.admit(Kinds::STRING, &|constraints| constraints.allows_string(&text))?;
+            self.check_scalar(Kinds::STRING, &|constraints| constraints.allows_string(&text))?;
         }
         Ok(text)
     }
@@ -80,7 +81,7 @@ impl<'de> Decoder<'de> {
     fn variant(&mut self, names: &[&str]) -> Result<Cow<'de, str>> {
         let name = self.lexer.string()?;
         let is_known = self.checker.typed && names.contains(&&*name);
-        self.admit(Kinds::STRING, &|constraints| {
+        self.check_scalar(Kinds::STRING, &|constraints| {
             if is_known { constraints.allows_form(&name) } else { constraints.allows_string(&name) }
         })?;
         Ok(name)
@@ -91,7 +92,10 @@ impl<'de> Decoder<'de> {
     pub(crate) fn none(&mut self) -> Result<bool> {
         match self.lexer.peek() {
             None => Ok(true),
-            Some(b'n') => self.word("null", &Json::Null).map(|()| true),
+            Some(b'n') => {
+                self.word("null", &Json::Null)?;
+                Ok(true)
+            }
             _ => Ok(false),
         }
     }
@@ -104,7 +108,7 @@ impl<'de> Decoder<'de> {
         if self.node.unconstrained.has(kind) {
             Ok(())
         } else {
-            self.admit(kind, &|constraints| constraints.allows(value))
+            self.check_scalar(kind, &|constraints| constraints.allows(value))
         }
     }
 
@@ -112,7 +116,7 @@ impl<'de> Decoder<'de> {
     fn small_integer(&mut self) -> Result<Option<i64>> {
         let Some(number) = self.lexer.small_integer() else { return Ok(None) };
         if !self.node.integers.contains(&number) {
-            self.admit(Kinds::INTEGER, &move |constraints| constraints.allows_number(Num::Int(number.into())))?;
+            self.check_scalar(Kinds::INTEGER, &move |constraints| constraints.allows_number(Num::Int(number.into())))?;
         }
         Ok(Some(number))
     }
@@ -121,14 +125,14 @@ impl<'de> Decoder<'de> {
     fn number(&mut self) -> Result<&'de str> {
         let text = self.lexer.number()?;
         if !self.node.unconstrained.has(Kinds::FLOAT) {
-            self.admit(Kinds::of_number(text), &|constraints| constraints.allows_number(Num::parse(text)))?;
+            self.check_scalar(Kinds::of_number(text), &|constraints| constraints.allows_number(Num::parse(text)))?;
         }
         Ok(text)
     }
 
     /// Checks a scalar against each choice of the current node.
     #[inline(never)]
-    fn admit(&self, kind: Kinds, allows: &dyn Fn(&super::constraints::Constraints) -> bool) -> Result<()> {
+    fn check_scalar(&self, kind: Kinds, allows: &dyn Fn(&Constraints) -> bool) -> Result<()> {
         let fits = |node: &Node| {
             node.kinds.has(kind) && node.all_of.is_empty() && node.constraints.as_deref().is_none_or(allows)
         };
@@ -152,7 +156,9 @@ impl<'de> Decoder<'de> {
         let is_likely = |node: &Node| {
             let Some(key) = &key else { return true };
             let Some(property) = node.property(key) else { return node.other_key(key).is_some() };
-            self.checker.node(property.node).tag().is_none_or(|tag| { ahead }.string().is_ok_and(|text| text == tag))
+            let Some(tag) = self.checker.node(property.node).tag() else { return true };
+            let mut at_value = ahead;
+            at_value.string().is_ok_and(|text| text == tag)
         };
         self.checker.choices(self.node).find(|node| node.streams && node.kinds.has(kind) && is_likely(node))
     }

@@ -3,28 +3,30 @@
 use serde::de::{Deserializer, Error, IgnoredAny, IntoDeserializer, Visitor};
 
 use super::containers::{Items, Members};
-use super::visit::{Number, finite, forward, visit_text};
+use super::visit::{Number, Wanted, finite, forward, visit_text};
 use super::{DecodeError, Decoder, Kinds, PROBE, Result};
 use crate::json::Json;
 
 impl Decoder<'_> {
     #[inline]
-    fn any_number(&mut self, floats_are_welcome: bool) -> Result<Number> {
+    fn any_number(&mut self, wanted: Wanted) -> Result<Number> {
         self.lexer.peek();
         match self.small_integer()? {
-            Some(number) => Ok(u64::try_from(number).map_or(Number::Signed(number), Number::Unsigned)),
-            None => self.long_number(floats_are_welcome),
+            Some(number) if number >= 0 => Ok(Number::Unsigned(number.cast_unsigned())),
+            Some(number) => Ok(Number::Signed(number)),
+            None => self.long_number(wanted),
         }
     }
 
     #[inline(never)]
-    fn long_number(&mut self, floats_are_welcome: bool) -> Result<Number> {
-        Number::read(self.number()?, floats_are_welcome)
+    fn long_number(&mut self, wanted: Wanted) -> Result<Number> {
+        Number::read(self.number()?, wanted)
     }
 
     fn boolean(&mut self) -> Result<bool> {
         let value = self.lexer.peek() == Some(b't');
-        self.word(if value { "true" } else { "false" }, &Json::Bool(value)).map(|()| value)
+        self.word(if value { "true" } else { "false" }, &Json::Bool(value))?;
+        Ok(value)
     }
 
     /// Checks and passes a value that nobody reads.
@@ -50,8 +52,11 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
             Some(b'{') => self.deserialize_map(visitor),
             Some(b'[') => self.deserialize_seq(visitor),
             Some(b't' | b'f') => self.deserialize_bool(visitor),
-            Some(b'n') => self.none().and_then(|_| visitor.visit_unit()),
-            _ => self.any_number(true)?.visit(visitor),
+            Some(b'n') => {
+                self.none()?;
+                visitor.visit_unit()
+            }
+            _ => self.any_number(Wanted::AnyNumber)?.visit(visitor),
         }
     }
 
@@ -62,20 +67,26 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
 
     #[inline]
     fn deserialize_i64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.any_number(false)?.visit(visitor)
+        self.any_number(Wanted::Integer)?.visit(visitor)
     }
 
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         self.lexer.peek();
-        let number = self.number()?.parse().ok().filter(|number: &f32| number.is_finite());
-        visitor.visit_f32(number.ok_or_else(|| DecodeError::custom("the number is too large"))?)
+        match self.number()?.parse::<f32>() {
+            Ok(number) if number.is_finite() => visitor.visit_f32(number),
+            _ => Err(DecodeError::custom("the number is too large")),
+        }
     }
 
     #[inline]
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         self.lexer.peek();
         let short = if self.node.unconstrained.has(Kinds::FLOAT) { self.lexer.short_decimal() } else { None };
-        visitor.visit_f64(short.map_or_else(|| finite(self.number()?), Ok)?)
+        let number = match short {
+            Some(number) => number,
+            None => finite(self.number()?)?,
+        };
+        visitor.visit_f64(number)
     }
 
     #[inline]
@@ -108,7 +119,8 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let mut items = Items::open(self)?;
         let value = visitor.visit_seq(&mut items)?;
-        items.close().map(|()| value)
+        items.close()?;
+        Ok(value)
     }
 
     fn deserialize_tuple<V: Visitor<'de>>(self, _: usize, visitor: V) -> Result<V::Value> {
@@ -123,7 +135,8 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let mut members = Members::open(self)?;
         let value = visitor.visit_map(&mut members)?;
-        members.close().map(|()| value)
+        members.close()?;
+        Ok(value)
     }
 
     #[inline]
@@ -151,7 +164,8 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         }
         let mut members = Members::open(self)?;
         let value = visitor.visit_enum(&mut members)?;
-        members.close().map(|()| value)
+        members.close()?;
+        Ok(value)
     }
 
     fn deserialize_ignored_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {

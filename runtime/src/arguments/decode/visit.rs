@@ -14,6 +14,13 @@ pub(super) fn visit_text<'de, V: Visitor<'de>>(text: Cow<'de, str>, visitor: V) 
     }
 }
 
+/// What the type being decoded asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Wanted {
+    Integer,
+    AnyNumber,
+}
+
 pub(super) enum Number {
     Unsigned(u64),
     Signed(i64),
@@ -23,18 +30,28 @@ pub(super) enum Number {
 }
 
 impl Number {
-    /// An integer becomes a float only when the type wants one, or when that is exact.
-    pub(super) fn read(text: &str, floats_are_welcome: bool) -> Result<Self> {
-        let is_integer = Kinds::of_number(text) == Kinds::INTEGER;
-        if is_integer && let Ok(number) = text.parse().map(Self::Unsigned).or_else(|_| text.parse().map(Self::Signed)) {
-            return Ok(number);
+    /// An integer beyond 64 bits becomes a float only when the type takes one and that is exact.
+    pub(super) fn read(text: &str, wanted: Wanted) -> Result<Self> {
+        if Kinds::of_number(text) == Kinds::FLOAT {
+            return finite(text).map(Self::Float);
+        }
+        if let Ok(number) = text.parse() {
+            return Ok(Self::Unsigned(number));
+        }
+        if let Ok(number) = text.parse() {
+            return Ok(Self::Signed(number));
         }
         let float = finite(text)?;
-        if !is_integer || (floats_are_welcome && format!("{float:.0}") == text) {
+        if wanted == Wanted::AnyNumber && format!("{float:.0}") == text {
             return Ok(Self::Float(float));
         }
-        let wide = text.parse().map(Self::WideUnsigned).or_else(|_| text.parse().map(Self::WideSigned));
-        wide.map_err(|_| DecodeError::custom("the integer is too large to be kept exactly"))
+        if let Ok(number) = text.parse() {
+            return Ok(Self::WideUnsigned(number));
+        }
+        if let Ok(number) = text.parse() {
+            return Ok(Self::WideSigned(number));
+        }
+        Err(DecodeError::custom("the integer is too large to be kept exactly"))
     }
 
     #[inline]
@@ -51,10 +68,10 @@ impl Number {
 
 #[inline]
 pub(super) fn finite(text: &str) -> Result<f64> {
-    text.parse()
-        .ok()
-        .filter(|number: &f64| number.is_finite())
-        .ok_or_else(|| DecodeError::custom("the number is too large"))
+    match text.parse::<f64>() {
+        Ok(number) if number.is_finite() => Ok(number),
+        _ => Err(DecodeError::custom("the number is too large")),
+    }
 }
 
 macro_rules! forward {

@@ -10,7 +10,7 @@ use crate::json::{Json, Lexer, Syntax, head, quoted};
 /// Why a text has no single reading.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Unreadable {
-    Cut,
+    Truncated,
     TooDeep,
     /// What is wrong, and at which byte.
     At(&'static str, usize),
@@ -19,7 +19,9 @@ pub(super) enum Unreadable {
 impl Unreadable {
     pub(super) fn words(self, text: &str, max_depth: usize) -> String {
         match self {
-            Self::Cut => "the text is cut off; send the whole call again, with less content if it was too long".into(),
+            Self::Truncated => {
+                "the text is cut off; send the whole call again, with less content if it was too long".into()
+            }
             Self::TooDeep => format!("they are nested more than {max_depth} levels deep"),
             Self::At(what, at) => {
                 let near = head(&text[head(text, at).len()..], 24);
@@ -42,7 +44,7 @@ pub(super) fn read<'a>(text: &'a str, leniency: Leniency, repairs: &mut Repairs)
     match Json::parse_to_depth(text, leniency.depth) {
         Ok(value) => Ok(value),
         Err(Syntax::TooDeep) => Err(Unreadable::TooDeep),
-        Err(Syntax::At(at)) if at >= text.len() && !leniency.repair => Err(Unreadable::Cut),
+        Err(Syntax::At(at)) if at >= text.len() && !leniency.repair => Err(Unreadable::Truncated),
         Err(Syntax::At(at)) if !leniency.repair => Err(Unreadable::At("this is not valid JSON", at)),
         Err(Syntax::At(at)) => {
             let mut parser = LenientParser {
@@ -82,10 +84,9 @@ struct LenientParser<'a> {
 
 impl LenientParser<'_> {
     fn fail<T>(&self, what: &'static str) -> Result<T, Unreadable> {
-        Err(if self.lexer.rest().trim_start().is_empty() {
-            Unreadable::Cut
-        } else {
-            Unreadable::At(what, self.lexer.at)
-        })
+        if self.lexer.rest().trim_start().is_empty() {
+            return Err(Unreadable::Truncated);
+        }
+        Err(Unreadable::At(what, self.lexer.at))
     }
 }

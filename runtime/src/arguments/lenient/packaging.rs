@@ -28,14 +28,18 @@ impl<'a> LenientParser<'a> {
                 Some(b'{') if value.is_object() => {
                     let start = self.lexer.at;
                     let next = self.root()?;
-                    if self.repairs.has(Repair::MissingBrace) && !value.entries().is_empty() {
-                        return Err(Unreadable::Cut);
-                    } else if value.entries().is_empty() {
+                    if value.entries().is_empty() {
                         value = next;
-                    } else if !next.entries().is_empty()
-                        && *canonical.get_or_insert_with(|| value.canonical()) != next.canonical()
-                    {
-                        return Err(Unreadable::At("there are two different objects; make one call for each", start));
+                    } else if self.repairs.has(Repair::MissingBrace) {
+                        return Err(Unreadable::Truncated);
+                    } else if !next.entries().is_empty() {
+                        let first = canonical.get_or_insert_with(|| value.canonical());
+                        if *first != next.canonical() {
+                            return Err(Unreadable::At(
+                                "there are two different objects; make one call for each",
+                                start,
+                            ));
+                        }
                     }
                     self.repairs.note(Repair::RepeatedObject);
                 }
@@ -47,7 +51,8 @@ impl<'a> LenientParser<'a> {
 
     fn root(&mut self) -> Result<Json<'a>, Unreadable> {
         let mut ahead = self.lexer;
-        if !(ahead.eat(b'{') && ahead.eat(b'{')) {
+        let has_double_brace = ahead.eat(b'{') && ahead.eat(b'{');
+        if !has_double_brace {
             return match self.lexer.peek() {
                 Some(b'{') => self.object(self.leniency.depth, self.leniency.unclosed_root),
                 Some(b'[' | b'"' | b'\'' | b'N') => self.value(self.leniency.depth, None),
@@ -79,7 +84,8 @@ impl<'a> LenientParser<'a> {
     fn strip_backticks(&mut self) {
         let text = self.lexer.text.trim_end();
         if self.lexer.rest().starts_with("`{") && text.ends_with("}`") {
-            (self.lexer.text, self.lexer.at) = (&text[..text.len() - 1], self.lexer.at + 1);
+            self.lexer.text = &text[..text.len() - 1];
+            self.lexer.at += 1;
             self.repairs.note(Repair::CodeFence);
         }
     }
@@ -118,5 +124,5 @@ fn token_length(text: &str) -> Option<usize> {
     }
     let (name, _) = head(text, 80).strip_prefix('<')?.split_once('>')?;
     let is_marker = name.chars().all(|c| c.is_alphanumeric() || "_-/|｜▁".contains(c));
-    (is_marker && name.contains(char::is_alphabetic)).then_some(name.len() + 2)
+    if is_marker && name.contains(char::is_alphabetic) { Some(name.len() + 2) } else { None }
 }

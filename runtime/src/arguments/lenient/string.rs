@@ -49,18 +49,15 @@ impl<'a> LenientParser<'a> {
         self.content(close, place).map(|text| Some(text.into()))
     }
 
+    /// The string that starts here, if a chat template's tokens stand for its quotes.
     fn between_tokens(&mut self) -> Result<Option<&'a str>, Unreadable> {
         let rest = self.lexer.rest();
-        // The mangled token follows a real quote. If a real quote closes that string too, the tokens are its content.
-        let is_leaked = |inner: &&str| {
-            let after = inner.strip_prefix(MANGLED_TOKEN).and_then(|body| body.split_once('"'));
-            let is_closed_by_token =
-                after.is_some_and(|(body, after)| body.ends_with("<|\\") && after.starts_with("|\\\""));
-            is_closed_by_token && after.is_some_and(|(_, after)| after[3..].trim_start().starts_with([',', ']', '}']))
+        let start = match rest.strip_prefix('"') {
+            Some(inner) if is_between_mangled_tokens(inner) => inner,
+            _ => rest,
         };
-        let start = rest.strip_prefix('"').filter(is_leaked).unwrap_or(rest);
         let Some(token) = QUOTE_TOKENS.iter().find(|token| start.starts_with(**token)) else { return Ok(None) };
-        let (text, after) = start[token.len()..].split_once(token).ok_or(Unreadable::Cut)?;
+        let (text, after) = start[token.len()..].split_once(token).ok_or(Unreadable::Truncated)?;
         let is_escape = |(at, _)| Lexer { text, at }.escape().is_some();
         if text.match_indices('\\').any(is_escape) {
             return self.fail(UNCLEAR_BACKSLASH);
@@ -74,7 +71,7 @@ impl<'a> LenientParser<'a> {
         let mut content = StringContent::default();
         loop {
             let rest = self.lexer.rest();
-            let plain = rest.find(|c| c == close || c == '\\' || c < ' ').ok_or(Unreadable::Cut)?;
+            let plain = rest.find(|c| c == close || c == '\\' || c < ' ').ok_or(Unreadable::Truncated)?;
             content.text.push_str(&rest[..plain]);
             self.lexer.at += plain;
             match rest.as_bytes()[plain] {
@@ -104,7 +101,7 @@ impl<'a> LenientParser<'a> {
     }
 
     fn backslash(&mut self, close: char, content: &mut StringContent) -> Result<(), Unreadable> {
-        let next = self.lexer.rest()[1..].chars().next().ok_or(Unreadable::Cut)?;
+        let next = self.lexer.rest()[1..].chars().next().ok_or(Unreadable::Truncated)?;
         if let Some(character) = self.lexer.escape() {
             content.has_escape |= character != '"';
             content.text.push(character);
@@ -136,14 +133,8 @@ impl<'a> LenientParser<'a> {
         self.lexer.at += close.len_utf8();
         let Place::Value(bracket) = place else { return Ok(true) };
         let after = self.lexer.rest();
-        let mut next = after.trim_start();
-        while let Some(rest) = ["\\n", "\\r", "\\t"].iter().find_map(|blank| next.strip_prefix(blank)) {
-            next = rest.trim_start();
-        }
-        let could_end = next.is_empty()
-            || next.as_bytes().first().is_some_and(|&byte| byte == b',' || Some(byte) == bracket)
-            || ["```", "<|", "</tool", "<tool", "<｜"].iter().any(|lead| next.starts_with(lead))
-            || (next.len() < after.len() && (next.starts_with("//") || next.starts_with("/*")));
+        let next = skip_white_space(after);
+        let could_end = could_follow_string(after, bracket);
         let follows_word = content.text.ends_with(char::is_alphanumeric);
         if close != '"' {
             let is_apostrophe = close == '\'' && follows_word && after.starts_with(char::is_alphanumeric);
@@ -160,11 +151,42 @@ impl<'a> LenientParser<'a> {
             Some(start) => {
                 let phrase = &content.text[start..];
                 let is_phrase = phrase.contains(char::is_alphanumeric) && !phrase.ends_with(char::is_whitespace);
-                let could_end = could_end && !(bracket == Some(b'}') && next.strip_prefix(',').is_some_and(is_prose));
+                let prose_follows = bracket == Some(b'}') && next.strip_prefix(',').is_some_and(is_prose);
+                let could_end = could_end && !prose_follows;
                 if is_phrase && !could_end && !next.starts_with(':') { Ok(false) } else { unclear }
             }
         }
     }
+}
+
+/// Whether the text after a real quote is a value that mangled tokens both open and close.
+///
+/// If a real quote closes that string instead, the tokens are its content.
+fn is_between_mangled_tokens(text: &str) -> bool {
+    let Some(inner) = text.strip_prefix(MANGLED_TOKEN) else { return false };
+    // The closing token has a quote in its middle.
+    let Some((before_quote, after_quote)) = inner.split_once('"') else { return false };
+    let Some(after_token) = after_quote.strip_prefix("|\\\"") else { return false };
+    before_quote.ends_with("<|\\") && after_token.trim_start().starts_with([',', ']', '}'])
+}
+
+/// Skips white space, whether it is real or escaped.
+fn skip_white_space(text: &str) -> &str {
+    let mut text = text.trim_start();
+    while let Some(rest) = ["\\n", "\\r", "\\t"].iter().find_map(|blank| text.strip_prefix(blank)) {
+        text = rest.trim_start();
+    }
+    text
+}
+
+/// Whether `after` could follow a string value in the container that `bracket` closes.
+fn could_follow_string(after: &str, bracket: Option<u8>) -> bool {
+    let next = skip_white_space(after);
+    let Some(&byte) = next.as_bytes().first() else { return true };
+    let is_packaging = ["```", "<|", "</tool", "<tool", "<｜"].iter().any(|start| next.starts_with(start));
+    let follows_space = next.len() < after.len();
+    let is_comment = follows_space && (next.starts_with("//") || next.starts_with("/*"));
+    byte == b',' || Some(byte) == bracket || is_packaging || is_comment
 }
 
 /// Whether the text after a comma cannot be an object's next key.

@@ -37,7 +37,7 @@ impl<'a> LenientParser<'a> {
             entries.push((key, value));
             if may_be_unclosed && self.at_end() {
                 self.repairs.note(Repair::MissingBrace);
-                return if is_whole { Ok(Json::Object(entries)) } else { Err(Unreadable::Cut) };
+                return if is_whole { Ok(Json::Object(entries)) } else { Err(Unreadable::Truncated) };
             }
         }
         Ok(Json::Object(entries))
@@ -88,7 +88,7 @@ impl<'a> LenientParser<'a> {
             "true" | "True" | "TRUE" => Json::Bool(true),
             "false" | "False" | "FALSE" => Json::Bool(false),
             "null" | "None" | "Null" | "NULL" => Json::Null,
-            _ if self.lexer.rest().is_empty() => return Err(Unreadable::Cut),
+            _ if self.lexer.rest().is_empty() => return Err(Unreadable::Truncated),
             _ => return Err(Unreadable::At("this is not a JSON value", start)),
         };
         if word.starts_with(char::is_uppercase) {

@@ -5,7 +5,7 @@ mod union;
 
 use std::collections::HashMap;
 
-use super::checker::{Checker, Node, NodeId};
+use super::checker::{Checker, IntegerWidth, Node, NodeId};
 use super::coerce::{Coercion, respelled};
 use super::faults::{Faults, PathSegment};
 use super::kinds::Kinds;
@@ -13,6 +13,9 @@ use super::lenient::Leniency;
 use super::repair::{Repair, Repairs};
 use super::wording;
 use crate::json::{Json, Num};
+
+const BASE_FUEL: usize = 200_000;
+const FUEL_PER_VALUE: usize = 64;
 
 /// How far the walk may go to make a value fit.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,12 +39,14 @@ pub(super) struct MendOptions<'c> {
     pub(super) tolerance: Tolerance,
     /// Whether keys that the schema does not name are let through.
     pub(super) open: bool,
+    /// Whether numbers have lost their source text.
     pub(super) parsed: bool,
     pub(super) leniency: Leniency,
 }
 
 /// A key that the schema does not name, which the Rust type may yet know as an alias.
 pub(super) struct UnknownKey<'a> {
+    /// The schema of the object that holds it.
     pub(super) object: NodeId,
     pub(super) path: Vec<PathSegment<'a>>,
     pub(super) key: String,
@@ -67,7 +72,7 @@ impl<'c, 'a> Mender<'c, 'a> {
             path: Vec::new(),
             speculative: false,
             failed: false,
-            fuel: 200_000 + 64 * value.size(),
+            fuel: BASE_FUEL + FUEL_PER_VALUE * value.size(),
             faults: Faults::default(),
             repairs: Repairs::default(),
             unknown_keys: Vec::new(),
@@ -130,7 +135,7 @@ impl<'c, 'a> Mender<'c, 'a> {
         let converted = coercion.convert(node, value, &mut self.repairs);
         if converted && was_text && !self.speculative {
             // What was one string is now a tree, which has earned its own fuel.
-            self.fuel += 64 * value.size();
+            self.fuel += FUEL_PER_VALUE * value.size();
         }
         converted
     }
@@ -142,28 +147,33 @@ impl<'c, 'a> Mender<'c, 'a> {
     }
 
     fn check_constraints(&mut self, node: &Node, value: &mut Json<'a>) {
-        if let Some(constraints) = node.constraints.as_ref().filter(|constraints| !constraints.allows(value)) {
-            match respelled(node, value)
-                .filter(|other| self.options.tolerance == Tolerance::Coerce && constraints.allows(other))
+        if let Some(constraints) = &node.constraints
+            && !constraints.allows(value)
+        {
+            if self.options.tolerance == Tolerance::Coerce
+                && let Some(other) = respelled(node, value)
+                && constraints.allows(&other)
             {
-                Some(other) => {
-                    *value = other;
-                    self.repairs.note(Repair::ValueSpelling);
-                }
-                None => return self.mismatch(node, value),
+                *value = other;
+                self.repairs.note(Repair::ValueSpelling);
+            } else {
+                return self.mismatch(node, value);
             }
         }
-        if let Some(((least, most), number)) = node.width.zip(value.as_num())
-            && !(number >= Num::Int(least) && number <= Num::Int(most))
+        if let Some(IntegerWidth { min, max }) = node.width
+            && let Some(number) = value.as_num()
+            && !(Num::Int(min)..=Num::Int(max)).contains(&number)
         {
-            self.fault(|| format!("expected an integer from {least} to {most}, got {}", wording::got(value)));
+            self.fault(|| format!("expected an integer from {min} to {max}, got {}", wording::got(value)));
         }
         // The bound on nesting ends a cycle of `allOf` references, which consumes no input.
         if !node.all_of.is_empty() && self.options.leniency.depth > self.path.len() {
             let outer = self.options;
             self.options = MendOptions { tolerance: Tolerance::Validate, open: true, ..outer };
             self.options.leniency.depth -= 1;
-            node.all_of.iter().for_each(|&other| self.value(other, value));
+            for &other in &node.all_of {
+                self.value(other, value);
+            }
             self.options = outer;
         }
     }
@@ -184,9 +194,12 @@ impl<'c, 'a> Mender<'c, 'a> {
         self.speculative && self.failed
     }
 
+    /// False once the fuel has run out.
     fn spend(&mut self, fuel: usize) -> bool {
         self.fuel = self.fuel.saturating_sub(fuel);
-        self.failed |= self.fuel == 0;
+        if self.fuel == 0 {
+            self.failed = true;
+        }
         self.fuel > 0
     }
 }

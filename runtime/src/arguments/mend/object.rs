@@ -2,11 +2,10 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 
 use super::{Mender, Tolerance, UnknownKey};
 use crate::arguments::Repair;
-use crate::arguments::checker::{ANY, Extra, Node, NodeId};
+use crate::arguments::checker::{ANY, Extra, Node, NodeId, Property};
 use crate::arguments::faults::PathSegment;
 use crate::arguments::kinds::Kinds;
 use crate::arguments::spelling::{sole, spelling};
@@ -15,9 +14,17 @@ use crate::json::{Entries, Json};
 
 const MAX_UNKNOWN_KEYS: usize = 8;
 
+/// The value that a key came with first.
+struct FirstValue<'v, 'a> {
+    value: &'v Json<'a>,
+    /// Made only if the key repeats, and then only once.
+    canonical: Option<String>,
+}
+
 impl<'a> Mender<'_, 'a> {
     pub(super) fn object(&mut self, id: NodeId, entries: &mut Entries<'a>) {
-        let (checker, node) = (self.options.checker, self.options.checker.node(id));
+        let checker = self.options.checker;
+        let node = checker.node(id);
         if self.options.tolerance >= Tolerance::Adapt {
             self.rename_keys(id, entries);
         }
@@ -26,7 +33,10 @@ impl<'a> Mender<'_, 'a> {
             self.drop_absent(node, entries);
         }
         let present = presence(node, entries);
-        for (property, _) in node.properties.iter().zip(&present).filter(|(property, is)| property.required && !**is) {
+        for (property, &is_present) in node.properties.iter().zip(&present) {
+            if !property.required || is_present {
+                continue;
+            }
             let expected = || format!("missing; expected {}", wording::expected(checker, checker.node(property.node)));
             self.key_fault(property.name.clone().into(), expected);
         }
@@ -34,28 +44,36 @@ impl<'a> Mender<'_, 'a> {
             let named = node.property(key).map(|property| property.node);
             let mut schemas: Vec<_> = named.into_iter().chain(node.matching(key)).collect();
             if schemas.is_empty() {
-                schemas.push(node.other_key(key).unwrap_or_else(|| self.unknown(id, key.clone(), &present)));
+                match node.other_key(key) {
+                    Some(schema) => schemas.push(schema),
+                    None => {
+                        self.unknown_key(id, key.clone(), &present);
+                        schemas.push(ANY);
+                    }
+                }
             }
-            schemas.into_iter().for_each(|schema| self.inside(PathSegment::Key(key.clone()), schema, value));
+            for schema in schemas {
+                self.inside(PathSegment::Key(key.clone()), schema, value);
+            }
             if self.gave_up() {
                 return;
             }
         }
     }
 
-    fn unknown(&mut self, id: NodeId, key: Cow<'a, str>, present: &[bool]) -> NodeId {
+    /// Keeps the key for the search for aliases, and refuses it unless the tool allows unknown keys.
+    fn unknown_key(&mut self, id: NodeId, key: Cow<'a, str>, present: &[bool]) {
         let node = self.options.checker.node(id);
-        let is_new =
-            |unknown_keys: &[UnknownKey<'_>]| !unknown_keys.iter().any(|other| other.object == id && other.key == key);
-        if !self.speculative && self.unknown_keys.len() < MAX_UNKNOWN_KEYS && is_new(&self.unknown_keys) {
+        let is_new = !self.unknown_keys.iter().any(|other| other.object == id && other.key == key);
+        if !self.speculative && self.unknown_keys.len() < MAX_UNKNOWN_KEYS && is_new {
             self.unknown_keys.push(UnknownKey { object: id, path: self.path.clone(), key: key.to_string() });
         }
         if !(self.options.open && node.extra == Extra::Unstated) {
-            let is_present =
-                |name: &str| node.properties.iter().zip(present).any(|(other, &is)| is && other.name == name);
+            let is_present = |name: &str| {
+                node.properties.iter().zip(present).any(|(other, &was_sent)| was_sent && other.name == name)
+            };
             self.key_fault(key.clone(), || wording::unknown_key(node, &key, is_present));
         }
-        ANY
     }
 
     fn key_fault(&mut self, key: Cow<'a, str>, words: impl FnOnce() -> String) {
@@ -67,20 +85,20 @@ impl<'a> Mender<'_, 'a> {
     fn rename_keys(&mut self, id: NodeId, entries: &mut Entries<'a>) {
         let node = self.options.checker.node(id);
         let present = presence(node, entries);
-        for (key, _) in entries.iter_mut().filter(|(key, _)| node.property(key).is_none()) {
+        for (key, _) in entries {
+            if node.property(key).is_some() {
+                continue;
+            }
             if !self.options.aliases.is_empty()
                 && let Some(name) = self.options.aliases.get(&(id, key.to_string()))
             {
                 *key = name.clone().into();
                 self.repairs.note(Repair::Alias);
-            } else if self.options.tolerance == Tolerance::Coerce && !node.properties.is_empty() {
-                let (wanted, is_taken) = (spelling(key), node.other_key(key).is_some());
-                let alike = node.properties.iter().zip(&present).filter(|(property, _)| property.spelling == wanted);
-                // A map takes the key as it is, unless that would leave the call short of a required one.
-                if let Some((property, false)) = sole(alike).filter(|(property, _)| !is_taken || property.required) {
-                    *key = property.name.clone().into();
-                    self.repairs.note(Repair::KeySpelling);
-                }
+            } else if self.options.tolerance == Tolerance::Coerce
+                && let Some(property) = misspelt_property(node, key, &present)
+            {
+                *key = property.name.clone().into();
+                self.repairs.note(Repair::KeySpelling);
             }
         }
     }
@@ -89,17 +107,17 @@ impl<'a> Mender<'_, 'a> {
         if entries.len() < 2 {
             return;
         }
-        let mut first_of = HashMap::with_capacity(entries.len());
+        let mut first_values = HashMap::with_capacity(entries.len());
         let mut repeats = Vec::new();
         for (index, (key, value)) in entries.iter().enumerate() {
-            let Entry::Occupied(mut first) = first_of.entry(key.as_ref()) else {
-                first_of.insert(key.as_ref(), (value, None));
+            let Some(first) = first_values.get_mut(key.as_ref()) else {
+                first_values.insert(key.as_ref(), FirstValue { value, canonical: None });
                 continue;
             };
-            let (earlier, text): &mut (&Json<'_>, Option<String>) = first.get_mut();
-            if *text.get_or_insert_with(|| earlier.canonical()) != value.canonical() {
+            let canonical = first.canonical.get_or_insert_with(|| first.value.canonical());
+            if *canonical != value.canonical() {
                 self.key_fault(key.clone(), || {
-                    format!("given twice, as {} and {}", wording::got(earlier), wording::got(value))
+                    format!("given twice, as {} and {}", wording::got(first.value), wording::got(value))
                 });
             } else if self.options.tolerance == Tolerance::Coerce {
                 repeats.push(index);
@@ -109,16 +127,24 @@ impl<'a> Mender<'_, 'a> {
         }
         if !repeats.is_empty() {
             self.repairs.note(Repair::RepeatedKey);
-            let mut indices = 0..;
-            entries.retain(|_| indices.next().is_some_and(|index| repeats.binary_search(&index).is_err()));
+            let mut index = 0;
+            entries.retain(|_| {
+                let is_repeat = repeats.binary_search(&index).is_ok();
+                index += 1;
+                !is_repeat
+            });
         }
     }
 
     /// Strict dialects make every key required, so null is how a model leaves one out.
     fn drop_absent(&mut self, node: &Node, entries: &mut Entries<'a>) {
-        let (coercion, coerces) = (self.coercion(), self.options.tolerance == Tolerance::Coerce);
+        let coercion = self.coercion();
+        let coerces = self.options.tolerance == Tolerance::Coerce;
         entries.retain_mut(|(key, value)| {
-            let Some(property) = node.property(key).filter(|property| !property.required) else { return true };
+            let Some(property) = node.property(key) else { return true };
+            if property.required {
+                return true;
+            }
             let schema = self.options.checker.node(property.node);
             let takes_null = self.options.checker.choices(schema).any(|choice| {
                 choice.kinds.has(Kinds::NULL)
@@ -134,6 +160,20 @@ impl<'a> Mender<'_, 'a> {
     }
 }
 
+/// The one property that `key` is another spelling of, unless that was sent too.
+fn misspelt_property<'n>(node: &'n Node, key: &str, present: &[bool]) -> Option<&'n Property> {
+    if node.properties.is_empty() {
+        return None;
+    }
+    let wanted = spelling(key);
+    let alike = node.properties.iter().zip(present).filter(|(property, _)| property.spelling == wanted);
+    let (property, &is_present) = sole(alike)?;
+    // A map takes the key as it is, unless that would leave the call short of a required one.
+    let belongs_to_map = node.other_key(key).is_some() && !property.required;
+    if is_present || belongs_to_map { None } else { Some(property) }
+}
+
+/// For each of the node's properties, whether it was sent.
 fn presence(node: &Node, entries: &Entries<'_>) -> Vec<bool> {
     node.properties.iter().map(|property| entries.iter().any(|(key, _)| *key == property.name)).collect()
 }

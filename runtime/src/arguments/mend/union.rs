@@ -1,5 +1,7 @@
 //! Choosing the branch of a union that a value was meant for.
 
+use std::mem;
+
 use super::{Mender, Tolerance};
 use crate::arguments::checker::{Extra, Node, NodeId};
 use crate::arguments::faults::{PathSegment, listed};
@@ -10,12 +12,34 @@ use crate::arguments::wording;
 use crate::json::{Json, quoted};
 
 /// How well an object's keys suit a branch, without a look at the values below them.
-#[derive(Clone, Copy, Default)]
-struct Likeness {
+#[derive(Default)]
+struct BranchFit {
+    id: NodeId,
+    /// Whether a tag has another value than this branch's. With several tags, both this and `right_tag` may hold.
     wrong_tag: bool,
     right_tag: bool,
+    /// How many keys name a property.
     known: usize,
+    /// How many keys are unknown or missing.
     misfits: usize,
+}
+
+impl BranchFit {
+    fn is_viable(&self) -> bool {
+        !self.wrong_tag && self.misfits == 0
+    }
+
+    /// Higher is likelier. A right tag outweighs any count of keys.
+    fn score(&self) -> (bool, isize) {
+        (self.right_tag, self.known as isize - self.misfits as isize)
+    }
+}
+
+/// The key that tells a union's branches apart.
+struct Discriminator {
+    key: String,
+    /// Its values, listed for a message.
+    tags: String,
 }
 
 impl<'a> Mender<'_, 'a> {
@@ -29,11 +53,16 @@ impl<'a> Mender<'_, 'a> {
             self.unquote(node, value);
         }
         let kind = self.kind_of(value);
-        let same_kind = || node.branches.iter().copied().filter(|&id| checker.node(id).kinds.has(kind));
-        let ranked: Vec<_> = same_kind().map(|id| (id, self.likeness(id, value))).collect();
-        let viable: Vec<_> =
-            ranked.iter().filter(|(_, it)| !it.wrong_tag && it.misfits == 0).map(|(id, _)| *id).collect();
-        if let (&[only], Json::Object(_) | Json::Array(_)) = (&viable[..], &*value) {
+        let mut fits = Vec::new();
+        for &id in &node.branches {
+            if checker.node(id).kinds.has(kind) {
+                fits.push(self.branch_fit(id, value));
+            }
+        }
+        let viable: Vec<_> = fits.iter().filter(|fit| fit.is_viable()).map(|fit| fit.id).collect();
+        if is_container(value)
+            && let [only] = viable[..]
+        {
             return self.value(only, value);
         }
         let unchanged = self.options.tolerance.min(Tolerance::Check);
@@ -41,24 +70,24 @@ impl<'a> Mender<'_, 'a> {
             return;
         }
         // A value that is already the right kind of container is never wrapped or converted.
-        let is_container = kind.has(Kinds::OBJECT.with(Kinds::ARRAY)) && !ranked.is_empty();
-        let candidates = if is_container { &viable } else { &node.branches };
+        let candidates = if is_container(value) && !fits.is_empty() { &viable } else { &node.branches };
         for tolerance in [Tolerance::Adapt, Tolerance::Coerce] {
             if tolerance <= self.options.tolerance && self.mend_among(node, candidates, value, tolerance) {
                 return;
             }
         }
-        self.blame(node, &ranked, value);
+        self.blame(node, &fits, value);
     }
 
     /// Reads a list or object out of a string once, rather than once for each branch.
     fn unquote(&mut self, node: &Node, value: &mut Json<'a>) {
-        let opens = |bracket, kind| {
-            value.as_str().is_some_and(|text| text.trim_start().starts_with(bracket)) && node.kinds.has(kind)
+        let Some(text) = value.as_str() else { return };
+        let kinds = match text.trim_start().chars().next() {
+            Some('{') => Kinds::OBJECT,
+            Some('[') => Kinds::ARRAY,
+            _ => return,
         };
-        if let Some((_, kinds)) =
-            [('{', Kinds::OBJECT), ('[', Kinds::ARRAY)].into_iter().find(|&(bracket, kind)| opens(bracket, kind))
-        {
+        if node.kinds.has(kinds) {
             self.convert(&Node { kinds, ..Node::default() }, value);
         }
     }
@@ -90,77 +119,125 @@ impl<'a> Mender<'_, 'a> {
 
     /// The repairs that made `value` fit the branch, if it does.
     fn try_branch(&mut self, id: NodeId, value: &mut Json<'a>, tolerance: Tolerance) -> Option<Repairs> {
-        let outer = (self.options.tolerance, self.speculative, self.failed, std::mem::take(&mut self.repairs));
-        (self.options.tolerance, self.speculative, self.failed) = (tolerance, true, false);
+        let outer_tolerance = mem::replace(&mut self.options.tolerance, tolerance);
+        let was_speculative = mem::replace(&mut self.speculative, true);
+        let had_failed = mem::replace(&mut self.failed, false);
+        let outer_repairs = mem::take(&mut self.repairs);
+
         self.value(id, value);
-        let (fits, repairs) = (!self.failed, std::mem::take(&mut self.repairs));
-        (self.options.tolerance, self.speculative, self.failed, self.repairs) = outer;
-        fits.then_some(repairs)
+
+        self.options.tolerance = outer_tolerance;
+        self.speculative = was_speculative;
+        let failed = mem::replace(&mut self.failed, had_failed);
+        let repairs = mem::replace(&mut self.repairs, outer_repairs);
+        if failed { None } else { Some(repairs) }
     }
 
     /// Words the faults against the branch that was most likely meant, or else against the whole union.
-    fn blame(&mut self, node: &Node, ranked: &[(NodeId, Likeness)], value: &mut Json<'a>) {
-        let is_object = value.is_object();
-        let plausible =
-            ranked.iter().filter(|(_, it)| !it.wrong_tag && (it.known > 0 || !is_object || ranked.len() == 1));
-        let score = |it: &Likeness| (it.right_tag, it.known as isize - it.misfits as isize);
-        let best = plausible.clone().map(|(_, it)| score(it)).max();
-        let likeliest = sole(plausible.filter(|(_, it)| Some(score(it)) == best)).map(|(id, _)| *id);
-        let is_container = matches!(value, Json::Object(_) | Json::Array(_));
+    fn blame(&mut self, node: &Node, fits: &[BranchFit], value: &mut Json<'a>) {
         if self.speculative {
             self.failed = true;
-        } else if let Some((key, tags)) = self.unmatched_tag(ranked) {
-            let got = value.get(&key).map_or_else(|| "nothing".into(), wording::got);
+        } else if let Some(Discriminator { key, tags }) = self.unmatched_discriminator(fits) {
+            let got = match value.get(&key) {
+                Some(tag) => wording::got(tag),
+                None => "nothing".into(),
+            };
             self.path.push(PathSegment::Key(key.into()));
             self.fault(|| format!("expected one of {tags}, got {got}"));
             self.path.pop();
-        } else if let Some(id) = likeliest.filter(|_| is_container) {
+        } else if is_container(value)
+            && let Some(id) = likeliest_branch(fits, value)
+        {
             self.value(id, value);
         } else {
             self.mismatch(node, value);
         }
     }
 
-    /// The key that tells the branches apart, with its values, when the object has none of them.
-    fn unmatched_tag(&self, ranked: &[(NodeId, Likeness)]) -> Option<(String, String)> {
+    /// The union's discriminator, when the object has none of its values.
+    fn unmatched_discriminator(&self, fits: &[BranchFit]) -> Option<Discriminator> {
+        if fits.len() < 2 || fits.iter().any(|fit| fit.right_tag) {
+            return None;
+        }
         let checker = self.options.checker;
-        let tag = |id: NodeId, key: &str| checker.node(checker.node(id).property(key)?.node).tag();
-        let mut keys = checker.node(ranked.first()?.0).properties.iter().map(|property| &property.name);
-        let key = keys
-            .find(|key| ranked.len() > 1 && ranked.iter().all(|(id, it)| !it.right_tag && tag(*id, key).is_some()))?;
-        Some((key.clone(), listed(ranked.iter().filter_map(|(id, _)| tag(*id, key)).map(quoted))))
+        let tag_of = |fit: &BranchFit, key: &str| {
+            let property = checker.node(fit.id).property(key)?;
+            checker.node(property.node).tag()
+        };
+        for property in &checker.node(fits[0].id).properties {
+            let key = &property.name;
+            if fits.iter().all(|fit| tag_of(fit, key).is_some()) {
+                let tags = listed(fits.iter().filter_map(|fit| tag_of(fit, key)).map(quoted));
+                return Some(Discriminator { key: key.clone(), tags });
+            }
+        }
+        None
     }
 
-    fn likeness(&self, id: NodeId, value: &Json<'a>) -> Likeness {
-        let (checker, mut likeness) = (self.options.checker, Likeness::default());
-        let node = checker.node(id);
+    fn branch_fit(&self, id: NodeId, value: &Json<'a>) -> BranchFit {
+        let mut fit = BranchFit { id, ..BranchFit::default() };
         if !value.is_object() {
-            return likeness;
+            return fit;
         }
+        let checker = self.options.checker;
+        let node = checker.node(id);
+        let takes_unknown_keys = self.options.open && node.extra == Extra::Unstated;
         let mut present = vec![false; node.properties.len()];
         for (key, inner) in value.entries() {
-            let position = |name: &str| node.properties.iter().position(|property| property.name == name);
-            let aliased = || position(self.options.aliases.get(&(id, key.to_string()))?);
-            let respelled = || {
-                let wanted = spelling(key);
-                node.properties.iter().position(|property| property.spelling == wanted)
-            };
-            let is_taken = || node.other_key(key).is_some() || (self.options.open && node.extra == Extra::Unstated);
-            let Some(index) = position(key).or_else(aliased).or_else(respelled) else {
-                likeness.misfits += usize::from(!is_taken());
+            let Some(index) = self.property_meant(id, key) else {
+                if node.other_key(key).is_none() && !takes_unknown_keys {
+                    fit.misfits += 1;
+                }
                 continue;
             };
             present[index] = true;
-            likeness.known += 1;
+            fit.known += 1;
             let property = &node.properties[index];
-            if let Some(tag) = checker.node(property.node).tag().filter(|_| property.required) {
-                let matches = inner.as_str().is_some_and(|text| spelling(text) == spelling(tag));
-                likeness.right_tag |= matches;
-                likeness.wrong_tag |= !matches && inner.as_str().is_some();
+            if property.required
+                && let Some(tag) = checker.node(property.node).tag()
+                && let Some(text) = inner.as_str()
+            {
+                if spelling(text) == spelling(tag) {
+                    fit.right_tag = true;
+                } else {
+                    fit.wrong_tag = true;
+                }
             }
         }
-        likeness.misfits +=
-            node.properties.iter().zip(present).filter(|(property, is)| property.required && !is).count();
-        likeness
+        for (property, is_present) in node.properties.iter().zip(present) {
+            if property.required && !is_present {
+                fit.misfits += 1;
+            }
+        }
+        fit
     }
+
+    /// The position of the property that `key` names: exactly, as an alias, or in another spelling.
+    fn property_meant(&self, id: NodeId, key: &str) -> Option<usize> {
+        let properties = &self.options.checker.node(id).properties;
+        let position = |name: &str| properties.iter().position(|property| property.name == name);
+        if let Some(index) = position(key) {
+            return Some(index);
+        }
+        if let Some(name) = self.options.aliases.get(&(id, key.to_owned()))
+            && let Some(index) = position(name)
+        {
+            return Some(index);
+        }
+        let wanted = spelling(key);
+        properties.iter().position(|property| property.spelling == wanted)
+    }
+}
+
+/// The branch that suits the value best, unless there is a tie.
+fn likeliest_branch(fits: &[BranchFit], value: &Json<'_>) -> Option<NodeId> {
+    let must_know_a_key = value.is_object() && fits.len() > 1;
+    let plausible: Vec<_> = fits.iter().filter(|fit| !fit.wrong_tag && (fit.known > 0 || !must_know_a_key)).collect();
+    let best_score = plausible.iter().map(|fit| fit.score()).max()?;
+    let best = sole(plausible.iter().filter(|fit| fit.score() == best_score))?;
+    Some(best.id)
+}
+
+fn is_container(value: &Json<'_>) -> bool {
+    matches!(value, Json::Object(_) | Json::Array(_))
 }
