@@ -4,14 +4,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::Url;
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::HeaderMap;
 
-use super::transport::{Limits, Shared};
+use super::failure::invalid;
+use super::transport::{Limits, Shared, TraceParent, header};
 use super::{Adapter, HttpModel};
 use crate::json::{Json, OwnedJson, object};
 use crate::model::{Capabilities, ModelError, ModelErrorKind};
 
-pub(super) type TraceParent = Arc<dyn Fn() -> Option<String> + Send + Sync>;
+impl HttpModel {
+    /// Starts a model of this name, in the adapter's format.
+    pub fn builder(adapter: impl Adapter, model: impl Into<String>) -> HttpModelBuilder {
+        HttpModelBuilder::new(Box::new(adapter), model.into())
+    }
+}
 
 /// Builds an [`HttpModel`].
 #[must_use]
@@ -29,7 +35,7 @@ pub struct HttpModelBuilder {
 }
 
 impl HttpModelBuilder {
-    pub(super) fn new(adapter: Box<dyn Adapter>, model: String) -> Self {
+    fn new(adapter: Box<dyn Adapter>, model: String) -> Self {
         Self {
             adapter,
             model,
@@ -170,16 +176,4 @@ impl HttpModelBuilder {
         }
         Ok(url)
     }
-}
-
-pub(super) fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), ModelError> {
-    let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-    let (name, mut value) =
-        header.ok_or_else(|| invalid(format!("the header {name:?} has a character that HTTP does not allow")))?;
-    value.set_sensitive(true);
-    Ok((name, value))
-}
-
-fn invalid(message: String) -> ModelError {
-    ModelError::new(ModelErrorKind::BadRequest, message)
 }

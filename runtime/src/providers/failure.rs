@@ -8,6 +8,10 @@ use reqwest::header::HeaderMap;
 use crate::json::{Json, clip, quoted};
 use crate::model::{ModelError, ModelErrorKind};
 
+pub(super) fn invalid(message: String) -> ModelError {
+    ModelError::new(ModelErrorKind::BadRequest, message)
+}
+
 pub(super) fn bad_reply(why: String) -> ModelError {
     ModelError::new(ModelErrorKind::BadReply, why)
 }

@@ -8,13 +8,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
-use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Response, Url};
 use tokio::time::timeout;
 
-use super::builder::{TraceParent, header};
-use super::failure::{self, bad_reply};
-use super::{Adapter, HttpModelBuilder, HttpRequest};
+use super::failure::{self, bad_reply, invalid};
+use super::{Adapter, HttpRequest};
 use crate::json::{Json, OwnedJson};
 use crate::model::{Capabilities, Delta, Model, ModelError, ModelErrorKind, Reply, Request};
 use crate::sync::back_off;
@@ -23,6 +22,8 @@ use crate::tool::Tool;
 /// A provider that asks for a longer wait gets its error passed on instead.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const MAX_ERROR_BYTES: usize = 64 << 10;
+
+pub(super) type TraceParent = Arc<dyn Fn() -> Option<String> + Send + Sync>;
 
 /// A model behind an HTTP API, in the wire format of its [`Adapter`]. Clones share their connections.
 #[derive(Clone)]
@@ -47,13 +48,6 @@ pub(super) struct Limits {
     pub(super) retries: u32,
     pub(super) reply_bytes: usize,
     pub(super) calls: usize,
-}
-
-impl HttpModel {
-    /// Starts a model of this name, in the adapter's format.
-    pub fn builder(adapter: impl Adapter, model: impl Into<String>) -> HttpModelBuilder {
-        HttpModelBuilder::new(Box::new(adapter), model.into())
-    }
 }
 
 impl Model for HttpModel {
@@ -231,6 +225,14 @@ impl Shared {
             }))
         })
     }
+}
+
+pub(super) fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), ModelError> {
+    let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+    let (name, mut value) =
+        header.ok_or_else(|| invalid(format!("the header {name:?} has a character that HTTP does not allow")))?;
+    value.set_sensitive(true);
+    Ok((name, value))
 }
 
 fn of_events(error: sse_stream::Error) -> ModelError {
