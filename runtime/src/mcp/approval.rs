@@ -7,7 +7,7 @@ use rmcp::model::{
     InputRequiredResult,
 };
 
-use super::handler::{Request, is_stateless};
+use super::revision::{Request, is_stateless};
 use crate::call::ToolCall;
 use crate::sync::unless;
 use crate::text::escaped_line;

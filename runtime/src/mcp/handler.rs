@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ProgressNotificationParam, ProtocolVersion, ServerCapabilities, ServerConfig,
+    ProgressNotificationParam, ServerCapabilities, ServerConfig,
 };
-use rmcp::service::RequestContext;
-use rmcp::{ErrorData, RoleServer, ServerHandler};
+use rmcp::{ErrorData, ServerHandler};
 
 use super::approval::{self, Verdict};
+use super::revision::{Request, is_stateless};
 use super::{McpServer, content, listing};
 use crate::call::{CancelToken, ErrorKind, Progress, ToolCall, ToolError, ToolResult};
 use crate::executor::{CallEvent, Prior, Settled, Terms};
@@ -19,15 +19,8 @@ use crate::sync::unless;
 /// How many progress reports wait for a slow client before newer ones are dropped.
 const PROGRESS_BACKLOG: usize = 256;
 
-pub(super) type Request = RequestContext<RoleServer>;
-
 #[derive(Clone)]
 pub(super) struct Handler(Arc<McpServer>);
-
-/// Whether the request is of revision 2026-07-28 or later.
-pub(super) fn is_stateless(request: &Request) -> bool {
-    request.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28)
-}
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {

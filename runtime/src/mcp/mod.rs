@@ -9,7 +9,9 @@ mod handler;
 mod http;
 mod import;
 mod listing;
+mod revision;
 mod server;
+mod stdio;
 mod subscription;
 
 pub use client::McpClient;
