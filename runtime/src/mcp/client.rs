@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::connection::Connection;
+use super::options::{ClientOptions, Target};
+use super::refresh;
 use crate::arguments::ArgumentRules;
 use crate::toolset::{Member, ToolSource, Toolset};
 
@@ -26,20 +28,8 @@ use crate::toolset::{Member, ToolSource, Toolset};
 /// ```
 #[must_use]
 pub struct McpClient {
-    pub(super) name: String,
-    pub(super) prefix: String,
-    pub(super) target: Target,
-    pub(super) token: Option<String>,
-    pub(super) headers: Vec<(String, String)>,
-    pub(super) trusts_hints: bool,
-    pub(super) connect_timeout: Duration,
-    pub(super) call_timeout: Duration,
+    options: ClientOptions,
     rules: ArgumentRules,
-}
-
-pub(super) enum Target {
-    Child(Box<tokio::sync::Mutex<tokio::process::Command>>),
-    Http(String),
 }
 
 impl McpClient {
@@ -54,52 +44,45 @@ impl McpClient {
     }
 
     fn new(name: String, target: Target) -> Self {
-        let (connect_timeout, call_timeout) = (Duration::from_secs(30), Duration::from_secs(300));
-        let rules = ArgumentRules::new();
-        Self {
-            prefix: name.clone(),
-            name,
-            target,
-            token: None,
-            headers: Vec::new(),
-            trusts_hints: false,
-            connect_timeout,
-            call_timeout,
-            rules,
-        }
+        Self { options: ClientOptions::new(name, target), rules: ArgumentRules::new() }
     }
 
     /// Sets another prefix than the name. An empty one is none.
-    pub fn prefix(self, prefix: impl Into<String>) -> Self {
-        Self { prefix: prefix.into(), ..self }
+    pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.options.prefix = prefix.into();
+        self
     }
 
     /// Sends this bearer token over HTTP. Redirects are not followed.
-    pub fn bearer_token(self, token: impl Into<String>) -> Self {
-        Self { token: Some(token.into()), ..self }
+    pub fn bearer_token(mut self, token: impl Into<String>) -> Self {
+        self.options.token = Some(token.into());
+        self
     }
 
     /// Sends this header over HTTP.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.headers.push((name.into(), value.into()));
+        self.options.headers.push((name.into(), value.into()));
         self
     }
 
     /// Believes the server when it calls a tool read-only, idempotent or harmless.
     ///
     /// Without this each of its tools counts as `destructive`, runs alone and is never retried.
-    pub fn trust_hints(self) -> Self {
-        Self { trusts_hints: true, ..self }
+    pub fn trust_hints(mut self) -> Self {
+        self.options.trusts_hints = true;
+        self
     }
 
     /// How long connecting and listing the tools may take. 30 seconds by default.
-    pub fn connect_timeout(self, timeout: Duration) -> Self {
-        Self { connect_timeout: timeout, ..self }
+    pub fn connect_timeout(mut self, timeout: Duration) -> Self {
+        self.options.connect_timeout = timeout;
+        self
     }
 
     /// How long a call may take, on any route. 5 minutes by default.
-    pub fn call_timeout(self, timeout: Duration) -> Self {
-        Self { call_timeout: timeout, ..self }
+    pub fn call_timeout(mut self, timeout: Duration) -> Self {
+        self.options.call_timeout = timeout;
+        self
     }
 
     /// Sets how arguments are mended and checked before they are sent.
@@ -109,10 +92,10 @@ impl McpClient {
 
     /// The toolset. Its clones share one connection, so several registries or profiles can hold it.
     pub fn build(self) -> Toolset {
-        let builder = Toolset::builder(&self.name).prefix(&self.prefix).argument_rules(self.rules);
-        let connection = Arc::new(Connection::new(self));
+        let builder = Toolset::builder(&self.options.name).prefix(&self.options.prefix).argument_rules(self.rules);
+        let connection = Arc::new(Connection::new(self.options));
         let connecting = connection.clone();
-        let toolset = builder.prepare(move || connecting.clone().open()).build();
+        let toolset = builder.prepare(move || refresh::open(connecting.clone())).build();
         connection.serve(&toolset);
         toolset
     }
@@ -126,6 +109,6 @@ impl ToolSource for McpClient {
 
 impl fmt::Debug for McpClient {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("McpClient").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("McpClient").field("name", &self.options.name).finish_non_exhaustive()
     }
 }

@@ -17,7 +17,7 @@ pub(super) fn tools(connection: &Arc<Connection>, listed: Vec<rmcp::model::Tool>
     let is_usable = |tool: &Tool| {
         let flaw = tool.flaw().or_else(|| (!names.insert(tool.name().to_owned())).then_some("another has its name"));
         flaw.inspect(|flaw| {
-            tracing::warn!(server = connection.client.name, tool = tool.name(), flaw, "leaving out an MCP tool")
+            tracing::warn!(server = connection.options.name, tool = tool.name(), flaw, "leaving out an MCP tool")
         })
         .is_none()
     };
@@ -25,7 +25,7 @@ pub(super) fn tools(connection: &Arc<Connection>, listed: Vec<rmcp::model::Tool>
 }
 
 fn tool(connection: &Arc<Connection>, listed: rmcp::model::Tool) -> Tool {
-    let client = &connection.client;
+    let client = &connection.options;
     let room = if client.prefix.is_empty() { 63 } else { 63_usize.saturating_sub(client.prefix.len()) };
     let mut name = portable(&listed.name, room).into_owned();
     if client.prefix.is_empty() && !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {

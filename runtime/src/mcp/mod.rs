@@ -9,6 +9,8 @@ mod handler;
 mod http;
 mod import;
 mod listing;
+mod options;
+mod refresh;
 mod revision;
 mod server;
 mod stdio;

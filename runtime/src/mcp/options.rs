@@ -1,0 +1,35 @@
+//! How a client reaches its server, and how it treats the server's tools.
+
+use std::time::Duration;
+
+/// What the methods of [`McpClient`](super::McpClient) set.
+pub(super) struct ClientOptions {
+    pub(super) name: String,
+    pub(super) prefix: String,
+    pub(super) target: Target,
+    pub(super) token: Option<String>,
+    pub(super) headers: Vec<(String, String)>,
+    pub(super) trusts_hints: bool,
+    pub(super) connect_timeout: Duration,
+    pub(super) call_timeout: Duration,
+}
+
+pub(super) enum Target {
+    Child(Box<tokio::sync::Mutex<tokio::process::Command>>),
+    Http(String),
+}
+
+impl ClientOptions {
+    pub(super) fn new(name: String, target: Target) -> Self {
+        Self {
+            prefix: name.clone(),
+            name,
+            target,
+            token: None,
+            headers: Vec::new(),
+            trusts_hints: false,
+            connect_timeout: Duration::from_secs(30),
+            call_timeout: Duration::from_secs(300),
+        }
+    }
+}
