@@ -3,12 +3,19 @@
 use reqwest::{Client, ClientBuilder, Url};
 
 pub(crate) fn client_for(url: &Url) -> ClientBuilder {
-    let is_loopback = |host: &str| {
-        host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: std::net::IpAddr| ip.is_loopback())
-    };
     // A redirect could carry a key to another host.
-    let client = Client::builder().redirect(reqwest::redirect::Policy::none());
-    let client = if url.host_str().is_some_and(is_loopback) { client.no_proxy() } else { client };
+    let mut client = Client::builder().redirect(reqwest::redirect::Policy::none());
+    if url.host_str().is_some_and(is_loopback) {
+        client = client.no_proxy();
+    }
     // Plain HTTP needs no root certificates, and a small container may have none.
-    if url.scheme() == "http" { client.tls_certs_only([]) } else { client }
+    if url.scheme() == "http" {
+        client = client.tls_certs_only([]);
+    }
+    client
+}
+
+fn is_loopback(host: &str) -> bool {
+    let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
+    host == "localhost" || address.is_ok_and(|address| address.is_loopback())
 }
