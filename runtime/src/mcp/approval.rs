@@ -2,19 +2,22 @@
 
 use std::time::Duration;
 
+use rmcp::RoleServer;
 use rmcp::model::{
     CallToolRequestParams, ElicitRequest, ElicitRequestParams, ElicitationAction, ElicitationSchema, InputRequest,
     InputRequiredResult,
 };
+use rmcp::service::RequestContext;
+use tokio::time::timeout;
 
-use super::revision::{Request, is_stateless};
+use super::revision::Revision;
 use crate::call::ToolCall;
-use crate::sync::unless;
+use crate::sync::{Raced, race};
 use crate::text::escaped_line;
 
-const KEY: &str = "approval";
+const QUESTION_KEY: &str = "approval";
 const DECLINED: &str = "the user did not approve it";
-const PATIENCE: Duration = Duration::from_secs(30 * 60);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 pub(super) enum Verdict {
     Approved,
@@ -23,36 +26,49 @@ pub(super) enum Verdict {
     AskFirst(Box<InputRequiredResult>),
 }
 
-pub(super) fn can_ask(request: &Request) -> bool {
-    let elicitation = request.client_capabilities().and_then(|capabilities| capabilities.elicitation);
-    elicitation.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
+/// Whether the client can show its user a form.
+pub(super) fn can_ask(request: &RequestContext<RoleServer>) -> bool {
+    let Some(capabilities) = request.client_capabilities() else { return false };
+    let Some(modes) = capabilities.elicitation else { return false };
+    // A client that names no mode supports forms.
+    modes.form.is_some() || modes.url.is_none()
 }
 
-pub(super) async fn ask(call: &ToolCall, params: &CallToolRequestParams, request: &Request) -> Verdict {
-    let message = format!("Allow {} to run with {}?", call.name(), escaped_line(call.arguments()));
+pub(super) async fn ask(
+    call: &ToolCall,
+    params: &CallToolRequestParams,
+    request: &RequestContext<RoleServer>,
+) -> Verdict {
     let question = ElicitRequestParams::FormElicitationParams {
         meta: None,
-        message,
+        message: format!("Allow {} to run with {}?", call.name(), escaped_line(call.arguments())),
         requested_schema: ElicitationSchema::new(Default::default()),
     };
-    if !is_stateless(request) {
-        let answer = tokio::time::timeout(PATIENCE, request.peer.create_elicitation(question));
-        return match unless(answer, request.ct.cancelled()).await {
-            Ok(Ok(Ok(answer))) if answer.action == ElicitationAction::Accept => Verdict::Approved,
-            Ok(Ok(Ok(_))) => Verdict::Denied(DECLINED),
-            _ => Verdict::Denied("the client did not answer the request for approval"),
-        };
+    match Revision::of(request) {
+        Revision::Stateful => ask_in_session(question, request).await,
+        Revision::Stateless => ask_by_repeated_call(question, call, params),
     }
+}
+
+async fn ask_in_session(question: ElicitRequestParams, request: &RequestContext<RoleServer>) -> Verdict {
+    let asking = async { request.peer.create_elicitation(question).await.ok() };
+    let Raced::Finished(Ok(Some(answer))) = race(timeout(ANSWER_TIMEOUT, asking), request.ct.cancelled()).await else {
+        return Verdict::Denied("the client did not answer the request for approval");
+    };
+    if answer.action == ElicitationAction::Accept { Verdict::Approved } else { Verdict::Denied(DECLINED) }
+}
+
+/// Reads the answer if this call brings one, and otherwise has the client call again with it.
+fn ask_by_repeated_call(question: ElicitRequestParams, call: &ToolCall, params: &CallToolRequestParams) -> Verdict {
     // The state is only compared, never acted on: it shows that the answer is about the arguments that would run now.
     // So it needs no signature, and any replica can take the repeated call.
     let state = format!("{} {}", call.name(), call.arguments());
-    let answer = params.input_responses.as_ref().and_then(|answers| answers.get(KEY));
-    match answer.filter(|_| params.request_state.as_ref() == Some(&state)) {
-        Some(answer) if answer["action"] == "accept" => Verdict::Approved,
-        Some(_) => Verdict::Denied(DECLINED),
-        None => {
-            let questions = [(KEY.to_owned(), InputRequest::Elicitation(ElicitRequest::new(question)))];
-            Verdict::AskFirst(Box::new(InputRequiredResult::new(Some(questions.into()), Some(state))))
-        }
+    if params.request_state.as_ref() == Some(&state)
+        && let Some(answers) = &params.input_responses
+        && let Some(answer) = answers.get(QUESTION_KEY)
+    {
+        return if answer["action"] == "accept" { Verdict::Approved } else { Verdict::Denied(DECLINED) };
     }
+    let questions = [(QUESTION_KEY.to_owned(), InputRequest::Elicitation(ElicitRequest::new(question)))];
+    Verdict::AskFirst(Box::new(InputRequiredResult::new(Some(questions.into()), Some(state))))
 }

@@ -14,8 +14,10 @@ impl Child {
         #[cfg(unix)]
         command.process_group(0);
         let mut child = Self(command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?);
-        let pipes = child.0.stdout.take().zip(child.0.stdin.take());
-        Ok((child, pipes.ok_or_else(|| io::Error::other("it has no pipes"))?))
+        let (Some(stdout), Some(stdin)) = (child.0.stdout.take(), child.0.stdin.take()) else {
+            return Err(io::Error::other("it has no pipes"));
+        };
+        Ok((child, (stdout, stdin)))
     }
 }
 

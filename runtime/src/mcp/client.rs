@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::connection::Connection;
-use super::options::{ClientOptions, Target};
+use super::options::{ClientOptions, Endpoint};
 use super::refresh;
 use crate::arguments::ArgumentRules;
 use crate::toolset::{Member, ToolSource, Toolset};
@@ -35,16 +35,16 @@ pub struct McpClient {
 impl McpClient {
     /// A server to run as a child process. `name` is the toolset's, and the prefix of its tools.
     pub fn stdio(name: impl Into<String>, command: Command) -> Self {
-        Self::new(name.into(), Target::Child(Box::new(tokio::process::Command::from(command).into())))
+        Self::new(name.into(), Endpoint::Child(Box::new(tokio::process::Command::from(command).into())))
     }
 
     /// A server at this URL. `name` is the toolset's, and the prefix of its tools.
     pub fn http(name: impl Into<String>, url: impl Into<String>) -> Self {
-        Self::new(name.into(), Target::Http(url.into()))
+        Self::new(name.into(), Endpoint::Http(url.into()))
     }
 
-    fn new(name: String, target: Target) -> Self {
-        Self { options: ClientOptions::new(name, target), rules: ArgumentRules::new() }
+    fn new(name: String, endpoint: Endpoint) -> Self {
+        Self { options: ClientOptions::new(name, endpoint), rules: ArgumentRules::new() }
     }
 
     /// Sets another prefix than the name. An empty one is none.
@@ -96,7 +96,7 @@ impl McpClient {
         let connection = Arc::new(Connection::new(self.options));
         let connecting = connection.clone();
         let toolset = builder.prepare(move || refresh::open(connecting.clone())).build();
-        connection.serve(&toolset);
+        connection.attach(&toolset);
         toolset
     }
 }

@@ -150,8 +150,12 @@ impl McpServer {
 }
 
 fn has_token(request: &Request, token: &str) -> bool {
-    let given = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let Some((_, given)) = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else { return false };
+    let Some(authorization) = request.headers().get(header::AUTHORIZATION) else { return false };
+    let Ok(authorization) = authorization.to_str() else { return false };
+    let Some((scheme, given)) = authorization.split_once(' ') else { return false };
+    if !scheme.eq_ignore_ascii_case("bearer") {
+        return false;
+    }
     // Every byte is compared, so that the time does not tell how many were right.
     let difference = given.bytes().zip(token.bytes()).fold(0, |difference, (left, right)| difference | (left ^ right));
     std::hint::black_box(difference) == 0 && given.len() == token.len() && !token.is_empty()

@@ -7,36 +7,52 @@ use rmcp::model::JsonObject;
 use serde_json::Value;
 
 use super::connection::Connection;
-use super::content::from_mcp;
+use super::content::{PreferredContent, from_mcp};
 use crate::call::portable;
 use crate::tool::Tool;
 
 /// A tool that cannot be used is left out, so that it does not take the server's others with it.
 pub(super) fn tools(connection: &Arc<Connection>, listed: Vec<rmcp::model::Tool>) -> Vec<Tool> {
     let mut names = HashSet::new();
-    let is_usable = |tool: &Tool| {
-        let flaw = tool.flaw().or_else(|| (!names.insert(tool.name().to_owned())).then_some("another has its name"));
-        flaw.inspect(|flaw| {
-            tracing::warn!(server = connection.options.name, tool = tool.name(), flaw, "leaving out an MCP tool")
-        })
-        .is_none()
-    };
-    listed.into_iter().map(|listed| tool(connection, listed)).filter(is_usable).collect()
+    let mut usable = Vec::new();
+    for listed in listed {
+        let tool = import(connection, listed);
+        let flaw = match tool.flaw() {
+            Some(flaw) => flaw,
+            None if names.contains(tool.name()) => "another has its name",
+            None => {
+                names.insert(tool.name().to_owned());
+                usable.push(tool);
+                continue;
+            }
+        };
+        tracing::warn!(server = connection.options.name, tool = tool.name(), flaw, "leaving out an MCP tool");
+    }
+    usable
 }
 
-fn tool(connection: &Arc<Connection>, listed: rmcp::model::Tool) -> Tool {
-    let client = &connection.options;
-    let room = if client.prefix.is_empty() { 63 } else { 63_usize.saturating_sub(client.prefix.len()) };
-    let mut name = portable(&listed.name, room).into_owned();
-    if client.prefix.is_empty() && !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+/// A name that every provider takes, once the prefix stands before it.
+fn local_name(remote_name: &str, prefix: &str) -> String {
+    // Providers take 64 characters, and one is kept for an underscore.
+    let room = 63_usize.saturating_sub(prefix.len());
+    let mut name = portable(remote_name, room).into_owned();
+    if prefix.is_empty() && !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
         name.insert(0, '_');
     }
+    name
+}
+
+fn import(connection: &Arc<Connection>, listed: rmcp::model::Tool) -> Tool {
+    let options = &connection.options;
+    let name = local_name(&listed.name, &options.prefix);
     // The closure keeps the server's own name, which is how the mapping is reversed.
-    let (connection, own_name, has_schema) =
-        (connection.clone(), Arc::<str>::from(&*listed.name), listed.output_schema.is_some());
+    let remote_name = Arc::<str>::from(&*listed.name);
+    let preferred = if listed.output_schema.is_some() { PreferredContent::Structured } else { PreferredContent::Text };
+    let connection = connection.clone();
     let call = move |arguments: JsonObject, context| {
-        let (connection, own_name) = (connection.clone(), own_name.clone());
-        async move { from_mcp(connection.call(&own_name, arguments, context).await?, has_schema) }
+        let connection = connection.clone();
+        let remote_name = remote_name.clone();
+        async move { from_mcp(connection.call(&remote_name, arguments, context).await?, preferred) }
     };
     let hints = listed.annotations.unwrap_or_default();
     let mut tool = Tool::from_fn(name, call)
@@ -46,13 +62,18 @@ fn tool(connection: &Arc<Connection>, listed: rmcp::model::Tool) -> Tool {
     if let Some(schema) = listed.output_schema {
         tool = tool.with_output_schema(Value::Object((*schema).clone()));
     }
-    let says = |hint: Option<bool>, value: bool| client.trusts_hints && hint == Some(value);
-    if says(hints.idempotent_hint, true) {
+    if !options.trusts_hints {
+        return tool.destructive();
+    }
+    // An absent hint has the default that MCP gives it.
+    if hints.idempotent_hint.unwrap_or(false) {
         tool = tool.idempotent();
     }
-    match (says(hints.read_only_hint, true), says(hints.destructive_hint, false)) {
-        (true, _) => tool.read_only(),
-        (_, true) => tool,
-        _ => tool.destructive(),
+    if hints.read_only_hint.unwrap_or(false) {
+        tool.read_only()
+    } else if hints.destructive_hint.unwrap_or(true) {
+        tool.destructive()
+    } else {
+        tool
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 pub(super) struct ClientOptions {
     pub(super) name: String,
     pub(super) prefix: String,
-    pub(super) target: Target,
+    pub(super) endpoint: Endpoint,
     pub(super) token: Option<String>,
     pub(super) headers: Vec<(String, String)>,
     pub(super) trusts_hints: bool,
@@ -14,17 +14,17 @@ pub(super) struct ClientOptions {
     pub(super) call_timeout: Duration,
 }
 
-pub(super) enum Target {
+pub(super) enum Endpoint {
     Child(Box<tokio::sync::Mutex<tokio::process::Command>>),
     Http(String),
 }
 
 impl ClientOptions {
-    pub(super) fn new(name: String, target: Target) -> Self {
+    pub(super) fn new(name: String, endpoint: Endpoint) -> Self {
         Self {
             prefix: name.clone(),
             name,
-            target,
+            endpoint,
             token: None,
             headers: Vec::new(),
             trusts_hints: false,

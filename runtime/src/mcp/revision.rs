@@ -4,9 +4,19 @@ use rmcp::RoleServer;
 use rmcp::model::ProtocolVersion;
 use rmcp::service::RequestContext;
 
-pub(super) type Request = RequestContext<RoleServer>;
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Revision {
+    /// Before 2026-07-28: a client has a session, in which the server can send requests of its own.
+    Stateful,
+    /// From 2026-07-28 on: each request stands alone.
+    Stateless,
+}
 
-/// Whether the request is of revision 2026-07-28 or later.
-pub(super) fn is_stateless(request: &Request) -> bool {
-    request.protocol_version().is_some_and(|version| version >= ProtocolVersion::V_2026_07_28)
+impl Revision {
+    pub(super) fn of(request: &RequestContext<RoleServer>) -> Self {
+        match request.protocol_version() {
+            Some(version) if version >= ProtocolVersion::V_2026_07_28 => Self::Stateless,
+            _ => Self::Stateful,
+        }
+    }
 }
