@@ -21,7 +21,7 @@ pub(super) enum Command {
         #[arg(long)]
         json: bool,
         #[command(flatten)]
-        select: Select,
+        select: SelectArgs,
     },
     /// Print the tools' declarations as a provider takes them
     Schema {
@@ -29,7 +29,7 @@ pub(super) enum Command {
         #[arg(long, value_name = "NAME")]
         dialect: Dialect,
         #[command(flatten)]
-        select: Select,
+        select: SelectArgs,
     },
     /// Report what a provider would refuse or lose; exits with 1 on a fault
     Check {
@@ -37,20 +37,20 @@ pub(super) enum Command {
         #[arg(long, value_name = "NAME")]
         dialect: Vec<Dialect>,
         #[command(flatten)]
-        select: Select,
+        select: SelectArgs,
     },
     /// Call one tool; exits with 1 if the result is an error
-    Call(Call),
+    Call(CallArgs),
     /// Ask a model that can use the tools; interactive without a prompt
-    Chat(Box<Chat>),
+    Chat(Box<ChatArgs>),
     /// Show past runs with their calls, results and errors
-    Logs(Logs),
+    Logs(LogsArgs),
     /// Serve the tools over MCP, on standard input and output unless --http is given
-    Mcp(Mcp),
+    Mcp(McpArgs),
 }
 
 #[derive(Flags)]
-pub(super) struct Select {
+pub(super) struct SelectArgs {
     /// Use only this tool, or turn on the built-in `time` or `version`; may be repeated
     #[arg(short = 'T', long = "tool", value_name = "TOOL")]
     pub(super) tools: Vec<String>,
@@ -60,18 +60,18 @@ pub(super) struct Select {
 }
 
 #[derive(Flags)]
-pub(super) struct Call {
+pub(super) struct CallArgs {
     /// The tool's name
     pub(super) name: String,
     /// The arguments, or - to read them from standard input
     #[arg(value_name = "JSON", default_value = "{}")]
     pub(super) arguments: String,
     #[command(flatten)]
-    pub(super) select: Select,
+    pub(super) select: SelectArgs,
 }
 
 #[derive(Flags)]
-pub(super) struct Chat {
+pub(super) struct ChatArgs {
     /// What to ask, or - to read it from standard input
     pub(super) prompt: Option<String>,
     /// openai:NAME, openai-chat:NAME, anthropic:NAME, gemini:NAME, echo, or an alias
@@ -90,7 +90,7 @@ pub(super) struct Chat {
     #[arg(short, long = "option", num_args = 2, value_names = ["KEY", "VALUE"], allow_negative_numbers = true)]
     pub(super) options: Vec<String>,
     #[command(flatten)]
-    pub(super) select: Select,
+    pub(super) select: SelectArgs,
     /// Ask before every call
     #[arg(long)]
     pub(super) approve: bool,
@@ -118,7 +118,7 @@ pub(super) struct LogFile {
 }
 
 #[derive(Flags)]
-pub(super) struct Logs {
+pub(super) struct LogsArgs {
     #[command(flatten)]
     pub(super) log: LogFile,
     /// Print JSON
@@ -133,7 +133,7 @@ pub(super) struct Logs {
 }
 
 #[derive(Flags)]
-pub(super) struct Mcp {
+pub(super) struct McpArgs {
     /// Listen on HOST:PORT, or on a port of 127.0.0.1. $TOOLWRIGHT_MCP_TOKEN sets a bearer token
     #[arg(long, value_name = "ADDR")]
     pub(super) http: Option<String>,
@@ -141,5 +141,5 @@ pub(super) struct Mcp {
     #[arg(long, value_name = "HOST", requires = "http")]
     pub(super) allow_host: Vec<String>,
     #[command(flatten)]
-    pub(super) select: Select,
+    pub(super) select: SelectArgs,
 }

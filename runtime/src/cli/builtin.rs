@@ -3,14 +3,17 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cli, Exit};
+use super::{Cli, EarlyExit};
 use crate::registry::Registry;
 use crate::tool::Tool;
 
-pub(super) const NAMES: [&str; 2] = ["time", "version"];
+const TIME: &str = "time";
+const VERSION: &str = "version";
+pub(super) const NAMES: [&str; 2] = [TIME, VERSION];
 
 #[derive(Deserialize, JsonSchema)]
-struct Nothing {}
+#[schemars(rename = "Nothing")]
+struct NoArguments {}
 
 #[derive(Serialize)]
 struct Time {
@@ -24,21 +27,21 @@ struct Time {
 
 fn now() -> Time {
     let local = jiff::ZonedDateTime::now();
-    let facts = local.time_zone().to_offset_info(local.timestamp());
+    let offset_info = local.time_zone().to_offset_info(local.timestamp());
     Time {
         utc: local.timestamp().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
         local: local.strftime("%Y-%m-%dT%H:%M:%S").to_string(),
         weekday: local.strftime("%A").to_string(),
-        zone: local.time_zone().iana_name().unwrap_or(facts.abbreviation()).to_owned(),
+        zone: local.time_zone().iana_name().unwrap_or(offset_info.abbreviation()).to_owned(),
         offset: local.strftime("%:z").to_string(),
-        daylight_saving: facts.dst().is_dst(),
+        daylight_saving: offset_info.dst().is_dst(),
     }
 }
 
 fn tools(cli: &Cli) -> [Tool; 2] {
     let version = format!("{} {}", cli.name, cli.version);
-    let time = Tool::from_fn(NAMES[0], async |_: Nothing, _| Ok(now()));
-    let version = Tool::from_fn(NAMES[1], move |_: Nothing, _| std::future::ready(Ok(version.clone())));
+    let time = Tool::from_fn(TIME, async |_: NoArguments, _| Ok(now()));
+    let version = Tool::from_fn(VERSION, move |_: NoArguments, _| std::future::ready(Ok(version.clone())));
     [
         time.with_description("Get the current time: in UTC, and locally with its zone, offset and daylight saving.")
             .read_only(),
@@ -47,17 +50,24 @@ fn tools(cli: &Cli) -> [Tool; 2] {
 }
 
 /// The named built-ins, with the named tools of the registry or, if none is named, all of them.
-pub(super) async fn select(cli: &Cli, registry: &Registry, names: &[String]) -> Result<Registry, Exit> {
+pub(super) async fn select(cli: &Cli, registry: &Registry, names: &[String]) -> Result<Registry, EarlyExit> {
     let is_wanted = |tool: &Tool| names.iter().any(|name| name == tool.name()) && !registry.contains(tool.name());
     let builtins: Vec<_> = tools(cli).into_iter().filter(is_wanted).collect();
-    let own: Vec<_> = names.iter().filter(|name| !builtins.iter().any(|tool| tool.name() == *name)).cloned().collect();
-    for name in own.iter().filter(|name| !registry.contains(name)) {
-        registry.resolve(name).await.map(drop).map_err(Exit::usage)?;
+    let registered: Vec<_> =
+        names.iter().filter(|name| !builtins.iter().any(|tool| tool.name() == *name)).cloned().collect();
+    for name in &registered {
+        // A prepare hook may yet add it.
+        if !registry.contains(name) {
+            registry.resolve(name).await.map_err(EarlyExit::usage)?;
+        }
     }
-    let kept = if own.is_empty() {
+    let kept = if registered.is_empty() {
         registry.clone()
     } else {
-        registry.filter(move |tool| own.iter().any(|name| name == tool.name()))
+        registry.filter(move |tool| registered.iter().any(|name| name == tool.name()))
     };
-    Ok(if builtins.is_empty() { kept } else { Registry::builder().with(kept).with_all(builtins).build()? })
+    if builtins.is_empty() {
+        return Ok(kept);
+    }
+    Ok(Registry::builder().with(kept).with_all(builtins).build()?)
 }

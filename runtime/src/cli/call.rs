@@ -2,50 +2,81 @@
 
 use std::pin::pin;
 
-use super::console::{self, DIM};
-use super::display::{Display, asking};
-use super::{Cli, Exit, Outcome, args, builtin};
-use crate::call::{CancelToken, ToolCall};
-use crate::executor::{CallEvent, Prior, Terms};
-use crate::sync::unless;
+use tokio::sync::mpsc::UnboundedReceiver;
 
-pub(super) async fn run(cli: &Cli, mut args: args::Call) -> Outcome {
+use super::console::{self, DIM};
+use super::display::{AskAbout, Display, Question, Verbosity, ask_through_display};
+use super::{Cli, CommandResult, EarlyExit, args, builtin};
+use crate::call::{CancelToken, ToolCall, ToolResult};
+use crate::executor::{CallEvent, Events, Executor, Prior, Terms};
+use crate::sync::{Raced, race_interruption_first};
+
+pub(super) async fn run(cli: &Cli, mut args: args::CallArgs) -> CommandResult {
     let call = ToolCall::new(&args.name, console::or_standard_input(args.arguments)?);
-    args.select.tools.extend(builtin::NAMES.contains(&call.name()).then_some(args.name));
-    let (executor, mut questions) = asking(&cli.executor(&args.select).await?, false);
-    let (executor, cancel) = (executor.max_output_bytes(usize::MAX).build(), CancelToken::new());
-    let (mut events, mut display) = (executor.events(), Display::new(false));
-    let terms = Terms { cancel: Some(cancel.clone()), can_release: false, ..Terms::PLAIN };
-    let watch = async {
-        loop {
-            match unless(events.next(), questions.recv()).await {
-                Ok(Some(CallEvent::Started { call })) => display.start_bar(&call),
-                Ok(Some(CallEvent::Ended { .. }) | None) | Err(None) => return Ok::<_, Exit>(()),
-                Ok(Some(event)) => display.show_call(&event)?,
-                Err(Some(question)) => display.ask(question).await?,
-            }
-        }
-    };
-    let work = async {
-        let mut work = pin!(executor.settle(&call, &Prior::None, &terms));
-        if let Err(settled) = unless(console::interrupt(), &mut work).await {
-            return settled;
-        }
-        cancel.cancel();
-        work.await
-    };
-    let (settled, watched) = futures_util::future::join(work, watch).await;
+    if builtin::NAMES.contains(&call.name()) {
+        args.select.tools.push(args.name);
+    }
+    let (builder, mut questions) =
+        ask_through_display(&cli.executor(&args.select).await?, AskAbout::CallsThatNeedApproval);
+    let executor = builder.max_output_bytes(usize::MAX).build();
+    let cancel = CancelToken::new();
+    let mut events = executor.events();
+    let mut display = Display::new(Verbosity::Brief);
+    let (result, shown) = futures_util::future::join(
+        execute(&executor, &call, &cancel),
+        show_until_ended(&mut display, &mut events, &mut questions),
+    )
+    .await;
+    // The progress bar goes before the result is printed.
     drop(display);
-    watched?;
-    let result = settled.into_result(&call);
+    shown?;
+
     if let Some(error) = result.error() {
         console::error(error.message());
-        error
-            .source()
-            .filter(|source| source.to_string() != error.message())
-            .inspect(|source| console::note(&[(DIM, &format!("caused by: {source}\n"))]));
-        return Err(if cancel.is_cancelled() { Exit::Interrupted } else { Exit::Failure(None) });
+        if let Some(source) = error.source()
+            && source.to_string() != error.message()
+        {
+            console::note(&[(DIM, &format!("caused by: {source}\n"))]);
+        }
+        return Err(if cancel.is_cancelled() { EarlyExit::Interrupted } else { EarlyExit::AlreadyReported });
     }
-    result.attachments().iter().for_each(|attachment| console::note(&[(DIM, &format!("{attachment:?}\n"))]));
+    for attachment in result.attachments() {
+        console::note(&[(DIM, &format!("{attachment:?}\n"))]);
+    }
     console::out_line(result.text())
+}
+
+/// Runs the call. Ctrl-C cancels it, and it then still gives a result.
+async fn execute(executor: &Executor, call: &ToolCall, cancel: &CancelToken) -> ToolResult {
+    let terms = Terms { cancel: Some(cancel.clone()), can_release: false, ..Terms::PLAIN };
+    let mut running = pin!(executor.settle(call, &Prior::None, &terms));
+    let settled = match race_interruption_first(&mut running, console::interrupt()).await {
+        Raced::Finished(settled) => settled,
+        Raced::Interrupted(()) => {
+            cancel.cancel();
+            running.await
+        }
+    };
+    settled.into_result(call)
+}
+
+async fn show_until_ended(
+    display: &mut Display,
+    events: &mut Events,
+    questions: &mut UnboundedReceiver<Question>,
+) -> CommandResult {
+    loop {
+        tokio::select! {
+            biased;
+            event = events.next() => match event {
+                Some(CallEvent::Started { call }) => display.start_bar(&call),
+                Some(CallEvent::Ended { .. }) | None => return Ok(()),
+                Some(event) => display.show_call(&event)?,
+            },
+            question = questions.recv() => match question {
+                Some(question) => display.ask(question).await?,
+                None => return Ok(()),
+            },
+        }
+    }
 }

@@ -1,34 +1,47 @@
 //! `chat`.
 
-use std::pin::pin;
-
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::console::{self, BOLD, DIM};
-use super::display::{Display, Question, asking};
-use super::{Cli, Exit, Outcome, args, lines, logs, options};
-use crate::agent::{Conversation, Stop};
+use super::display::{AskAbout, Display, Question, Verbosity, ask_through_display};
+use super::{Cli, CommandResult, EarlyExit, args, lines, logs, options};
+use crate::agent::{Conversation, RunStream, Stop};
 use crate::call::CancelToken;
 use crate::model::Settings;
-use crate::sync::unless;
+use crate::sync::{Raced, race, race_interruption_first};
 
-pub(super) async fn run(cli: &Cli, mut args: args::Chat) -> Outcome {
-    let (model, settings) = options::read(cli, &args)?;
+pub(super) async fn run(cli: &Cli, mut args: args::ChatArgs) -> CommandResult {
+    let options::ChatOptions { model, settings } = options::read(cli, &args)?;
     let prompt = args.prompt.take().map(console::or_standard_input).transpose()?;
     let agent = cli.agent()?;
     let log = logs::for_chat(cli, &args)?;
     let earlier = match &log {
         Some(log) if args.continues => {
-            Some(log.latest()?.ok_or_else(|| Exit::failure("the log has no conversation to continue"))?)
+            Some(log.latest()?.ok_or_else(|| EarlyExit::failure("the log has no conversation to continue"))?)
         }
         _ => None,
     };
-    args.select.profile = args.select.profile.or_else(|| earlier.as_ref()?.profile().map(str::to_owned));
-    let (executor, questions) = asking(&cli.executor(&args.select).await?, args.approve);
-    let builder = agent.to_builder().only_tools(executor.build(), args.select.profile.as_deref());
-    let builder = model.into_iter().fold(builder, |builder, model| builder.model(model));
-    let agent = log.into_iter().fold(builder.recorder(None), |builder, log| builder.log(log)).build()?;
-    let conversation = earlier.map_or_else(|| agent.conversation(), |run| agent.restore(run));
+    if args.select.profile.is_none()
+        && let Some(run) = &earlier
+    {
+        args.select.profile = run.profile().map(str::to_owned);
+    }
+
+    let ask_about = if args.approve { AskAbout::EveryCall } else { AskAbout::CallsThatNeedApproval };
+    let (executor, questions) = ask_through_display(&cli.executor(&args.select).await?, ask_about);
+    let mut builder = agent.to_builder().only_tools(executor.build(), args.select.profile.as_deref()).recorder(None);
+    if let Some(model) = model {
+        builder = builder.model(model);
+    }
+    if let Some(log) = log {
+        builder = builder.log(log);
+    }
+    let agent = builder.build()?;
+
+    let conversation = match earlier {
+        Some(run) => agent.restore(run),
+        None => agent.conversation(),
+    };
     let mut chat = Chat { conversation, questions, settings, args };
     match prompt {
         Some(prompt) => chat.once(prompt).await,
@@ -40,96 +53,151 @@ struct Chat {
     conversation: Conversation,
     questions: UnboundedReceiver<Question>,
     settings: Settings,
-    args: args::Chat,
+    args: args::ChatArgs,
+}
+
+/// What an interactive chat does next.
+enum ChatInput {
+    Prompt(String),
+    BlankLine,
+    /// Background work has results for the model.
+    BackgroundResults,
+    Quit,
+}
+
+impl ChatInput {
+    /// `None` is the end of standard input.
+    fn from_line(line: Option<String>) -> Self {
+        let Some(line) = line else { return Self::Quit };
+        match line.trim() {
+            "" => Self::BlankLine,
+            "exit" | "quit" => Self::Quit,
+            _ => Self::Prompt(line),
+        }
+    }
 }
 
 impl Chat {
-    async fn once(&mut self, prompt: String) -> Outcome {
+    async fn once(&mut self, prompt: String) -> CommandResult {
         self.turn(Some(prompt)).await?;
         self.finish_background_work().await
     }
 
-    async fn finish_background_work(&mut self) -> Outcome {
-        while unless(self.conversation.wait_for_results(), console::interrupt())
-            .await
-            .map_err(|()| Exit::Interrupted)?
-        {
-            self.turn(None).await?;
+    async fn finish_background_work(&mut self) -> CommandResult {
+        loop {
+            match race(self.conversation.wait_for_results(), console::interrupt()).await {
+                Raced::Finished(has_results) if has_results => self.turn(None).await?,
+                Raced::Finished(_) => return Ok(()),
+                Raced::Interrupted(()) => return Err(EarlyExit::Interrupted),
+            }
         }
-        Ok(())
     }
 
-    async fn interactively(&mut self) -> Outcome {
-        let (is_by_hand, mut outcome) = (lines::are_typed_by_hand(), Ok(()));
-        // After a failure, waiting results go along with the next prompt rather than being tried again at once.
-        let mut has_failed = false;
-        if is_by_hand {
+    async fn interactively(&mut self) -> CommandResult {
+        let is_terminal = lines::is_terminal();
+        let mut result = Ok(());
+        let mut last_turn_failed = false;
+        if is_terminal {
             console::note(&[(DIM, "Ctrl-C stops a reply. Ctrl-D, exit or quit leaves.\n")]);
         }
         loop {
-            if is_by_hand {
+            if is_terminal {
                 console::note(&[(BOLD, "> ")]);
             }
-            let results = async {
-                if has_failed || !self.conversation.wait_for_results().await {
-                    std::future::pending().await
+            // After a failure, waiting results go along with the next prompt rather than being tried again at once.
+            let input = tokio::select! {
+                biased;
+                () = console::interrupt() => return Err(EarlyExit::Interrupted),
+                () = self.background_results(), if !last_turn_failed => ChatInput::BackgroundResults,
+                line = lines::next() => ChatInput::from_line(line),
+            };
+            let turn = match input {
+                ChatInput::Prompt(prompt) => self.turn(Some(prompt)).await,
+                ChatInput::BackgroundResults => self.turn(None).await,
+                ChatInput::BlankLine => continue,
+                ChatInput::Quit => {
+                    let finished = self.finish_background_work().await;
+                    return result.and(finished);
                 }
             };
-            let prompt = match unless(console::interrupt(), unless(results, lines::next())).await {
-                Ok(()) => return Err(Exit::Interrupted),
-                Err(Ok(())) => None,
-                Err(Err(Some(line))) if line.trim().is_empty() => continue,
-                Err(Err(Some(line))) if !["exit", "quit"].contains(&line.trim()) => Some(line),
-                Err(Err(_)) => return outcome.and(self.finish_background_work().await),
-            };
-            let turn = self.turn(prompt).await;
-            has_failed = turn.is_err();
+            last_turn_failed = turn.is_err();
             match turn {
                 Ok(()) => {}
-                Err(Exit::Interrupted) if is_by_hand => {}
-                Err(Exit::Failure(message)) => {
-                    message.inspect(|message| console::error(message));
+                Err(EarlyExit::Interrupted) if is_terminal => {}
+                Err(EarlyExit::Failure(message)) => {
+                    console::error(&message);
                     // A person has seen the error and gone on; a script has not.
-                    outcome = if is_by_hand { Ok(()) } else { Err(Exit::Failure(None)) };
+                    if !is_terminal {
+                        result = Err(EarlyExit::AlreadyReported);
+                    }
                 }
                 Err(exit) => return Err(exit),
             }
         }
     }
 
+    /// Ends when background work has results. With no such work it never ends.
+    async fn background_results(&self) {
+        if !self.conversation.wait_for_results().await {
+            std::future::pending().await
+        }
+    }
+
     /// Without a prompt, a reply to the background results that are waiting.
-    async fn turn(&mut self, prompt: Option<String>) -> Outcome {
-        let (cancel, mut display) = (CancelToken::new(), Display::new(self.args.debug));
-        let turn = match prompt {
+    async fn turn(&mut self, prompt: Option<String>) -> CommandResult {
+        let cancel = CancelToken::new();
+        let mut display = Display::new(if self.args.debug { Verbosity::Debug } else { Verbosity::Brief });
+        let mut turn = match prompt {
             Some(prompt) => self.conversation.prompt(prompt),
             None => self.conversation.reply(),
         };
-        let turn = self.args.select.profile.iter().fold(turn, |turn, profile| turn.profile(profile));
+        if let Some(profile) = &self.args.select.profile {
+            turn = turn.profile(profile);
+        }
         let mut stream = turn.settings(self.settings.clone()).cancel_on(cancel.clone()).events(!self.args.no_stream);
-        let questions = &mut self.questions;
-        let show = async {
-            loop {
-                match unless(stream.next(), questions.recv()).await {
-                    Ok(Some(event)) => display.show(event)?,
-                    Err(Some(question)) => display.ask(question).await?,
-                    Ok(None) | Err(None) => return Ok(()),
-                }
-            }
+        let showing = show_run(&mut display, &mut stream, &mut self.questions);
+        let shown = match race_interruption_first(showing, console::interrupt()).await {
+            Raced::Finished(shown) => shown,
+            Raced::Interrupted(()) => Err(EarlyExit::Interrupted),
         };
-        let shown = unless(console::interrupt(), pin!(show)).await.err().unwrap_or(Err(Exit::Interrupted));
         // After Ctrl-C or a closed pipe, the run still answers its open calls and writes its log.
         cancel.cancel();
-        let finished = unless(stream.finish(), console::interrupt()).await;
-        let ended = display.end_line();
-        if matches!(shown, Err(Exit::Interrupted)) {
+        let finished = race(stream.finish(), console::interrupt()).await;
+        let line_ended = display.end_line();
+        if matches!(shown, Err(EarlyExit::Interrupted)) {
             console::note(&[(DIM, "\ninterrupted\n")]);
         }
-        shown.and(ended)?;
-        let run = finished.map_err(|()| Exit::Interrupted)??;
+        shown?;
+        line_ended?;
+        let run = match finished {
+            Raced::Finished(run) => run?,
+            Raced::Interrupted(()) => return Err(EarlyExit::Interrupted),
+        };
         match run.stop() {
             Some(Stop::Tool) => console::out_line(run.answer().unwrap_or_default()),
             Some(Stop::Answer | Stop::Condition) | None => Ok(()),
-            Some(stop) => Err(Exit::failure(stop)),
+            Some(stop) => Err(EarlyExit::failure(stop)),
+        }
+    }
+}
+
+/// Shows a run to its end. Events go first, so that a question stands behind the text that came before it.
+async fn show_run(
+    display: &mut Display,
+    stream: &mut RunStream<'_>,
+    questions: &mut UnboundedReceiver<Question>,
+) -> CommandResult {
+    loop {
+        tokio::select! {
+            biased;
+            event = stream.next() => match event {
+                Some(event) => display.show(event)?,
+                None => return Ok(()),
+            },
+            question = questions.recv() => match question {
+                Some(question) => display.ask(question).await?,
+                None => return Ok(()),
+            },
         }
     }
 }

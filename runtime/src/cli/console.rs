@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Write};
 
 use clap::builder::styling::{AnsiColor, Style};
 
-use super::{Exit, Outcome};
+use super::{CommandResult, EarlyExit};
 use crate::text::escaped;
 
 pub(super) const DIM: Style = Style::new().dimmed();
@@ -14,19 +14,19 @@ pub(super) const BAD: Style = AnsiColor::Red.on_default();
 pub(super) const ASK: Style = AnsiColor::Yellow.on_default().bold();
 
 /// Writes a result to standard output.
-pub(super) fn out(text: &str) -> Outcome {
+pub(super) fn out(text: &str) -> CommandResult {
     let mut stdout = std::io::stdout().lock();
     match stdout.write_all(escaped(text).as_bytes()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Exit::ClosedPipe),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(EarlyExit::ClosedPipe),
         outcome => Ok(outcome?),
     }
 }
 
-pub(super) fn out_line(text: &str) -> Outcome {
+pub(super) fn out_line(text: &str) -> CommandResult {
     out(&format!("{}\n", text.strip_suffix('\n').unwrap_or(text)))
 }
 
-pub(super) fn out_json(value: &impl serde::Serialize) -> Outcome {
+pub(super) fn out_json(value: &impl serde::Serialize) -> CommandResult {
     out_line(&serde_json::to_string_pretty(value)?)
 }
 
@@ -46,19 +46,19 @@ pub(super) fn error(message: &str) {
 /// Escapes the message of a panic that quotes control characters, and leaves any other to the hook that was set.
 pub(super) fn escape_panics() {
     let earlier = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| match panic.to_string() {
-        text if escaped(&text) == text => earlier(panic),
-        text => error(&text),
+    std::panic::set_hook(Box::new(move |panic| {
+        let text = panic.to_string();
+        if escaped(&text) == text { earlier(panic) } else { error(&text) }
     }));
 }
 
 /// `text`, or all of standard input if it is `-`.
-pub(super) fn or_standard_input(text: String) -> Result<String, Exit> {
+pub(super) fn or_standard_input(text: String) -> Result<String, EarlyExit> {
     if text != "-" {
         return Ok(text);
     }
     let text = std::io::read_to_string(std::io::stdin())
-        .map_err(|error| Exit::usage(format_args!("standard input could not be read as UTF-8: {error}")))?;
+        .map_err(|error| EarlyExit::usage(format_args!("standard input could not be read as UTF-8: {error}")))?;
     Ok(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))
 }
 

@@ -9,32 +9,56 @@ use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use tokio::sync::{mpsc, oneshot};
 
 use super::console::{self, ASK, BAD, BOLD, DIM, GOOD};
-use super::{Outcome, lines};
+use super::{CommandResult, lines};
 use crate::agent::RunEvent;
 use crate::call::{Progress, ToolCall, ToolResult};
 use crate::executor::{CallEvent, Decision, Executor, ExecutorBuilder};
 use crate::json::clip;
 use crate::model::Delta;
+use crate::sync::{Raced, race};
 use crate::text::escaped_line;
 
-pub(super) struct Question(ToolCall, oneshot::Sender<Decision>);
+/// A call that waits for the user's approval.
+pub(super) struct Question {
+    call: ToolCall,
+    answer: oneshot::Sender<Decision>,
+}
 
-/// Makes the executor put its questions to the display, unless it has a handler of its own and `always` is off.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum AskAbout {
+    /// Those that the executor's own handler puts off or, without one, all that need approval.
+    CallsThatNeedApproval,
+    /// Every call that the executor's own handler does not deny.
+    EveryCall,
+}
+
+/// Makes the executor put its questions to the display.
 ///
 /// Going through the display keeps a question behind the text that came before it.
-pub(super) fn asking(executor: &Executor, always: bool) -> (ExecutorBuilder, mpsc::UnboundedReceiver<Question>) {
+pub(super) fn ask_through_display(
+    executor: &Executor,
+    about: AskAbout,
+) -> (ExecutorBuilder, mpsc::UnboundedReceiver<Question>) {
     let (sender, questions) = mpsc::unbounded_channel();
     let ask = move |call| {
         let (answer, decision) = oneshot::channel();
-        _ = sender.send(Question(call, answer));
+        _ = sender.send(Question { call, answer });
         async { decision.await.unwrap_or_else(|_| Decision::deny("the user was not asked")) }
     };
-    (executor.to_builder().then_ask(always, ask), questions)
+    (executor.to_builder().then_ask(about == AskAbout::EveryCall, ask), questions)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Verbosity {
+    Brief,
+    /// Whole arguments and results, with repairs, reasoning and usage.
+    Debug,
 }
 
 pub(super) struct Display {
-    debug: bool,
+    verbosity: Verbosity,
     bars: MultiProgress,
+    /// The bar of each running call, by the call's id.
     running: HashMap<String, ProgressBar>,
     /// Whether the answer on standard output stands in the middle of a line.
     is_mid_answer: bool,
@@ -42,11 +66,11 @@ pub(super) struct Display {
 }
 
 impl Display {
-    pub(super) fn new(debug: bool) -> Self {
+    pub(super) fn new(verbosity: Verbosity) -> Self {
         let target =
             if std::io::stderr().is_terminal() { ProgressDrawTarget::stderr() } else { ProgressDrawTarget::hidden() };
         Self {
-            debug,
+            verbosity,
             bars: MultiProgress::with_draw_target(target),
             running: HashMap::new(),
             is_mid_answer: false,
@@ -54,16 +78,16 @@ impl Display {
         }
     }
 
-    pub(super) fn show(&mut self, event: RunEvent) -> Outcome {
+    pub(super) fn show(&mut self, event: RunEvent) -> CommandResult {
         match event {
             RunEvent::Delta(Delta::Text(text)) => {
                 self.end_reasoning();
                 // A bar would redraw over a line that is still being written.
-                self.running.drain().for_each(|(_, bar)| bar.finish_and_clear());
+                self.stop_all_bars();
                 self.is_mid_answer = !text.ends_with('\n');
                 console::out(&text)
             }
-            RunEvent::Delta(Delta::Reasoning(text)) if self.debug => {
+            RunEvent::Delta(Delta::Reasoning(text)) if self.is_debug() => {
                 self.is_mid_reasoning = true;
                 self.bars.suspend(|| console::note(&[(DIM, &text)]));
                 Ok(())
@@ -72,7 +96,9 @@ impl Display {
             RunEvent::Call(event) => self.show_call(&event),
             RunEvent::StepEnded(step) => {
                 self.end_line()?;
-                if let Some(usage) = step.reply().usage().filter(|_| self.debug) {
+                if self.is_debug()
+                    && let Some(usage) = step.reply().usage()
+                {
                     let cached = usage.cache_read + usage.cache_write;
                     self.line(&[(DIM, &format!("{} tokens in, {cached} cached, {} out", usage.input, usage.output))]);
                 }
@@ -81,9 +107,11 @@ impl Display {
         }
     }
 
-    pub(super) fn show_call(&mut self, event: &CallEvent) -> Outcome {
+    pub(super) fn show_call(&mut self, event: &CallEvent) -> CommandResult {
         if let CallEvent::Progressed { id, progress } = event {
-            self.running.get(id).inspect(|bar| advance(bar, progress));
+            if let Some(bar) = self.running.get(id) {
+                advance(bar, progress);
+            }
             return Ok(());
         }
         self.end_line()?;
@@ -116,13 +144,26 @@ impl Display {
         }
     }
 
-    pub(super) fn stop_bar(&mut self, id: &str) {
-        self.running.remove(id).inspect(|bar| bar.finish_and_clear());
+    fn stop_bar(&mut self, id: &str) {
+        if let Some(bar) = self.running.remove(id) {
+            bar.finish_and_clear();
+        }
+    }
+
+    fn stop_all_bars(&mut self) {
+        for (_, bar) in self.running.drain() {
+            bar.finish_and_clear();
+        }
+    }
+
+    fn is_debug(&self) -> bool {
+        self.verbosity == Verbosity::Debug
     }
 
     fn show_result(&self, result: &ToolResult) {
         let (style, mark) = if result.is_error() { (BAD, "✗ ") } else { (GOOD, "✓ ") };
-        let (name, time) = (escaped_line(result.call().name()), format!(" ({:.1?})", result.latency()));
+        let name = escaped_line(result.call().name());
+        let time = format!(" ({:.1?})", result.latency());
         self.line(&[
             (style, mark),
             (BOLD, &name),
@@ -130,28 +171,35 @@ impl Display {
             (Style::new(), &self.brief(result.text())),
             (DIM, &time),
         ]);
-        if self.debug && !result.call().repairs().is_empty() {
+        if self.is_debug() && !result.call().repairs().is_empty() {
             let sent = escaped_line(result.call().original_arguments());
             self.line(&[(DIM, &format!("  mended {:?} from {sent}", result.call().repairs()))]);
         }
-        if let Some(source) = result.error().and_then(|error| error.source()).filter(|_| self.debug) {
+        if self.is_debug()
+            && let Some(error) = result.error()
+            && let Some(source) = error.source()
+        {
             self.line(&[(DIM, &format!("  caused by: {}", escaped_line(&source.to_string())))]);
         }
     }
 
     /// The arguments are shown whole, since they are what is being approved. Anything but a yes denies.
-    pub(super) async fn ask(&mut self, Question(call, answer): Question) -> Outcome {
+    pub(super) async fn ask(&mut self, question: Question) -> CommandResult {
+        let Question { call, mut answer } = question;
         if answer.is_closed() {
             return Ok(());
         }
         self.end_line()?;
-        self.running.drain().for_each(|(_, bar)| bar.finish_and_clear());
+        self.stop_all_bars();
         let arguments = format!(" {} ", escaped_line(call.arguments()));
         lines::discard_typed_ahead().await;
         console::note(&[(ASK, "Allow "), (BOLD, call.name()), (Style::new(), &arguments), (ASK, "[y/N] ")]);
-        let mut answer = answer;
-        let line = crate::sync::unless(lines::next(), answer.closed()).await.ok().flatten();
-        if line.is_none() || !lines::are_typed_by_hand() {
+        let line = match race(lines::next(), answer.closed()).await {
+            Raced::Finished(line) => line,
+            Raced::Interrupted(()) => None,
+        };
+        // Only a line typed at a terminal has echoed its own line break.
+        if line.is_none() || !lines::is_terminal() {
             console::note(&[(DIM, "\n")]);
         }
         let is_yes = line.is_some_and(|line| ["y", "yes"].contains(&line.trim().to_lowercase().as_str()));
@@ -159,7 +207,7 @@ impl Display {
         Ok(())
     }
 
-    pub(super) fn end_line(&mut self) -> Outcome {
+    pub(super) fn end_line(&mut self) -> CommandResult {
         self.end_reasoning();
         if std::mem::take(&mut self.is_mid_answer) { console::out("\n") } else { Ok(()) }
     }
@@ -175,24 +223,29 @@ impl Display {
     }
 
     fn brief(&self, text: &str) -> String {
-        escaped_line(&clip(text, if self.debug { usize::MAX } else { 160 }))
+        escaped_line(&clip(text, if self.is_debug() { usize::MAX } else { 160 }))
     }
 }
 
 impl Drop for Display {
     fn drop(&mut self) {
-        self.running.values().for_each(ProgressBar::finish_and_clear);
+        self.stop_all_bars();
     }
 }
 
 fn advance(bar: &ProgressBar, progress: &Progress) {
-    if let (Some(total), None) = (progress.total, bar.length()) {
-        bar.set_style(style("{spinner} {prefix} [{bar:24}] {pos}/{len} {wide_msg}").progress_chars("=> "));
+    if let Some(total) = progress.total {
+        if bar.length().is_none() {
+            bar.set_style(style("{spinner} {prefix} [{bar:24}] {pos}/{len} {wide_msg}").progress_chars("=> "));
+        }
         bar.set_length(total);
     }
-    progress.total.inspect(|total| bar.set_length(*total));
-    progress.done.inspect(|done| bar.set_position(*done));
-    progress.message.as_deref().inspect(|message| bar.set_message(escaped_line(&clip(message, 200))));
+    if let Some(done) = progress.done {
+        bar.set_position(done);
+    }
+    if let Some(message) = &progress.message {
+        bar.set_message(escaped_line(&clip(message, 200)));
+    }
 }
 
 fn style(template: &str) -> ProgressStyle {

@@ -3,13 +3,13 @@
 use serde::Serialize;
 
 use super::console::{out, out_json, out_line};
-use super::{Exit, Outcome};
-use crate::registry::Registry;
+use super::{CommandResult, EarlyExit};
+use crate::registry::{Registry, Report};
 use crate::schema::{Dialect, Schema, is_required};
 use crate::tool::Tool;
 
 #[derive(Serialize)]
-struct Listed<'t> {
+struct ToolListing<'t> {
     name: &'t str,
     title: Option<&'t str>,
     description: Option<&'t str>,
@@ -32,10 +32,16 @@ fn flags(tool: &Tool) -> Vec<&'static str> {
     all.into_iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag).collect()
 }
 
-pub(super) fn list(registry: &Registry, json: bool) -> Outcome {
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum ListFormat {
+    Text,
+    Json,
+}
+
+pub(super) fn list(registry: &Registry, format: ListFormat) -> CommandResult {
     let tools = registry.tools();
-    if json {
-        let listed = tools.iter().map(|tool| Listed {
+    if format == ListFormat::Json {
+        let listed = tools.iter().map(|tool| ToolListing {
             name: tool.name(),
             title: tool.title(),
             description: tool.description(),
@@ -49,41 +55,51 @@ pub(super) fn list(registry: &Registry, json: bool) -> Outcome {
     }
     for tool in &tools {
         let schema = &tool.lowered(Dialect::Mcp).schema.0;
-
         let parameter = |name: &str| format!("{name}{}", if is_required(schema, name) { "" } else { "?" });
         let parameters: Vec<_> = schema.at("properties").entries().iter().map(|(name, _)| parameter(name)).collect();
         let flags = flags(tool).iter().map(|flag| format!(" [{flag}]")).collect::<String>();
         out_line(&format!("{}({}){flags}", tool.name(), parameters.join(", ")))?;
-        let summary = tool.description().and_then(|text| text.split("\n\n").next());
-        summary.map_or(Ok(()), |summary| out_line(&format!("    {}", summary.replace('\n', " "))))?;
+        if let Some(description) = tool.description() {
+            let first_paragraph = description.split("\n\n").next().unwrap_or_default();
+            out_line(&format!("    {}", first_paragraph.replace('\n', " ")))?;
+        }
     }
     Ok(())
 }
 
-pub(super) fn schema(registry: &Registry, dialect: Dialect) -> Outcome {
+pub(super) fn schema(registry: &Registry, dialect: Dialect) -> CommandResult {
     out_json(&registry.definitions(dialect))
 }
 
-pub(super) fn check(registry: &Registry, dialects: &[Dialect]) -> Outcome {
+pub(super) fn check(registry: &Registry, dialects: &[Dialect]) -> CommandResult {
     let dialects = if dialects.is_empty() { Dialect::ALL } else { dialects };
-    let reports: Vec<_> = dialects.iter().map(|dialect| (dialect, registry.check(*dialect))).collect();
+    let reports: Vec<_> = dialects.iter().map(|dialect| (*dialect, registry.check(*dialect))).collect();
     if let [(_, report)] = &reports[..] {
         out(&report.to_string())?;
     } else {
-        // What holds in every dialect is said once.
-        let is_common = |finding| reports.iter().all(|(_, report)| report.findings().contains(finding));
-        let common =
-            reports.iter().take(1).flat_map(|(_, report)| report.findings()).filter(|finding| is_common(finding));
-        common.map(ToString::to_string).try_for_each(|finding| out_line(&finding))?;
-        for (dialect, report) in &reports {
-            let bytes: usize = report.sizes().iter().map(|(_, bytes)| bytes).sum();
-            out_line(&format!("{dialect}: {}, {bytes} bytes", if report.is_ok() { "ok" } else { "has faults" }))?;
-            report
-                .findings()
-                .iter()
-                .filter(|finding| !is_common(finding))
-                .try_for_each(|finding| out_line(&format!("    {finding}")))?;
+        print_reports(&reports)?;
+    }
+    if reports.iter().all(|(_, report)| report.is_ok()) { Ok(()) } else { Err(EarlyExit::AlreadyReported) }
+}
+
+/// What holds in every dialect is said once, and the rest under each dialect's name.
+fn print_reports(reports: &[(Dialect, Report)]) -> CommandResult {
+    let Some((_, first)) = reports.first() else { return Ok(()) };
+    let is_common = |finding| reports.iter().all(|(_, report)| report.findings().contains(finding));
+    for finding in first.findings() {
+        if is_common(finding) {
+            out_line(&finding.to_string())?;
         }
     }
-    if reports.iter().all(|(_, report)| report.is_ok()) { Ok(()) } else { Err(Exit::Failure(None)) }
+    for (dialect, report) in reports {
+        let status = if report.is_ok() { "ok" } else { "has faults" };
+        let bytes: usize = report.sizes().iter().map(|(_, bytes)| bytes).sum();
+        out_line(&format!("{dialect}: {status}, {bytes} bytes"))?;
+        for finding in report.findings() {
+            if !is_common(finding) {
+                out_line(&format!("    {finding}"))?;
+            }
+        }
+    }
+    Ok(())
 }

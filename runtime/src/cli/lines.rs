@@ -7,7 +7,7 @@ use tokio::sync::{Mutex, oneshot};
 /// A read that is under way. It cannot be cancelled, so the next caller takes it over.
 static READING: Mutex<Option<oneshot::Receiver<String>>> = Mutex::const_new(None);
 
-pub(super) fn are_typed_by_hand() -> bool {
+pub(super) fn is_terminal() -> bool {
     std::io::stdin().is_terminal()
 }
 
@@ -21,10 +21,16 @@ pub(super) async fn next() -> Option<String> {
 
 /// Forgets what was typed before now, so that it cannot answer a question which the user has not seen.
 pub(super) async fn discard_typed_ahead() {
-    if are_typed_by_hand() {
+    if is_terminal() {
         #[cfg(unix)]
         let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
-        READING.lock().await.take_if(|line| line.try_recv() != Err(oneshot::error::TryRecvError::Empty));
+        let mut reading = READING.lock().await;
+        // A read that has ended holds an old line. One that still waits will get a new one.
+        if let Some(receiver) = reading.as_mut()
+            && receiver.try_recv() != Err(oneshot::error::TryRecvError::Empty)
+        {
+            *reading = None;
+        }
     }
 }
 

@@ -34,6 +34,7 @@ use crate::model::Echo;
 use crate::providers::Models;
 use crate::registry::Registry;
 use args::{Args, Command};
+use inspect::ListFormat;
 
 /// Runs the command line for these tools, and gives the exit code.
 pub fn main(registry: Registry) -> ExitCode {
@@ -44,14 +45,15 @@ pub fn main(registry: Registry) -> ExitCode {
 #[derive(Debug)]
 #[must_use]
 pub struct Cli {
-    tools: Tools,
+    backend: Backend,
     name: String,
     version: String,
     models: Models,
 }
 
+/// What the commands get their tools from.
 #[derive(Debug)]
-enum Tools {
+enum Backend {
     Executor(Executor),
     Agent(Agent),
 }
@@ -59,18 +61,18 @@ enum Tools {
 impl Cli {
     /// For a [`Registry`], or for an [`Executor`] whose gates and limits then hold in every command.
     pub fn new(tools: impl Into<Executor>) -> Self {
-        Self::of(Tools::Executor(tools.into()))
+        Self::of(Backend::Executor(tools.into()))
     }
 
     /// For an agent. Its model is the default of `chat`, and its profiles can be chosen.
     pub fn from_agent(agent: Agent) -> Self {
-        Self::of(Tools::Agent(agent))
+        Self::of(Backend::Agent(agent))
     }
 
-    fn of(tools: Tools) -> Self {
+    fn of(backend: Backend) -> Self {
         let program = std::env::args_os().next().map(std::path::PathBuf::from);
         let name = program.as_deref().and_then(|path| path.file_stem()?.to_str()).unwrap_or("toolwright").to_owned();
-        Self { tools, name, version: format!("(toolwright {})", env!("CARGO_PKG_VERSION")), models: Models::new() }
+        Self { backend, name, version: format!("(toolwright {})", env!("CARGO_PKG_VERSION")), models: Models::new() }
     }
 
     /// Sets the name and version for `--version`, the `version` tool, MCP clients and the default log's folder.
@@ -96,15 +98,24 @@ impl Cli {
             }
         };
         console::escape_panics();
-        let outcome = crate::sync::block_on(self.dispatch(args.command)).unwrap_or_else(|error| Err(error.into()));
-        outcome.err().map_or(ExitCode::SUCCESS, Exit::report)
+        let result = match crate::sync::block_on(self.dispatch(args.command)) {
+            Ok(result) => result,
+            Err(no_runtime) => Err(EarlyExit::failure(no_runtime)),
+        };
+        match result {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(exit) => exit.report(),
+        }
     }
 
-    async fn dispatch(&self, command: Command) -> Outcome {
+    async fn dispatch(&self, command: Command) -> CommandResult {
         match command {
-            Command::List { json, select } => inspect::list(&self.prepared(&select).await?, json),
-            Command::Schema { dialect, select } => inspect::schema(&self.prepared(&select).await?, dialect),
-            Command::Check { dialect, select } => inspect::check(&self.prepared(&select).await?, &dialect),
+            Command::List { json, select } => {
+                let format = if json { ListFormat::Json } else { ListFormat::Text };
+                inspect::list(&self.prepared_registry(&select).await?, format)
+            }
+            Command::Schema { dialect, select } => inspect::schema(&self.prepared_registry(&select).await?, dialect),
+            Command::Check { dialect, select } => inspect::check(&self.prepared_registry(&select).await?, &dialect),
             Command::Call(call) => call::run(self, call).await,
             Command::Chat(chat) => chat::run(self, *chat).await,
             Command::Logs(logs) => logs::run(self, &logs),
@@ -112,42 +123,44 @@ impl Cli {
         }
     }
 
-    fn agent(&self) -> Result<Agent, Exit> {
-        match &self.tools {
-            Tools::Agent(agent) => Ok(agent.clone()),
-            Tools::Executor(executor) => Ok(Agent::builder(Echo).tools(executor.clone()).build()?),
+    fn agent(&self) -> Result<Agent, EarlyExit> {
+        match &self.backend {
+            Backend::Agent(agent) => Ok(agent.clone()),
+            Backend::Executor(executor) => Ok(Agent::builder(Echo).tools(executor.clone()).build()?),
         }
     }
 
     /// The executor for the tools that `--profile` and `-T` select.
-    async fn executor(&self, select: &args::Select) -> Result<Executor, Exit> {
+    async fn executor(&self, select: &args::SelectArgs) -> Result<Executor, EarlyExit> {
         let agent = self.agent()?;
-        let executor = agent.profile(select.profile.as_deref()).map_err(Exit::usage)?;
+        let executor = agent.profile(select.profile.as_deref()).map_err(EarlyExit::usage)?;
         Ok(executor.with_registry(builtin::select(self, executor.user_registry(), &select.tools).await?))
     }
 
-    async fn prepared(&self, select: &args::Select) -> Result<Registry, Exit> {
+    async fn prepared_registry(&self, select: &args::SelectArgs) -> Result<Registry, EarlyExit> {
         let registry = self.executor(select).await?.user_registry().clone();
         registry.prepare().await?;
         Ok(registry)
     }
 }
 
-type Outcome = Result<(), Exit>;
+type CommandResult = Result<(), EarlyExit>;
 
 /// Any end but success.
-enum Exit {
-    /// With a message, unless the failure has been shown already.
-    Failure(Option<String>),
+enum EarlyExit {
+    Failure(String),
+    /// A failure that the user has been shown already.
+    AlreadyReported,
+    /// A mistake in the command.
     Usage(String),
     Interrupted,
     /// The reader of standard output has left, which is no error.
     ClosedPipe,
 }
 
-impl Exit {
+impl EarlyExit {
     fn failure(message: impl std::fmt::Display) -> Self {
-        Self::Failure(Some(message.to_string()))
+        Self::Failure(message.to_string())
     }
 
     fn usage(message: impl std::fmt::Display) -> Self {
@@ -155,18 +168,19 @@ impl Exit {
     }
 
     fn report(self) -> ExitCode {
-        let (code, message) = match self {
-            Self::Failure(message) => (1, message),
-            Self::Usage(message) => (2, Some(message)),
-            Self::Interrupted => (130, None),
-            Self::ClosedPipe => (0, None),
-        };
-        message.inspect(|message| console::error(message));
-        ExitCode::from(code)
+        if let Self::Failure(message) | Self::Usage(message) = &self {
+            console::error(message);
+        }
+        ExitCode::from(match self {
+            Self::Failure(_) | Self::AlreadyReported => 1,
+            Self::Usage(_) => 2,
+            Self::Interrupted => 130,
+            Self::ClosedPipe => 0,
+        })
     }
 }
 
-impl<E: std::error::Error> From<E> for Exit {
+impl<E: std::error::Error> From<E> for EarlyExit {
     fn from(error: E) -> Self {
         Self::failure(error)
     }
