@@ -6,8 +6,8 @@ use std::time::Duration;
 use reqwest::Url;
 use reqwest::header::HeaderMap;
 
-use super::failure::invalid;
-use super::transport::{Limits, Shared, TraceParent, header};
+use super::failure::{bad_request, with_causes};
+use super::transport::{HttpLimits, TraceParent, Transport, sensitive_header};
 use super::{Adapter, HttpModel};
 use crate::json::{Json, OwnedJson, object};
 use crate::model::{Capabilities, ModelError, ModelErrorKind};
@@ -31,7 +31,7 @@ pub struct HttpModelBuilder {
     traceparent: Option<TraceParent>,
     capabilities: Option<Capabilities>,
     connect_timeout: Duration,
-    limits: Limits,
+    limits: HttpLimits,
 }
 
 impl HttpModelBuilder {
@@ -46,7 +46,7 @@ impl HttpModelBuilder {
             traceparent: None,
             capabilities: None,
             connect_timeout: Duration::from_secs(5),
-            limits: Limits {
+            limits: HttpLimits {
                 request: None,
                 idle: Duration::from_secs(300),
                 retries: 2,
@@ -126,54 +126,82 @@ impl HttpModelBuilder {
     /// Checks the URL, the key and the headers. No request is made.
     pub fn build(self) -> Result<HttpModel, ModelError> {
         let url = self.url()?;
-        let from_environment = || std::env::var(self.adapter.key_variable()?).ok();
-        let key =
-            self.key.clone().or_else(from_environment).map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
-        if let (None, None, Some(variable)) = (&key, &self.base_url, self.adapter.key_variable()) {
-            return Err(ModelError::new(
-                ModelErrorKind::Authentication,
-                format!("there is no API key; set {variable}"),
-            ));
-        }
-        let mut headers = HeaderMap::new();
-        let key_header = key.as_deref().map(|key| self.adapter.key_header(key));
-        let given = self.headers.iter().map(|(name, value)| (name.as_str(), value));
-        for (name, value) in key_header.iter().map(|(name, value)| (*name, value)).chain(given) {
-            let (name, value) = header(name, value)?;
-            headers.insert(name, value);
-        }
-        let client = crate::http::client_for(&url).connect_timeout(self.connect_timeout);
-        Ok(HttpModel(Arc::new(Shared {
-            client: client
-                .build()
-                .map_err(|error| invalid(format!("no HTTP client could be made: {}", super::failure::chain(&error))))?,
-            capabilities: self.capabilities.unwrap_or_else(|| self.adapter.capabilities(&self.model)),
-            secrets: key
-                .into_iter()
-                .chain(self.headers.into_iter().map(|(_, value)| value).filter(|value| value.len() >= 8))
-                .collect(),
+        let key = self.key()?;
+        let headers = self.header_map(key.as_deref())?;
+        let client = crate::http::client_for(&url)
+            .connect_timeout(self.connect_timeout)
+            .build()
+            .map_err(|error| bad_request(format!("no HTTP client could be made: {}", with_causes(&error))))?;
+        let capabilities = self.capabilities.unwrap_or_else(|| self.adapter.capabilities(&self.model));
+        // A short header value is no secret, and removing it would garble messages.
+        let mut secrets = Vec::from_iter(key);
+        secrets.extend(self.headers.into_iter().map(|(_, value)| value).filter(|value| value.len() >= 8));
+        Ok(HttpModel(Arc::new(Transport {
             adapter: self.adapter,
             model: self.model,
+            client,
             url,
             headers,
+            secrets,
             body_fields: self.body_fields,
             traceparent: self.traceparent,
+            capabilities,
             limits: self.limits,
         })))
     }
 
-    fn url(&self) -> Result<Url, ModelError> {
-        // The text is not quoted, since a URL may hold a password.
-        let parse = |text: &str| match Url::parse(text) {
-            Ok(url) if ["http", "https"].contains(&url.scheme()) => Ok(url),
-            Ok(_) => Err(invalid("the base URL must start with http:// or https://".into())),
-            Err(error) => Err(invalid(format!("the base URL is not valid: {error}; write it as http://HOST:PORT/v1"))),
+    /// The key that was set, or else the environment's. Only the provider's own server must have one.
+    fn key(&self) -> Result<Option<String>, ModelError> {
+        let variable = self.adapter.key_variable();
+        let key = match (&self.key, variable) {
+            (Some(key), _) => key.clone(),
+            (None, Some(variable)) => std::env::var(variable).unwrap_or_default(),
+            (None, None) => String::new(),
         };
-        let own = parse(self.adapter.base_url());
-        let Some(mut url) = self.base_url.as_deref().map(parse).transpose()? else { return own };
-        if let (Ok(own), "/") = (own, url.path()) {
-            url.set_path(own.path());
+        if !key.trim().is_empty() {
+            return Ok(Some(key.trim().to_owned()));
+        }
+        if self.base_url.is_none()
+            && let Some(variable) = variable
+        {
+            let message = format!("there is no API key; set {variable}");
+            return Err(ModelError::new(ModelErrorKind::Authentication, message));
+        }
+        Ok(None)
+    }
+
+    fn header_map(&self, key: Option<&str>) -> Result<HeaderMap, ModelError> {
+        let mut headers = HeaderMap::new();
+        if let Some(key) = key {
+            let (name, value) = self.adapter.key_header(key);
+            let (name, value) = sensitive_header(name, &value)?;
+            headers.insert(name, value);
+        }
+        for (name, value) in &self.headers {
+            let (name, value) = sensitive_header(name, value)?;
+            headers.insert(name, value);
+        }
+        Ok(headers)
+    }
+
+    fn url(&self) -> Result<Url, ModelError> {
+        let provider_url = parse_base_url(self.adapter.base_url());
+        let Some(base_url) = &self.base_url else { return provider_url };
+        let mut url = parse_base_url(base_url)?;
+        if url.path() == "/"
+            && let Ok(provider_url) = provider_url
+        {
+            url.set_path(provider_url.path());
         }
         Ok(url)
+    }
+}
+
+/// The errors do not quote the text, since a URL may hold a password.
+fn parse_base_url(text: &str) -> Result<Url, ModelError> {
+    match Url::parse(text) {
+        Ok(url) if ["http", "https"].contains(&url.scheme()) => Ok(url),
+        Ok(_) => Err(bad_request("the base URL must start with http:// or https://".into())),
+        Err(error) => Err(bad_request(format!("the base URL is not valid: {error}; write it as http://HOST:PORT/v1"))),
     }
 }

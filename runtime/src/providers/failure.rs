@@ -8,7 +8,7 @@ use reqwest::header::HeaderMap;
 use crate::json::{Json, clip, quoted};
 use crate::model::{ModelError, ModelErrorKind};
 
-pub(super) fn invalid(message: String) -> ModelError {
+pub(super) fn bad_request(message: String) -> ModelError {
     ModelError::new(ModelErrorKind::BadRequest, message)
 }
 
@@ -16,24 +16,24 @@ pub(super) fn bad_reply(why: String) -> ModelError {
     ModelError::new(ModelErrorKind::BadReply, why)
 }
 
-pub(super) fn cut() -> ModelError {
+pub(super) fn stream_cut() -> ModelError {
     ModelError::new(ModelErrorKind::Unavailable, "the stream ended before the reply did")
 }
 
 /// Parses a body or an event, which may turn out to be an error.
 pub(super) fn parse(text: &str) -> Result<Json<'_>, ModelError> {
     let json = Json::parse(text).map_err(|error| bad_reply(format!("it is not JSON ({error}): {}", quoted(text))))?;
-    check(&json)?;
+    check_for_error(&json)?;
     Ok(json)
 }
 
-pub(super) fn check(json: &Json<'_>) -> Result<(), ModelError> {
-    if json.at("error").is_null() && !json.at("type").is("error") { Ok(()) } else { Err(of_json(None, json)) }
+pub(super) fn check_for_error(json: &Json<'_>) -> Result<(), ModelError> {
+    if json.at("error").is_null() && !json.at("type").is("error") { Ok(()) } else { Err(from_json(None, json)) }
 }
 
-pub(super) fn of_response(status: u16, body: &str) -> ModelError {
+pub(super) fn from_response(status: u16, body: &str) -> ModelError {
     let json = Json::parse(body).unwrap_or_default();
-    let mut error = of_json(Some(status), json.one_or_many().first().unwrap_or(&json));
+    let mut error = from_json(Some(status), json.one_or_many().first().unwrap_or(&json));
     if (300..400).contains(&status) {
         error.0.message =
             "the server redirects, which is not followed so that the key stays put; check the base URL".into();
@@ -44,79 +44,111 @@ pub(super) fn of_response(status: u16, body: &str) -> ModelError {
     error
 }
 
-fn of_json(status: Option<u16>, json: &Json<'_>) -> ModelError {
+fn from_json(status: Option<u16>, json: &Json<'_>) -> ModelError {
     let error = json.get("error").filter(|error| error.is_object()).unwrap_or(json);
-    let worded = [error.at("message"), json.at("error"), json.at("detail")].into_iter().find_map(Json::as_str);
-    let mut message = worded.map_or_else(|| json.to_text(), str::to_owned);
-    // OpenRouter keeps the real reason here.
-    if let Some(upstream) = error.at("metadata").at("raw").as_str() {
-        message = format!("{message}: {upstream}");
-    }
     let details = error.at("details").items();
-    let words = ["code", "type", "status"]
-        .iter()
-        .map(|key| error.text(key))
-        .chain(details.iter().map(|detail| detail.text("reason")));
-    let words = words.collect::<Vec<_>>().join(" ").to_lowercase();
-    let code = ["code", "status_code"].iter().find_map(|key| u16::try_from(error.at(key).as_u64()?).ok());
-    let mut failure = ModelError::new(kind(status.or(code), &words, &message.to_lowercase()), message);
+    let message = error_message(json, error);
+    let labels = error_labels(error);
+    let status_in_body = ["code", "status_code"].iter().find_map(|key| u16::try_from(error.at(key).as_u64()?).ok());
+    let kind = classify(status.or(status_in_body), &labels, &message.to_lowercase());
+    let mut failure = ModelError::new(kind, message);
     failure.0.status = status;
-    failure.0.retryable = (failure.0.retryable || status == Some(409)) && !words.contains("insufficient_quota");
+    failure.0.retryable = (failure.0.retryable || status == Some(409)) && !labels.contains("insufficient_quota");
     failure.0.request_id = json.at("request_id").as_str().map(str::to_owned);
     failure.0.retry_after =
-        details.iter().find_map(|detail| seconds(detail.text("retryDelay").strip_suffix('s')?, 1.0));
+        details.iter().find_map(|detail| parse_duration(detail.text("retryDelay").strip_suffix('s')?, 1.0));
     failure
 }
 
-fn kind(status: Option<u16>, words: &str, message: &str) -> ModelErrorKind {
-    let says = |any: &[&str]| any.iter().any(|word| words.contains(word));
+/// `error` is the error object in `body`, or `body` itself.
+fn error_message(body: &Json<'_>, error: &Json<'_>) -> String {
+    let message = match [error.at("message"), body.at("error"), body.at("detail")].into_iter().find_map(Json::as_str) {
+        Some(message) => message.to_owned(),
+        None => body.to_text(),
+    };
+    // OpenRouter keeps the real reason here.
+    match error.at("metadata").at("raw").as_str() {
+        Some(upstream) => format!("{message}: {upstream}"),
+        None => message,
+    }
+}
+
+/// The error's codes for machines, such as `rate_limit_error`, as one text in lower case.
+fn error_labels(error: &Json<'_>) -> String {
+    let mut labels = vec![error.text("code"), error.text("type"), error.text("status")];
+    labels.extend(error.at("details").items().iter().map(|detail| detail.text("reason")));
+    labels.join(" ").to_lowercase()
+}
+
+fn classify(status: Option<u16>, labels: &str, message: &str) -> ModelErrorKind {
+    let has_label = |any: &[&str]| any.iter().any(|word| labels.contains(word));
     let blames_key =
         message.contains("api key") && ["incorrect", "invalid", "not valid"].iter().any(|word| message.contains(word));
+    if matches!(status, Some(401 | 403)) || blames_key || has_label(&["authentication", "api_key", "permission"]) {
+        return ModelErrorKind::Authentication;
+    }
+    let is_not_found = status == Some(404) || has_label(&["not_found"]);
+    if has_label(&["model_not_found"]) || (is_not_found && message.contains("model")) {
+        return ModelErrorKind::UnknownModel;
+    }
     match status {
-        Some(401 | 403) => ModelErrorKind::Authentication,
-        _ if blames_key || says(&["authentication", "api_key", "permission"]) => ModelErrorKind::Authentication,
-        _ if says(&["model_not_found"])
-            || ((status == Some(404) || says(&["not_found"])) && message.contains("model")) =>
-        {
-            ModelErrorKind::UnknownModel
-        }
         Some(429) => ModelErrorKind::RateLimited,
         Some(408 | 504) => ModelErrorKind::Timeout,
         Some(500..) => ModelErrorKind::Unavailable,
         Some(_) => ModelErrorKind::BadRequest,
-        None if says(&["rate_limit", "quota", "resource_exhausted"]) => ModelErrorKind::RateLimited,
-        None if says(&["invalid", "too_large", "context_length"]) => ModelErrorKind::BadRequest,
+        None if has_label(&["rate_limit", "quota", "resource_exhausted"]) => ModelErrorKind::RateLimited,
+        None if has_label(&["invalid", "too_large", "context_length"]) => ModelErrorKind::BadRequest,
         None => ModelErrorKind::Unavailable,
     }
 }
 
-fn seconds(text: &str, scale: f64) -> Option<Duration> {
-    let seconds = text.trim().parse::<f64>().ok().filter(|seconds| *seconds >= 0.0)? * scale;
+fn parse_duration(text: &str, seconds_per_unit: f64) -> Option<Duration> {
+    let seconds = text.trim().parse::<f64>().ok().filter(|seconds| *seconds >= 0.0)? * seconds_per_unit;
     Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }
 
+/// What the response's headers say overrides what its body said.
 pub(super) fn with_headers(mut error: ModelError, headers: &HeaderMap) -> ModelError {
-    let header = |name: &str| headers.get(name)?.to_str().ok();
-    let until = |date| {
-        httpdate::parse_http_date(date).ok().map(|time| time.duration_since(SystemTime::now()).unwrap_or_default())
-    };
-    let wait = header("retry-after-ms").and_then(|millis| seconds(millis, 1e-3));
-    let wait = wait.or_else(|| header("retry-after").and_then(|wait| seconds(wait, 1.0).or_else(|| until(wait))));
-    error.0.retry_after = wait.or(error.0.retry_after);
-    error.0.request_id =
-        header("x-request-id").or(header("request-id")).map(str::to_owned).or(error.0.request_id.take());
-    error.0.retryable = header("x-should-retry").and_then(|should| should.parse().ok()).unwrap_or(error.0.retryable);
+    if let Some(wait) = retry_after(headers) {
+        error.0.retry_after = Some(wait);
+    }
+    if let Some(id) = header_text(headers, "x-request-id").or(header_text(headers, "request-id")) {
+        error.0.request_id = Some(id.to_owned());
+    }
+    if let Some(text) = header_text(headers, "x-should-retry")
+        && let Ok(should_retry) = text.parse()
+    {
+        error.0.retryable = should_retry;
+    }
     error
 }
 
-pub(super) fn of_transport(error: reqwest::Error) -> ModelError {
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    if let Some(millis) = header_text(headers, "retry-after-ms")
+        && let Some(wait) = parse_duration(millis, 1e-3)
+    {
+        return Some(wait);
+    }
+    let seconds_or_date = header_text(headers, "retry-after")?;
+    if let Some(wait) = parse_duration(seconds_or_date, 1.0) {
+        return Some(wait);
+    }
+    let date = httpdate::parse_http_date(seconds_or_date).ok()?;
+    Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+}
+
+fn header_text<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
+    headers.get(name)?.to_str().ok()
+}
+
+pub(super) fn from_transport(error: reqwest::Error) -> ModelError {
     let kind = if error.is_timeout() { ModelErrorKind::Timeout } else { ModelErrorKind::Unavailable };
     // Only the origin is named: the rest of a URL may hold a secret.
     let origin = error.url().map(|url| format!("{}: ", url.origin().ascii_serialization())).unwrap_or_default();
-    ModelError::new(kind, origin + &chain(&error.without_url()))
+    ModelError::new(kind, origin + &with_causes(&error.without_url()))
 }
 
-pub(super) fn chain(error: &dyn Error) -> String {
+pub(super) fn with_causes(error: &dyn Error) -> String {
     std::iter::successors(Some(error), |error| (*error).source())
         .map(ToString::to_string)
         .collect::<Vec<_>>()
@@ -131,15 +163,13 @@ pub(super) fn redacted(mut error: ModelError, secrets: &[String]) -> ModelError 
 }
 
 fn without_secrets(text: &str, secrets: &[String]) -> String {
-    const PIECE: usize = 8;
-    // A key of a letter or two is a placeholder, and removing it would garble the message.
-    let text = secrets
-        .iter()
-        .filter(|secret| secret.len() > 3)
-        .fold(text.to_owned(), |text, secret| text.replace(secret, "[redacted]"));
-    let shares_piece = |word: &str, secret: &String| {
-        secret.as_bytes().windows(PIECE).any(|piece| word.as_bytes().windows(PIECE).any(|other| piece == other))
-    };
+    let mut text = text.to_owned();
+    for secret in secrets {
+        // A key of a letter or two is a placeholder, and removing it would garble the message.
+        if secret.len() > 3 {
+            text = text.replace(secret, "[redacted]");
+        }
+    }
     let is_leak = |word: &str| {
         !secrets.is_empty() && (word.contains("***") || secrets.iter().any(|secret| shares_piece(word, secret)))
     };
@@ -148,4 +178,9 @@ fn without_secrets(text: &str, secrets: &[String]) -> String {
         .map(|word| if is_leak(word) { "[redacted]" } else { word })
         .collect::<Vec<_>>()
         .join(" ")
+}
+
+fn shares_piece(word: &str, secret: &str) -> bool {
+    const PIECE_BYTES: usize = 8;
+    secret.as_bytes().windows(PIECE_BYTES).any(|piece| word.as_bytes().windows(PIECE_BYTES).any(|other| piece == other))
 }

@@ -8,22 +8,22 @@ use crate::model::{Capabilities, ModelError, ModelErrorKind};
 /// The images that OpenAI and Anthropic take.
 pub(super) const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
-/// How the attachments of one turn are treated. One that a provider refuses would spoil every later request.
+/// How the attachments of one message are treated. One that a provider refuses would spoil every later request.
 #[derive(Clone, Copy)]
-pub(super) struct Media {
+pub(super) struct AttachmentPolicy {
     pub(super) capabilities: Capabilities,
-    /// Whether the turn is the prompt that is being answered.
+    /// Whether the message is the prompt that is being answered.
     pub(super) is_newest_prompt: bool,
 }
 
-impl Media {
-    /// The media type, or nothing if the model takes no attachment of that kind.
-    pub(super) fn kind(self, attachment: &Attachment) -> &str {
+impl AttachmentPolicy {
+    /// The media type, or an empty text if the model takes no attachment of that kind.
+    pub(super) fn accepted_type(self, attachment: &Attachment) -> &str {
         if self.capabilities.takes(attachment) { attachment.media_type() } else { "" }
     }
 
     /// Text in place of an attachment that cannot be sent. For the newest prompt that is an error instead.
-    pub(super) fn as_words(self, attachment: &Attachment) -> Result<String, ModelError> {
+    pub(super) fn text_instead(self, attachment: &Attachment) -> Result<String, ModelError> {
         let label = attachment.name().or(attachment.url()).unwrap_or("an attachment");
         match attachment.as_text() {
             Some(text) => Ok(format!("[{label}]\n{text}")),
@@ -39,6 +39,8 @@ impl Media {
 
 /// The link, or the content as a `data:` URL.
 pub(super) fn url(attachment: &Attachment) -> Cow<'_, str> {
-    let data = || format!("data:{};base64,{}", attachment.media_type(), attachment.base64().unwrap_or_default()).into();
-    attachment.url().map_or_else(data, Cow::Borrowed)
+    match attachment.url() {
+        Some(link) => link.into(),
+        None => format!("data:{};base64,{}", attachment.media_type(), attachment.base64().unwrap_or_default()).into(),
+    }
 }

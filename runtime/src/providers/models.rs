@@ -38,40 +38,57 @@ impl Models {
 
     /// The model of that name. No request is made.
     pub fn resolve(&self, name: &str) -> Result<AnyModel, ModelError> {
-        let follow = |name: &&str| self.aliases.get(*name).map(String::as_str);
-        let name = std::iter::successors(Some(name), follow).take(self.aliases.len() + 1).last().unwrap_or(name);
+        let name = self.follow_aliases(name);
         if name == "echo" {
             return Ok(AnyModel::new(Echo));
         }
-        let (provider, model) = name.split_once(':').filter(|(_, model)| !model.is_empty()).unwrap_or_default();
-        let builder = builder(provider, model).ok_or_else(|| {
-            let message = match provider {
-                "openai" | "openai-chat" | "anthropic" | "gemini" => {
-                    format!("{name:?} needs toolwright's `{provider}` feature")
-                }
-                _ => format!(
-                    "{name:?} is not openai:NAME, openai-chat:NAME, anthropic:NAME, gemini:NAME, echo or an alias"
-                ),
-            };
-            ModelError::new(ModelErrorKind::UnknownModel, message)
-        })?;
-        self.configure.iter().fold(builder, |builder, change| change(builder)).build().map(AnyModel::new)
+        let mut builder = builder_for(name)?;
+        for change in &self.configure {
+            builder = change(builder);
+        }
+        builder.build().map(AnyModel::new)
+    }
+
+    fn follow_aliases<'a>(&'a self, mut name: &'a str) -> &'a str {
+        // Bounded, since aliases may form a circle.
+        for _ in 0..self.aliases.len() {
+            match self.aliases.get(name) {
+                Some(target) => name = target,
+                None => break,
+            }
+        }
+        name
     }
 }
 
-fn builder(provider: &str, model: &str) -> Option<HttpModelBuilder> {
-    type Start = fn(&str) -> HttpModelBuilder;
-    let known: &[(&str, Start)] = &[
+// With no provider's feature on, nothing uses `model`.
+#[allow(unused_variables)]
+fn builder_for(name: &str) -> Result<HttpModelBuilder, ModelError> {
+    let (provider, model) = match name.split_once(':') {
+        Some((provider, model)) if !model.is_empty() => (provider, model),
+        _ => return Err(unknown_model(name, "")),
+    };
+    match provider {
         #[cfg(feature = "openai")]
-        ("openai", |model| HttpModel::builder(super::OpenAi::new(), model)),
+        "openai" => Ok(HttpModel::builder(super::OpenAi::new(), model)),
         #[cfg(feature = "openai-chat")]
-        ("openai-chat", |model| HttpModel::builder(super::OpenAiChat::new(), model)),
+        "openai-chat" => Ok(HttpModel::builder(super::OpenAiChat::new(), model)),
         #[cfg(feature = "anthropic")]
-        ("anthropic", |model| HttpModel::builder(super::Anthropic::new(), model)),
+        "anthropic" => Ok(HttpModel::builder(super::Anthropic::new(), model)),
         #[cfg(feature = "gemini")]
-        ("gemini", |model| HttpModel::builder(super::Gemini::new(), model)),
-    ];
-    known.iter().find(|(name, _)| *name == provider).map(|(_, start)| start(model))
+        "gemini" => Ok(HttpModel::builder(super::Gemini::new(), model)),
+        _ => Err(unknown_model(name, provider)),
+    }
+}
+
+fn unknown_model(name: &str, provider: &str) -> ModelError {
+    let message = match provider {
+        "openai" | "openai-chat" | "anthropic" | "gemini" => {
+            format!("{name:?} needs toolwright's `{provider}` feature")
+        }
+        _ => format!("{name:?} is not openai:NAME, openai-chat:NAME, anthropic:NAME, gemini:NAME, echo or an alias"),
+    };
+    ModelError::new(ModelErrorKind::UnknownModel, message)
 }
 
 impl fmt::Debug for Models {

@@ -12,7 +12,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Response, Url};
 use tokio::time::timeout;
 
-use super::failure::{self, bad_reply, invalid};
+use super::failure::{self, bad_reply, bad_request};
 use super::{Adapter, HttpRequest};
 use crate::json::{Json, OwnedJson};
 use crate::model::{Capabilities, Delta, Model, ModelError, ModelErrorKind, Reply, Request};
@@ -27,22 +27,24 @@ pub(super) type TraceParent = Arc<dyn Fn() -> Option<String> + Send + Sync>;
 
 /// A model behind an HTTP API, in the wire format of its [`Adapter`]. Clones share their connections.
 #[derive(Clone)]
-pub struct HttpModel(pub(super) Arc<Shared>);
+pub struct HttpModel(pub(super) Arc<Transport>);
 
-pub(super) struct Shared {
+/// What the clones of a model share.
+pub(super) struct Transport {
     pub(super) adapter: Box<dyn Adapter>,
     pub(super) model: String,
     pub(super) client: reqwest::Client,
     pub(super) url: Url,
     pub(super) headers: HeaderMap,
+    /// The key and the header values, which are kept out of errors.
     pub(super) secrets: Vec<String>,
     pub(super) body_fields: OwnedJson,
     pub(super) traceparent: Option<TraceParent>,
     pub(super) capabilities: Capabilities,
-    pub(super) limits: Limits,
+    pub(super) limits: HttpLimits,
 }
 
-pub(super) struct Limits {
+pub(super) struct HttpLimits {
     pub(super) request: Option<Duration>,
     pub(super) idle: Duration,
     pub(super) retries: u32,
@@ -60,36 +62,39 @@ impl Model for HttpModel {
     }
 
     async fn respond(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        let shared = &*self.0;
-        let request = Request { capabilities: shared.capabilities, ..request };
-        let post = shared.post(shared.adapter.request(&shared.model, &request)?)?;
+        let transport = &*self.0;
+        let request = Request { capabilities: transport.capabilities, ..request };
+        let post = transport.prepare(transport.adapter.request(&transport.model, &request)?)?;
         let has_streamed = AtomicBool::new(false);
         let emit = |delta: Delta| {
-            has_streamed.fetch_or(request.is_streaming() && !delta.is_empty(), Ordering::Relaxed);
+            if request.is_streaming() && !delta.is_empty() {
+                has_streamed.store(true, Ordering::Relaxed);
+            }
             request.emit(delta);
         };
-        let limit =
-            shared.limits.request.unwrap_or(Duration::from_secs(if request.is_streaming() { 3_600 } else { 600 }));
+        let default_limit = Duration::from_secs(if request.is_streaming() { 3_600 } else { 600 });
+        let limit = transport.limits.request.unwrap_or(default_limit);
         let mut retry = 0;
         loop {
-            let was_turned_away = AtomicBool::new(false);
-            let tried = timeout(limit, shared.try_once(&post, request.is_streaming(), &emit, &was_turned_away)).await;
-            let error = match tried.unwrap_or_else(|_| Err(timed_out("the request", limit))) {
-                Ok(reply) => return Ok(reply),
-                Err(error) => error,
+            let mut was_turned_away = false;
+            let attempt = transport.try_once(&post, &request, &emit, &mut was_turned_away);
+            let error = match timeout(limit, attempt).await {
+                Ok(Ok(reply)) => return Ok(reply),
+                Ok(Err(error)) => error,
+                Err(_) => timed_out("the request", limit),
             };
             let wait = error
                 .retry_after()
                 .unwrap_or_else(|| back_off(Duration::from_millis(500), Duration::from_secs(8), retry));
             // Once a provider has taken a request, its own tools may have run.
-            let may_have_run = !was_turned_away.into_inner() && request.tools().iter().any(Tool::is_hosted);
+            let may_have_run = !was_turned_away && request.tools().iter().any(Tool::is_hosted);
             if !error.is_retryable()
                 || may_have_run
-                || retry >= shared.limits.retries
+                || retry >= transport.limits.retries
                 || wait > LONGEST_WAIT
                 || has_streamed.load(Ordering::Relaxed)
             {
-                return Err(failure::redacted(error, &shared.secrets));
+                return Err(failure::redacted(error, &transport.secrets));
             }
             tracing::debug!(kind = ?error.kind(), ?wait, "retrying a model request");
             tokio::time::sleep(wait).await;
@@ -98,88 +103,125 @@ impl Model for HttpModel {
     }
 }
 
-struct Post {
+/// A request as it is sent on every try.
+struct PreparedPost {
     url: Url,
     headers: HeaderMap,
     body: Bytes,
 }
 
-impl Shared {
-    fn post(&self, request: HttpRequest) -> Result<Post, ModelError> {
-        let (path, query) = request.path.split_once('?').unwrap_or((&request.path, ""));
+impl Transport {
+    fn prepare(&self, request: HttpRequest) -> Result<PreparedPost, ModelError> {
+        Ok(PreparedPost {
+            url: self.url_for(&request.path),
+            headers: self.headers_with(request.headers)?,
+            body: self.with_body_fields(request.body)?.into(),
+        })
+    }
+
+    /// Appends to the base URL. Either side may have a query.
+    fn url_for(&self, path_and_query: &str) -> Url {
+        let (path, query) = path_and_query.split_once('?').unwrap_or((path_and_query, ""));
         let mut url = self.url.clone();
         url.set_path(&format!("{}{path}", self.url.path().trim_end_matches('/')));
-        let queries: Vec<_> =
-            [self.url.query().unwrap_or_default(), query].into_iter().filter(|query| !query.is_empty()).collect();
-        url.set_query((!queries.is_empty()).then(|| queries.join("&")).as_deref());
-        let mut headers = self.headers.clone();
-        let trace = self.traceparent.as_ref().and_then(|current| current()).map(|value| ("traceparent", value));
-        let fixed =
-            [("content-type", "application/json"), ("user-agent", concat!("toolwright/", env!("CARGO_PKG_VERSION")))];
-        for (name, value) in
-            request.headers.into_iter().chain(trace).chain(fixed.map(|(name, value)| (name, value.into())))
+        match (self.url.query().unwrap_or_default(), query) {
+            ("", "") => url.set_query(None),
+            ("", only) | (only, "") => url.set_query(Some(only)),
+            (first, second) => url.set_query(Some(&format!("{first}&{second}"))),
+        }
+        url
+    }
+
+    fn headers_with(&self, mut added: Vec<(&'static str, String)>) -> Result<HeaderMap, ModelError> {
+        if let Some(current) = &self.traceparent
+            && let Some(value) = current()
         {
-            let (name, value) = header(name, &value)?;
+            added.push(("traceparent", value));
+        }
+        added.push(("content-type", "application/json".into()));
+        added.push(("user-agent", concat!("toolwright/", env!("CARGO_PKG_VERSION")).into()));
+        let mut headers = self.headers.clone();
+        for (name, value) in added {
+            let (name, value) = sensitive_header(name, &value)?;
             // The user's headers win, except that betas add up.
             if !headers.contains_key(&name) || name == "anthropic-beta" {
                 headers.append(name, value);
             }
         }
-        let mut body = request.body;
-        if !self.body_fields.entries().is_empty() {
-            let mut json = Json::parse(&body).map_err(|error| {
-                ModelError::new(ModelErrorKind::BadRequest, format!("the request is not JSON: {error}"))
-            })?;
-            overlay(&mut json, &self.body_fields);
-            body = json.to_text();
-        }
-        Ok(Post { url, headers, body: body.into() })
+        Ok(headers)
     }
 
+    fn with_body_fields(&self, body: String) -> Result<String, ModelError> {
+        if self.body_fields.entries().is_empty() {
+            return Ok(body);
+        }
+        let mut json = Json::parse(&body).map_err(|error| bad_request(format!("the request is not JSON: {error}")))?;
+        overlay(&mut json, &self.body_fields);
+        Ok(json.to_text())
+    }
+
+    /// Sets `was_turned_away` once the provider is known not to have taken the request. That is not part of the
+    /// result, because it must outlast a time-out while the error's body is being read.
     async fn try_once(
         &self,
-        post: &Post,
-        is_streaming: bool,
+        post: &PreparedPost,
+        request: &Request<'_>,
         emit: &(dyn Fn(Delta) + Sync),
-        was_turned_away: &AtomicBool,
+        was_turned_away: &mut bool,
     ) -> Result<Reply, ModelError> {
         let sent = self.client.post(post.url.clone()).headers(post.headers.clone()).body(post.body.clone()).send();
-        let patience = if is_streaming { self.limits.idle } else { Duration::MAX };
-        let response = timeout(patience, sent)
-            .await
-            .map_err(|_| timed_out("the wait for a reply", patience))?
-            .inspect_err(|error| was_turned_away.store(error.is_connect(), Ordering::Relaxed))
-            .map_err(failure::of_transport)?;
-        let (status, headers) = (response.status(), response.headers().clone());
-        let is_events =
-            headers.get(CONTENT_TYPE).map_or(is_streaming, |kind| kind.as_bytes().starts_with(b"text/event-stream"));
-        let outcome = if !status.is_success() {
-            was_turned_away.store(true, Ordering::Relaxed);
-            let (mut body, mut chunks) = (Vec::new(), pin!(self.chunks(response, MAX_ERROR_BYTES)));
-            while let Some(Ok(chunk)) = chunks.next().await {
-                body.extend(chunk);
+        let limit = if request.is_streaming() { self.limits.idle } else { Duration::MAX };
+        let response = match timeout(limit, sent).await {
+            Ok(Ok(response)) => response,
+            Ok(Err(error)) => {
+                *was_turned_away = error.is_connect();
+                return Err(failure::from_transport(error));
             }
-            Err(failure::of_response(status.as_u16(), &String::from_utf8_lossy(&body)))
-        } else if is_events {
+            Err(_) => return Err(timed_out("the wait for a reply", limit)),
+        };
+        let headers = response.headers().clone();
+        let is_event_stream = match headers.get(CONTENT_TYPE) {
+            Some(content_type) => content_type.as_bytes().starts_with(b"text/event-stream"),
+            None => request.is_streaming(),
+        };
+        let reply = if !response.status().is_success() {
+            *was_turned_away = true;
+            Err(self.read_error(response).await)
+        } else if is_event_stream {
             self.read_events(response, emit).await
         } else {
             self.read_whole(response).await
         };
-        let within_limit = |reply: Reply| match reply.calls().len() {
-            calls if calls > self.limits.calls => {
-                Err(bad_reply(format!("it has {calls} calls, and the limit is {}", self.limits.calls)))
-            }
-            _ => Ok(reply),
-        };
-        outcome.and_then(within_limit).map_err(|error| failure::with_headers(error, &headers))
+        reply.and_then(|reply| self.check_call_count(reply)).map_err(|error| failure::with_headers(error, &headers))
+    }
+
+    fn check_call_count(&self, reply: Reply) -> Result<Reply, ModelError> {
+        let calls = reply.calls().len();
+        if calls > self.limits.calls {
+            return Err(bad_reply(format!("it has {calls} calls, and the limit is {}", self.limits.calls)));
+        }
+        Ok(reply)
+    }
+
+    /// Makes do with as much of the body as arrives.
+    async fn read_error(&self, response: Response) -> ModelError {
+        let status = response.status().as_u16();
+        let mut body = Vec::new();
+        let mut chunks = pin!(self.chunks(response, MAX_ERROR_BYTES));
+        while let Some(Ok(chunk)) = chunks.next().await {
+            body.extend(chunk);
+        }
+        failure::from_response(status, &String::from_utf8_lossy(&body))
     }
 
     async fn read_whole(&self, response: Response) -> Result<Reply, ModelError> {
-        let (mut body, mut chunks) = (Vec::new(), pin!(self.chunks(response, self.limits.reply_bytes)));
+        let mut body = Vec::new();
+        let mut chunks = pin!(self.chunks(response, self.limits.reply_bytes));
         while let Some(chunk) = chunks.next().await {
             body.extend(chunk?);
         }
-        self.adapter.read(std::str::from_utf8(&body).map_err(|_| bad_reply("it is not UTF-8".into()))?)
+        let text = std::str::from_utf8(&body).map_err(|_| bad_reply("it is not UTF-8".into()))?;
+        self.adapter.read(text)
     }
 
     async fn read_events(&self, response: Response, emit: &(dyn Fn(Delta) + Sync)) -> Result<Reply, ModelError> {
@@ -193,16 +235,19 @@ impl Shared {
             pin!(sse_stream::SseByteStream::new(self.chunks(response, self.limits.reply_bytes).chain(closing)));
         let mut reader = self.adapter.stream_reader();
         while let Some(event) = events.next().await {
-            let read = event.map_err(of_events).and_then(|event| match event.data.as_deref().map(str::trim) {
-                None | Some("") => Ok(false),
-                Some(data) => reader.event(data, emit),
-            });
-            match read {
+            let is_last = match event {
+                Ok(event) => match event.data.as_deref().map(str::trim) {
+                    None | Some("") => continue,
+                    Some(data) => reader.event(data, emit),
+                },
+                Err(error) => Err(from_event_error(error)),
+            };
+            match is_last {
                 Ok(true) => break,
                 Ok(false) => {}
                 // Half an event at the very end is a cut stream, not a malformed one.
                 Err(error) if error.kind() == ModelErrorKind::BadReply && has_ended.load(Ordering::Relaxed) => {
-                    return Err(failure::cut());
+                    return Err(failure::stream_cut());
                 }
                 Err(error) => return Err(error),
             }
@@ -210,36 +255,43 @@ impl Shared {
         reader.finish()
     }
 
-    fn chunks(&self, response: Response, most: usize) -> impl Stream<Item = Result<Bytes, ModelError>> + Send + use<> {
+    /// The body up to `max_bytes`, and then an error if there was more.
+    fn chunks(
+        &self,
+        response: Response,
+        max_bytes: usize,
+    ) -> impl Stream<Item = Result<Bytes, ModelError>> + Send + use<> {
         let idle = self.limits.idle;
         stream::try_unfold((response, 0_usize), move |(mut response, seen)| async move {
-            if seen > most {
-                return Err(bad_reply(format!("it is longer than the limit of {most} bytes")));
+            if seen > max_bytes {
+                return Err(bad_reply(format!("it is longer than the limit of {max_bytes} bytes")));
             }
             let chunk =
                 timeout(idle, response.chunk()).await.map_err(|_| timed_out("the wait for more of the reply", idle))?;
-            Ok(chunk.map_err(failure::of_transport)?.map(|mut chunk| {
-                let total = seen.saturating_add(chunk.len());
-                chunk.truncate(most - seen);
-                (chunk, (response, total))
-            }))
+            let Some(mut chunk) = chunk.map_err(failure::from_transport)? else { return Ok(None) };
+            let total = seen.saturating_add(chunk.len());
+            chunk.truncate(max_bytes - seen);
+            Ok(Some((chunk, (response, total))))
         })
     }
 }
 
-pub(super) fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), ModelError> {
-    let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-    let (name, mut value) =
-        header.ok_or_else(|| invalid(format!("the header {name:?} has a character that HTTP does not allow")))?;
-    value.set_sensitive(true);
-    Ok((name, value))
+/// A header whose value is left out of debug output.
+pub(super) fn sensitive_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), ModelError> {
+    let (Ok(header_name), Ok(mut header_value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
+        return Err(bad_request(format!("the header {name:?} has a character that HTTP does not allow")));
+    };
+    header_value.set_sensitive(true);
+    Ok((header_name, header_value))
 }
 
-fn of_events(error: sse_stream::Error) -> ModelError {
+fn from_event_error(error: sse_stream::Error) -> ModelError {
     match error {
-        sse_stream::Error::Body(error) => {
-            error.downcast().map_or_else(|other| bad_reply(other.to_string()), |error| *error)
-        }
+        // An error of `chunks` comes back boxed.
+        sse_stream::Error::Body(error) => match error.downcast::<ModelError>() {
+            Ok(error) => *error,
+            Err(other) => bad_reply(other.to_string()),
+        },
         other => bad_reply(format!("it is not a stream of events: {other}")),
     }
 }
@@ -248,10 +300,14 @@ fn timed_out(what: &str, after: Duration) -> ModelError {
     ModelError::new(ModelErrorKind::Timeout, format!("{what} took more than {after:?}"))
 }
 
+/// Merges `fields` into `body`, where null removes a field.
 fn overlay<'a>(body: &mut Json<'a>, fields: &Json<'a>) {
     for (name, value) in fields.entries() {
+        if value.is_null() {
+            body.remove(name);
+            continue;
+        }
         match body.get_mut(name) {
-            _ if value.is_null() => _ = body.remove(name),
             Some(known) if known.is_object() && value.is_object() => overlay(known, value),
             _ => body.set(name.clone(), value.clone()),
         }

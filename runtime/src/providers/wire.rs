@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::failure::bad_reply;
-use super::media::Media;
+use super::media::AttachmentPolicy;
 use crate::call::{ToolCall, ToolResult, portable};
 use crate::json::{Json, OwnedJson};
 use crate::model::{Message, ModelError, Prompt, Reply, Request, ToolChoice, Usage};
@@ -13,43 +13,56 @@ use crate::tool::Tool;
 /// A bound on the lists that a stream reader searches, so that a hostile stream costs linear time.
 const MAX_PARTS: usize = 4_096;
 
-/// A history's entry, with a reply's results beside it.
-pub(super) enum Turn<'a> {
-    User(&'a Prompt, Media),
-    Assistant(&'a Reply, &'a [ToolResult], Media),
+/// A prompt, or a reply together with the results of its calls.
+pub(super) enum HistoryItem<'a> {
+    User(&'a Prompt, AttachmentPolicy),
+    Assistant(&'a Reply, &'a [ToolResult], AttachmentPolicy),
 }
 
-/// Each turn, with the length that the history has after it.
-pub(super) fn turns<'a>(request: &Request<'a>) -> impl Iterator<Item = (Turn<'a>, usize)> + use<'a> {
-    let (history, capabilities) = (request.history(), request.capabilities);
-    let media = move |is_newest_prompt| Media { capabilities, is_newest_prompt };
-    history.iter().enumerate().filter_map(move |(index, message)| match (message, history.get(index + 1)) {
-        (Message::User(prompt), next) => Some((Turn::User(prompt, media(next.is_none())), index + 1)),
-        (Message::Assistant(reply), Some(Message::Results(results))) => {
-            Some((Turn::Assistant(reply, results, media(false)), index + 2))
+/// Each item, with the number of the history's messages up to its end.
+pub(super) fn history_items<'a>(request: &Request<'a>) -> Vec<(HistoryItem<'a>, usize)> {
+    let history = request.history();
+    let earlier = AttachmentPolicy { capabilities: request.capabilities, is_newest_prompt: false };
+    let mut items = Vec::with_capacity(history.len());
+    for (index, message) in history.iter().enumerate() {
+        match (message, history.get(index + 1)) {
+            (Message::User(prompt), next) => {
+                let policy = AttachmentPolicy { is_newest_prompt: next.is_none(), ..earlier };
+                items.push((HistoryItem::User(prompt, policy), index + 1));
+            }
+            (Message::Assistant(reply), Some(Message::Results(results))) => {
+                items.push((HistoryItem::Assistant(reply, results, earlier), index + 2));
+            }
+            (Message::Assistant(reply), _) => items.push((HistoryItem::Assistant(reply, &[], earlier), index + 1)),
+            // They went with the reply before them.
+            (Message::Results(_), _) => {}
         }
-        (Message::Assistant(reply), _) => Some((Turn::Assistant(reply, &[], media(false)), index + 1)),
-        (Message::Results(_), _) => None,
-    })
+    }
+    items
 }
 
 /// The provider's own JSON of a reply, if it is in this format and still has as many calls as the reply.
-pub(super) fn native<'a>(reply: &'a Reply, format: &str, count_calls: impl Fn(&Json<'a>) -> usize) -> Option<Json<'a>> {
-    Json::parse(reply.native(format)?).ok().filter(|json| count_calls(json) == reply.calls().len())
+pub(super) fn native_reply<'a>(
+    reply: &'a Reply,
+    format: &str,
+    count_calls: impl Fn(&Json<'a>) -> usize,
+) -> Option<Json<'a>> {
+    let json = Json::parse(reply.native(format)?).ok()?;
+    if count_calls(&json) == reply.calls().len() { Some(json) } else { None }
 }
 
 /// A model can make up a name that its provider then refuses in the history.
-pub(super) fn name(call: &ToolCall) -> Cow<'_, str> {
+pub(super) fn call_name(call: &ToolCall) -> Cow<'_, str> {
     portable(call.name(), 64)
 }
 
 /// The id as it is, if the provider gave it; otherwise one that the provider takes.
-pub(super) fn id<'a>(call: &'a ToolCall, given: &str, most: usize) -> Cow<'a, str> {
-    if call.id() == given { call.id().into() } else { portable(call.id(), most) }
+pub(super) fn call_id<'a>(call: &'a ToolCall, native_id: &str, max_length: usize) -> Cow<'a, str> {
+    if call.id() == native_id { call.id().into() } else { portable(call.id(), max_length) }
 }
 
 /// A call whose arguments came as text or, from some servers, as an object.
-pub(super) fn call(id: &str, name: &str, arguments: &Json<'_>) -> ToolCall {
+pub(super) fn tool_call(id: &str, name: &str, arguments: &Json<'_>) -> ToolCall {
     let make = |text: String| ToolCall::identified(id.to_owned(), name.to_owned(), text);
     match arguments {
         Json::String(text) => make(text.to_string()),
@@ -60,17 +73,35 @@ pub(super) fn call(id: &str, name: &str, arguments: &Json<'_>) -> ToolCall {
 
 /// Providers refuse an empty text.
 pub(super) fn result_text(result: &ToolResult) -> &str {
-    match result.text() {
-        text if !text.trim().is_empty() => text,
-        _ if result.attachments().is_empty() => "(no output)",
-        _ => "(see the attachment)",
+    if !result.text().trim().is_empty() {
+        result.text()
+    } else if result.attachments().is_empty() {
+        "(no output)"
+    } else {
+        "(see the attachment)"
     }
 }
 
-/// The provider's own tools that this step allows, and those that it withholds.
-pub(super) fn hosted<'a>(request: &Request<'a>, family: Family) -> (Vec<&'a Tool>, Vec<&'a Tool>) {
-    let own = request.tools().iter().filter(|tool| tool.hosted_by().is_some_and(|(host, _)| host == family));
-    own.partition(|tool| request.callable().is_none_or(|names| names.iter().any(|name| name == tool.name())))
+/// The tools that a provider runs itself, by whether this step may call them.
+#[derive(Default)]
+pub(super) struct HostedTools<'a> {
+    pub(super) allowed: Vec<&'a Tool>,
+    pub(super) withheld: Vec<&'a Tool>,
+}
+
+pub(super) fn hosted_tools<'a>(request: &Request<'a>, family: Family) -> HostedTools<'a> {
+    let mut hosted = HostedTools::default();
+    for tool in request.tools() {
+        if tool.hosted_by().is_none_or(|(host, _)| host != family) {
+            continue;
+        }
+        if request.callable().is_none_or(|names| names.iter().any(|name| name == tool.name())) {
+            hosted.allowed.push(tool);
+        } else {
+            hosted.withheld.push(tool);
+        }
+    }
+    hosted
 }
 
 /// The functions that may be called, when the step withholds any tool.
@@ -81,17 +112,20 @@ pub(super) fn callable_functions<'a>(request: &Request<'a>) -> Option<Vec<&'a st
 
 /// The declarations, without the hosted tools that are withheld: a call of one could not be refused here.
 pub(super) fn declarations<'a>(request: &Request<'a>, dialect: Dialect) -> Option<Json<'a>> {
-    let withheld = hosted(request, dialect.family()).1;
+    let withheld = hosted_tools(request, dialect.family()).withheld;
     if withheld.is_empty() || *request.tool_choice() == ToolChoice::None {
         let all = request.definitions(dialect);
-        return (!all.is_empty()).then(|| Json::Raw(all.as_json().into()));
+        return if all.is_empty() { None } else { Some(Json::Raw(all.as_json().into())) };
     }
     let kept = request.offer.declarations(dialect).filter(|declared| !withheld.contains(&declared.tool));
-    Some(kept.map(|declared| declared.json).collect::<Json<'_>>()).filter(|kept| !kept.items().is_empty())
+    let kept: Vec<_> = kept.map(|declared| declared.json).collect();
+    if kept.is_empty() { None } else { Some(kept.into()) }
 }
 
 /// OpenAI's `tool_choice`. `named` and `allowed` write the parts in which its two formats differ.
-pub(super) fn openai_choice<'a>(
+///
+/// `allowed` is `None` for a server that takes no list of allowed tools.
+pub(super) fn openai_tool_choice<'a>(
     request: &Request<'a>,
     family: Family,
     named: impl Fn(&'a str) -> Json<'a>,
@@ -104,18 +138,23 @@ pub(super) fn openai_choice<'a>(
         ToolChoice::Auto => "auto",
     };
     // A list of functions would shut out the hosted tools too.
-    let names = callable_functions(request).filter(|_| hosted(request, family).0.is_empty());
-    match names.zip(allowed) {
-        Some((names, _)) if names.is_empty() => Some("none".into()),
-        Some((names, allowed)) => Some(allowed(mode, names.into_iter().map(named).collect())),
-        None => (mode != "auto").then(|| mode.into()),
+    if let Some(allowed) = allowed
+        && let Some(names) = callable_functions(request)
+        && hosted_tools(request, family).allowed.is_empty()
+    {
+        if names.is_empty() {
+            return Some("none".into());
+        }
+        return Some(allowed(mode, names.into_iter().map(named).collect()));
     }
+    if mode == "auto" { None } else { Some(mode.into()) }
 }
 
 /// OpenAI's usage, whose input includes the cache. `input` and `output` are the format's words for the two.
 pub(super) fn openai_usage(usage: &Json<'_>, input: &str, output: &str) -> Option<Usage> {
     let details = usage.at(&format!("{input}_tokens_details"));
-    let (read, written) = (count(details, "cached_tokens"), count(details, "cache_write_tokens"));
+    let read = count(details, "cached_tokens");
+    let written = count(details, "cache_write_tokens");
     let uncached = usage.at(&format!("{input}_tokens")).as_u64()?.saturating_sub(read).saturating_sub(written);
     Some(Usage::new(uncached, count(usage, &format!("{output}_tokens"))).with_cache(read, written))
 }
@@ -132,7 +171,7 @@ pub(super) fn append(json: &mut OwnedJson, key: &str, more: &str) {
     }
 }
 
-pub(super) fn check_room(parts: usize) -> Result<(), ModelError> {
+pub(super) fn check_part_count(parts: usize) -> Result<(), ModelError> {
     if parts < MAX_PARTS { Ok(()) } else { Err(bad_reply(format!("it has more than {MAX_PARTS} parts"))) }
 }
 
@@ -141,7 +180,18 @@ pub(super) fn version(model: &str) -> Option<(u32, u32)> {
     let mut parts = model.split(['-', '.', '/', '@', ':']).skip_while(|part| !part.starts_with(char::is_numeric));
     let first = parts.next()?;
     let digits = first.trim_end_matches(char::is_alphabetic);
-    // Not a date, a size or the 35 of `gpt-35-turbo`.
-    let small = |part: &str| part.parse().ok().filter(|number| *number < 20 && (part == "0" || !part.starts_with('0')));
-    Some((small(digits)?, parts.next().filter(|_| digits == first).and_then(small).unwrap_or(0)))
+    let major = version_number(digits)?;
+    // Letters end the version, as in `4o`.
+    if digits != first {
+        return Some((major, 0));
+    }
+    let minor = parts.next().and_then(version_number).unwrap_or(0);
+    Some((major, minor))
+}
+
+/// Not a date, a size or the 35 of `gpt-35-turbo`.
+fn version_number(part: &str) -> Option<u32> {
+    let number = part.parse().ok()?;
+    let has_leading_zero = part != "0" && part.starts_with('0');
+    if number < 20 && !has_leading_zero { Some(number) } else { None }
 }

@@ -57,7 +57,7 @@ impl Adapter for Anthropic {
     fn capabilities(&self, model: &str) -> Capabilities {
         let is_old = model.contains("claude") && wire::version(model).is_some_and(|version| version < (4, 5));
         Capabilities {
-            forced_tool_choice: !is_current(model) || model.contains("haiku"),
+            forced_tool_choice: !binds_signatures(model) || model.contains("haiku"),
             structured_output: model.contains("claude") && !is_old,
             sampling: self.version.as_str() < CURRENT_VERSION,
             audio: false,
@@ -66,31 +66,33 @@ impl Adapter for Anthropic {
     }
 
     fn request(&self, model: &str, request: &Request<'_>) -> Result<HttpRequest, ModelError> {
-        let late = request::Late::of(model, request);
-        let mut post = HttpRequest::new("/messages", request::body(self, model, request, late)?.to_text());
+        let late_tools = request::LateTools::of(model, request);
+        let mut post = HttpRequest::new("/messages", request::body(self, model, request, late_tools)?.to_text());
         post.headers.push(("anthropic-version", self.version.clone()));
-        post.headers.extend(late.beta().map(|beta| ("anthropic-beta", beta.into())));
+        if let Some(beta) = late_tools.beta() {
+            post.headers.push(("anthropic-beta", beta.into()));
+        }
         Ok(post)
     }
 
     fn read(&self, body: &str) -> Result<Reply, ModelError> {
-        reply::whole(body)
+        reply::read_body(body)
     }
 
     fn stream_reader(&self) -> Box<dyn StreamReader> {
-        Box::new(reply::Reader::default())
+        Box::new(reply::AnthropicReader::default())
     }
 }
 
 /// Whether the model binds its signatures to the tools and messages before them.
-fn is_current(model: &str) -> bool {
+fn binds_signatures(model: &str) -> bool {
     model.contains("fable")
         || model.contains("mythos")
         || (model.contains("claude") && wire::version(model) >= Some((5, 5)))
 }
 
 fn always_thinks(model: &str) -> bool {
-    is_current(model) && !model.contains("sonnet") && !model.contains("haiku")
+    binds_signatures(model) && !model.contains("sonnet") && !model.contains("haiku")
 }
 
 fn is_call(block: &Json<'_>) -> bool {

@@ -7,7 +7,10 @@ use crate::model::{Delta, Finish, ModelError, Reply, Usage};
 use crate::providers::failure::{self, bad_reply};
 use crate::providers::{StreamReader, wire};
 
-pub(super) fn whole(body: &str) -> Result<Reply, ModelError> {
+/// Fields are searched one by one, so a hostile stream must not add them without end.
+const MAX_BLOCK_FIELDS: usize = 64;
+
+pub(super) fn read_body(body: &str) -> Result<Reply, ModelError> {
     let message = failure::parse(body)?;
     let content @ Json::Array(blocks) = message.at("content") else {
         return Err(bad_reply(format!("it has no content: {}", quoted(body))));
@@ -19,7 +22,7 @@ pub(super) fn whole(body: &str) -> Result<Reply, ModelError> {
 }
 
 fn call(block: &Json<'_>, input: &Json<'_>) -> ToolCall {
-    wire::call(block.text("id"), block.text("name"), input)
+    wire::tool_call(block.text("id"), block.text("name"), input)
 }
 
 fn read(content: &Json<'_>, calls: Vec<ToolCall>, stop_reason: &str) -> Reply {
@@ -47,7 +50,10 @@ fn read(content: &Json<'_>, calls: Vec<ToolCall>, stop_reason: &str) -> Reply {
 
 /// A stream's counts are running totals, and a later event may leave some out.
 fn usage(earlier: Option<Usage>, json: &Json<'_>) -> Option<Usage> {
-    let known = earlier.or(json.is_object().then(Usage::default))?;
+    if earlier.is_none() && !json.is_object() {
+        return None;
+    }
+    let known = earlier.unwrap_or_default();
     let count = |key, known| json.at(key).as_u64().unwrap_or(known);
     let usage = Usage::new(count("input_tokens", known.input), count("output_tokens", known.output));
     Some(usage.with_cache(
@@ -56,25 +62,27 @@ fn usage(earlier: Option<Usage>, json: &Json<'_>) -> Option<Usage> {
     ))
 }
 
+/// A content block, as far as it has been streamed.
 struct Block {
     index: u64,
     json: OwnedJson,
+    /// The JSON text of a tool's input.
     input: String,
     /// Its position among the calls, if it is one.
-    call: Option<usize>,
+    call_index: Option<usize>,
 }
 
 #[derive(Default)]
-pub(super) struct Reader {
+pub(super) struct AnthropicReader {
     blocks: Vec<Block>,
-    calls: usize,
+    call_count: usize,
     stop_reason: String,
     usage: Option<Usage>,
     model: String,
     is_done: bool,
 }
 
-impl StreamReader for Reader {
+impl StreamReader for AnthropicReader {
     fn event(&mut self, data: &str, emit: &dyn Fn(Delta)) -> Result<bool, ModelError> {
         let event = failure::parse(data)?;
         let index = wire::count(&event, "index");
@@ -84,21 +92,26 @@ impl StreamReader for Reader {
                 self.usage = usage(None, event.at("message").at("usage"));
             }
             "content_block_start" => {
-                wire::check_room(self.blocks.len())?;
+                wire::check_part_count(self.blocks.len())?;
                 let json = event.at("content_block").clone().into_owned();
                 emit(Delta::Text(json.text("text").to_owned()));
-                let call = is_call(&json).then_some(self.calls);
-                self.calls += usize::from(call.is_some());
-                self.blocks.push(Block { index, json, input: String::new(), call });
+                let mut call_index = None;
+                if is_call(&json) {
+                    call_index = Some(self.call_count);
+                    self.call_count += 1;
+                }
+                self.blocks.push(Block { index, json, input: String::new(), call_index });
             }
             "content_block_delta" => {
-                let block = self.blocks.iter_mut().rfind(|block| block.index == index);
-                block
-                    .ok_or_else(|| bad_reply(format!("block {index} was never started")))?
-                    .extend(event.at("delta"), emit);
+                let Some(block) = self.blocks.iter_mut().rfind(|block| block.index == index) else {
+                    return Err(bad_reply(format!("block {index} was never started")));
+                };
+                block.extend(event.at("delta"), emit);
             }
             "message_delta" => {
-                event.at("delta").at("stop_reason").as_str().inspect(|reason| self.stop_reason = (*reason).to_owned());
+                if let Some(reason) = event.at("delta").at("stop_reason").as_str() {
+                    self.stop_reason = reason.to_owned();
+                }
                 self.usage = usage(self.usage, event.at("usage"));
             }
             "message_stop" => self.is_done = true,
@@ -109,11 +122,12 @@ impl StreamReader for Reader {
 
     fn finish(self: Box<Self>) -> Result<Reply, ModelError> {
         if !self.is_done {
-            return Err(failure::cut());
+            return Err(failure::stream_cut());
         }
-        let (mut content, mut calls) = (Vec::new(), Vec::new());
-        for Block { mut json, input, call: position, .. } in self.blocks {
-            if position.is_some() {
+        let mut content = Vec::new();
+        let mut calls = Vec::new();
+        for Block { mut json, input, call_index, .. } in self.blocks {
+            if call_index.is_some() {
                 calls.push(if input.is_empty() {
                     call(&json, json.at("input"))
                 } else {
@@ -122,7 +136,8 @@ impl StreamReader for Reader {
             }
             if !input.is_empty() {
                 // Input that is not JSON is mended later, and replayed as mended.
-                json.set("input", Json::parse(&input).map_or_else(|_| object! {}, Json::into_owned));
+                let parsed = Json::parse(&input).unwrap_or_else(|_| object! {});
+                json.set("input", parsed.into_owned());
             }
             content.push(json);
         }
@@ -136,7 +151,7 @@ impl Block {
             "input_json" => {
                 let fragment = delta.text("partial_json").to_owned();
                 self.input += &fragment;
-                if let Some(index) = self.call {
+                if let Some(index) = self.call_index {
                     emit(Delta::Arguments { index, name: self.json.text("name").to_owned(), fragment });
                 }
             }
@@ -147,8 +162,11 @@ impl Block {
             }
             kind => {
                 // Any other delta, a future kind too, is more text for the fields that it names.
-                for (key, text) in delta.entries().iter().filter(|(key, _)| key != "type") {
-                    if let Some(text) = text.as_str().filter(|_| self.json.entries().len() < 64) {
+                for (key, value) in delta.entries() {
+                    if key != "type"
+                        && self.json.entries().len() < MAX_BLOCK_FIELDS
+                        && let Some(text) = value.as_str()
+                    {
                         wire::append(&mut self.json, key, text);
                     }
                 }

@@ -1,16 +1,16 @@
 //! Messages requests.
 
-use super::{Anthropic, FORMAT, always_thinks, is_call, is_current};
+use super::{Anthropic, FORMAT, always_thinks, binds_signatures, is_call};
 use crate::call::{Attachment, ToolResult};
 use crate::json::{Json, object};
 use crate::model::{Addition, Effort, Finish, ModelError, ModelErrorKind, Reply, Request, ToolChoice};
-use crate::providers::media::{IMAGES, Media};
-use crate::providers::wire::{self, Turn};
+use crate::providers::media::{AttachmentPolicy, IMAGES};
+use crate::providers::wire::{self, HistoryItem};
 use crate::schema::{Dialect, Family, StrictCost};
 
 /// How tools that came after the first request are declared.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Late {
+pub(super) enum LateTools {
     /// Like any other, since there are none or the model does not mind.
     Appended,
     /// Deferred and announced, so that the request's prefix stays as it was.
@@ -19,10 +19,11 @@ pub(super) enum Late {
     Rebound,
 }
 
-impl Late {
+impl LateTools {
     pub(super) fn of(model: &str, request: &Request<'_>) -> Self {
-        let (late, tools) = (request.additions, request.tools());
-        if late.is_empty() || !is_current(model) {
+        let late = request.additions;
+        let tools = request.tools();
+        if late.is_empty() || !binds_signatures(model) {
             Self::Appended
         } else if late.len() == tools.len() || late.iter().any(|addition| tools[addition.tool].is_hosted()) {
             // The provider refuses a list in which every tool is deferred, and only functions can be announced.
@@ -45,40 +46,35 @@ pub(super) fn body<'a>(
     options: &Anthropic,
     model: &'a str,
     request: &Request<'a>,
-    policy: Late,
+    late_tools: LateTools,
 ) -> Result<Json<'a>, ModelError> {
-    let is_open = matches!(request.tool_choice(), ToolChoice::Auto | ToolChoice::Required);
-    if let Some(tool) = wire::hosted(request, Family::Anthropic).1.first().filter(|_| is_open) {
+    let may_pick_any_tool = matches!(request.tool_choice(), ToolChoice::Auto | ToolChoice::Required);
+    if may_pick_any_tool && let Some(tool) = wire::hosted_tools(request, Family::Anthropic).withheld.first() {
         let message = format!("the hosted tool {:?} cannot be withheld from one step; use a profile", tool.name());
         return Err(ModelError::new(ModelErrorKind::Unsupported, message));
     }
-    let late = if policy == Late::Announced { request.additions } else { &[] };
+    let announced = if late_tools == LateTools::Announced { request.additions } else { &[] };
     let mut body = object! {"model": model, "max_tokens": request.max_output_tokens().unwrap_or(16_000)};
     body.set_some("system", request.instructions());
-    body.set("messages", messages(request, late)?);
+    body.set("messages", messages(request, announced)?);
     let definitions = request.definitions(if options.strict { Dialect::AnthropicStrict } else { Dialect::Anthropic });
     if !definitions.is_empty() {
-        let mut tools = Json::Raw(definitions.as_json().into());
-        if !late.is_empty() {
-            tools = Json::parse(definitions.as_json()).unwrap_or_default();
-            let is_late = |tool: &&mut Json<'_>| {
-                late.iter().any(|addition| request.tools()[addition.tool].name() == tool.text("name"))
-            };
-            tools.items_mut().iter_mut().filter(is_late).for_each(|tool| tool.set("defer_loading", true));
-        }
-        body.set("tools", tools);
+        body.set("tools", with_deferred(definitions.as_json(), announced, request));
         body.set_some("tool_choice", tool_choice(request));
     }
     let mut output = object! {};
-    match request.effort() {
-        Some(Effort::None) if !always_thinks(model) => body.set("thinking", object! {"type": "disabled"}),
-        effort => {
-            let effort = effort.map(|effort| if effort == Effort::None { Effort::Low } else { effort });
-            output.set_some("effort", effort.map(|effort| effort.word("max")));
-            body.set_some("thinking", thinking(request, policy));
+    if request.effort() == Some(Effort::None) && !always_thinks(model) {
+        body.set("thinking", object! {"type": "disabled"});
+    } else {
+        if let Some(effort) = request.effort() {
+            // A model that always thinks gets the least effort instead of none.
+            let effort = if effort == Effort::None { Effort::Low } else { effort };
+            output.set("effort", effort.word("max"));
         }
+        body.set_some("thinking", thinking(request, late_tools));
     }
-    if let Some((schema, true)) = request.answer_schema(Dialect::AnthropicStrict)
+    if let Some((schema, is_strict)) = request.answer_schema(Dialect::AnthropicStrict)
+        && is_strict
         && StrictCost::default().admit(&schema.0)
     {
         output.set("format", object! {"type": "json_schema", "schema": schema.0.clone()});
@@ -90,12 +86,34 @@ pub(super) fn body<'a>(
     Ok(body)
 }
 
-fn thinking<'a>(request: &Request<'a>, late: Late) -> Option<Json<'a>> {
+/// The declarations, in which the announced tools are marked as deferred.
+fn with_deferred<'a>(declarations: &'a str, announced: &[Addition], request: &Request<'_>) -> Json<'a> {
+    if announced.is_empty() {
+        return Json::Raw(declarations.into());
+    }
+    let mut tools = Json::parse(declarations).unwrap_or_default();
+    for tool in tools.items_mut() {
+        if announced.iter().any(|addition| request.tools()[addition.tool].name() == tool.text("name")) {
+            tool.set("defer_loading", true);
+        }
+    }
+    tools
+}
+
+/// `None` leaves thinking at the provider's default.
+fn thinking<'a>(request: &Request<'a>, late_tools: LateTools) -> Option<Json<'a>> {
+    let is_rebound = late_tools == LateTools::Rebound;
+    if !request.shows_reasoning() && !is_rebound {
+        return None;
+    }
     let mut thinking = object! {"type": "adaptive"};
-    thinking.set_some("display", request.shows_reasoning().then_some("summarized"));
-    thinking
-        .set_some("block_binding", (late == Late::Rebound).then(|| object! {"prefix_mismatch_behavior": "drop_block"}));
-    (thinking.entries().len() > 1).then_some(thinking)
+    if request.shows_reasoning() {
+        thinking.set("display", "summarized");
+    }
+    if is_rebound {
+        thinking.set("block_binding", object! {"prefix_mismatch_behavior": "drop_block"});
+    }
+    Some(thinking)
 }
 
 fn tool_choice<'a>(request: &Request<'a>) -> Option<Json<'a>> {
@@ -111,29 +129,31 @@ fn tool_choice<'a>(request: &Request<'a>) -> Option<Json<'a>> {
     Some(choice)
 }
 
-fn messages<'a>(request: &Request<'a>, mut late: &[Addition]) -> Result<Vec<Json<'a>>, ModelError> {
+fn messages<'a>(request: &Request<'a>, announced: &[Addition]) -> Result<Vec<Json<'a>>, ModelError> {
     let mut messages = Vec::new();
-    for (turn, length) in wire::turns(request) {
-        match turn {
-            Turn::User(prompt, media) => {
+    let mut announced = announced.iter().peekable();
+    for (item, history_length) in wire::history_items(request) {
+        match item {
+            HistoryItem::User(prompt, policy) => {
                 let text = if prompt.text().trim().is_empty() && prompt.attachments().is_empty() {
                     "(no text)"
                 } else {
                     prompt.text()
                 };
-                messages.push(object! {"role": "user", "content": content(text, prompt.attachments(), media)?});
+                messages.push(object! {"role": "user", "content": content(text, prompt.attachments(), policy)?});
             }
-            Turn::Assistant(reply, ..) if must_be_discarded(reply) => {}
-            Turn::Assistant(reply, results, media) => step(reply, results, media, &mut messages)?,
+            HistoryItem::Assistant(reply, ..) if must_be_discarded(reply) => {}
+            HistoryItem::Assistant(reply, results, policy) => push_reply(reply, results, policy, &mut messages)?,
         }
-        let due;
-        (due, late) = late.split_at(late.iter().take_while(|addition| addition.after <= length).count());
-        let announce = |addition: &Addition| {
+        // A tool is announced at the place in the history where it was added.
+        let mut blocks = Vec::new();
+        while let Some(addition) = announced.next_if(|addition| addition.after <= history_length) {
             let tool = object! {"type": "tool_reference", "name": request.tools()[addition.tool].name()};
-            object! {"type": "tool_addition", "tool": tool}
-        };
-        let blocks: Vec<_> = due.iter().map(announce).collect();
-        messages.extend((!blocks.is_empty()).then(|| object! {"role": "system", "content": blocks}));
+            blocks.push(object! {"type": "tool_addition", "tool": tool});
+        }
+        if !blocks.is_empty() {
+            messages.push(object! {"role": "system", "content": blocks});
+        }
     }
     Ok(messages)
 }
@@ -142,51 +162,71 @@ fn must_be_discarded(reply: &Reply) -> bool {
     matches!(reply.finish(), Finish::Failed(why) if why == "schema_enforcement_failed")
 }
 
-fn content<'a>(text: &'a str, attachments: &'a [Attachment], media: Media) -> Result<Json<'a>, ModelError> {
+fn content<'a>(text: &'a str, attachments: &'a [Attachment], policy: AttachmentPolicy) -> Result<Json<'a>, ModelError> {
     if attachments.is_empty() {
         return Ok(text.into());
     }
-    let block = |attachment: &'a Attachment| {
-        let kind = match media.kind(attachment) {
-            kind if IMAGES.contains(&kind) => "image",
-            "application/pdf" => "document",
-            _ => return Ok(object! {"type": "text", "text": media.as_words(attachment)?}),
-        };
-        let source = match attachment.url() {
-            Some(url) => object! {"type": "url", "url": url},
-            None => {
-                object! {"type": "base64", "media_type": attachment.media_type(), "data": attachment.base64().unwrap_or_default()}
-            }
-        };
-        Ok(object! {"type": kind, "source": source})
-    };
-    let text = (!text.trim().is_empty()).then(|| Ok(object! {"type": "text", "text": text}));
-    text.into_iter().chain(attachments.iter().map(block)).collect()
+    let mut blocks = Vec::new();
+    if !text.trim().is_empty() {
+        blocks.push(object! {"type": "text", "text": text});
+    }
+    for attachment in attachments {
+        blocks.push(attachment_block(attachment, policy)?);
+    }
+    Ok(blocks.into())
 }
 
-fn step<'a>(
+fn attachment_block(attachment: &Attachment, policy: AttachmentPolicy) -> Result<Json<'_>, ModelError> {
+    let block_type = match policy.accepted_type(attachment) {
+        media_type if IMAGES.contains(&media_type) => "image",
+        "application/pdf" => "document",
+        _ => return Ok(object! {"type": "text", "text": policy.text_instead(attachment)?}),
+    };
+    let source = match attachment.url() {
+        Some(url) => object! {"type": "url", "url": url},
+        None => {
+            let data = attachment.base64().unwrap_or_default();
+            object! {"type": "base64", "media_type": attachment.media_type(), "data": data}
+        }
+    };
+    Ok(object! {"type": block_type, "source": source})
+}
+
+/// The reply's content blocks: the provider's own, or else new ones whose calls are still blank.
+fn reply_blocks(reply: &Reply) -> Vec<Json<'_>> {
+    let count_calls = |blocks: &Json<'_>| blocks.items().iter().filter(|block| is_call(block)).count();
+    if let Some(native) = wire::native_reply(reply, FORMAT, count_calls) {
+        return native.into_items();
+    }
+    let mut blocks = vec![object! {"type": "text", "text": reply.text()}];
+    blocks.extend(reply.calls().iter().map(|_| object! {"type": "tool_use"}));
+    blocks
+}
+
+fn push_reply<'a>(
     reply: &'a Reply,
     results: &'a [ToolResult],
-    media: Media,
+    policy: AttachmentPolicy,
     messages: &mut Vec<Json<'a>>,
 ) -> Result<(), ModelError> {
-    let native = wire::native(reply, FORMAT, |blocks| blocks.items().iter().filter(|block| is_call(block)).count());
-    let mut blocks = native.map(Json::into_items).unwrap_or_else(|| {
-        let calls = reply.calls().iter().map(|_| object! {"type": "tool_use"});
-        [object! {"type": "text", "text": reply.text()}].into_iter().chain(calls).collect()
-    });
+    let mut blocks = reply_blocks(reply);
     blocks.retain(|block| !(block.at("type").is("text") && block.text("text").trim().is_empty()));
     let mut answers = Vec::new();
     for ((block, call), result) in blocks.iter_mut().filter(|block| is_call(block)).zip(reply.calls()).zip(results) {
-        let id = wire::id(call, block.text("id"), 128);
+        let id = wire::call_id(call, block.text("id"), 128);
         block.set("id", id.clone());
-        block.set("name", wire::name(call));
+        block.set("name", wire::call_name(call));
         block.set("input", Json::Raw(call.arguments().into()));
-        let mut answer = object! {"type": "tool_result", "tool_use_id": id, "content": content(wire::result_text(result), result.attachments(), media)?};
+        let content = content(wire::result_text(result), result.attachments(), policy)?;
+        let mut answer = object! {"type": "tool_result", "tool_use_id": id, "content": content};
         answer.set_some("is_error", result.is_error().then_some(true));
         answers.push(answer);
     }
-    messages.extend((!blocks.is_empty()).then(|| object! {"role": "assistant", "content": blocks}));
-    messages.extend((!answers.is_empty()).then(|| object! {"role": "user", "content": answers}));
+    if !blocks.is_empty() {
+        messages.push(object! {"role": "assistant", "content": blocks});
+    }
+    if !answers.is_empty() {
+        messages.push(object! {"role": "user", "content": answers});
+    }
     Ok(())
 }

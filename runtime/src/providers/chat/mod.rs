@@ -55,10 +55,10 @@ impl Adapter for OpenAiChat {
     }
 
     fn read(&self, body: &str) -> Result<Reply, ModelError> {
-        reply::whole(body)
+        reply::read_body(body)
     }
 
     fn stream_reader(&self) -> Box<dyn StreamReader> {
-        Box::new(reply::Reader::default())
+        Box::new(reply::ChatReader::default())
     }
 }

@@ -6,36 +6,44 @@ use crate::model::{Delta, Finish, ModelError, Reply, Usage};
 use crate::providers::failure::{self, bad_reply};
 use crate::providers::{StreamReader, wire};
 
-const REASONING: [&str; 2] = ["reasoning_content", "reasoning"];
+const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
 /// Fields whose deltas are pieces of one text.
-const TEXTS: [&str; 6] = ["content", "refusal", "reasoning_content", "reasoning", "text", "summary"];
+const TEXT_FIELDS: [&str; 6] = ["content", "refusal", "reasoning_content", "reasoning", "text", "summary"];
 
-pub(super) fn whole(body: &str) -> Result<Reply, ModelError> {
+pub(super) fn read_body(body: &str) -> Result<Reply, ModelError> {
     let json = failure::parse(body)?;
-    let choice = json.at("choices").items().first().filter(|choice| choice.at("message").is_object());
-    let choice = choice.ok_or_else(|| bad_reply(format!("it has no message: {}", quoted(body))))?;
-    failure::check(choice)?;
+    let choice = match json.at("choices").items().first() {
+        Some(choice) if choice.at("message").is_object() => choice,
+        _ => return Err(bad_reply(format!("it has no message: {}", quoted(body)))),
+    };
+    failure::check_for_error(choice)?;
     let reply = read(choice.at("message").clone(), choice.text("finish_reason"));
     Ok(reply.with_usage(usage(&json)).with_model(json.text("model")))
 }
 
 fn usage(json: &Json<'_>) -> Option<Usage> {
-    wire::openai_usage(
-        json.get("usage").filter(|usage| !usage.is_null()).unwrap_or(json.at("x_groq").at("usage")),
-        "prompt",
-        "completion",
-    )
+    let usage = if json.at("usage").is_null() { json.at("x_groq").at("usage") } else { json.at("usage") };
+    wire::openai_usage(usage, "prompt", "completion")
 }
 
-/// The text and the reasoning of a message or delta, whose content may be a list of parts.
-fn texts(message: &Json<'_>) -> (String, String) {
-    let parts = message.at("content").items();
-    let text = parts.iter().map(|part| part.text("text")).chain([message.text("content"), message.text("refusal")]);
-    let thoughts = parts.iter().flat_map(|part| part.at("thinking").items()).map(|part| part.text("text"));
-    (text.collect(), thoughts.chain(REASONING.iter().find_map(|key| message.at(key).as_str())).collect())
+/// The text of a message or delta, whose content may be a list of parts.
+fn text_of(message: &Json<'_>) -> String {
+    let mut text: String = message.at("content").items().iter().map(|part| part.text("text")).collect();
+    text += message.text("content");
+    text += message.text("refusal");
+    text
 }
 
-fn read(mut message: Json<'_>, finish_reason: &str) -> Reply {
+fn reasoning_of(message: &Json<'_>) -> String {
+    let thoughts = message.at("content").items().iter().flat_map(|part| part.at("thinking").items());
+    let mut reasoning: String = thoughts.map(|thought| thought.text("text")).collect();
+    if let Some(text) = REASONING_FIELDS.iter().find_map(|key| message.at(key).as_str()) {
+        reasoning += text;
+    }
+    reasoning
+}
+
+fn read(message: Json<'_>, finish_reason: &str) -> Reply {
     let finish = match finish_reason {
         _ if !message.text("refusal").is_empty() => Finish::Refused,
         "" | "stop" | "tool_calls" | "function_call" | "eos" | "eos_token" | "end_turn" => Finish::Complete,
@@ -44,36 +52,38 @@ fn read(mut message: Json<'_>, finish_reason: &str) -> Reply {
         other => Finish::Failed(other.to_owned()),
     };
     let call = |call: &Json<'_>| {
-        wire::call(call.text("id"), call.at("function").text("name"), call.at("function").at("arguments"))
+        wire::tool_call(call.text("id"), call.at("function").text("name"), call.at("function").at("arguments"))
     };
     let calls = message.at("tool_calls").items().iter().map(call).collect();
-    let (text, reasoning) = texts(&message);
-    // What is left out says nothing, and is refused in a request.
-    message
-        .get_mut("tool_calls")
-        .map(Json::items_mut)
-        .unwrap_or_default()
-        .iter_mut()
-        .for_each(|call| _ = call.remove("index"));
-    let says_something = |(key, value): &(std::borrow::Cow<'_, str>, Json<'_>)| {
-        key == "content" || !(value.is_null() || key == "annotations")
-    };
-    let mut message = Json::Object(message.into_entries().into_iter().filter(says_something).collect());
-    message.set("role", "assistant");
-    Reply::new(text)
-        .with_reasoning(reasoning)
+    Reply::new(text_of(&message))
+        .with_reasoning(reasoning_of(&message))
         .with_calls(calls)
         .with_finish(finish)
-        .with_native(FORMAT, message.to_text())
+        .with_native(FORMAT, replayable(message).to_text())
+}
+
+/// The message without the fields that say nothing, and are refused in a request.
+fn replayable(mut message: Json<'_>) -> Json<'_> {
+    if let Some(calls) = message.get_mut("tool_calls") {
+        for call in calls.items_mut() {
+            call.remove("index");
+        }
+    }
+    let mut fields = message.into_entries();
+    fields.retain(|(key, value)| key == "content" || (key != "annotations" && !value.is_null()));
+    let mut message = Json::Object(fields);
+    message.set("role", "assistant");
+    message
 }
 
 #[derive(Default)]
-pub(super) struct Reader {
+pub(super) struct ChatReader {
+    /// The message's fields, apart from the three lists below.
     fields: Vec<(std::borrow::Cow<'static, str>, OwnedJson)>,
     /// Content that came as a list of parts.
     parts: Vec<OwnedJson>,
     calls: Vec<OwnedJson>,
-    details: Vec<OwnedJson>,
+    reasoning_details: Vec<OwnedJson>,
     finish_reason: String,
     usage: Option<Usage>,
     model: String,
@@ -81,7 +91,7 @@ pub(super) struct Reader {
     is_done: bool,
 }
 
-impl StreamReader for Reader {
+impl StreamReader for ChatReader {
     fn event(&mut self, data: &str, emit: &dyn Fn(Delta)) -> Result<bool, ModelError> {
         if data == "[DONE]" {
             self.is_done = true;
@@ -92,74 +102,76 @@ impl StreamReader for Reader {
         if self.model.is_empty() {
             chunk.text("model").clone_into(&mut self.model);
         }
-        let Some(choice) = chunk.at("choices").items().first().filter(|choice| wire::count(choice, "index") == 0)
-        else {
+        let Some(choice) = chunk.at("choices").items().first() else { return Ok(false) };
+        if wire::count(choice, "index") != 0 {
             return Ok(false);
-        };
-        failure::check(choice)?;
+        }
+        failure::check_for_error(choice)?;
         self.has_choice = true;
         // A later "stop" must not hide an earlier "length".
         if matches!(self.finish_reason.as_str(), "" | "stop" | "tool_calls") && !choice.text("finish_reason").is_empty()
         {
             choice.text("finish_reason").clone_into(&mut self.finish_reason);
         }
-        let mut delta = choice.at("delta").clone();
-        let (text, reasoning) = texts(&delta);
-        emit(Delta::Reasoning(reasoning));
-        emit(Delta::Text(text));
+        self.add_delta(choice.at("delta").clone(), emit)?;
+        Ok(false)
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<Reply, ModelError> {
+        if !self.has_choice || (!self.is_done && self.finish_reason.is_empty()) {
+            return Err(failure::stream_cut());
+        }
+        let mut message = Json::Object(self.fields);
+        if !self.parts.is_empty() {
+            if let Some(text) = message.remove("content") {
+                self.parts.push(object! {"type": "text", "text": text});
+            }
+            message.set("content", self.parts);
+        }
+        message.set_filled("reasoning_details", self.reasoning_details);
+        message.set_filled("tool_calls", self.calls);
+        Ok(read(message, &self.finish_reason).with_usage(self.usage).with_model(self.model))
+    }
+}
+
+impl ChatReader {
+    fn add_delta(&mut self, mut delta: Json<'_>, emit: &dyn Fn(Delta)) -> Result<(), ModelError> {
+        emit(Delta::Reasoning(reasoning_of(&delta)));
+        emit(Delta::Text(text_of(&delta)));
         for call in delta.remove("tool_calls").unwrap_or_default().into_items() {
-            self.call(call, emit)?;
+            self.add_call_delta(call, emit)?;
         }
         for detail in delta.remove("reasoning_details").unwrap_or_default().into_items() {
-            let is_same = |other: &&mut OwnedJson| {
-                ["index", "type"].iter().all(|key| other.at(key) == detail.at(key)) && !other.has("data")
-            };
-            match self.details.last_mut().filter(is_same) {
-                Some(known) => gather(known, detail)?,
-                None => self.details.push(detail.into_owned()),
+            match self.reasoning_details.last_mut() {
+                Some(last) if continues_detail(last, &detail) => merge_delta(last, detail)?,
+                _ => self.reasoning_details.push(detail.into_owned()),
             }
         }
         if matches!(delta.at("content"), Json::Array(_)) {
             self.parts.extend(delta.remove("content").unwrap_or_default().into_owned().into_items());
         }
         let mut message = Json::Object(std::mem::take(&mut self.fields));
-        gather(&mut message, delta)?;
+        merge_delta(&mut message, delta)?;
         self.fields = message.into_entries();
-        Ok(false)
+        Ok(())
     }
 
-    fn finish(mut self: Box<Self>) -> Result<Reply, ModelError> {
-        if !self.has_choice || (!self.is_done && self.finish_reason.is_empty()) {
-            return Err(failure::cut());
-        }
-        let mut message = Json::Object(self.fields);
-        if !self.parts.is_empty() {
-            self.parts.extend(message.remove("content").map(|text| object! {"type": "text", "text": text}));
-            message.set("content", self.parts);
-        }
-        message.set_filled("reasoning_details", self.details);
-        message.set_filled("tool_calls", self.calls);
-        Ok(read(message, &self.finish_reason).with_usage(self.usage).with_model(self.model))
-    }
-}
-
-impl Reader {
-    fn call(&mut self, mut delta: Json<'_>, emit: &dyn Fn(Delta)) -> Result<(), ModelError> {
+    fn add_call_delta(&mut self, mut delta: Json<'_>, emit: &dyn Fn(Delta)) -> Result<(), ModelError> {
         let function = delta.remove("function").unwrap_or_default();
         let fragment = match function.at("arguments") {
             Json::Null => String::new(),
             Json::String(text) => text.to_string(),
             parsed => parsed.to_text(),
         };
-        let index = match self.known_call(&delta, function.text("name"), &fragment) {
+        let index = match self.continued_call(&delta, function.text("name"), &fragment) {
             Some(index) => index,
             None => {
-                wire::check_room(self.calls.len())?;
+                wire::check_part_count(self.calls.len())?;
                 self.calls.push(object! {"function": object! {}});
                 self.calls.len() - 1
             }
         };
-        gather(&mut self.calls[index], delta)?;
+        merge_delta(&mut self.calls[index], delta)?;
         let Some(known) = self.calls[index].get_mut("function") else { return Ok(()) };
         if known.text("name").is_empty() {
             known.set("name", function.text("name").to_owned());
@@ -171,7 +183,7 @@ impl Reader {
     }
 
     /// The call that a delta continues. Servers leave out, reuse and repeat both the index and the id.
-    fn known_call(&self, delta: &Json<'_>, name: &str, fragment: &str) -> Option<usize> {
+    fn continued_call(&self, delta: &Json<'_>, name: &str, fragment: &str) -> Option<usize> {
         let id = delta.text("id");
         let is_same = |call: &OwnedJson| {
             (delta.at("index").is_null() || call.at("index") == delta.at("index"))
@@ -181,21 +193,27 @@ impl Reader {
         let known = self.calls[index].at("function");
         let is_renamed = !name.is_empty() && ![name, ""].contains(&known.text("name"));
         // With neither a new id nor a new index, a name and a new object after a whole one still start a call.
-        let opens = !name.is_empty() && fragment.starts_with('{');
+        let opens_object = !name.is_empty() && fragment.starts_with('{');
         let is_whole = |text: &str| text.len() > 2 && text.ends_with('}') && Json::parse(text).is_ok();
         // Under the same id, the same arguments are the same call sent again.
         let is_resent = !id.is_empty() && known.text("arguments").starts_with(fragment);
-        let starts_over = opens && !is_resent && is_whole(known.text("arguments"));
-        (!is_renamed && !starts_over).then_some(index)
+        let starts_over = opens_object && !is_resent && is_whole(known.text("arguments"));
+        if is_renamed || starts_over { None } else { Some(index) }
     }
 }
 
+/// A reasoning detail with `data` is encrypted, and arrives whole.
+fn continues_detail(last: &Json<'_>, detail: &Json<'_>) -> bool {
+    last.at("index") == detail.at("index") && last.at("type") == detail.at("type") && !last.has("data")
+}
+
 /// Appends the texts of `delta` to `into`, and sets its other fields.
-fn gather(into: &mut OwnedJson, delta: Json<'_>) -> Result<(), ModelError> {
+fn merge_delta(into: &mut OwnedJson, delta: Json<'_>) -> Result<(), ModelError> {
     for (key, value) in delta.into_entries() {
-        wire::check_room(into.entries().len() * 32)?;
+        // Every delta searches the fields, so each counts as many parts.
+        wire::check_part_count(into.entries().len() * 32)?;
         match value {
-            Json::String(text) if TEXTS.contains(&key.as_ref()) => wire::append(into, &key, &text),
+            Json::String(text) if TEXT_FIELDS.contains(&key.as_ref()) => wire::append(into, &key, &text),
             value if value.is_null() || value.is("") => {}
             value => into.set(key.into_owned(), value.into_owned()),
         }

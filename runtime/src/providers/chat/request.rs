@@ -4,8 +4,8 @@ use super::{FORMAT, OpenAiChat};
 use crate::call::{Attachment, ToolResult};
 use crate::json::{Json, object};
 use crate::model::{Effort, ModelError, ModelErrorKind, Reply, Request};
-use crate::providers::media::{IMAGES, Media, url};
-use crate::providers::wire::{self, Turn};
+use crate::providers::media::{AttachmentPolicy, IMAGES, url};
+use crate::providers::wire::{self, HistoryItem};
 use crate::schema::Dialect;
 
 const REASONING: &str = "reasoning_content";
@@ -21,16 +21,15 @@ pub(super) fn body<'a>(options: OpenAiChat, model: &'a str, request: &Request<'a
             |mode, tools| object! {"type": "allowed_tools", "allowed_tools": object! {"mode": mode, "tools": tools}};
         body.set_some(
             "tool_choice",
-            wire::openai_choice(request, dialect.family(), named, options.allowed_tools.then_some(allowed)),
+            wire::openai_tool_choice(request, dialect.family(), named, options.allowed_tools.then_some(allowed)),
         );
         body.set_some("parallel_tool_calls", request.parallel_calls());
-        if model.starts_with("gpt-")
-            && !model.contains("oss")
-            && wire::version(model) >= Some((5, 4))
-            && *effort.get_or_insert(Effort::None) != Effort::None
-        {
-            let message = format!("{model} cannot reason and call tools on Chat Completions; use openai:{model}");
-            return Err(ModelError::new(ModelErrorKind::Unsupported, message));
+        if cannot_reason_with_tools(model) {
+            if effort.is_some_and(|effort| effort != Effort::None) {
+                let message = format!("{model} cannot reason and call tools on Chat Completions; use openai:{model}");
+                return Err(ModelError::new(ModelErrorKind::Unsupported, message));
+            }
+            effort = Some(Effort::None);
         }
     }
     body.set_some("max_completion_tokens", request.max_output_tokens());
@@ -48,39 +47,52 @@ pub(super) fn body<'a>(options: OpenAiChat, model: &'a str, request: &Request<'a
     Ok(body)
 }
 
+fn cannot_reason_with_tools(model: &str) -> bool {
+    model.starts_with("gpt-") && !model.contains("oss") && wire::version(model) >= Some((5, 4))
+}
+
 fn messages<'a>(model: &str, request: &Request<'a>) -> Result<Vec<Json<'a>>, ModelError> {
-    let mut messages: Vec<_> =
-        request.instructions().map(|text| object! {"role": "system", "content": text}).into_iter().collect();
-    for (turn, _) in wire::turns(request) {
-        match turn {
-            Turn::User(prompt, media) => messages.push(user(prompt.text(), prompt.attachments().iter(), media)?),
-            Turn::Assistant(reply, results, media) => step(reply, results, media, &mut messages)?,
+    let mut messages = Vec::new();
+    if let Some(text) = request.instructions() {
+        messages.push(object! {"role": "system", "content": text});
+    }
+    for (item, _) in wire::history_items(request) {
+        match item {
+            HistoryItem::User(prompt, policy) => {
+                messages.push(user_message(prompt.text(), prompt.attachments().iter(), policy)?)
+            }
+            HistoryItem::Assistant(reply, results, policy) => push_reply(reply, results, policy, &mut messages)?,
         }
     }
     // A server that wants its reasoning back wants the field on every reply, also on one that it did not write.
     if model.contains("deepseek") || messages.iter().any(|message| message.has(REASONING)) {
-        let lacks_it = |message: &&mut Json<'_>| message.at("role").is("assistant") && message.at(REASONING).is_null();
-        messages.iter_mut().filter(lacks_it).for_each(|message| message.set(REASONING, ""));
+        for message in &mut messages {
+            if message.at("role").is("assistant") && message.at(REASONING).is_null() {
+                message.set(REASONING, "");
+            }
+        }
     }
     Ok(messages)
 }
 
-fn user<'a>(
+fn user_message<'a>(
     text: &'a str,
     attachments: impl Iterator<Item = &'a Attachment>,
-    media: Media,
+    policy: AttachmentPolicy,
 ) -> Result<Json<'a>, ModelError> {
-    let mut parts = attachments.map(|attachment| part(attachment, media)).collect::<Result<Vec<_>, _>>()?;
+    let mut parts = attachments.map(|attachment| attachment_part(attachment, policy)).collect::<Result<Vec<_>, _>>()?;
     if parts.is_empty() {
         return Ok(object! {"role": "user", "content": text});
     }
-    parts.splice(..0, (!text.is_empty()).then(|| object! {"type": "text", "text": text}));
+    if !text.is_empty() {
+        parts.insert(0, object! {"type": "text", "text": text});
+    }
     Ok(object! {"role": "user", "content": parts})
 }
 
-fn part(attachment: &Attachment, media: Media) -> Result<Json<'_>, ModelError> {
+fn attachment_part(attachment: &Attachment, policy: AttachmentPolicy) -> Result<Json<'_>, ModelError> {
     let audio = |format, data| object! {"type": "input_audio", "input_audio": object! {"data": data, "format": format}};
-    Ok(match (media.kind(attachment), attachment.bytes()) {
+    Ok(match (policy.accepted_type(attachment), attachment.bytes()) {
         (kind, _) if IMAGES.contains(&kind) => {
             object! {"type": "image_url", "image_url": object! {"url": url(attachment)}}
         }
@@ -90,26 +102,26 @@ fn part(attachment: &Attachment, media: Media) -> Result<Json<'_>, ModelError> {
             let file = object! {"filename": attachment.name().unwrap_or("file.pdf"), "file_data": url(attachment)};
             object! {"type": "file", "file": file}
         }
-        _ => object! {"type": "text", "text": media.as_words(attachment)?},
+        _ => object! {"type": "text", "text": policy.text_instead(attachment)?},
     })
 }
 
-fn step<'a>(
+fn push_reply<'a>(
     reply: &'a Reply,
     results: &'a [ToolResult],
-    media: Media,
+    policy: AttachmentPolicy,
     messages: &mut Vec<Json<'a>>,
 ) -> Result<(), ModelError> {
-    let native = wire::native(reply, FORMAT, |message| message.at("tool_calls").items().len());
+    let native = wire::native_reply(reply, FORMAT, |message| message.at("tool_calls").items().len());
     let mut message = native.unwrap_or_else(|| object! {"role": "assistant", "content": reply.text()});
     let mut calls = message.remove("tool_calls").unwrap_or_default().into_items();
     calls.resize(reply.calls().len(), object! {});
     let mut answers = Vec::new();
     for ((json, call), result) in calls.iter_mut().zip(reply.calls()).zip(results) {
-        let id = wire::id(call, json.text("id"), 40);
+        let id = wire::call_id(call, json.text("id"), 40);
         json.set("id", id.clone());
         json.set("type", "function");
-        json.set("function", object! {"name": wire::name(call), "arguments": call.arguments()});
+        json.set("function", object! {"name": wire::call_name(call), "arguments": call.arguments()});
         answers.push(object! {"role": "tool", "tool_call_id": id, "content": wire::result_text(result)});
     }
     if calls.is_empty() && reply.text().is_empty() {
@@ -121,7 +133,7 @@ fn step<'a>(
     // A tool message takes only text.
     let mut attachments = results.iter().flat_map(ToolResult::attachments).peekable();
     if attachments.peek().is_some() {
-        messages.push(user("The attachments of the tool results above:", attachments, media)?);
+        messages.push(user_message("The attachments of the tool results above:", attachments, policy)?);
     }
     Ok(())
 }

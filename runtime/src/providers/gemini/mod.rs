@@ -44,28 +44,45 @@ impl Adapter for Gemini {
 
     /// Before Gemini 3, a response schema cannot stand beside tools.
     fn capabilities(&self, model: &str) -> Capabilities {
-        Capabilities { structured_output: !is_old(model), ..Capabilities::default() }
+        Capabilities { structured_output: Generation::of(model) == Generation::Since3, ..Capabilities::default() }
     }
 
     fn request(&self, model: &str, request: &Request<'_>) -> Result<HttpRequest, ModelError> {
         let mut path = "/models/".to_owned();
         for byte in model.trim_start_matches("models/").bytes() {
             let is_plain = byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
-            _ = if is_plain { path.write_char(byte.into()) } else { write!(path, "%{byte:02X}") };
+            if is_plain {
+                path.push(byte.into());
+            } else {
+                _ = write!(path, "%{byte:02X}");
+            }
         }
         path += if request.is_streaming() { ":streamGenerateContent?alt=sse" } else { ":generateContent" };
-        Ok(HttpRequest::new(path, request::body(*self, is_old(model), request)?.to_text()))
+        Ok(HttpRequest::new(path, request::body(*self, Generation::of(model), request)?.to_text()))
     }
 
     fn read(&self, body: &str) -> Result<Reply, ModelError> {
-        reply::whole(body)
+        reply::read_body(body)
     }
 
     fn stream_reader(&self) -> Box<dyn StreamReader> {
-        Box::new(reply::Reader::default())
+        Box::new(reply::GeminiReader::default())
     }
 }
 
-fn is_old(model: &str) -> bool {
-    wire::version(model).is_some_and(|(major, _)| major < 3)
+/// Gemini 3 brought thinking levels, required thought signatures, and media inside function responses.
+#[derive(Clone, Copy, PartialEq)]
+enum Generation {
+    Before3,
+    Since3,
+}
+
+impl Generation {
+    /// A name without a version counts as new.
+    fn of(model: &str) -> Self {
+        match wire::version(model) {
+            Some((major, _)) if major < 3 => Self::Before3,
+            _ => Self::Since3,
+        }
+    }
 }

@@ -6,43 +6,45 @@ use crate::model::{Delta, Finish, ModelError, Reply, Usage};
 use crate::providers::failure::{self, bad_reply};
 use crate::providers::{StreamReader, wire};
 
-pub(super) fn whole(body: &str) -> Result<Reply, ModelError> {
-    let mut reader = Box::<Reader>::default();
+pub(super) fn read_body(body: &str) -> Result<Reply, ModelError> {
+    let mut reader = Box::<GeminiReader>::default();
     for chunk in failure::parse(body)?.one_or_many() {
-        failure::check(chunk)?;
-        reader.chunk(chunk, &|_| {});
+        failure::check_for_error(chunk)?;
+        reader.add_chunk(chunk, &|_| {});
     }
     reader.finish().map_err(|_| bad_reply(format!("it has no finished candidate: {}", quoted(body))))
 }
 
 #[derive(Default)]
-pub(super) struct Reader {
+pub(super) struct GeminiReader {
     parts: Vec<OwnedJson>,
-    calls: usize,
+    call_count: usize,
     finish: Option<Finish>,
     usage: Option<Usage>,
     model: String,
 }
 
-impl StreamReader for Reader {
+impl StreamReader for GeminiReader {
     fn event(&mut self, data: &str, emit: &dyn Fn(Delta)) -> Result<bool, ModelError> {
-        self.chunk(&failure::parse(data)?, emit);
+        self.add_chunk(&failure::parse(data)?, emit);
         Ok(false)
     }
 
     fn finish(self: Box<Self>) -> Result<Reply, ModelError> {
-        let joined = |thought: bool| {
-            self.parts
-                .iter()
-                .filter(|part| is_thought(part) == thought)
-                .map(|part| part.text("text"))
-                .collect::<String>()
-        };
+        let mut text = String::new();
+        let mut reasoning = String::new();
+        for part in &self.parts {
+            if is_thought(part) {
+                reasoning += part.text("text");
+            } else {
+                text += part.text("text");
+            }
+        }
         let calls = self.parts.iter().filter_map(|part| part.get("functionCall"));
-        let reply = Reply::new(joined(false))
-            .with_reasoning(joined(true))
-            .with_calls(calls.map(|call| wire::call(call.text("id"), call.text("name"), call.at("args"))).collect());
-        let finish = self.finish.ok_or_else(failure::cut)?;
+        let reply = Reply::new(text).with_reasoning(reasoning).with_calls(
+            calls.map(|call| wire::tool_call(call.text("id"), call.text("name"), call.at("args"))).collect(),
+        );
+        let finish = self.finish.ok_or_else(failure::stream_cut)?;
         Ok(reply
             .with_finish(finish)
             .with_usage(self.usage)
@@ -51,44 +53,58 @@ impl StreamReader for Reader {
     }
 }
 
-impl Reader {
-    fn chunk(&mut self, chunk: &Json<'_>, emit: &dyn Fn(Delta)) {
-        chunk.at("modelVersion").as_str().inspect(|model| self.model = (*model).to_owned());
-        self.usage = chunk.get("usageMetadata").map(usage).or(self.usage);
+impl GeminiReader {
+    fn add_chunk(&mut self, chunk: &Json<'_>, emit: &dyn Fn(Delta)) {
+        if let Some(model) = chunk.at("modelVersion").as_str() {
+            self.model = model.to_owned();
+        }
+        if let Some(metadata) = chunk.get("usageMetadata") {
+            self.usage = Some(usage(metadata));
+        }
         if chunk.at("promptFeedback").has("blockReason") {
             self.finish = Some(Finish::Refused);
         }
         let Some(candidate) = chunk.at("candidates").items().first() else { return };
-        candidate.at("content").at("parts").items().iter().for_each(|part| self.part(part, emit));
-        self.finish = Some(match candidate.text("finishReason") {
-            "" => return,
-            "STOP" => Finish::Complete,
-            "MAX_TOKENS" | "CONTINUATION" => Finish::Cut,
-            "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "IMAGE_SAFETY" => Finish::Refused,
-            other => Finish::Failed(other.to_owned()),
-        });
+        for part in candidate.at("content").at("parts").items() {
+            self.add_part(part, emit);
+        }
+        if let Some(finish) = finish_of(candidate) {
+            self.finish = Some(finish);
+        }
     }
 
-    fn part(&mut self, part: &Json<'_>, emit: &dyn Fn(Delta)) {
+    fn add_part(&mut self, part: &Json<'_>, emit: &dyn Fn(Delta)) {
         let text = part.text("text");
         emit(if is_thought(part) { Delta::Reasoning(text.to_owned()) } else { Delta::Text(text.to_owned()) });
         if let Some(call) = part.get("functionCall") {
             emit(Delta::Arguments {
-                index: self.calls,
+                index: self.call_count,
                 name: call.text("name").to_owned(),
                 fragment: call.get("args").map_or_else(|| "{}".into(), Json::to_text),
             });
-            self.calls += 1;
+            self.call_count += 1;
         }
         // A part with a signature must be replayed as it came, so only bare texts are joined.
         let is_bare = |part: &Json<'_>| part.entries().iter().all(|(key, _)| key == "text" || key == "thought");
+        if is_bare(part) && text.is_empty() {
+            return;
+        }
         match self.parts.last_mut() {
-            _ if is_bare(part) && text.is_empty() => {}
             Some(last) if is_bare(part) && is_bare(last) && is_thought(last) == is_thought(part) => {
                 wire::append(last, "text", text)
             }
             _ => self.parts.push(part.clone().into_owned()),
         }
+    }
+}
+
+fn finish_of(candidate: &Json<'_>) -> Option<Finish> {
+    match candidate.text("finishReason") {
+        "" => None,
+        "STOP" => Some(Finish::Complete),
+        "MAX_TOKENS" | "CONTINUATION" => Some(Finish::Cut),
+        "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "IMAGE_SAFETY" => Some(Finish::Refused),
+        other => Some(Finish::Failed(other.to_owned())),
     }
 }
 

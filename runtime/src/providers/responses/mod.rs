@@ -58,11 +58,11 @@ impl Adapter for OpenAi {
     }
 
     fn read(&self, body: &str) -> Result<Reply, ModelError> {
-        reply::whole(body)
+        reply::read_body(body)
     }
 
     fn stream_reader(&self) -> Box<dyn StreamReader> {
-        Box::new(reply::Reader::default())
+        Box::new(reply::ResponsesReader::default())
     }
 }
 

@@ -4,8 +4,8 @@ use super::{FORMAT, OpenAi, is_call};
 use crate::call::{Attachment, ToolResult};
 use crate::json::{Json, object};
 use crate::model::{ModelError, Reply, Request};
-use crate::providers::media::{IMAGES, Media, url};
-use crate::providers::wire::{self, Turn};
+use crate::providers::media::{AttachmentPolicy, IMAGES, url};
+use crate::providers::wire::{self, HistoryItem};
 use crate::schema::Dialect;
 
 /// How the media types of the files that the provider reads begin.
@@ -21,15 +21,16 @@ const DOCUMENTS: [&str; 7] = [
 
 pub(super) fn body<'a>(options: OpenAi, model: &'a str, request: &Request<'a>) -> Result<Json<'a>, ModelError> {
     let mut input = Vec::new();
-    for (turn, _) in wire::turns(request) {
-        match turn {
-            Turn::User(prompt, media) => {
-                input.push(object! {"role": "user", "content": content(prompt.text(), prompt.attachments(), media)?});
+    for (item, _) in wire::history_items(request) {
+        match item {
+            HistoryItem::User(prompt, policy) => {
+                input.push(object! {"role": "user", "content": content(prompt.text(), prompt.attachments(), policy)?});
             }
-            Turn::Assistant(reply, results, media) => step(reply, results, media, &mut input)?,
+            HistoryItem::Assistant(reply, results, policy) => push_reply(reply, results, policy, &mut input)?,
         }
     }
-    let mut body = object! {"model": model, "input": input, "store": false, "include": vec![Json::from("reasoning.encrypted_content")]};
+    let include = vec![Json::from("reasoning.encrypted_content")];
+    let mut body = object! {"model": model, "input": input, "store": false, "include": include};
     body.set_some("instructions", request.instructions());
     let dialect = if options.strict { Dialect::OpenAiResponsesStrict } else { Dialect::OpenAiResponses };
     if let Some(tools) = wire::declarations(request, dialect) {
@@ -38,7 +39,7 @@ pub(super) fn body<'a>(options: OpenAi, model: &'a str, request: &Request<'a>) -
         let allowed = |mode, tools| object! {"type": "allowed_tools", "mode": mode, "tools": tools};
         body.set_some(
             "tool_choice",
-            wire::openai_choice(request, dialect.family(), named, options.allowed_tools.then_some(allowed)),
+            wire::openai_tool_choice(request, dialect.family(), named, options.allowed_tools.then_some(allowed)),
         );
         body.set_some("parallel_tool_calls", request.parallel_calls());
     }
@@ -57,48 +58,67 @@ pub(super) fn body<'a>(options: OpenAi, model: &'a str, request: &Request<'a>) -
     Ok(body)
 }
 
-fn content<'a>(text: &'a str, attachments: &'a [Attachment], media: Media) -> Result<Json<'a>, ModelError> {
+fn content<'a>(text: &'a str, attachments: &'a [Attachment], policy: AttachmentPolicy) -> Result<Json<'a>, ModelError> {
     if attachments.is_empty() {
         return Ok(text.into());
     }
-    let part = |attachment: &'a Attachment| {
-        let kind = media.kind(attachment);
-        let is_document = DOCUMENTS.iter().any(|start| kind.starts_with(start));
-        Ok(match attachment.url() {
-            _ if IMAGES.contains(&kind) => {
-                object! {"type": "input_image", "image_url": url(attachment), "detail": "auto"}
-            }
-            Some(url) if is_document || kind.starts_with("text/") => object! {"type": "input_file", "file_url": url},
-            None if kind == "application/pdf" || (is_document && attachment.name().is_some()) => {
-                object! {"type": "input_file", "filename": attachment.name().unwrap_or("file.pdf"), "file_data": url(attachment)}
-            }
-            _ => object! {"type": "input_text", "text": media.as_words(attachment)?},
-        })
-    };
-    let text = (!text.is_empty()).then(|| Ok(object! {"type": "input_text", "text": text}));
-    text.into_iter().chain(attachments.iter().map(part)).collect()
+    let mut parts = Vec::new();
+    if !text.is_empty() {
+        parts.push(object! {"type": "input_text", "text": text});
+    }
+    for attachment in attachments {
+        parts.push(attachment_part(attachment, policy)?);
+    }
+    Ok(parts.into())
 }
 
-fn step<'a>(
+fn attachment_part(attachment: &Attachment, policy: AttachmentPolicy) -> Result<Json<'_>, ModelError> {
+    let media_type = policy.accepted_type(attachment);
+    if IMAGES.contains(&media_type) {
+        return Ok(object! {"type": "input_image", "image_url": url(attachment), "detail": "auto"});
+    }
+    let is_document = DOCUMENTS.iter().any(|start| media_type.starts_with(start));
+    Ok(match attachment.url() {
+        Some(url) if is_document || media_type.starts_with("text/") => object! {"type": "input_file", "file_url": url},
+        None if media_type == "application/pdf" || (is_document && attachment.name().is_some()) => {
+            let filename = attachment.name().unwrap_or("file.pdf");
+            object! {"type": "input_file", "filename": filename, "file_data": url(attachment)}
+        }
+        _ => object! {"type": "input_text", "text": policy.text_instead(attachment)?},
+    })
+}
+
+/// The reply's output items: the provider's own, or else new ones whose calls are still blank.
+fn reply_items(reply: &Reply) -> Vec<Json<'_>> {
+    let count_calls = |items: &Json<'_>| items.items().iter().filter(|item| is_call(item)).count();
+    if let Some(native) = wire::native_reply(reply, FORMAT, count_calls) {
+        return native.into_items();
+    }
+    let mut items = Vec::new();
+    if !reply.text().is_empty() {
+        items.push(object! {"role": "assistant", "content": reply.text()});
+    }
+    items.extend(reply.calls().iter().map(|_| object! {"type": "function_call"}));
+    items
+}
+
+fn push_reply<'a>(
     reply: &'a Reply,
     results: &'a [ToolResult],
-    media: Media,
+    policy: AttachmentPolicy,
     input: &mut Vec<Json<'a>>,
 ) -> Result<(), ModelError> {
-    let native = wire::native(reply, FORMAT, |items| items.items().iter().filter(|item| is_call(item)).count());
-    let mut items = native.map(Json::into_items).unwrap_or_else(|| {
-        let text = (!reply.text().is_empty()).then(|| object! {"role": "assistant", "content": reply.text()});
-        text.into_iter().chain(reply.calls().iter().map(|_| object! {"type": "function_call"})).collect()
-    });
+    let mut items = reply_items(reply);
     let mut answers = Vec::new();
     for ((item, call), result) in items.iter_mut().filter(|item| is_call(item)).zip(reply.calls()).zip(results) {
-        let id = wire::id(call, item.text("call_id"), 64);
+        let id = wire::call_id(call, item.text("call_id"), 64);
         item.set("call_id", id.clone());
-        item.set("name", wire::name(call));
+        item.set("name", wire::call_name(call));
         item.set("arguments", call.arguments());
-        let output = content(wire::result_text(result), result.attachments(), media)?;
+        let output = content(wire::result_text(result), result.attachments(), policy)?;
         answers.push(object! {"type": "function_call_output", "call_id": id, "output": output});
     }
-    input.extend(items.into_iter().chain(answers));
+    input.extend(items);
+    input.extend(answers);
     Ok(())
 }
