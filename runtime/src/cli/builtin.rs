@@ -12,7 +12,6 @@ const VERSION: &str = "version";
 pub(super) const NAMES: [&str; 2] = [TIME, VERSION];
 
 #[derive(Deserialize, JsonSchema)]
-#[schemars(rename = "Nothing")]
 struct NoArguments {}
 
 #[derive(Serialize)]
