@@ -1,11 +1,13 @@
 //! The SQLite run log.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use rusqlite::Connection;
 use serde_json::{Value, json};
+use tempfile::TempDir;
 use toolwright::log::{LogErrorKind, RunLog};
-use toolwright::model::{Echo, Prompt, Settings, Usage};
+use toolwright::model::{Echo, Message, Prompt, Settings, Usage};
 use toolwright::testing::ScriptedModel;
 use toolwright::{
     Agent, AgentErrorKind, Attachment, Conversation, Executor, Registry, Run, Tool, ToolError, ToolOutput,
@@ -13,6 +15,9 @@ use toolwright::{
 
 use crate::cli::{echo, wait_for_lines};
 use crate::support::*;
+
+/// Written by version 1 of the log. It must open, whole, for good, so never write it again.
+const LOG_V1: &[u8] = include_bytes!("fixtures/state/log-v1.sqlite");
 
 /// The tools of the stored fixtures, which must not change.
 pub fn stored_tools() -> Registry {
@@ -27,218 +32,392 @@ pub fn stored_tools() -> Registry {
     ])
 }
 
-/// One whole turn, and a second that pauses.
+/// The place for a log, in a temporary folder that lasts as long as this does.
+struct LogFile {
+    folder: TempDir,
+    path: PathBuf,
+}
+
+impl LogFile {
+    /// No file is there yet.
+    fn new() -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("log.sqlite");
+        Self { folder, path }
+    }
+
+    fn holding(bytes: &[u8]) -> Self {
+        let file = Self::new();
+        std::fs::write(&file.path, bytes).unwrap();
+        file
+    }
+
+    fn open(&self) -> RunLog {
+        RunLog::open(&self.path).unwrap()
+    }
+
+    fn as_argument(&self) -> &str {
+        self.path.to_str().unwrap()
+    }
+
+    fn execute(&self, sql: &str) {
+        Connection::open(&self.path).unwrap().execute_batch(sql).unwrap();
+    }
+
+    /// The first column of the query's rows.
+    fn column(&self, sql: &str) -> Vec<String> {
+        let connection = Connection::open(&self.path).unwrap();
+        let mut query = connection.prepare(sql).unwrap();
+        let rows = query.query_map([], |row| row.get(0)).unwrap();
+        rows.map(Result::unwrap).collect()
+    }
+}
+
+/// One whole turn, and a second that pauses on the call "b". Its history has five messages.
 async fn converse(log: &RunLog) -> Conversation {
-    let first = reply_of([call("multiply", "1", "{a: 2, b: 3}"), call("picture", "2", "{}"), call("fails", "3", "{}")]);
-    let first = first
+    let first = reply_of([call("multiply", "1", "{a: 2, b: 3}"), call("picture", "2", "{}"), call("fails", "3", "{}")])
         .with_reasoning("Hm.")
         .with_usage(Usage::new(5, 6).with_cache(7, 8))
         .with_native("other", r#"{"signature":"s"}"#);
-    let second = reply_of([
-        call("multiply", "a", r#"{"a": 2, "b": 3}"#),
-        call("guarded", "b", "{}"),
-        call("nothing", "c", "{}"),
-    ]);
-    let executor = Executor::builder(stored_tools()).max_output_bytes(55).build();
-    let agent = Agent::builder(ScriptedModel::new().reply(first).text("'); DROP TABLE calls; --").reply(second))
-        .tools(executor);
-    let agent = agent
+    let second =
+        reply_of([call("multiply", "a", TWO_AND_THREE), call("guarded", "b", "{}"), call("nothing", "c", "{}")]);
+    let model = ScriptedModel::new().reply(first).text("'); DROP TABLE calls; --").reply(second);
+    let agent = Agent::builder(model)
+        .tools(Executor::builder(stored_tools()).max_output_bytes(55).build())
         .settings(Settings::new().instructions("Be brief.").temperature(0.5))
         .pause_for_approval()
-        .log(log.clone());
-    let mut conversation =
-        agent.callable_if(|tool, steps| steps.is_empty() || tool.name() == "multiply").build().unwrap().conversation();
-    conversation
-        .prompt(Prompt::new("One.").with_attachment(Attachment::from_url("image/png", "https://example.com/a.png")))
-        .await
+        .log(log.clone())
+        .callable_if(|tool, steps| steps.is_empty() || tool.name() == "multiply")
+        .build()
         .unwrap();
+
+    let mut conversation = agent.conversation();
+    let picture = Attachment::from_url("image/png", "https://example.com/a.png");
+    conversation.prompt(Prompt::new("One.").with_attachment(picture)).await.unwrap();
     conversation.prompt("Two.").await.unwrap();
     conversation
 }
 
-fn column(path: &Path, sql: &str) -> Vec<String> {
-    Connection::open(path)
-        .unwrap()
-        .prepare(sql)
-        .unwrap()
-        .query_map([], |row| row.get(0))
-        .unwrap()
-        .map(Result::unwrap)
-        .collect()
+fn echoing_into(log: &RunLog) -> Agent {
+    Agent::builder(Echo).tools(stored_tools()).log(log.clone()).build().unwrap()
+}
+
+fn latest(log: &RunLog) -> Run {
+    log.latest().unwrap().expect("the log is empty")
 }
 
 /// Without the latencies, which differ from run to run.
-fn timeless(history: &[toolwright::model::Message]) -> Value {
+fn timeless(history: &[Message]) -> Value {
     let mut history = serde_json::to_value(history).unwrap();
-    let results =
-        history.as_array_mut().unwrap().iter_mut().filter_map(|message| message.get_mut("results")?.as_array_mut());
-    results.flatten().for_each(|result| _ = result.as_object_mut().unwrap().remove("latency"));
+    for message in history.as_array_mut().unwrap() {
+        if let Some(Value::Array(results)) = message.get_mut("results") {
+            for result in results {
+                result.as_object_mut().unwrap().remove("latency");
+            }
+        }
+    }
     history
 }
 
+// Loading and querying
+
+async fn with_two_conversations() -> LogFile {
+    let file = LogFile::new();
+    let log = file.open();
+    converse(&log).await;
+    converse(&log).await;
+    file
+}
+
+#[test]
+fn a_new_log_has_no_latest_run() {
+    let file = LogFile::new();
+    assert!(file.open().latest().unwrap().is_none());
+}
+
 #[tokio::test]
-async fn a_conversation_loads_whole_and_its_tables_can_be_queried() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("log.sqlite");
-    let log = RunLog::open(&path).unwrap();
-    assert!(log.latest().unwrap().is_none());
-    let (conversation, _) = (converse(&log).await, converse(&log).await);
+async fn a_conversation_loads_whole_by_its_id() {
+    let file = LogFile::new();
+    let log = file.open();
+    let conversation = converse(&log).await;
+    let _another = converse(&log).await;
+
     let loaded = log.load(conversation.run().conversation_id()).unwrap();
     assert_valid(loaded.history());
     assert_eq!(timeless(&loaded.history()[..5]), timeless(conversation.history()));
-    assert_eq!(log.load("other").unwrap_err().kind(), LogErrorKind::NotFound);
-    assert_eq!(column(&path, "SELECT name FROM tools").len(), 5);
-    assert_eq!(
-        column(&path, "SELECT DISTINCT error_kind || ': ' || error_detail FROM results WHERE error IS NOT NULL"),
-        ["internal: the detail"]
-    );
-    assert_eq!(column(&path, "SELECT DISTINCT name FROM offered WHERE position = 3 AND is_callable"), ["multiply"]);
-    assert_eq!(column(&path, "SELECT DISTINCT '' || output_tokens FROM responses WHERE position = 1"), ["6"]);
-    assert_eq!(log.runs(9, &["picture".into()]).unwrap().len(), 2);
 }
 
-/// The fixture was written by version 1 of the log. It must open, whole, for good, so never write it again.
 #[tokio::test]
-async fn a_log_of_version_1_still_opens() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("log.sqlite");
-    std::fs::write(&path, include_bytes!("fixtures/state/log-v1.sqlite")).unwrap();
-    let log = RunLog::open(&path).unwrap();
-    let loaded = log.latest().unwrap().unwrap();
-    assert_eq!(
-        timeless(&loaded.history()[..5]),
-        timeless(Run::from_json(include_str!("fixtures/state/run-v1.json")).unwrap().history())
-    );
-    let agent = Agent::builder(Echo).tools(stored_tools()).log(log.clone()).build().unwrap();
-    agent.restore(loaded).prompt("Three.").await.unwrap();
-    assert_eq!(log.latest().unwrap().unwrap().answer(), Some("Three."));
+async fn an_unknown_conversation_is_not_found() {
+    let file = with_two_conversations().await;
+    let error = file.open().load("other").unwrap_err();
+    assert_eq!(error.kind(), LogErrorKind::NotFound);
 }
+
+#[tokio::test]
+async fn runs_can_be_found_by_a_tool_that_they_called() {
+    let file = with_two_conversations().await;
+    let runs = file.open().runs(9, &["picture".into()]).unwrap();
+    assert_eq!(runs.len(), 2);
+}
+
+#[tokio::test]
+async fn the_tools_table_holds_each_tool_once() {
+    let file = with_two_conversations().await;
+    assert_eq!(file.column("SELECT name FROM tools").len(), 5);
+}
+
+#[tokio::test]
+async fn the_results_table_holds_the_kind_and_detail_of_an_error() {
+    let file = with_two_conversations().await;
+    let errors = file.column("SELECT DISTINCT error_kind || ': ' || error_detail FROM results WHERE error IS NOT NULL");
+    assert_eq!(errors, ["internal: the detail"]);
+}
+
+#[tokio::test]
+async fn the_offered_table_says_which_tools_were_callable() {
+    let file = with_two_conversations().await;
+    let callable = file.column("SELECT DISTINCT name FROM offered WHERE position = 3 AND is_callable");
+    assert_eq!(callable, ["multiply"]);
+}
+
+#[tokio::test]
+async fn the_responses_table_holds_the_usage() {
+    let file = with_two_conversations().await;
+    let output_tokens = file.column("SELECT DISTINCT '' || output_tokens FROM responses WHERE position = 1");
+    assert_eq!(output_tokens, ["6"]);
+}
+
+#[test]
+fn a_log_of_version_1_still_loads_whole() {
+    let file = LogFile::holding(LOG_V1);
+    let loaded = latest(&file.open());
+    let expected = Run::from_json(include_str!("fixtures/state/run-v1.json")).unwrap();
+    assert_eq!(timeless(&loaded.history()[..5]), timeless(expected.history()));
+}
+
+#[tokio::test]
+async fn a_log_of_version_1_still_takes_new_turns() {
+    let file = LogFile::holding(LOG_V1);
+    let log = file.open();
+    echoing_into(&log).restore(latest(&log)).prompt("Three.").await.unwrap();
+    assert_eq!(latest(&log).answer(), Some("Three."));
+}
+
+#[tokio::test]
+async fn a_conversation_moves_whole_to_another_log() {
+    let old_file = LogFile::new();
+    let old = old_file.open();
+    let saved = converse(&old).await.save();
+    converse(&old).await;
+    let loaded = latest(&old);
+
+    let new_file = LogFile::new();
+    let new = new_file.open();
+    let agent = echoing_into(&new);
+    for run in [saved, loaded] {
+        let moved = agent.restore(run.clone()).prompt("Three.").await.unwrap();
+        let in_the_new_log = new.load(run.conversation_id()).unwrap();
+        assert_eq!(timeless(in_the_new_log.history()), timeless(moved.history()));
+    }
+}
+
+// Calls that outlast their turn
+
+/// Logs a turn that starts the background call "job" and pauses on an external call. Once the job has ended, goes on
+/// from the log alone.
+async fn continued_from_the_log() -> Run {
+    let file = LogFile::new();
+    let log = file.open();
+    let tools = registry_of([crate::background::export_tool(), Tool::declared("ask", "{}").external()]);
+    let reply = reply_of([call("export", "job", r#"{"seconds": 0}"#), call("ask", "ask", "{}")]);
+    let model = ScriptedModel::new().reply(reply).text("Back.");
+    let agent = Agent::builder(model).tools(tools).log(log.clone()).build().unwrap();
+
+    let mut conversation = agent.conversation();
+    conversation.prompt("Go.").await.unwrap();
+    crate::mcp_client::eventually(|| !file.column("SELECT call_id FROM mail").is_empty()).await;
+    agent.restore(latest(&log)).prompt("Well?").await.unwrap()
+}
+
+#[tokio::test]
+async fn a_call_that_was_handed_out_comes_back_from_the_log_with_an_unknown_outcome() {
+    let run = continued_from_the_log().await;
+    assert_outcome_unknown(results_in(run.history())[1]);
+}
+
+#[tokio::test]
+async fn a_background_result_between_turns_is_in_the_log() {
+    let run = continued_from_the_log().await;
+    let results = results_in(run.history());
+    assert_eq!(results.len(), 3);
+    assert_eq!(results[2].call().id(), "job_final");
+    assert_eq!(results[2].text(), r#"{"seconds": 0}"#);
+}
+
+// Files that are refused
+
+#[track_caller]
+fn assert_refused_and_untouched(file: &LogFile, expected: LogErrorKind) {
+    let before = std::fs::read(&file.path).unwrap();
+    let error = RunLog::open(&file.path).unwrap_err();
+    assert_eq!(error.kind(), expected);
+    let after = std::fs::read(&file.path).unwrap();
+    assert!(after == before, "the file was changed");
+}
+
+#[test]
+fn a_text_file_is_refused_as_foreign() {
+    let file = LogFile::holding(b"Dear diary, this is no database at all.");
+    assert_refused_and_untouched(&file, LogErrorKind::Foreign);
+}
+
+#[test]
+fn a_file_of_one_byte_is_refused_as_foreign() {
+    let file = LogFile::holding(b"\n");
+    assert_refused_and_untouched(&file, LogErrorKind::Foreign);
+}
+
+#[test]
+fn another_programs_database_is_refused_as_foreign() {
+    let file = LogFile::holding(b"");
+    file.execute("CREATE TABLE notes (text)");
+    assert_refused_and_untouched(&file, LogErrorKind::Foreign);
+}
+
+#[test]
+fn a_log_of_a_later_version_is_refused_as_newer() {
+    let file = LogFile::holding(LOG_V1);
+    file.execute("PRAGMA user_version = 99");
+    assert_refused_and_untouched(&file, LogErrorKind::Newer);
+}
+
+#[test]
+fn a_scrambled_log_is_refused_as_damaged() {
+    let mut scrambled = LOG_V1.to_vec();
+    scrambled[8_192..20_000].fill(7);
+    assert_refused_and_untouched(&LogFile::holding(&scrambled), LogErrorKind::Damaged);
+}
+
+#[test]
+fn a_truncated_log_is_refused_as_damaged() {
+    let file = LogFile::holding(&LOG_V1[..10_000]);
+    assert_refused_and_untouched(&file, LogErrorKind::Damaged);
+}
+
+#[test]
+fn a_log_that_lacks_a_table_is_refused_as_damaged() {
+    let file = LogFile::holding(LOG_V1);
+    file.execute("DROP TABLE attachments");
+    assert_refused_and_untouched(&file, LogErrorKind::Damaged);
+}
+
+// Several processes
 
 #[tokio::test]
 async fn a_saved_run_that_is_resumed_twice_runs_its_call_once() {
-    let folder = tempfile::tempdir().unwrap();
-    let log = RunLog::open(folder.path().join("log.sqlite")).unwrap();
+    let file = LogFile::new();
+    let log = file.open();
     let mut run = converse(&log).await.save();
     run.approve("b").unwrap();
     let trace = Trace::default();
     let mut tools = stored_tools();
     tools.replace(trace.tool("guarded", 0).needs_approval()).unwrap();
     let agent = Agent::builder(Echo).tools(tools).log(log).build().unwrap();
+
     agent.resume(run.clone()).await.unwrap();
     let error = agent.resume(run).await.unwrap_err();
-    assert_eq!((error.kind(), trace.text()), (AgentErrorKind::Io, "+b -b".into()));
-    assert!(error.run().unwrap().results().skip(1).all(|result| result.error().unwrap().is_outcome_unknown()));
-}
-
-#[tokio::test]
-async fn a_background_result_between_turns_and_a_call_handed_out_are_in_the_log() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("log.sqlite");
-    let log = RunLog::open(&path).unwrap();
-    let tools = registry_of([crate::background::export_tool(), Tool::declared("ask", "{}").external()]);
-    let model = ScriptedModel::new()
-        .reply(reply_of([call("export", "job", r#"{"seconds": 0}"#), call("ask", "ask", "{}")]))
-        .text("Back.");
-    let agent = Agent::builder(model).tools(tools).log(log.clone()).build().unwrap();
-    let mut conversation = agent.conversation();
-    conversation.prompt("Go.").await.unwrap();
-    crate::mcp_client::eventually(|| !column(&path, "SELECT call_id FROM mail").is_empty()).await;
-    let run = agent.restore(log.latest().unwrap().unwrap()).prompt("Well?").await.unwrap();
-    let results = results_in(run.history());
-    assert!(results[1].error().unwrap().is_outcome_unknown());
-    assert_eq!((results.len(), results[2].call().id(), results[2].text()), (3, "job_final", r#"{"seconds": 0}"#));
-}
-
-#[tokio::test]
-async fn a_damaged_foreign_or_newer_file_is_refused_and_left_untouched() {
-    let folder = tempfile::tempdir().unwrap();
-    let made = |name: &str, bytes: &[u8], sql: &str| {
-        let path = folder.path().join(name);
-        std::fs::write(&path, bytes).unwrap();
-        (!sql.is_empty()).then(|| Connection::open(&path).unwrap().execute_batch(sql).unwrap());
-        path
-    };
-    let sound = include_bytes!("fixtures/state/log-v1.sqlite");
-    let mut scrambled = sound.to_vec();
-    scrambled[8_192..20_000].fill(7);
-    let cases = [
-        (made("text", b"Dear diary, this is no database at all.", ""), LogErrorKind::Foreign),
-        (made("one byte", b"\n", ""), LogErrorKind::Foreign),
-        (made("other", b"", "CREATE TABLE notes (text)"), LogErrorKind::Foreign),
-        (made("newer", sound, "PRAGMA user_version = 99"), LogErrorKind::Newer),
-        (made("scrambled", &scrambled, ""), LogErrorKind::Damaged),
-        (made("short", &sound[..10_000], ""), LogErrorKind::Damaged),
-        (made("incomplete", sound, "DROP TABLE attachments"), LogErrorKind::Damaged),
-    ];
-    for (path, kind) in cases {
-        let before = std::fs::read(&path).unwrap();
-        assert_eq!(RunLog::open(&path).unwrap_err().kind(), kind, "{path:?}");
-        assert!(std::fs::read(&path).unwrap() == before, "{path:?}");
+    assert_eq!(error.kind(), AgentErrorKind::Io);
+    assert_eq!(trace.entries(), ["start b", "end b"]);
+    // The first call had its result before the pause.
+    for result in error.run().unwrap().results().skip(1) {
+        assert_outcome_unknown(result);
     }
+}
+
+#[tokio::test]
+async fn the_same_prompt_from_a_second_process_is_refused_without_a_mark_in_the_log() {
+    let file = LogFile::new();
+    let log = file.open();
+    let agent = Agent::builder(Echo).log(log.clone()).build().unwrap();
+    let run = agent.run("One.").await.unwrap();
+    agent.restore(run.clone()).prompt("Two.").await.unwrap();
+
+    let error = agent.restore(run).prompt("Two.").await.unwrap_err();
+    assert_eq!(error.kind(), AgentErrorKind::Io);
+    assert_eq!(latest(&log).answer(), Some("Two."));
+    assert_eq!(log.runs(9, &[]).unwrap().len(), 2);
 }
 
 #[test]
 fn several_processes_write_at_once() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("log.sqlite");
-    let prompt = echo(&vec![("multiply", json!({"a": 2, "b": 3})); 10]);
-    let start = |_| {
-        probe(&["chat", &prompt, "--log", path.to_str().unwrap()])
-            .stdout(std::process::Stdio::piped())
-            .stderr(std::process::Stdio::piped())
-            .spawn()
-            .unwrap()
-    };
-    for child in (0..6).map(start).collect::<Vec<_>>() {
+    const PROCESSES: usize = 6;
+    const CALLS_EACH: usize = 10;
+    let file = LogFile::new();
+    let prompt = echo(&vec![("multiply", json!({"a": 2, "b": 3})); CALLS_EACH]);
+    let mut children = Vec::new();
+    for _ in 0..PROCESSES {
+        let mut chat = probe(&["chat", &prompt, "--log", file.as_argument()]);
+        children.push(chat.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
+    }
+    for child in children {
         let output = child.wait_with_output().unwrap();
         assert!(output.status.success(), "{output:?}");
     }
-    assert_eq!(column(&path, "SELECT call_id FROM results WHERE error IS NULL").len(), 60);
+    let successes = file.column("SELECT call_id FROM results WHERE error IS NULL");
+    assert_eq!(successes.len(), PROCESSES * CALLS_EACH);
 }
 
-#[test]
-fn after_a_kill_in_mid_call_the_conversation_goes_on_and_nothing_runs_again() {
-    let folder = tempfile::tempdir().unwrap();
-    let (path, marks) = (folder.path().join("log.sqlite"), folder.path().join("marks"));
-    let prompt = echo(&[false, true, false].map(|hang| ("mark", json!({"path": marks, "hang": hang}))));
-    let mut child =
-        probe(&["chat", &prompt, "--log", path.to_str().unwrap()]).stderr(std::process::Stdio::null()).spawn().unwrap();
+/// A chat of three calls that was killed during the second, and then continued with "Still there?".
+struct KilledChat {
+    file: LogFile,
+    /// Each call that starts adds a line here.
+    marks: PathBuf,
+    /// What the second process printed.
+    continuation: std::process::Output,
+}
+
+fn kill_and_continue() -> KilledChat {
+    let file = LogFile::new();
+    let marks = file.folder.path().join("marks");
+    let prompt = marking_prompt(&marks);
+    let mut child = probe(&["chat", &prompt, "--log", file.as_argument()]).stderr(Stdio::null()).spawn().unwrap();
     wait_for_lines(&marks, 2);
     child.kill().unwrap();
     child.wait().unwrap();
-    let output = probe(&["chat", "Still there?", "--continue", "--log", path.to_str().unwrap()]).output().unwrap();
+    let continuation = probe(&["chat", "Still there?", "--continue", "--log", file.as_argument()]).output().unwrap();
+    KilledChat { file, marks, continuation }
+}
+
+fn marking_prompt(marks: &Path) -> String {
+    echo(&[
+        ("mark", json!({"path": marks, "hang": false})),
+        ("mark", json!({"path": marks, "hang": true})),
+        ("mark", json!({"path": marks, "hang": false})),
+    ])
+}
+
+#[test]
+fn after_a_kill_in_mid_call_the_conversation_goes_on() {
+    let output = kill_and_continue().continuation;
     assert_eq!(String::from_utf8_lossy(&output.stdout), "Still there?\n", "{output:?}");
-    let run = RunLog::open(&path).unwrap().latest().unwrap().unwrap();
+}
+
+#[test]
+fn after_a_kill_in_mid_call_the_history_is_truthful() {
+    let chat = kill_and_continue();
+    let run = latest(&chat.file.open());
     assert_valid(run.history());
+    assert_eq!(run.history().len(), 5);
     let results = results_in(run.history());
-    assert!(
-        results[0].text() == "Done."
-            && results[1].error().unwrap().is_outcome_unknown()
-            && results[2].text().contains("did not run")
-    );
-    assert_eq!((run.history().len(), std::fs::read_to_string(&marks).unwrap().lines().count()), (5, 2));
+    assert_eq!(results[0].text(), "Done.");
+    assert_outcome_unknown(results[1]);
+    assert_has(results[2].text(), &["did not run"]);
 }
 
-#[tokio::test]
-async fn a_conversation_moves_whole_to_another_log() {
-    let folder = tempfile::tempdir().unwrap();
-    let [old, new] = ["old", "new"].map(|name| RunLog::open(folder.path().join(name)).unwrap());
-    let saved = converse(&old).await.save();
-    converse(&old).await;
-    let agent = Agent::builder(Echo).tools(stored_tools()).log(new.clone()).build().unwrap();
-    for run in [saved, old.latest().unwrap().unwrap()] {
-        let moved = agent.restore(run.clone()).prompt("Three.").await.unwrap();
-        assert_eq!(timeless(new.load(run.conversation_id()).unwrap().history()), timeless(moved.history()));
-    }
-}
-
-#[tokio::test]
-async fn the_same_prompt_from_a_second_process_is_a_conflict_and_leaves_no_run() {
-    let folder = tempfile::tempdir().unwrap();
-    let log = RunLog::open(folder.path().join("log.sqlite")).unwrap();
-    let agent = Agent::builder(Echo).log(log.clone()).build().unwrap();
-    let run = agent.run("One.").await.unwrap();
-    agent.restore(run.clone()).prompt("Two.").await.unwrap();
-    assert_eq!(agent.restore(run).prompt("Two.").await.unwrap_err().kind(), AgentErrorKind::Io);
-    assert_eq!((log.latest().unwrap().unwrap().answer(), log.runs(9, &[]).unwrap().len()), (Some("Two."), 2));
+#[test]
+fn after_a_kill_in_mid_call_nothing_runs_again() {
+    let chat = kill_and_continue();
+    let marks = std::fs::read_to_string(&chat.marks).unwrap();
+    assert_eq!(marks.lines().count(), 2);
 }

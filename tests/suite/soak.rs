@@ -1,11 +1,11 @@
 //! Many calls through the loop, against a server and tools that keep failing.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use serde_json::json;
+use serde_json::{Value, json};
 use toolwright::{Agent, Run, State, ToolCall, ToolError, tool};
 
 use crate::server::{Ending, Received, Response, Server, model};
@@ -13,9 +13,13 @@ use crate::support::*;
 
 const STEPS: usize = 5;
 const CALLS_PER_STEP: usize = 10;
+const CALLS_PER_RUN: usize = STEPS * CALLS_PER_STEP;
+const RUNS_AT_ONCE: usize = 32;
 
-type Starts = std::sync::Arc<Mutex<HashMap<String, u32>>>;
+/// How often the tool started, by the id of the call.
+type Starts = Arc<Mutex<HashMap<String, u32>>>;
 
+// Hangs, panics, fails or succeeds, by a `fate` below 100.
 #[tool(concurrent, timeout = "30ms")]
 async fn work(fate: u8, call: &ToolCall, starts: State<Starts>) -> Result<u8, ToolError> {
     *starts.lock().unwrap().entry(call.id().to_owned()).or_default() += 1;
@@ -27,17 +31,30 @@ async fn work(fate: u8, call: &ToolCall, starts: State<Starts>) -> Result<u8, To
     }
 }
 
+/// The model's next reply: more calls, each with a random fate, until the run has had them all.
+fn next_delta(request: &Received, random: &mut fastrand::Rng) -> Value {
+    let results_so_far = request.text.matches("\"role\":\"tool\"").count();
+    if results_so_far == CALLS_PER_RUN {
+        return json!({"content": "Done."});
+    }
+    let mut calls = Vec::new();
+    for index in 0..CALLS_PER_STEP {
+        let arguments = format!("{{fate: {}}}", random.u8(..100));
+        let function = json!({"name": "work", "arguments": arguments});
+        calls.push(json!({"index": index, "id": format!("c{index}"), "function": function}));
+    }
+    json!({"tool_calls": calls})
+}
+
+/// Sends the next reply, but 13 times in 100 fails in one of four ways.
 fn answer(request: &Received, random: &mut fastrand::Rng) -> Response {
-    let is_last = request.text.matches("\"role\":\"tool\"").count() == STEPS * CALLS_PER_STEP;
-    let mut call = |index| json!({"index": index, "id": format!("c{index}"), "function": {"name": "work", "arguments": format!("{{fate: {}}}", random.u8(..100))}});
-    let delta = if is_last {
-        json!({"content": "Done."})
-    } else {
-        json!({"tool_calls": (0..CALLS_PER_STEP).map(&mut call).collect::<Vec<_>>()})
-    };
+    let delta = next_delta(request, random);
     let start = format!("data: {}\n\n", json!({"choices": [{"delta": delta}]}));
     match random.u8(..100) {
-        0..5 => Response::new(if random.bool() { 429 } else { 500 }, "{}").header("retry-after-ms: 1"),
+        0..5 => {
+            let status = if random.bool() { 429 } else { 500 };
+            Response::new(status, "{}").header("retry-after-ms: 1")
+        }
         5..9 => Response::new(200, start).ending(Ending::Cut),
         9..12 => Response::new(200, start + "data: {\"error\": {\"code\": 503}}\n\n"),
         12 => Response::new(200, start).ending(Ending::Stall),
@@ -45,48 +62,69 @@ fn answer(request: &Received, random: &mut fastrand::Rng) -> Response {
     }
 }
 
-async fn one_run(agent: &Agent) {
-    let starts = Starts::default();
+/// Streams a run, and resumes it after each error until it ends. The history must be valid each time.
+async fn run_to_the_end(agent: &Agent, starts: &Starts) -> Run {
     let mut turn = agent.run("Go.");
     for _ in 0..100 {
         let mut stream = turn.state(starts.clone()).stream();
         while stream.next().await.is_some() {}
-        let outcome = stream.finish().await;
-        assert_valid(outcome.as_ref().unwrap_or_else(|error| error.run().unwrap()).history());
-        match outcome {
-            Err(error) => turn = agent.resume(Run::from_json(&error.run().unwrap().to_json()).unwrap()),
+        match stream.finish().await {
             Ok(run) => {
-                let starts = starts.lock().unwrap();
-                let count = |result: &toolwright::ToolResult| starts.get(result.call().id()).copied().unwrap_or(0);
-                // On a busy machine a call's time can be up before it starts, and then its result must say so.
-                assert!(run.results().all(|result| count(result) == u32::from(!result.text().contains("did not run"))));
-                assert_eq!(
-                    (run.results().count(), run.results().map(count).sum::<u32>()),
-                    (STEPS * CALLS_PER_STEP, starts.values().sum())
-                );
-                return;
+                assert_valid(run.history());
+                return run;
+            }
+            Err(error) => {
+                let interrupted = error.run().unwrap();
+                assert_valid(interrupted.history());
+                turn = agent.resume(reloaded(interrupted));
             }
         }
     }
     panic!("the run never ended");
 }
 
-fn resident_kib() -> Option<usize> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse().ok())
+/// Makes one run, and checks that none of its calls was lost or ran twice.
+async fn check_one_run(agent: &Agent) {
+    let starts = Starts::default();
+    let run = run_to_the_end(agent, &starts).await;
+    assert_eq!(run.results().count(), CALLS_PER_RUN);
+
+    let starts = starts.lock().unwrap();
+    let mut starts_with_a_result = 0;
+    for result in run.results() {
+        let times_started = starts.get(result.call().id()).copied().unwrap_or(0);
+        // On a busy machine a call's time can be up before it starts, and then its result must say so.
+        let expected = if result.text().contains("did not run") { 0 } else { 1 };
+        assert_eq!(times_started, expected, "{result:?}");
+        starts_with_a_result += times_started;
+    }
+    let all_starts: u32 = starts.values().sum();
+    assert_eq!(starts_with_a_result, all_starts, "a call started, but has no result");
 }
 
-/// The process's memory after each tenth.
+/// The process's resident memory, where Linux's `/proc` tells it.
+fn resident_kib() -> Option<usize> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    for line in status.lines() {
+        if let Some(amount) = line.strip_prefix("VmRSS:") {
+            let number = amount.trim().strip_suffix(" kB")?;
+            return number.parse().ok();
+        }
+    }
+    None
+}
+
+/// Makes and checks this many calls. Returns the process's memory after each tenth of them.
 async fn soak(calls: usize) -> Vec<Option<usize>> {
     let random = Mutex::new(fastrand::Rng::with_seed(7));
     let url = Server::answering(move |request| answer(&request, &mut random.lock().unwrap())).await;
     let model = model("chat", &url).idle_timeout(Duration::from_millis(300)).build().unwrap();
     let agent = Agent::builder(model).tools(registry_of([work_tool()])).build().unwrap();
+    let runs_per_tenth = calls / 10 / CALLS_PER_RUN;
     let mut memory = Vec::new();
     for _ in 0..10 {
-        futures_util::stream::iter(0..calls / 10 / (STEPS * CALLS_PER_STEP))
-            .for_each_concurrent(32, |_| one_run(&agent))
-            .await;
+        let runs = futures_util::stream::iter(0..runs_per_tenth);
+        runs.for_each_concurrent(RUNS_AT_ONCE, |_| check_one_run(&agent)).await;
         memory.push(resident_kib());
     }
     memory
@@ -100,7 +138,12 @@ async fn no_call_is_lost_or_run_twice() {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "long, and must run alone to measure memory"]
 async fn memory_stays_flat_over_a_hundred_thousand_calls() {
-    let memory: Vec<_> = soak(100_000).await.into_iter().collect::<Option<_>>().expect("Linux's /proc");
+    let mut memory = Vec::new();
+    for reading in soak(100_000).await {
+        memory.push(reading.expect("Linux's /proc"));
+    }
     println!("resident KiB after each 10,000 calls: {memory:?}");
-    assert!(memory[9] < memory[1] + 2_048);
+    let once_warm = memory[1];
+    let at_the_end = memory[9];
+    assert!(at_the_end < once_warm + 2_048, "it grew from {once_warm} to {at_the_end} KiB");
 }

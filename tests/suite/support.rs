@@ -8,7 +8,13 @@ use futures_util::FutureExt;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 use toolwright::model::{Message, Reply};
-use toolwright::{Context, ErrorKind, Registry, Tool, ToolCall, ToolError, ToolResult, ToolSource, tool};
+use toolwright::{Context, ErrorKind, Registry, Run, Tool, ToolCall, ToolError, ToolResult, ToolSource, tool};
+
+/// Arguments for a tool of two integers, such as `multiply`.
+pub const TWO_AND_THREE: &str = r#"{"a": 2, "b": 3}"#;
+
+/// An empty list of texts. Unlike `is_empty`, a comparison with it shows what was there instead.
+pub const NOTHING: [&str; 0] = [];
 
 /// Multiply two integers.
 #[tool(read_only)]
@@ -25,6 +31,7 @@ pub fn call_now(registry: &Registry, name: &str, arguments: &str) -> ToolResult 
     registry.call(&ToolCall::new(name, arguments)).now_or_never().unwrap()
 }
 
+/// The direct call of `tool`, in a registry of its own.
 pub fn run(tool: Tool, arguments: &str) -> ToolResult {
     call_now(&registry_of([tool.clone()]), tool.name(), arguments)
 }
@@ -39,11 +46,24 @@ pub fn calls(names: &[&str]) -> Vec<ToolCall> {
 }
 
 pub fn reply_of(calls: impl IntoIterator<Item = ToolCall>) -> Reply {
-    calls.into_iter().fold(Reply::default(), Reply::with_call)
+    let mut reply = Reply::default();
+    for call in calls {
+        reply = reply.with_call(call);
+    }
+    reply
 }
 
+/// The kind of the result's error, or `None` for a success.
 pub fn kind(result: &ToolResult) -> Option<ErrorKind> {
     result.error().map(ToolError::kind)
+}
+
+pub fn kinds<'r>(results: impl IntoIterator<Item = &'r ToolResult>) -> Vec<Option<ErrorKind>> {
+    results.into_iter().map(kind).collect()
+}
+
+pub fn call_ids<'r>(results: impl IntoIterator<Item = &'r ToolResult>) -> Vec<&'r str> {
+    results.into_iter().map(|result| result.call().id()).collect()
 }
 
 pub fn texts<'r>(results: impl IntoIterator<Item = &'r ToolResult>) -> Vec<&'r str> {
@@ -62,9 +82,28 @@ pub async fn pass(seconds: u64) {
     tokio::time::sleep(Duration::from_secs(seconds)).await;
 }
 
+/// The run as another process would have it: saved as JSON, and read back.
+pub fn reloaded(run: &Run) -> Run {
+    Run::from_json(&run.to_json()).unwrap()
+}
+
+/// How many tasks the test's runtime has.
+pub fn alive_tasks() -> usize {
+    tokio::runtime::Handle::current().metrics().num_alive_tasks()
+}
+
 #[track_caller]
 pub fn assert_has(text: &str, parts: &[&str]) {
-    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in:\n{text}");
+    }
+}
+
+/// The result is an error which admits that the call may have had its effect.
+#[track_caller]
+pub fn assert_outcome_unknown(result: &ToolResult) {
+    let Some(error) = result.error() else { panic!("not an error: {result:?}") };
+    assert!(error.is_outcome_unknown(), "the outcome is known: {result:?}");
 }
 
 /// What happened, in order.
@@ -76,25 +115,64 @@ impl Trace {
         self.0.lock().unwrap().push(entry.into());
     }
 
+    /// Notes `start ID`.
+    pub fn start(&self, call: &ToolCall) {
+        self.push(format!("start {}", call.id()));
+    }
+
+    /// Notes `end ID`.
+    pub fn end(&self, call: &ToolCall) {
+        self.push(format!("end {}", call.id()));
+    }
+
     pub fn entries(&self) -> Vec<String> {
         self.0.lock().unwrap().clone()
     }
 
-    pub fn text(&self) -> String {
-        self.entries().join(" ")
+    /// The ids of the calls that started, in that order.
+    pub fn started(&self) -> Vec<String> {
+        self.ids_after("start ")
     }
 
-    /// A tool that takes any arguments and `seconds`, notes `+ID` and `-ID` around that, and returns its arguments.
+    /// The ids of the calls that ran to their end, in that order.
+    pub fn finished(&self) -> Vec<String> {
+        self.ids_after("end ")
+    }
+
+    fn ids_after(&self, prefix: &str) -> Vec<String> {
+        let mut ids = Vec::new();
+        for entry in self.entries() {
+            if let Some(id) = entry.strip_prefix(prefix) {
+                ids.push(id.to_owned());
+            }
+        }
+        ids
+    }
+
+    /// The entries on one line, with `+ID` for a start and `-ID` for an end. Prefer `entries`.
+    pub fn text(&self) -> String {
+        let mut words = Vec::new();
+        for entry in self.entries() {
+            match entry.split_once(' ') {
+                Some(("start", id)) => words.push(format!("+{id}")),
+                Some(("end", id)) => words.push(format!("-{id}")),
+                _ => words.push(entry),
+            }
+        }
+        words.join(" ")
+    }
+
+    /// A tool that notes its start, waits for `seconds`, notes its end, and returns whatever arguments it was given.
     pub fn tool(&self, name: &str, seconds: u64) -> Tool {
         let trace = self.clone();
         Tool::from_fn(name, move |arguments: serde_json::Map<String, Value>, context: Context| {
             let trace = trace.clone();
             async move {
-                trace.push(format!("+{}", context.call().id()));
+                trace.start(context.call());
                 if seconds > 0 {
                     pass(seconds).await;
                 }
-                trace.push(format!("-{}", context.call().id()));
+                trace.end(context.call());
                 Ok(arguments)
             }
         })
@@ -104,18 +182,21 @@ impl Trace {
 /// Each call has a unique id, an object for arguments, and exactly one result in the very next message.
 #[track_caller]
 pub fn assert_valid(history: &[Message]) {
-    let (mut ids, mut messages) = (HashSet::new(), history.iter());
+    let mut ids = HashSet::new();
+    let mut messages = history.iter();
     while let Some(message) = messages.next() {
         match message {
             Message::Assistant(reply) if !reply.calls().is_empty() => {
                 let Some(Message::Results(results)) = messages.next() else {
                     panic!("calls without results: {history:#?}")
                 };
-                assert!(results.iter().map(ToolResult::call).eq(reply.calls()), "{history:#?}");
-                assert!(
-                    reply.calls().iter().all(|call| ids.insert(call.id()) && json(call.arguments()).is_object()),
-                    "{history:#?}"
-                );
+                let answered = results.iter().map(ToolResult::call);
+                assert!(answered.eq(reply.calls()), "the results do not match the calls: {history:#?}");
+                for call in reply.calls() {
+                    let id = call.id();
+                    assert!(ids.insert(id), "the id {id:?} is used twice: {history:#?}");
+                    assert!(json(call.arguments()).is_object(), "the arguments of {id:?} are no object: {history:#?}");
+                }
             }
             Message::Results(_) => panic!("results without calls: {history:#?}"),
             _ => {}
@@ -124,10 +205,13 @@ pub fn assert_valid(history: &[Message]) {
 }
 
 pub fn results_in(history: &[Message]) -> Vec<&ToolResult> {
-    history
-        .iter()
-        .flat_map(|message| if let Message::Results(results) = message { &results[..] } else { &[] })
-        .collect()
+    let mut all = Vec::new();
+    for message in history {
+        if let Message::Results(results) = message {
+            all.extend(results.iter());
+        }
+    }
+    all
 }
 
 /// The program in `probe.rs`, with no log or key of the machine's own.
