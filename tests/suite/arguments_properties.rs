@@ -19,12 +19,14 @@ fn tricky(most: usize) -> impl Strategy<Value = String> {
 }
 
 fn order() -> impl Strategy<Value = Value> {
-    let item = (tricky(5), any::<u32>(), -1_000_000..1_000_000).prop_map(
-        |(sku, quantity, cents)| json!({"sku": sku, "quantity": quantity, "price": f64::from(cents) / 100.0}),
-    );
-    (tricky(8), vec(item, 0..3), prop::option::of(tricky(8))).prop_map(
-        |(name, items, note)| json!({"customer": {"name": name, "email": null}, "items": items, "note": note}),
-    )
+    let item = (tricky(5), any::<u32>(), -1_000_000..1_000_000).prop_map(|(sku, quantity, cents)| {
+        let price = f64::from(cents) / 100.0;
+        json!({"sku": sku, "quantity": quantity, "price": price})
+    });
+    (tricky(8), vec(item, 0..3), prop::option::of(tricky(8))).prop_map(|(name, items, note)| {
+        let customer = json!({"name": name, "email": null});
+        json!({"customer": customer, "items": items, "note": note})
+    })
 }
 
 fn value() -> impl Strategy<Value = Value> {
@@ -58,16 +60,34 @@ fn schema() -> impl Strategy<Value = Value> {
         json!({"$ref": "#/$defs/list"}),
     ];
     prop::sample::select(leaves.to_vec()).prop_recursive(2, 8, 2, |inner| {
-        let pair = || (inner.clone(), inner.clone());
-        prop_oneof![
-            (inner.clone(), any::<bool>()).prop_map(|(items, unique)| json!({"type": "array", "items": items, "maxItems": 2, "uniqueItems": unique})),
-            inner.clone().prop_map(|first| json!({"type": "array", "prefixItems": [first], "items": false})),
-            pair().prop_map(|(a, b)| json!({"type": "object", "properties": {"a": a, "b": b}, "required": ["a", "b"], "additionalProperties": false})),
-            inner.clone().prop_map(|values| json!({"type": "object", "additionalProperties": values, "minProperties": 1})),
-            pair().prop_map(|(a, b)| json!({"anyOf": [a, b]})),
-            inner.clone().prop_map(|a| json!({"allOf": [a, {"type": ["integer", "string", "array"], "maximum": 3, "maxLength": 2}]})),
-        ]
+        let list = (inner.clone(), any::<bool>())
+            .prop_map(|(items, unique)| json!({"type": "array", "items": items, "maxItems": 2, "uniqueItems": unique}));
+        let tuple = inner.clone().prop_map(|first| json!({"type": "array", "prefixItems": [first], "items": false}));
+        let record = (inner.clone(), inner.clone()).prop_map(|(a, b)| {
+            let properties = json!({"a": a, "b": b});
+            json!({"type": "object", "properties": properties, "required": ["a", "b"], "additionalProperties": false})
+        });
+        let map = inner
+            .clone()
+            .prop_map(|values| json!({"type": "object", "additionalProperties": values, "minProperties": 1}));
+        let union = (inner.clone(), inner.clone()).prop_map(|(a, b)| json!({"anyOf": [a, b]}));
+        let intersection = inner.prop_map(|a| {
+            let small = json!({"type": ["integer", "string", "array"], "maximum": 3, "maxLength": 2});
+            json!({"allOf": [a, small]})
+        });
+        prop_oneof![list, tuple, record, map, union, intersection]
     })
+}
+
+/// The schema of a tool whose one parameter, `v`, has this schema.
+fn root_around(schema: Value) -> Value {
+    let list = json!({"type": "array", "items": {"anyOf": [{"type": "integer"}, {"$ref": "#/$defs/list"}]}});
+    json!({"type": "object", "properties": {"v": schema}, "required": ["v"], "$defs": {"list": list}})
+}
+
+/// A tool named `raw` that gives back its arguments.
+fn identity_tool(schema: &Value) -> Tool {
+    Tool::from_fn("raw", async |it: Value, _| Ok(it)).with_raw_schema(schema)
 }
 
 proptest! {
@@ -77,11 +97,15 @@ proptest! {
     fn valid_input_is_unchanged(order in order(), is_pretty: bool) {
         let text = if is_pretty { format!("{order:#}") } else { order.to_string() };
         let result = call_now(&TOOLS, "order", &text);
-        prop_assert_eq!((json(result.text()), result.call().arguments(), result.call().repairs()), (order, &*text, &[][..]));
+        prop_assert_eq!(json(result.text()), order);
+        prop_assert_eq!(result.call().arguments(), text);
+        prop_assert_eq!(result.call().repairs(), &[]);
     }
 
     #[test]
-    fn a_float_is_the_nearest_one_to_its_text(texts in vec(r"-?(0|[1-9][0-9]{0,12})(\.[0-9]{1,16})?(e-?[0-9])?", 20)) {
+    fn a_float_is_the_nearest_one_to_its_text(
+        texts in vec(r"-?(0|[1-9][0-9]{0,12})(\.[0-9]{1,16})?(e-?[0-9])?", 20),
+    ) {
         #[tool]
         fn bits(numbers: Vec<f64>) -> String {
             format!("{numbers:?}")
@@ -92,8 +116,14 @@ proptest! {
     }
 
     #[test]
-    fn integer_bounds_hold_at_their_edges(least in -3..3, most in -3..3, number in -4..4, half in prop::sample::select(&["", ".5"][..])) {
-        let schema = format!(r#"{{"properties": {{"n": {{"type": "integer", "minimum": {least}{half}, "maximum": {most}}}}}}}"#);
+    fn integer_bounds_hold_at_their_edges(
+        least in -3..3,
+        most in -3..3,
+        number in -4..4,
+        half in prop::sample::select(&["", ".5"][..]),
+    ) {
+        let bounded = format!(r#"{{"type": "integer", "minimum": {least}{half}, "maximum": {most}}}"#);
+        let schema = format!(r#"{{"properties": {{"n": {bounded}}}}}"#);
         let fits = jsonschema::is_valid(&json(&schema), &json!({"n": number}));
         let tool = Tool::from_fn("raw", async |it: Value, _| Ok(it)).with_raw_schema(schema);
         prop_assert_eq!(run(tool, &format!(r#"{{"n": {number}}}"#)).is_error(), !fits);
@@ -102,7 +132,9 @@ proptest! {
     #[test]
     fn repairing_the_packaging_leaves_every_value_alone(order in order()) {
         let text = order.to_string();
-        let result = call_now(&TOOLS, "order", &format!("```json\n{},}}\n```", &text[..text.len() - 1]));
+        let unclosed = text.strip_suffix('}').unwrap();
+        let fenced_with_trailing_comma = format!("```json\n{unclosed},}}\n```");
+        let result = call_now(&TOOLS, "order", &fenced_with_trailing_comma);
         prop_assert_eq!(json(result.text()), order);
     }
 
@@ -111,10 +143,14 @@ proptest! {
         for (name, whole) in [("order", order), ("transfer", json!({"account": account, "amount": 120}))] {
             let text = whole.to_string();
             for (end, _) in text.char_indices() {
-                let result = call_now(&TOOLS, name, &text[..end]);
-                if !result.is_error() {
-                    let sent = json(result.call().arguments());
-                    prop_assert!(sent.as_object().unwrap().iter().all(|(key, value)| whole[key] == *value), "{}", &text[..end]);
+                let prefix = &text[..end];
+                let result = call_now(&TOOLS, name, prefix);
+                if result.is_error() {
+                    continue;
+                }
+                let sent = json(result.call().arguments());
+                for (key, value) in sent.as_object().unwrap() {
+                    prop_assert_eq!(value, &whole[key], "{}", prefix);
                 }
             }
         }
@@ -125,24 +161,51 @@ proptest! {
         for name in GALLERY.names() {
             for raw in [text.clone(), format!("{{\"value\": {text}}}")] {
                 let result = call_now(&GALLERY, &name, &raw);
-                prop_assert!(matches!(kind(&result), None | Some(ErrorKind::InvalidArguments)), "{} {}: {:?}", name, raw, result);
+                if let Some(kind) = kind(&result) {
+                    prop_assert_eq!(kind, ErrorKind::InvalidArguments, "{} {}: {:?}", name, raw, result);
+                }
             }
         }
     }
 
     #[test]
     fn the_checker_agrees_with_the_jsonschema_crate(schema in schema(), values in vec(value(), 40)) {
-        let list = json!({"type": "array", "items": {"anyOf": [{"type": "integer"}, {"$ref": "#/$defs/list"}]}});
-        let root = json!({"type": "object", "properties": {"v": schema}, "required": ["v"], "$defs": {"list": list}});
+        let root = root_around(schema);
         let oracle = jsonschema::validator_for(&root).unwrap();
-        let tool = Tool::from_fn("raw", async |it: Value, _| Ok(it)).with_raw_schema(&root);
-        let registry = registry_of([tool.clone().with_argument_rules(ArgumentRules::new().coerce(false)), tool.with_name("mending")]);
-        for arguments in values.into_iter().map(|value| json!({"v": value})) {
-            let (text, is_valid) = (arguments.to_string(), oracle.is_valid(&arguments));
-            prop_assert_eq!(!call_now(&registry, "raw", &text).is_error(), is_valid, "{} against {}", text, root);
-            let mended = call_now(&registry, "mending", &text);
-            let is_sound = if is_valid { json(mended.text()) == arguments } else { mended.is_error() || oracle.is_valid(&json(mended.text())) };
-            prop_assert!(is_sound, "{} against {}: {}", text, root, mended.text());
+        let registry = registry_of([identity_tool(&root).with_argument_rules(ArgumentRules::new().coerce(false))]);
+        for value in values {
+            let arguments = json!({"v": value});
+            let is_accepted = !call_now(&registry, "raw", &arguments.to_string()).is_error();
+            prop_assert_eq!(is_accepted, oracle.is_valid(&arguments), "{} against {}", arguments, root);
+        }
+    }
+
+    #[test]
+    fn coercion_leaves_what_the_schema_allows_alone(schema in schema(), values in vec(value(), 40)) {
+        let root = root_around(schema);
+        let oracle = jsonschema::validator_for(&root).unwrap();
+        let registry = registry_of([identity_tool(&root)]);
+        for value in values {
+            let arguments = json!({"v": value});
+            if oracle.is_valid(&arguments) {
+                let result = call_now(&registry, "raw", &arguments.to_string());
+                prop_assert_eq!(&json(result.text()), &arguments, "against {}", root);
+            }
+        }
+    }
+
+    #[test]
+    fn coercion_gives_only_what_the_schema_allows(schema in schema(), values in vec(value(), 40)) {
+        let root = root_around(schema);
+        let oracle = jsonschema::validator_for(&root).unwrap();
+        let registry = registry_of([identity_tool(&root)]);
+        for value in values {
+            let arguments = json!({"v": value});
+            let result = call_now(&registry, "raw", &arguments.to_string());
+            if !result.is_error() {
+                let received = json(result.text());
+                prop_assert!(oracle.is_valid(&received), "{} against {} became {}", arguments, root, received);
+            }
         }
     }
 }

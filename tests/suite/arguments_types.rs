@@ -1,6 +1,6 @@
 //! Mending and checking through each of serde's ways to shape a type.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::cell::Cell;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -46,7 +46,8 @@ fn values_are_mended_through_any_shape() {
     ];
     for (name, sent, received) in cases {
         let result = call_now(&GALLERY, name, &format!(r#"{{"value": {sent}}}"#));
-        assert!(!result.is_error() && json(result.text()) == json(received), "{name} {sent}: {}", result.text());
+        assert!(!result.is_error(), "{name} {sent}: {}", result.text());
+        assert_eq!(json(result.text()), json(received), "{name} {sent}");
     }
 }
 
@@ -95,11 +96,8 @@ fn faults_are_found_through_any_shape() {
     ];
     for (name, sent, fault) in cases {
         let result = call_now(&GALLERY, name, &format!(r#"{{"value": {sent}}}"#));
-        assert!(
-            kind(&result) == Some(ErrorKind::InvalidArguments) && result.text().contains(fault),
-            "{name} {sent}: {}",
-            result.text()
-        );
+        assert_eq!(kind(&result), Some(ErrorKind::InvalidArguments), "{name} {sent}: {}", result.text());
+        assert!(result.text().contains(fault), "{name} {sent}: {}", result.text());
     }
 }
 
@@ -117,77 +115,115 @@ fn a_value_with_two_readings_is_refused() {
     assert_has(run(take_tool(), r#"{"value": "5"}"#).text(), &["more than one way"]);
 }
 
+thread_local! {
+    /// How often this test's thread has decoded an `Even`.
+    static EVENS_DECODED: Cell<u32> = const { Cell::new(0) };
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(try_from = "u8")]
+struct Even(u8);
+
+impl TryFrom<u8> for Even {
+    type Error = &'static str;
+
+    fn try_from(number: u8) -> Result<Self, Self::Error> {
+        EVENS_DECODED.set(EVENS_DECODED.get() + 1);
+        if number.is_multiple_of(2) { Ok(Self(number)) } else { Err("must be even") }
+    }
+}
+
+#[tool]
+fn sum(#[arg(max_len = 3)] numbers: Vec<Even>) -> u8 {
+    numbers.iter().map(|even| even.0).sum()
+}
+
 #[test]
-fn a_custom_deserialize_runs_once_on_valid_input_and_its_refusal_has_a_path() {
-    static DECODED: AtomicU32 = AtomicU32::new(0);
-    #[derive(Deserialize, JsonSchema)]
-    #[serde(try_from = "u8")]
-    struct Even(u8);
-    impl TryFrom<u8> for Even {
-        type Error = &'static str;
-        fn try_from(number: u8) -> Result<Self, Self::Error> {
-            DECODED.fetch_add(1, Ordering::Relaxed);
-            if number.is_multiple_of(2) { Ok(Self(number)) } else { Err("must be even") }
-        }
-    }
-    #[tool]
-    fn sum(#[arg(max_len = 3)] numbers: Vec<Even>) -> u8 {
-        numbers.iter().map(|even| even.0).sum()
-    }
-    assert_eq!((run(sum_tool(), r#"{"numbers": [2]}"#).text(), DECODED.load(Ordering::Relaxed)), ("2", 1));
+fn a_custom_deserialize_runs_once_on_valid_input() {
+    EVENS_DECODED.set(0);
+    assert_eq!(run(sum_tool(), r#"{"numbers": [2]}"#).text(), "2");
+    assert_eq!(EVENS_DECODED.get(), 1);
+}
+
+#[test]
+fn the_refusal_of_a_custom_deserialize_has_a_path() {
     assert_has(run(sum_tool(), r#"{"numbers": ["2", 3]}"#).text(), &["numbers[1]: must be even"]);
+}
+
+/// Arguments for the gallery's `expression`: the leaf inside so many `Not`s.
+fn negated(times: usize, leaf: &str) -> String {
+    let opening = r#"{"op":"Not","inner":"#.repeat(times);
+    let closing = "}".repeat(times);
+    format!(r#"{{"value": {opening}{leaf}{closing}}}"#)
 }
 
 #[test]
 fn the_deepest_allowed_nesting_fits_the_stack() {
-    let nest = |levels: usize, leaf: &str| {
-        format!(r#"{{"value": {}{leaf}{}}}"#, r#"{"op":"Not","inner":"#.repeat(levels), "}".repeat(levels))
-    };
-    assert!(!call_now(&GALLERY, "expression", &nest(126, r#"{"op": "Leaf", "n": "1"}"#)).is_error());
-    assert_has(call_now(&GALLERY, "expression", &nest(127, r#"{"op": "Leaf", "n": 1}"#)).text(), &["128 levels"]);
+    let arguments = negated(126, r#"{"op": "Leaf", "n": "1"}"#);
+    assert!(!call_now(&GALLERY, "expression", &arguments).is_error());
 }
 
 #[test]
-fn a_catch_all_variant_does_not_swallow_a_misspelling() {
-    #[derive(Debug, Deserialize, JsonSchema)]
-    #[serde(rename_all = "lowercase")]
-    enum Level {
-        #[serde(alias = "hi")]
-        High,
-        #[serde(other)]
-        Unknown,
-    }
-    #[tool]
-    fn take(level: Level) -> String {
-        format!("{level:?}")
-    }
-    assert_eq!(
-        ["HIGH", "hi"].map(|sent| run(take_tool(), &format!(r#"{{"level": "{sent}"}}"#)).text().to_owned()),
-        ["High"; 2]
-    );
-    assert!(run(take_tool(), r#"{"level": "urgent"}"#).is_error());
+fn nesting_one_level_too_deep_is_refused() {
+    let arguments = negated(127, r#"{"op": "Leaf", "n": 1}"#);
+    assert_has(call_now(&GALLERY, "expression", &arguments).text(), &["128 levels"]);
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Level {
+    #[serde(alias = "hi")]
+    High,
+    #[serde(other)]
+    Unknown,
+}
+
+#[tool]
+fn show_level(level: Level) -> String {
+    format!("{level:?}")
 }
 
 #[test]
-fn an_alias_keeps_its_fields_constraints_at_any_depth() {
-    #[derive(Deserialize, JsonSchema)]
-    struct Page {
-        #[serde(alias = "n")]
-        #[schemars(range(max = 10))]
-        size: Option<u32>,
-        #[serde(alias = "then")]
-        next: Option<Box<Page>>,
+fn a_catch_all_variant_does_not_swallow_another_spelling() {
+    for arguments in [r#"{"level": "HIGH"}"#, r#"{"level": "hi"}"#] {
+        assert_eq!(run(show_level_tool(), arguments).text(), "High", "{arguments}");
     }
-    #[tool(allow_unknown_keys)]
-    fn take(page: Page) -> Option<u32> {
-        page.next.map_or(page.size, |next| next.size)
-    }
-    assert_has(run(take_tool(), r#"{"page": {"n": 999}}"#).text(), &["page.size: expected"]);
-    assert_eq!(run(take_tool(), r#"{"page": {"then": {"n": 3}}}"#).text(), "3");
 }
 
 #[test]
-fn a_root_union_may_have_a_field_named_as_its_wrapper() {
+fn a_catch_all_variant_does_not_swallow_an_unknown_word() {
+    assert!(run(show_level_tool(), r#"{"level": "urgent"}"#).is_error());
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Page {
+    #[serde(alias = "n")]
+    #[schemars(range(max = 10))]
+    size: Option<u32>,
+    #[serde(alias = "then")]
+    next: Option<Box<Page>>,
+}
+
+#[tool(allow_unknown_keys)]
+fn page_size(page: Page) -> Option<u32> {
+    match page.next {
+        Some(next) => next.size,
+        None => page.size,
+    }
+}
+
+#[test]
+fn an_alias_keeps_its_fields_constraints() {
+    assert_has(run(page_size_tool(), r#"{"page": {"n": 999}}"#).text(), &["page.size: expected"]);
+}
+
+#[test]
+fn an_alias_is_read_inside_another_alias() {
+    assert_eq!(run(page_size_tool(), r#"{"page": {"then": {"n": 3}}}"#).text(), "3");
+}
+
+#[test]
+fn a_root_enum_of_one_variant_may_have_a_field_named_arguments() {
     #[derive(Debug, Deserialize, JsonSchema)]
     #[serde(tag = "type")]
     enum Command {
@@ -198,6 +234,11 @@ fn a_root_union_may_have_a_field_named_as_its_wrapper() {
         let Command::Run { arguments } = command;
         arguments.len()
     }
+    assert_eq!(run(take_tool(), r#"{"type": "Run", "arguments": ["a"]}"#).text(), "1");
+}
+
+#[test]
+fn a_root_union_may_have_a_field_named_as_its_wrapper() {
     #[derive(Deserialize, JsonSchema)]
     #[serde(tag = "type")]
     #[expect(dead_code)]
@@ -207,6 +248,5 @@ fn a_root_union_may_have_a_field_named_as_its_wrapper() {
     }
     #[tool]
     fn either(#[arg(flatten)] _command: Either) {}
-    assert_eq!(run(take_tool(), r#"{"type": "Run", "arguments": ["a"]}"#).text(), "1");
     assert_eq!(run(either_tool(), r#"{"arguments": {"type": "Run", "arguments": []}}"#).text(), "Done.");
 }

@@ -49,18 +49,24 @@ pub mod strict {
 }
 
 #[test]
-fn generated_code_names_nothing_of_the_users() {
+fn the_code_for_a_function_names_nothing_of_the_users() {
     assert_eq!(run(strict::input_tool(), r#"{"input": 1, "value": 2}"#).text(), "4");
+}
+
+#[test]
+fn the_code_for_a_toolbox_names_nothing_of_the_users() {
     let registry = registry_of([strict::Counter(0)]);
-    assert_eq!(
-        (registry.names(), call_now(&registry, "Counter_count", "{this: 2}").text()),
-        (vec!["Counter_count".into()], "3")
-    );
+    assert_eq!(call_now(&registry, "Counter_count", "{this: 2}").text(), "3");
+}
+
+#[test]
+fn a_method_that_is_configured_out_is_no_tool() {
+    assert_eq!(registry_of([strict::Counter(0)]).names(), ["Counter_count"]);
 }
 
 #[test]
 #[expect(clippy::needless_arbitrary_self_type)]
-fn a_receiver_may_be_spelt_out_and_a_tool_may_never_return() {
+fn a_receiver_may_be_spelt_out() {
     struct Spelt(u8);
     #[toolwright::toolbox(prefix = "")]
     impl Spelt {
@@ -71,17 +77,31 @@ fn a_receiver_may_be_spelt_out_and_a_tool_may_never_return() {
         }
 
         #[tool]
-        fn fail(self: &Self) -> ! {
-            panic!("at {}", self.0)
+        fn read(self: &Self) -> u8 {
+            self.0
         }
     }
     let registry = registry_of([Spelt(0)]);
     assert_eq!(call_now(&registry, "bump", "{}").text(), "1");
+    assert_eq!(call_now(&registry, "read", "{}").text(), "1");
+}
+
+#[test]
+fn a_tool_may_never_return() {
+    struct Doomed(u8);
+    #[toolwright::toolbox(prefix = "")]
+    impl Doomed {
+        #[tool]
+        fn fail(&self) -> ! {
+            panic!("at {}", self.0)
+        }
+    }
+    let registry = registry_of([Doomed(0)]);
     assert_eq!(kind(&call_now(&registry, "fail", "{}")), Some(toolwright::ErrorKind::Internal));
 }
 
 #[test]
-fn it_works_inside_macro_rules() {
+fn a_tool_may_be_written_by_macro_rules() {
     macro_rules! make {
         ($name:ident, $parameter:ident: $kind:ty, $most:expr) => {
             #[doc = concat!("Echo ", stringify!($parameter), ".")]
@@ -92,12 +112,13 @@ fn it_works_inside_macro_rules() {
         };
     }
     make!(echo, word: &str, 3);
-    assert_eq!((echo_tool().description(), run(echo_tool(), r#"{"word": "abc"}"#).text()), (Some("Echo word."), "abc"));
+    assert_eq!(echo_tool().description(), Some("Echo word."));
+    assert_eq!(run(echo_tool(), r#"{"word": "abc"}"#).text(), "abc");
     assert!(run(echo_tool(), r#"{"word": "abcd"}"#).is_error());
 }
 
 #[test]
-fn it_works_on_either_side_of_instrument() {
+fn instrument_may_come_before_the_tool_attribute() {
     #[tracing::instrument]
     #[toolwright::tool]
     async fn outer(
@@ -107,10 +128,15 @@ fn it_works_on_either_side_of_instrument() {
     ) -> u8 {
         n
     }
+    assert_eq!(run(outer_tool(), "{}").text(), "1");
+}
+
+#[test]
+fn instrument_may_come_after_the_tool_attribute() {
     #[toolwright::tool]
     #[tracing::instrument]
     async fn inner(#[arg(default = 2)] n: u8) -> u8 {
         n
     }
-    assert_eq!([run(outer_tool(), "{}").text(), run(inner_tool(), "{}").text()], ["1", "2"]);
+    assert_eq!(run(inner_tool(), "{}").text(), "2");
 }

@@ -27,7 +27,8 @@ pub fn served(trace: &Trace) -> McpServer {
         trace.tool("forbidden", 0),
         trace.tool("slow", 100),
     ];
-    McpServer::new(Executor::builder(registry_of(tools)).policy(Policy::new().deny_names(["forbidden"])).build())
+    let policy = Policy::new().deny_names(["forbidden"]);
+    McpServer::new(Executor::builder(registry_of(tools)).policy(policy).build())
 }
 
 fn request(version: &str, capabilities: &Value, method: &str, mut params: Value) -> Value {
@@ -40,33 +41,49 @@ fn request(version: &str, capabilities: &Value, method: &str, mut params: Value)
 }
 
 /// A client that speaks the protocol by hand.
-struct Wire(BufReader<DuplexStream>, &'static str, Value);
+struct Wire {
+    stream: BufReader<DuplexStream>,
+    version: &'static str,
+    capabilities: Value,
+}
 
 impl Wire {
+    /// Connects a client without capabilities to a server of its own.
+    async fn plain(version: &'static str) -> Self {
+        Self::open(served(&Trace::default()), version, json!({})).await
+    }
+
     async fn open(server: McpServer, version: &'static str, capabilities: Value) -> Self {
         let (ours, theirs) = tokio::io::duplex(1 << 16);
         let (input, output) = tokio::io::split(theirs);
         tokio::spawn(server.serve_on(input, output));
-        let mut wire = Self(BufReader::new(ours), version, capabilities.clone());
+        let mut wire = Self { stream: BufReader::new(ours), version, capabilities };
         if version == OLD {
-            wire.ask("initialize", json!({"protocolVersion": OLD, "capabilities": capabilities, "clientInfo": {"name": "test", "version": "1"}})).await;
-            wire.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).await;
+            wire.initialize().await;
         }
         wire
     }
 
+    async fn initialize(&mut self) {
+        let client = json!({"name": "test", "version": "1"});
+        let params = json!({"protocolVersion": OLD, "capabilities": self.capabilities, "clientInfo": client});
+        self.ask("initialize", params).await;
+        self.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).await;
+    }
+
     async fn send(&mut self, message: Value) {
-        self.0.write_all(format!("{message}\n").as_bytes()).await.unwrap();
+        self.stream.write_all(format!("{message}\n").as_bytes()).await.unwrap();
     }
 
     async fn next(&mut self) -> Value {
         let mut line = String::new();
-        self.0.read_line(&mut line).await.unwrap();
+        self.stream.read_line(&mut line).await.unwrap();
         json(&line)
     }
 
+    /// Sends a request and gives the very next message, which need not be its response.
     async fn ask(&mut self, method: &str, params: Value) -> Value {
-        self.send(request(self.1, &self.2, method, params)).await;
+        self.send(request(self.version, &self.capabilities, method, params)).await;
         self.next().await
     }
 
@@ -75,33 +92,147 @@ impl Wire {
     }
 }
 
+async fn listing_of_multiply(version: &'static str) -> Value {
+    let mut response = Wire::plain(version).await.ask("tools/list", json!({})).await;
+    response["result"]["tools"][0].take()
+}
+
 #[tokio::test]
-async fn both_revisions_list_and_call() {
+async fn a_listed_tool_has_its_title() {
+    for version in [OLD, NEW] {
+        assert_eq!(listing_of_multiply(version).await["title"], "Multiply", "{version}");
+    }
+}
+
+#[tokio::test]
+async fn a_listed_tool_has_its_hints() {
+    for version in [OLD, NEW] {
+        assert_eq!(listing_of_multiply(version).await["annotations"], json!({"readOnlyHint": true}), "{version}");
+    }
+}
+
+#[tokio::test]
+async fn only_the_new_revision_lists_the_output_schema_of_a_number() {
+    assert!(listing_of_multiply(NEW).await["outputSchema"].is_object());
+    assert!(!listing_of_multiply(OLD).await["outputSchema"].is_object());
+}
+
+async fn six_times_seven(version: &'static str) -> Value {
+    let mut response = Wire::plain(version).await.call("multiply", json!({"a": "6", "b": 7})).await;
+    response["result"].take()
+}
+
+#[tokio::test]
+async fn a_call_is_mended_and_answered_in_text() {
+    for version in [OLD, NEW] {
+        assert_eq!(six_times_seven(version).await["content"][0]["text"], "42", "{version}");
+    }
+}
+
+#[tokio::test]
+async fn only_the_new_revision_gets_a_number_as_structured_content() {
+    assert_eq!(six_times_seven(NEW).await["structuredContent"], 42);
+    assert_ne!(six_times_seven(OLD).await["structuredContent"], 42);
+}
+
+/// In both revisions, a call without arguments must give an error result, without the text of the panic in `served`
+/// and without running a traced tool.
+async fn assert_error_result(name: &str) {
     for version in [OLD, NEW] {
         let trace = Trace::default();
-        let mut wire = Wire::open(served(&trace), version, json!({})).await;
-        let tool = wire.ask("tools/list", json!({})).await["result"]["tools"][0].take();
-        assert_eq!(
-            json!([tool["title"], tool["annotations"], tool["outputSchema"].is_object()]),
-            json!(["Multiply", {"readOnlyHint": true}, version == NEW])
-        );
-        let result = wire.call("multiply", json!({"a": "6", "b": 7})).await["result"].take();
-        assert_eq!((&result["content"][0]["text"], result["structuredContent"] == 42), (&json!("42"), version == NEW));
-        for name in ["multiply", "panics", "guarded", "forbidden"] {
-            let result = wire.call(name, json!({})).await["result"].take();
-            assert!(result["isError"] == true && !result.to_string().contains("secret"), "{result}");
+        let response = Wire::open(served(&trace), version, json!({})).await.call(name, json!({})).await;
+        assert_eq!(response["result"]["isError"], true, "{version}: {response}");
+        assert!(!response.to_string().contains("secret"), "{version}: {response}");
+        assert_eq!(trace.entries().len(), 0, "{version}: a tool ran");
+    }
+}
+
+#[tokio::test]
+async fn invalid_arguments_give_an_error_result() {
+    assert_error_result("multiply").await;
+}
+
+#[tokio::test]
+async fn a_panic_gives_an_error_result_without_its_message() {
+    assert_error_result("panics").await;
+}
+
+#[tokio::test]
+async fn a_guarded_tool_does_not_run_for_a_client_that_cannot_be_asked() {
+    assert_error_result("guarded").await;
+}
+
+#[tokio::test]
+async fn a_tool_that_the_policy_denies_does_not_run() {
+    assert_error_result("forbidden").await;
+}
+
+#[tokio::test]
+async fn an_unknown_tool_is_a_protocol_error() {
+    const INVALID_PARAMS: i64 = -32602;
+    for version in [OLD, NEW] {
+        let trace = Trace::default();
+        let response = Wire::open(served(&trace), version, json!({})).await.call("nope", json!({})).await;
+        assert_eq!(response["error"]["code"], INVALID_PARAMS, "{version}");
+        assert_eq!(trace.entries().len(), 0, "{version}: a tool ran");
+    }
+}
+
+#[tokio::test]
+async fn a_connection_goes_on_after_calls_that_fail() {
+    for version in [OLD, NEW] {
+        let mut wire = Wire::plain(version).await;
+        for name in ["multiply", "panics", "guarded", "forbidden", "nope"] {
+            wire.call(name, json!({})).await;
         }
-        assert_eq!(
-            (wire.call("nope", json!({})).await["error"]["code"].as_i64(), trace.text()),
-            (Some(-32602), String::new())
-        );
-        let (first, second, result) = (wire.call("stages", json!({})).await, wire.next().await, wire.next().await);
-        assert!(first["params"]["total"].as_f64() == Some(10.0) && second["params"]["message"] == "half");
-        assert!(second["params"]["progress"].as_f64() > first["params"]["progress"].as_f64());
-        assert_eq!(
-            result["result"]["content"],
-            json!([{"type": "text", "text": "drawn"}, {"type": "image", "data": "AQI=", "mimeType": "image/png"}])
-        );
+        let response = wire.call("multiply", json!({"a": 6, "b": 7})).await;
+        assert_eq!(response["result"]["content"][0]["text"], "42", "{version}");
+    }
+}
+
+/// The three messages that a call of `stages` brings, in order.
+struct Stages {
+    progress: Value,
+    update: Value,
+    response: Value,
+}
+
+async fn call_stages(version: &'static str) -> Stages {
+    let mut wire = Wire::plain(version).await;
+    let progress = wire.call("stages", json!({})).await;
+    let update = wire.next().await;
+    let response = wire.next().await;
+    Stages { progress, update, response }
+}
+
+#[tokio::test]
+async fn progress_is_notified_with_its_total() {
+    for version in [OLD, NEW] {
+        let Stages { progress, .. } = call_stages(version).await;
+        assert_eq!(progress["params"]["total"].as_f64(), Some(10.0), "{version}");
+    }
+}
+
+#[tokio::test]
+async fn an_update_is_notified_as_further_progress() {
+    for version in [OLD, NEW] {
+        let Stages { progress, update, .. } = call_stages(version).await;
+        assert_eq!(update["params"]["message"], "half", "{version}");
+        let before = progress["params"]["progress"].as_f64().unwrap();
+        let after = update["params"]["progress"].as_f64().unwrap();
+        assert!(after > before, "{version}: from {before} to {after}");
+    }
+}
+
+#[tokio::test]
+async fn an_attachment_follows_the_text_of_its_result() {
+    let content = json!([
+        {"type": "text", "text": "drawn"},
+        {"type": "image", "data": "AQI=", "mimeType": "image/png"},
+    ]);
+    for version in [OLD, NEW] {
+        let Stages { response, .. } = call_stages(version).await;
+        assert_eq!(response["result"]["content"], content, "{version}");
     }
 }
 
@@ -110,79 +241,138 @@ async fn a_cancelled_request_stops_its_tool() {
     let trace = Trace::default();
     let mut wire = Wire::open(served(&trace), OLD, json!({})).await;
     let call = request(OLD, &json!({}), "tools/call", json!({"name": "slow"}));
-    wire.send(call.clone()).await;
+    let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": call["id"]}});
+    wire.send(call).await;
     pass(1).await;
-    wire.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": call["id"]}}))
-        .await;
+    assert_eq!(trace.entries().len(), 1, "the tool should have started");
+    wire.send(cancel).await;
     pass(200).await;
-    assert!(trace.entries().len() == 1 && trace.text().starts_with('+'));
+    assert_eq!(trace.entries().len(), 1, "the tool should not have finished");
 }
 
 #[tokio::test]
 async fn an_old_client_is_asked_for_approval_by_elicitation() {
     let mut wire = Wire::open(served(&Trace::default()), OLD, json!({"elicitation": {}})).await;
-    for action in ["accept", "decline", "cancel"] {
+    for (action, is_error) in [("accept", false), ("decline", true), ("cancel", true)] {
         let question = wire.call("guarded", json!({"n": 1})).await;
         assert_eq!(question["params"]["message"], r#"Allow guarded to run with {"n":1}?"#);
         wire.send(json!({"jsonrpc": "2.0", "id": question["id"], "result": {"action": action}})).await;
-        assert_eq!(wire.next().await["result"]["isError"], action != "accept");
+        assert_eq!(wire.next().await["result"]["isError"], is_error, "{action}");
     }
 }
 
-#[tokio::test]
-async fn a_new_client_can_bring_its_approval_to_any_replica_but_not_to_other_arguments() {
-    let trace = Trace::default();
-    let replica = || Wire::open(served(&trace), NEW, json!({"elicitation": {"form": {}}}));
-    let asked = replica().await.call("guarded", json!({"n": 1})).await["result"].take();
-    assert_eq!(asked["resultType"], "input_required");
-    let repeat = |n: u8, action: &str| json!({"name": "guarded", "arguments": {"n": n}, "requestState": asked["requestState"], "inputResponses": {"approval": {"action": action}}});
-    assert_eq!(replica().await.ask("tools/call", repeat(2, "accept")).await["result"]["resultType"], "input_required");
-    assert_eq!(
-        (&replica().await.ask("tools/call", repeat(1, "decline")).await["result"]["isError"], trace.text()),
-        (&json!(true), String::new())
-    );
-    assert_eq!(
-        replica().await.ask("tools/call", repeat(1, "accept")).await["result"]["structuredContent"],
-        json!({"n": 1})
-    );
+/// The result of a call by a client of the new revision, to a server that has seen no earlier call.
+async fn call_a_fresh_replica(trace: &Trace, params: Value) -> Value {
+    let mut wire = Wire::open(served(trace), NEW, json!({"elicitation": {"form": {}}})).await;
+    wire.ask("tools/call", params).await["result"].take()
+}
+
+/// Calls `guarded` with `{"n": 1}`, and gives the parameters that repeat the call with this answer to its question.
+async fn answered_call(trace: &Trace, action: &str) -> Value {
+    let mut params = json!({"name": "guarded", "arguments": {"n": 1}});
+    let question = call_a_fresh_replica(trace, params.clone()).await;
+    assert_eq!(question["resultType"], "input_required");
+    params["requestState"] = question["requestState"].clone();
+    params["inputResponses"] = json!({"approval": {"action": action}});
+    params
 }
 
 #[tokio::test]
-async fn http_checks_token_origin_host_and_size_and_mounts_in_an_app() {
+async fn a_new_client_can_bring_its_approval_to_any_replica() {
+    let trace = Trace::default();
+    let approved = answered_call(&trace, "accept").await;
+    assert_eq!(call_a_fresh_replica(&trace, approved).await["structuredContent"], json!({"n": 1}));
+}
+
+#[tokio::test]
+async fn a_new_clients_approval_does_not_cover_other_arguments() {
+    let trace = Trace::default();
+    let mut approved = answered_call(&trace, "accept").await;
+    approved["arguments"] = json!({"n": 2});
+    assert_eq!(call_a_fresh_replica(&trace, approved).await["resultType"], "input_required");
+    assert_eq!(trace.entries().len(), 0, "the tool ran");
+}
+
+#[tokio::test]
+async fn a_call_that_a_new_client_declines_does_not_run() {
+    let trace = Trace::default();
+    let declined = answered_call(&trace, "decline").await;
+    assert_eq!(call_a_fresh_replica(&trace, declined).await["isError"], true);
+    assert_eq!(trace.entries().len(), 0, "the tool ran");
+}
+
+/// A request for the list of tools over HTTP. The default is one that the server accepts.
+struct Post {
+    token: &'static str,
+    header: (&'static str, &'static str),
+    /// How many spaces follow the JSON.
+    padding: usize,
+}
+
+impl Default for Post {
+    fn default() -> Self {
+        Self { token: "secret", header: ("origin", "http://localhost:3000"), padding: 0 }
+    }
+}
+
+/// Mounts a server in an app on loopback, and gives its URL.
+async fn mounted_server() -> String {
     let options = HttpOptions::new().bearer_token("secret").max_body_bytes(1_000);
     let app = axum::Router::new().nest_service("/tools", served(&Trace::default()).into_router(options));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/tools", listener.local_addr().unwrap());
     tokio::spawn(axum::serve(listener, app).into_future());
+    url
+}
+
+/// The status of the response, which must never open a session.
+async fn status_of(post: Post) -> u16 {
+    let body = request(NEW, &json!({}), "tools/list", json!({})).to_string() + &" ".repeat(post.padding);
+    let (name, value) = post.header;
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
-    let post = async |token: &str, (name, value): (&str, &str), padding: usize| {
-        let body = request(NEW, &json!({}), "tools/list", json!({})).to_string() + &" ".repeat(padding);
-        let headers = [
-            ("content-type", "application/json"),
-            ("accept", "application/json, text/event-stream"),
-            ("mcp-protocol-version", NEW),
-            ("mcp-method", "tools/list"),
-            (name, value),
-        ];
-        let post = headers
-            .iter()
-            .fold(client.post(&url).bearer_auth(token).body(body), |post, (name, value)| post.header(*name, *value));
-        let response = post.send().await.unwrap();
-        assert!(!response.headers().contains_key("mcp-session-id"));
-        response.status().as_u16()
-    };
-    let local = ("origin", "http://localhost:3000");
-    assert_eq!(
-        [post("secret", local, 0).await, post("secre", local, 0).await, post("secret", local, 2_000).await],
-        [200, 401, 413]
-    );
-    assert_eq!(
-        [
-            post("secret", ("origin", "http://other.example"), 0).await,
-            post("secret", ("host", "other.example"), 0).await
-        ],
-        [403, 403]
-    );
+    let response = client
+        .post(mounted_server().await)
+        .bearer_auth(post.token)
+        .header("content-type", "application/json")
+        .header("accept", "application/json, text/event-stream")
+        .header("mcp-protocol-version", NEW)
+        .header("mcp-method", "tools/list")
+        .header(name, value)
+        .body(body)
+        .send()
+        .await
+        .unwrap();
+    assert!(!response.headers().contains_key("mcp-session-id"));
+    response.status().as_u16()
+}
+
+#[tokio::test]
+async fn the_http_server_can_be_mounted_in_an_app() {
+    assert_eq!(status_of(Post::default()).await, 200);
+}
+
+#[tokio::test]
+async fn http_refuses_a_wrong_token() {
+    assert_eq!(status_of(Post { token: "secre", ..Post::default() }).await, 401);
+}
+
+#[tokio::test]
+async fn http_refuses_a_body_past_its_limit() {
+    assert_eq!(status_of(Post { padding: 2_000, ..Post::default() }).await, 413);
+}
+
+#[tokio::test]
+async fn http_refuses_a_foreign_origin() {
+    assert_eq!(status_of(Post { header: ("origin", "http://other.example"), ..Post::default() }).await, 403);
+}
+
+#[tokio::test]
+async fn http_refuses_a_foreign_host() {
+    assert_eq!(status_of(Post { header: ("host", "other.example"), ..Post::default() }).await, 403);
+}
+
+#[tokio::test]
+async fn listening_beyond_loopback_needs_a_token() {
     let open = served(&Trace::default()).bind(HttpOptions::new().address(([0, 0, 0, 0], 0))).await;
     assert_has(&open.unwrap_err().to_string(), &["needs a bearer token"]);
 }

@@ -1,81 +1,185 @@
 //! Real providers' responses, which are not part of the project. `TOOLWRIGHT_RECORDED` names their folder.
 
+use std::path::PathBuf;
+
 use serde_json::Value;
 use toolwright::Run;
-use toolwright::model::{Finish, Model, Reply, Settings};
+use toolwright::model::{Finish, Model, ModelError, Reply, Settings};
 
-use crate::server::{Ending, Response, Server};
+use crate::server::{Ending, FORMATS, Response, Server};
 use crate::support::*;
 
-#[tokio::test]
-#[ignore = "needs TOOLWRIGHT_RECORDED"]
-async fn every_recorded_body_gives_its_expected_values() {
-    let folder = std::path::PathBuf::from(std::env::var_os("TOOLWRIGHT_RECORDED").expect("TOOLWRIGHT_RECORDED"));
-    let entries: Vec<_> = std::fs::read_to_string(folder.join("index.jsonl")).unwrap().lines().map(json).collect();
-    assert_eq!(entries.len(), 42);
-    for (entry, ending) in entries.iter().flat_map(|entry| [(entry, Ending::Whole), (entry, Ending::Bytewise)]) {
-        let (file, expected) = (entry["file"].as_str().unwrap(), &entry["expected"]);
-        let format = crate::server::FORMATS
-            .into_iter()
-            .rfind(|format| entry["format"].as_str().unwrap().contains(format))
-            .unwrap();
-        let response =
-            Response::new(entry["status"].as_u64().unwrap() as u16, std::fs::read(folder.join(file)).unwrap());
-        let server = Server::scripted([response.ending(ending)]).await;
-        let model = server.model(format).max_retries(0).build().unwrap();
-        let (mut run, tools) = (Run::new("Go.", Settings::new()).unwrap(), registry_of([multiply_tool()]));
-        let outcome = model.respond(run.request(&tools).unwrap()).await;
-        if let Some(message) = expected["error"]["message"].as_str() {
-            assert_has(outcome.unwrap_err().message(), &[message]);
-            continue;
+/// A recorded response, and what its line in the index expects of it.
+struct Recording {
+    file: String,
+    format: &'static str,
+    response: Response,
+    expected: Value,
+}
+
+/// Each recording twice: to be sent whole, and a byte at a time.
+fn recordings() -> Vec<Recording> {
+    let folder = PathBuf::from(std::env::var_os("TOOLWRIGHT_RECORDED").expect("TOOLWRIGHT_RECORDED"));
+    let index = std::fs::read_to_string(folder.join("index.jsonl")).unwrap();
+    assert_eq!(index.lines().count(), 42);
+    let mut recordings = Vec::new();
+    for line in index.lines() {
+        let entry = json(line);
+        let file = entry["file"].as_str().unwrap();
+        let format = FORMATS.into_iter().rfind(|format| entry["format"].as_str().unwrap().contains(format)).unwrap();
+        let status = entry["status"].as_u64().unwrap() as u16;
+        let body = std::fs::read(folder.join(file)).unwrap();
+        for ending in [Ending::Whole, Ending::Bytewise] {
+            let response = Response::new(status, body.clone()).ending(ending);
+            recordings.push(Recording { file: file.to_owned(), format, response, expected: entry["expected"].clone() });
         }
-        let reply = outcome.unwrap_or_else(|error| panic!("{file}: {error}"));
-        check(file, &reply, expected);
-        let is_whole = *reply.finish() == Finish::Complete;
-        run.receive(reply).unwrap();
-        run.begin("More.", Settings::new()).unwrap();
-        _ = model.respond(run.request(&tools).unwrap()).await.unwrap();
-        for opaque in expected["opaque"].as_array().into_iter().flatten().filter(|_| is_whole) {
-            assert_has(&server.received()[1].text, &[opaque.as_str().unwrap()]);
+    }
+    recordings
+}
+
+/// The recordings that are not of an error.
+fn recorded_replies() -> Vec<Recording> {
+    let mut recordings = recordings();
+    recordings.retain(|recording| recording.expected_error().is_none());
+    recordings
+}
+
+fn new_run() -> Run {
+    Run::new("Go.", Settings::new()).unwrap()
+}
+
+impl Recording {
+    fn expected_error(&self) -> Option<&str> {
+        self.expected["error"]["message"].as_str()
+    }
+
+    async fn serve(&self) -> Server {
+        Server::scripted([self.response.clone()]).await
+    }
+
+    /// Sends the run's next request to the server.
+    async fn ask(&self, server: &Server, run: &mut Run) -> Result<Reply, ModelError> {
+        let model = server.model(self.format).max_retries(0).build().unwrap();
+        let tools = registry_of([multiply_tool()]);
+        model.respond(run.request(&tools).unwrap()).await
+    }
+
+    async fn reply(&self) -> Reply {
+        let outcome = self.ask(&self.serve().await, &mut new_run()).await;
+        outcome.unwrap_or_else(|error| panic!("{}: {error}", self.file))
+    }
+
+    /// The sum of those of these usage fields that the provider sent.
+    fn expected_tokens(&self, fields: &[&str]) -> u64 {
+        fields.iter().filter_map(|field| self.expected["usage"][field].as_u64()).sum()
+    }
+
+    fn expected_finish(&self) -> Finish {
+        if self.expected["refusal"].is_string() {
+            return Finish::Refused;
+        }
+        match self.expected["finish_reason"].as_str() {
+            Some("length" | "incomplete" | "max_tokens") => Finish::Cut,
+            Some("SAFETY") => Finish::Refused,
+            Some("UNEXPECTED_TOOL_CALL") => Finish::Failed("UNEXPECTED_TOOL_CALL".into()),
+            _ => Finish::Complete,
         }
     }
 }
 
-fn check(file: &str, reply: &Reply, expected: &Value) {
-    assert_eq!(reply.text(), expected["refusal"].as_str().or(expected["text"].as_str()).unwrap(), "{file}");
-    assert!(expected["reasoning_content"].as_str().is_none_or(|reasoning| reply.reasoning() == reasoning), "{file}");
-    let calls = expected["tool_calls"].as_array().unwrap();
-    assert_eq!(reply.calls().len(), calls.len(), "{file}");
-    for (call, expected) in reply.calls().iter().zip(calls) {
-        assert_eq!(
-            (call.name(), &call.parse_arguments().unwrap_or(Value::Null)),
-            (expected["name"].as_str().unwrap(), &expected["arguments"]),
-            "{file}"
-        );
-        assert!(
-            expected["id"]
-                .as_str()
-                .filter(|id| !id.is_empty())
-                .map_or(call.id().starts_with("tc_"), |id| call.id() == id),
-            "{file}"
-        );
+#[tokio::test]
+#[ignore = "needs TOOLWRIGHT_RECORDED"]
+async fn a_recorded_error_gives_its_message() {
+    for recording in recordings() {
+        let Some(message) = recording.expected_error() else { continue };
+        let error = recording.ask(&recording.serve().await, &mut new_run()).await.unwrap_err();
+        assert_has(error.message(), &[message]);
     }
-    let finish = match expected["finish_reason"].as_str().unwrap_or_default() {
-        _ if expected["refusal"].is_string() => Finish::Refused,
-        "length" | "incomplete" | "max_tokens" => Finish::Cut,
-        "SAFETY" => Finish::Refused,
-        "UNEXPECTED_TOOL_CALL" => Finish::Failed("UNEXPECTED_TOOL_CALL".into()),
-        _ => Finish::Complete,
-    };
-    assert_eq!(*reply.finish(), finish, "{file}");
-    let sum = |keys: &str| keys.split(' ').filter_map(|key| expected["usage"][key].as_u64()).sum::<u64>();
-    let usage = reply.usage().unwrap_or_default();
-    let input = sum(
-        "prompt_tokens input_tokens cache_read_input_tokens cache_creation_input_tokens promptTokenCount toolUsePromptTokenCount",
-    );
-    assert_eq!(
-        (usage.total() - usage.output, usage.output),
-        (input, sum("completion_tokens output_tokens candidatesTokenCount thoughtsTokenCount")),
-        "{file}"
-    );
+}
+
+#[tokio::test]
+#[ignore = "needs TOOLWRIGHT_RECORDED"]
+async fn a_recorded_reply_gives_its_text() {
+    for recording in recorded_replies() {
+        let text = match recording.expected["refusal"].as_str() {
+            Some(refusal) => refusal,
+            None => recording.expected["text"].as_str().unwrap(),
+        };
+        assert_eq!(recording.reply().await.text(), text, "{}", recording.file);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs TOOLWRIGHT_RECORDED"]
+async fn a_recorded_reply_gives_its_reasoning() {
+    for recording in recorded_replies() {
+        let Some(reasoning) = recording.expected["reasoning_content"].as_str() else { continue };
+        assert_eq!(recording.reply().await.reasoning(), reasoning, "{}", recording.file);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs TOOLWRIGHT_RECORDED"]
+async fn a_recorded_reply_gives_its_calls() {
+    for recording in recorded_replies() {
+        let file = &recording.file;
+        let reply = recording.reply().await;
+        let expected_calls = recording.expected["tool_calls"].as_array().unwrap();
+        assert_eq!(reply.calls().len(), expected_calls.len(), "{file}");
+        for (call, expected) in reply.calls().iter().zip(expected_calls) {
+            assert_eq!(call.name(), expected["name"].as_str().unwrap(), "{file}");
+            assert_eq!(call.parse_arguments().unwrap_or(Value::Null), expected["arguments"], "{file}");
+            match expected["id"].as_str() {
+                None | Some("") => assert!(call.id().starts_with("tc_"), "{file}: {} is not generated", call.id()),
+                Some(id) => assert_eq!(call.id(), id, "{file}"),
+            }
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs TOOLWRIGHT_RECORDED"]
+async fn a_recorded_reply_says_how_it_finished() {
+    for recording in recorded_replies() {
+        assert_eq!(*recording.reply().await.finish(), recording.expected_finish(), "{}", recording.file);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs TOOLWRIGHT_RECORDED"]
+async fn a_recorded_reply_gives_its_usage() {
+    let input_fields = [
+        "prompt_tokens",
+        "input_tokens",
+        "cache_read_input_tokens",
+        "cache_creation_input_tokens",
+        "promptTokenCount",
+        "toolUsePromptTokenCount",
+    ];
+    let output_fields = ["completion_tokens", "output_tokens", "candidatesTokenCount", "thoughtsTokenCount"];
+    for recording in recorded_replies() {
+        let usage = recording.reply().await.usage().unwrap_or_default();
+        assert_eq!(usage.total() - usage.output, recording.expected_tokens(&input_fields), "{}", recording.file);
+        assert_eq!(usage.output, recording.expected_tokens(&output_fields), "{}", recording.file);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs TOOLWRIGHT_RECORDED"]
+async fn a_recorded_reply_can_be_sent_back_with_its_opaque_state() {
+    for recording in recorded_replies() {
+        let server = recording.serve().await;
+        let mut run = new_run();
+        let reply = recording.ask(&server, &mut run).await.unwrap();
+        let is_complete = *reply.finish() == Finish::Complete;
+        run.receive(reply).unwrap();
+        run.begin("More.", Settings::new()).unwrap();
+        _ = recording.ask(&server, &mut run).await.unwrap();
+
+        if is_complete && let Some(states) = recording.expected["opaque"].as_array() {
+            for state in states {
+                assert_has(&server.received()[1].text, &[state.as_str().unwrap()]);
+            }
+        }
+    }
 }

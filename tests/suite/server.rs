@@ -1,10 +1,10 @@
 //! A provider on loopback that does as it is told, badly if need be.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use toolwright::providers::{Anthropic, Gemini, HttpModel, HttpModelBuilder, OpenAi, OpenAiChat};
 
 pub const FORMATS: [&str; 4] = ["chat", "responses", "anthropic", "gemini"];
@@ -33,8 +33,9 @@ pub struct Response {
 impl Response {
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
         let body = body.into();
-        let is_events = ["data:", "event:", ":"].iter().any(|start| body.starts_with(start.as_bytes()));
-        let headers = format!("content-type: {}\r\n", if is_events { "text/event-stream" } else { "application/json" });
+        let is_events = body.starts_with(b"data:") || body.starts_with(b"event:") || body.starts_with(b":");
+        let content_type = if is_events { "text/event-stream" } else { "application/json" };
+        let headers = format!("content-type: {content_type}\r\n");
         Self { status, headers, body, ending: Ending::Whole }
     }
 
@@ -49,6 +50,25 @@ impl Response {
 
     pub fn ending(self, ending: Ending) -> Self {
         Self { ending, ..self }
+    }
+
+    /// The bytes that go on the wire.
+    fn encode(&self) -> Vec<u8> {
+        if self.ending == Ending::Hang {
+            return Vec::new();
+        }
+        let head = format!("HTTP/1.1 {} Status\r\n{}transfer-encoding: chunked\r\n\r\n", self.status, self.headers);
+        let mut wire = head.into_bytes();
+        let chunk_size = if self.ending == Ending::Bytewise { 1 } else { usize::MAX };
+        for chunk in self.body.chunks(chunk_size) {
+            wire.extend(format!("{:x}\r\n", chunk.len()).as_bytes());
+            wire.extend(chunk);
+            wire.extend(b"\r\n");
+        }
+        if matches!(self.ending, Ending::Whole | Ending::Bytewise) {
+            wire.extend(b"0\r\n\r\n");
+        }
+        wire
     }
 }
 
@@ -73,21 +93,23 @@ pub struct Server {
 impl Server {
     /// Gives the responses in order, and the last one from then on.
     pub async fn scripted(responses: impl IntoIterator<Item = Response>) -> Self {
-        let (responses, received): (Vec<_>, Arc<Mutex<Vec<Received>>>) =
-            (responses.into_iter().collect(), Arc::default());
+        let responses: Vec<Response> = responses.into_iter().collect();
+        let received = Arc::new(Mutex::new(Vec::new()));
         let record = received.clone();
         let url = Self::answering(move |request| {
             let mut record = record.lock().unwrap();
+            let index = record.len().min(responses.len() - 1);
             record.push(request);
-            responses[record.len().min(responses.len()) - 1].clone()
+            responses[index].clone()
         });
         Self { url: url.await, received }
     }
 
-    /// Gives the URL.
+    /// Starts a server that answers each request with `answer`, and gives its URL.
     pub async fn answering(answer: impl Fn(Received) -> Response + Send + Sync + 'static) -> String {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (url, answer) = (format!("http://{}", listener.local_addr().unwrap()), Arc::new(answer));
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let answer = Arc::new(answer);
         tokio::spawn(async move {
             while let Ok((connection, _)) = listener.accept().await {
                 let answer = answer.clone();
@@ -116,33 +138,39 @@ pub fn model(format: &str, url: &str) -> HttpModelBuilder {
     builder.base_url(url).api_key("")
 }
 
+/// The URL of a port that refuses connections. It is bound and not listening, so that nothing else can take it.
+pub fn closed_url() -> String {
+    static SOCKET: LazyLock<TcpSocket> = LazyLock::new(|| {
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        socket
+    });
+    format!("http://{}", SOCKET.local_addr().unwrap())
+}
+
 async fn serve(connection: TcpStream, answer: &(dyn Fn(Received) -> Response + Send + Sync)) -> std::io::Result<()> {
     connection.set_nodelay(true)?;
     let mut connection = BufReader::new(connection);
-    loop {
-        let mut head = String::new();
-        while !head.ends_with("\r\n\r\n") {
-            if connection.read_line(&mut head).await? == 0 {
-                return Ok(());
-            }
-        }
-        let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-        let mut body = vec![0; length.unwrap_or(0)];
-        connection.read_exact(&mut body).await?;
-        let Response { status, headers, body, ending } =
-            answer(Received { head, text: String::from_utf8(body).unwrap() });
-        let mut wire = format!("HTTP/1.1 {status} Status\r\n{headers}transfer-encoding: chunked\r\n\r\n").into_bytes();
-        for chunk in body.chunks(if ending == Ending::Bytewise { 1 } else { usize::MAX }) {
-            wire.extend([format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat());
-        }
-        match ending {
-            Ending::Whole | Ending::Bytewise => wire.extend(b"0\r\n\r\n"),
-            Ending::Hang => wire.clear(),
-            Ending::Cut | Ending::Stall => {}
-        }
-        connection.write_all(&wire).await?;
-        if ending == Ending::Cut {
-            return Ok(());
+    while let Some(request) = read_request(&mut connection).await? {
+        let response = answer(request);
+        connection.write_all(&response.encode()).await?;
+        if response.ending == Ending::Cut {
+            break;
         }
     }
+    Ok(())
+}
+
+/// Gives `None` once the client has closed the connection.
+async fn read_request(connection: &mut BufReader<TcpStream>) -> std::io::Result<Option<Received>> {
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") {
+        if connection.read_line(&mut head).await? == 0 {
+            return Ok(None);
+        }
+    }
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    connection.read_exact(&mut body).await?;
+    Ok(Some(Received { head, text: String::from_utf8(body).unwrap() }))
 }
