@@ -45,14 +45,16 @@ pub mod testing;
 pub mod cli;
 
 pub use agent::{
-    Agent, AgentBuilder, AgentError, AgentErrorKind, Conversation, Next, PendingCall, ReplyStatus, Run, RunEvent,
-    RunStream, Step, Stop, Turn,
+    Agent, AgentBuilder, AgentError, AgentErrorKind, ClientEvent, ClientEventKind, ClientStream, Conversation, Next,
+    ReplyStatus, Run, RunEvent, RunStream, Step, Stop, Turn, store,
 };
 pub use arguments::{ArgumentRules, Repair};
-pub use call::{Attachment, CancelToken, ErrorKind, Progress, ToolCall, ToolError, ToolOutput, ToolResult};
+pub use call::{
+    Attachment, CancelToken, ErrorKind, Origin, Progress, Scope, ToolCall, ToolError, ToolOutput, ToolResult,
+};
 pub use executor::{
-    Batch, BeforeCall, CallEvent, CallStatus, Decision, Events, Executor, ExecutorBuilder, Jobs, Need, Policy, Retry,
-    Scheduling, Template, TemplateValues, Templates,
+    Batch, BeforeCall, CallEvent, CallStatus, Decision, Events, Executor, ExecutorBuilder, Jobs, Need, NextCall,
+    PartialBatch, PendingCall, Policy, Retry, Scheduling, Template, TemplateValues, Templates, WithoutHandler,
 };
 pub use registry::{Definitions, Finding, Registry, RegistryBuilder, Report, Severity};
 pub use schema::{Dialect, RawSchema, Schema, UnknownDialect};

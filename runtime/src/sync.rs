@@ -66,35 +66,6 @@ pub(crate) fn catching<F: Future + Unpin>(mut future: F) -> impl Future<Output =
     })
 }
 
-/// The output of `first`, or else that of `second` as an error. When both are ready, `first` wins.
-#[inline]
-pub(crate) fn unless<A: Future, B: Future>(first: A, second: B) -> Unless<A, B> {
-    Unless { first, second }
-}
-
-pin_project_lite::pin_project! {
-    /// An `async fn` would hold each future twice, and copy it.
-    pub(crate) struct Unless<A, B> {
-        #[pin]
-        first: A,
-        #[pin]
-        second: B,
-    }
-}
-
-impl<A: Future, B: Future> Future for Unless<A, B> {
-    type Output = Result<A::Output, B::Output>;
-
-    #[inline]
-    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let both = self.project();
-        match both.first.poll(context) {
-            Poll::Ready(output) => Poll::Ready(Ok(output)),
-            Poll::Pending => both.second.poll(context).map(Err),
-        }
-    }
-}
-
 /// How a [`race`] ended.
 pub(crate) enum Raced<T, R> {
     /// The work finished, with this output.

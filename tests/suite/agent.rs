@@ -447,6 +447,7 @@ fn describe(event: RunEvent) -> String {
         RunEvent::Call(CallEvent::Started { .. }) => "call started".to_owned(),
         RunEvent::Call(CallEvent::Ended { result, .. }) => format!("call ended: {}", result.text()),
         RunEvent::StepEnded(step) => format!("step ended, results: {}", step.results().len()),
+        RunEvent::Finished { stop, .. } => format!("finished: {stop}"),
         other => panic!("an unexpected event: {other:?}"),
     }
 }
@@ -468,6 +469,7 @@ async fn streaming_is_the_same_loop_as_events() {
         "step ended, results: 1",
         "text: Six.",
         "step ended, results: 0",
+        "finished: the model answered",
     ];
     assert_eq!(seen, expected);
     assert_eq!(stream.finish().await.unwrap().answer(), Some("Six."));

@@ -149,19 +149,6 @@ impl Trace {
         ids
     }
 
-    /// The entries on one line, with `+ID` for a start and `-ID` for an end. Prefer `entries`.
-    pub fn text(&self) -> String {
-        let mut words = Vec::new();
-        for entry in self.entries() {
-            match entry.split_once(' ') {
-                Some(("start", id)) => words.push(format!("+{id}")),
-                Some(("end", id)) => words.push(format!("-{id}")),
-                _ => words.push(entry),
-            }
-        }
-        words.join(" ")
-    }
-
     /// A tool that notes its start, waits for `seconds`, notes its end, and returns whatever arguments it was given.
     pub fn tool(&self, name: &str, seconds: u64) -> Tool {
         let trace = self.clone();

@@ -1,15 +1,20 @@
 //! An agent's settings.
 
+use std::fmt;
 use std::sync::Arc;
 
-use super::{Agent, AgentError, AgentErrorKind, Recorder, Step};
-use crate::executor::{Executor, Templates};
-use crate::model::{AnyModel, Settings};
+use super::store::{Recorder, Store};
+use super::{Agent, AgentError, AgentErrorKind, Step};
+use crate::call::Scope;
+use crate::executor::{Executor, Templates, WithoutHandler};
+use crate::model::{AnyModel, ModelError, OwnedRequest, Settings};
 use crate::registry::Registry;
+use crate::sync::BoxFuture;
 use crate::tool::Tool;
 
 type Condition = Arc<dyn Fn(&[Step]) -> bool + Send + Sync>;
-type Narrowing = Arc<dyn Fn(&Tool, &[Step]) -> bool + Send + Sync>;
+type Narrowing = Arc<dyn Fn(&Tool, &[Step], &Scope) -> bool + Send + Sync>;
+type StepHook = Arc<dyn Fn(OwnedRequest, Scope) -> BoxFuture<'static, Result<OwnedRequest, ModelError>> + Send + Sync>;
 
 #[derive(Clone)]
 pub(super) struct Config {
@@ -20,8 +25,10 @@ pub(super) struct Config {
     pub(super) settings: Settings,
     pub(super) stop_when: Vec<Condition>,
     pub(super) callable_if: Vec<Narrowing>,
-    pub(super) pauses: bool,
-    pub(super) recorder: Option<Arc<dyn Recorder>>,
+    pub(super) before_step: Vec<StepHook>,
+    pub(super) without_handler: WithoutHandler,
+    /// Never used itself: each conversation gets a fork.
+    pub(super) recorder: Option<Recorder>,
 }
 
 /// Builds an [`Agent`].
@@ -41,7 +48,8 @@ impl AgentBuilder {
             settings: Settings::new(),
             stop_when: Vec::new(),
             callable_if: Vec::new(),
-            pauses: false,
+            before_step: Vec::new(),
+            without_handler: WithoutHandler::Deny,
             recorder: None,
         };
         Self { config, profiles: Vec::new(), templates: Templates::new() }
@@ -79,14 +87,53 @@ impl AgentBuilder {
     /// Lets a tool be called in the next step only if `allow` holds for it and the steps so far.
     ///
     /// The others stay declared, so that the provider's cache and signatures hold, and are refused if called.
-    pub fn callable_if(mut self, allow: impl Fn(&Tool, &[Step]) -> bool + Send + Sync + 'static) -> Self {
+    /// It is asked again just before a call runs, so it also holds for a tool that was added since, and on resuming.
+    pub fn callable_if(self, allow: impl Fn(&Tool, &[Step]) -> bool + Send + Sync + 'static) -> Self {
+        self.callable_if_scoped(move |tool, steps, _| allow(tool, steps))
+    }
+
+    /// Like [`callable_if`](Self::callable_if), for a predicate that also takes the run's [`Scope`].
+    pub fn callable_if_scoped(
+        mut self,
+        allow: impl Fn(&Tool, &[Step], &Scope) -> bool + Send + Sync + 'static,
+    ) -> Self {
         self.config.callable_if.push(Arc::new(allow));
+        self
+    }
+
+    /// Adds a hook that may give each request other history, instructions or settings. What is stored stays as it is.
+    ///
+    /// Hooks run in the order in which they were added. An error or a panic fails the turn, as the model's would.
+    ///
+    /// ```
+    /// use toolwright::{Agent, model::Echo};
+    ///
+    /// struct User { name: String }
+    ///
+    /// let agent = Agent::builder(Echo).before_step(async |request, scope| match scope.state::<User>() {
+    ///     Some(user) => Ok(request.with_instructions(format!("You are talking to {}.", user.name))),
+    ///     None => Ok(request),
+    /// });
+    /// ```
+    pub fn before_step<F>(mut self, hook: impl Fn(OwnedRequest, Scope) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<OwnedRequest, ModelError>> + Send + 'static,
+    {
+        self.config.before_step.push(Arc::new(move |request, scope| Box::pin(hook(request, scope))));
+        self
+    }
+
+    /// Records every run in `store`, from which any process can [load](Agent::load) its conversation.
+    ///
+    /// A call is recorded before it starts, and does not run if that fails.
+    pub fn store(mut self, store: impl Store) -> Self {
+        self.config.recorder = Some(Recorder::new(store));
         self
     }
 
     /// Pauses a run at a call that needs approval when the executor has no handler, rather than denying the call.
     pub fn pause_for_approval(mut self) -> Self {
-        self.config.pauses = true;
+        self.config.without_handler = WithoutHandler::Pause;
         self
     }
 
@@ -108,8 +155,8 @@ impl AgentBuilder {
         Ok(Agent(Arc::new(self.config)))
     }
 
-    pub(crate) fn recorder(mut self, recorder: Option<Arc<dyn Recorder>>) -> Self {
-        self.config.recorder = recorder;
+    pub(crate) fn without_store(mut self) -> Self {
+        self.config.recorder = None;
         self
     }
 
@@ -120,7 +167,10 @@ impl AgentBuilder {
 
     /// Sets the executor, and makes its tools those of `profile` too.
     pub(crate) fn only_tools(mut self, executor: Executor, profile: Option<&str>) -> Self {
-        self.profiles = profile.map(|name| (name.to_owned(), executor.user_registry().clone())).into_iter().collect();
+        self.profiles.clear();
+        if let Some(name) = profile {
+            self.profiles.push((name.to_owned(), executor.user_registry().clone()));
+        }
         self.tools(executor)
     }
 }
@@ -132,20 +182,27 @@ impl Agent {
         AgentBuilder { config, profiles: Vec::new(), templates: Templates::new() }
     }
 
-    pub(crate) fn recorder<T: Recorder>(&self) -> Option<&T> {
-        (self.0.recorder.as_deref()? as &dyn std::any::Any).downcast_ref()
+    /// Its store, if that is an `S`.
+    pub(crate) fn store<S: Store>(&self) -> Option<&S> {
+        self.0.recorder.as_ref()?.store()
     }
 
     /// The executor that holds a profile's tools.
     pub(crate) fn profile(&self, name: Option<&str>) -> Result<&Executor, AgentError> {
         let Some(name) = name else { return Ok(&self.0.executor) };
-        let found = self.0.profiles.iter().find(|(other, _)| other == name);
-        found.map(|(_, executor)| executor).ok_or_else(|| {
-            let names: Vec<_> = self.0.profiles.iter().map(|(name, _)| name.as_str()).collect();
-            AgentError::new(
-                AgentErrorKind::Settings,
-                format!("there is no profile {name:?}; the profiles are {names:?}"),
-            )
-        })
+        if let Some((_, executor)) = self.0.profiles.iter().find(|(other, _)| other == name) {
+            return Ok(executor);
+        }
+        let names: Vec<_> = self.0.profiles.iter().map(|(name, _)| name.as_str()).collect();
+        Err(AgentError::new(
+            AgentErrorKind::Settings,
+            format!("there is no profile {name:?}; the profiles are {names:?}"),
+        ))
+    }
+}
+
+impl fmt::Debug for AgentBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AgentBuilder").field("model", &self.config.model).finish_non_exhaustive()
     }
 }

@@ -3,31 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Serialize, Serializer};
 
-use super::turn::Start;
-use super::{Agent, AgentError, Run, Turn};
-use crate::call::StateMap;
+use super::reply::ReplyListener;
+use super::store::Recorder;
+use super::{Agent, ReplyStatus, Run};
+use crate::call::Scope;
 use crate::executor::{Executor, Jobs, Templates};
-use crate::model::{Message, Prompt};
-use crate::sync::catch;
-
-/// What became of the reply that waiting background results are owed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum ReplyStatus {
-    /// Results are waiting, and share one reply. One of the other three follows.
-    Scheduled,
-    /// The model replied to them.
-    Completed,
-    /// The reply was cancelled, dropped or failed. The results are in the history.
-    Interrupted,
-    /// The user spoke first, so the results went along with that prompt.
-    Skipped,
-}
-
-type Listener = Arc<dyn Fn(&[String], ReplyStatus) + Send + Sync>;
+use crate::model::Message;
 
 /// An agent with a history and running calls that last across prompts.
 ///
@@ -49,29 +32,36 @@ pub struct Conversation {
     /// A fork, so that the running calls are this conversation's alone.
     pub(super) executor: Executor,
     pub(super) run: Run,
-    pub(super) state: StateMap,
-    /// Until its first turn, its run may have been recorded in another log than this agent's.
-    pub(super) is_fresh: bool,
-    listener: Option<Listener>,
+    pub(super) scope: Scope,
+    pub(super) recorder: Option<Recorder>,
+    pub(super) reply_listener: Option<ReplyListener>,
 }
 
 impl Conversation {
-    pub(super) fn new(agent: Agent, mut run: Run) -> Self {
-        run.give_up_background_calls();
-        Self {
-            executor: agent.executor().fork(),
-            agent,
-            run,
-            state: StateMap::default(),
-            is_fresh: true,
-            listener: None,
+    pub(super) fn new(agent: Agent, mut run: Run, recorder: Option<Recorder>) -> Self {
+        run.give_up_running_calls();
+        let mut executor = agent.executor().fork();
+        if let Some(recorder) = recorder.clone() {
+            executor.set_on_final_result(Arc::new(move |result| {
+                let recorder = recorder.clone();
+                // If this fails, the result is still written when it enters the history.
+                Box::pin(async move { _ = recorder.record_arrival(result).await })
+            }));
         }
+        Self { agent, executor, run, scope: Scope::new(), recorder, reply_listener: None }
+    }
+
+    /// Runs every turn in `scope`, on top of any state given before. A turn's own values win.
+    #[must_use]
+    pub fn with_scope(mut self, scope: Scope) -> Self {
+        self.scope = scope.within(&self.scope);
+        self
     }
 
     /// Gives every turn's tools a value to take as [`State<T>`](crate::State).
     #[must_use]
     pub fn with_state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
-        self.state.insert(value);
+        self.scope = self.scope.with_state(value);
         self
     }
 
@@ -85,44 +75,15 @@ impl Conversation {
     /// Reports each reply to background results, with the ids of those results.
     #[must_use]
     pub fn on_reply(mut self, listener: impl Fn(&[String], ReplyStatus) + Send + Sync + 'static) -> Self {
-        self.listener = Some(Arc::new(listener));
+        self.reply_listener = Some(Arc::new(listener));
         self
-    }
-
-    /// A turn for the user's next prompt. Calls that are still pending from the last turn are abandoned.
-    pub fn prompt(&mut self, prompt: impl Into<Prompt>) -> Turn<'_> {
-        Turn::within(self, Start::Prompt(prompt.into()))
-    }
-
-    /// A turn in which the model speaks first. Tools marked `ignore_on_enter` cannot be called in it.
-    pub fn open(&mut self) -> Turn<'_> {
-        Turn::within(self, Start::Open)
-    }
-
-    /// Goes on with the last turn, after a pause or an error.
-    pub fn resume(&mut self) -> Turn<'_> {
-        Turn::within(self, Start::Resume)
-    }
-
-    /// One reply to all the background results that are waiting. With none, the outcome is the last turn's.
-    pub fn reply(&mut self) -> Turn<'_> {
-        Turn::within(self, Start::Reply)
     }
 
     /// Waits until background results are owed a [reply](Self::reply), and is true, or until none can come.
     ///
     /// It is safe to drop, so it suits a `select!` beside the user's input.
     pub async fn wait_for_results(&self) -> bool {
-        self.is_between_turns() && (!self.run.mail().is_empty() || self.jobs().wait_for_update().await)
-    }
-
-    /// Replies to background results as they come, until nothing is running or the conversation pauses.
-    pub async fn wait_idle(&mut self) -> Result<Vec<Run>, AgentError> {
-        let mut replies = Vec::new();
-        while self.wait_for_results().await {
-            replies.push(self.reply().await?);
-        }
-        Ok(replies)
+        self.is_between_turns() && (!self.run.waiting_results().is_empty() || self.jobs().wait_for_update().await)
     }
 
     /// The messages so far, as any provider accepts them.
@@ -149,47 +110,16 @@ impl Conversation {
     /// conversation serialises. Once restored, a call that was still running is reported as having an unknown outcome.
     pub fn save(&self) -> Run {
         let mut run = self.run.clone();
-        run.hold_mail(self.jobs().waiting_updates());
+        run.hold(self.jobs().waiting_updates());
         run
     }
 
     fn is_between_turns(&self) -> bool {
-        self.run.planned().is_none()
+        self.run.open_step().is_none()
     }
 
     pub(super) fn owes_reply(&self) -> bool {
-        self.is_between_turns() && !self.run.mail().is_empty()
-    }
-
-    pub(super) fn report_on(&self, start: &Start) -> Report {
-        let ids = || self.run.mail().iter().map(|result| result.call().id().to_owned()).collect();
-        let listener = self.listener.clone().filter(|_| self.owes_reply() && !matches!(start, Start::Resume));
-        let mut report = Report(listener.map(|listener| (listener, ids())));
-        report.tell(ReplyStatus::Scheduled);
-        if !matches!(start, Start::Reply) {
-            report.ends_as(ReplyStatus::Skipped);
-        }
-        report
-    }
-}
-
-/// Tells the listener exactly once how a scheduled reply ended.
-pub(super) struct Report(Option<(Listener, Vec<String>)>);
-
-impl Report {
-    fn tell(&self, status: ReplyStatus) {
-        self.0.iter().for_each(|(listener, ids)| _ = catch(|| listener(ids, status)));
-    }
-
-    pub(super) fn ends_as(&mut self, status: ReplyStatus) {
-        self.tell(status);
-        self.0 = None;
-    }
-}
-
-impl Drop for Report {
-    fn drop(&mut self) {
-        self.tell(ReplyStatus::Interrupted);
+        self.is_between_turns() && !self.run.waiting_results().is_empty()
     }
 }
 

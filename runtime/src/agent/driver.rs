@@ -1,213 +1,208 @@
-//! Drives a run on tokio: asks the model, runs the calls, keeps the log, and tells the listener.
+//! Drives a run on tokio: asks the model, runs the calls, keeps the store up to date, and tells the listener.
+//!
+//! It uses nothing that a user's own driver could not. The tests hold it to that by compiling this file outside the crate.
 
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use tokio::time::Instant;
+use futures_util::future::{Either, select};
 
-use super::stream::Outlet;
-use super::{Agent, AgentError, AgentErrorKind, Entry, Next, Recorder, Run, RunEvent, Step, Stop, Unrecorded};
-use crate::call::{ErrorKind, ToolCall, ToolError, ToolResult};
-use crate::executor::{Executor, Journal, Need, Planned, Settled, Terms};
-use crate::model::{Delta, Model, Reply};
-use crate::sync::{BoxFuture, catch, lock, unless};
-use crate::tool::Tool;
+use crate::{
+    AgentError, ErrorKind, Executor, Next, Run, RunEvent, Scope, Step, ToolCall, ToolError, ToolResult, WithoutHandler,
+    model::{Delta, Model, Reply},
+    store::{Recorder, StoreError, StoreErrorKind},
+};
 
-pub(super) struct Driver<'d> {
-    pub(super) agent: &'d Agent,
-    pub(super) executor: Executor,
-    pub(super) run: &'d mut Run,
-    pub(super) terms: Terms<'static>,
-    pub(super) outlet: Option<Outlet>,
-    pub(super) started: Instant,
-    /// Cleared when the run is left in order. If it is still set at drop, the caller dropped the future.
-    pub(super) is_driving: bool,
-    /// Set once another process has taken over the run. What this one made of it is then not written.
-    pub(super) has_lost_log: bool,
+pub(crate) struct Driver<'d, M> {
+    pub(crate) run: &'d mut Run,
+    pub(crate) model: &'d M,
+    pub(crate) executor: &'d Executor,
+    pub(crate) scope: &'d Scope,
+    /// The scope of the step that follows these.
+    pub(crate) narrow: &'d (dyn Fn(&[Step]) -> Scope + Sync),
+    pub(crate) should_stop: &'d (dyn Fn(&[Step]) -> bool + Sync),
+    pub(crate) without_handler: WithoutHandler,
+    pub(crate) recorder: Option<&'d Recorder>,
+    pub(crate) listener: Option<Listener>,
 }
 
-impl Drop for Driver<'_> {
-    fn drop(&mut self) {
-        self.run.duration = self.run.duration.saturating_add(self.started.elapsed());
-        if self.is_driving {
-            self.run.halt(Stop::Cancelled);
-        }
-    }
+#[derive(Clone)]
+pub(crate) struct Listener {
+    pub(crate) send: Arc<dyn Fn(RunEvent) + Send + Sync>,
+    /// Whether the model is asked to stream. Otherwise each reply is heard as one piece.
+    pub(crate) wants_deltas: bool,
 }
 
-impl Driver<'_> {
-    /// `is_alone` says that no conversation outlives the run, so that its background calls must end with it.
-    pub(super) async fn drive(mut self, is_alone: bool) -> Result<(), AgentError> {
-        let outcome = self.steps().await;
-        if is_alone {
-            self.drain().await;
-        }
-        self.is_driving = false;
-        if self.has_lost_log {
-            return outcome;
-        }
-        let recorded = self.record(outcome.as_ref().err().map(ToString::to_string)).await;
-        outcome.and(recorded)
-    }
-
-    async fn steps(&mut self) -> Result<(), AgentError> {
-        let mut reported = self.run.steps().len() - usize::from(self.run.planned().is_some());
+impl<M: Model> Driver<'_, M> {
+    /// Goes on until the run stops, pauses or fails.
+    pub(crate) async fn drive(mut self) -> Result<(), AgentError> {
+        let cancel = self.scope.cancel_token();
+        let mut announced_steps = self.ended_steps().len();
         loop {
-            if self.terms.is_cancelled() {
-                self.run.halt(Stop::Cancelled);
+            if !cancel.is_cancelled() {
+                self.run_open_calls().await?;
             }
-            if let Some(planned) = self.run.planned() {
-                self.record(None).await?;
-                self.execute(&planned).await?;
-                if self.terms.is_cancelled() {
-                    continue;
-                }
-                self.run.close_if_settled(true);
-                if self.run.planned().is_some() {
-                    return Ok(());
-                }
+            if cancel.is_cancelled() {
+                self.run.abandon();
             }
-            for step in &self.run.steps()[reported..] {
-                self.outlet.iter().for_each(|outlet| outlet.send(RunEvent::StepEnded(step.clone())));
+            let next = self.run.next();
+            for step in &self.ended_steps()[announced_steps..] {
+                self.send(RunEvent::StepEnded(step.clone()));
             }
-            reported = self.run.steps().len();
-            if self.run.next() != Next::Ask {
+            announced_steps = self.ended_steps().len();
+            if next != Next::Ask {
                 return Ok(());
             }
-            let terms = self.terms.clone();
-            if let Err(reply) = unless(terms.cancelled(), self.ask()).await {
-                self.run.receive(reply?)?;
-                let holds =
-                    |steps: &[Step]| self.agent.0.stop_when.iter().any(|holds| catch(|| holds(steps)).unwrap_or(true));
-                if self.run.stop().is_none() && holds(self.run.steps()) {
-                    self.run.halt(Stop::Condition);
-                }
+
+            let reply = match select(pin!(cancel.cancelled()), pin!(self.ask())).await {
+                Either::Left(_) => continue,
+                Either::Right((reply, _)) => reply?,
+            };
+            self.run.receive(reply)?;
+            if self.run.stop().is_none() && (self.should_stop)(self.run.steps()) {
+                self.run.stop_on_condition();
             }
         }
     }
 
     async fn ask(&mut self) -> Result<Reply, AgentError> {
-        let config = &self.agent.0;
-        self.executor.prepare().await.map_err(|error| AgentError::new(AgentErrorKind::Prepare, error))?;
+        self.executor.prepare().await?;
         self.run.post(self.executor.jobs().take_updates());
-        {
-            let allows = |tool: &Tool, steps: &[Step]| {
-                config.callable_if.iter().all(|allows| catch(|| allows(tool, steps)).unwrap_or(false))
-            };
-            self.run.plan_step(self.executor.registry(), (!config.callable_if.is_empty()).then_some(&allows))?;
-        }
-        config.model.capabilities().check(config.model.name(), &self.run.planned_request())?;
-        self.record(None).await?;
+        self.run.plan_request(self.executor, &(self.narrow)(self.run.steps()))?;
+        // Whatever the model is about to read is stored first.
+        self.record().await?;
+
+        let request = self.run.planned_request();
+        let Some(listener) = &self.listener else { return Ok(self.model.respond(request).await?) };
         let has_streamed = AtomicBool::new(false);
-        let listener = |delta: Delta| {
+        let call_ids = Mutex::new(Vec::new());
+        let forward = |mut delta: Delta| {
             has_streamed.store(true, Ordering::Relaxed);
-            self.outlet.iter().for_each(|outlet| outlet.send(RunEvent::Delta(delta.clone())));
-        };
-        let mut request = self.run.planned_request();
-        if self.outlet.as_ref().is_some_and(|outlet| outlet.wants_deltas) {
-            request = request.streaming(&listener);
-        }
-        let reply = config.model.respond(request).await?;
-        if self.outlet.is_some() && !has_streamed.load(Ordering::Relaxed) {
-            // A model that does not stream still shows its reply.
-            let whole = self.run.planned_request().streaming(&listener);
-            whole.emit(Delta::Reasoning(reply.reasoning().to_owned()));
-            whole.emit(Delta::Text(reply.text().to_owned()));
-        }
-        Ok(if reply.model().is_some() { reply } else { reply.with_model(config.model.name()) })
-    }
-
-    async fn execute(&mut self, planned: &[Planned]) -> Result<(), AgentError> {
-        let conversation = self.run.conversation_id().to_owned();
-        let ledger = Ledger {
-            run: Mutex::new(self.run),
-            recorder: self.agent.0.recorder.as_ref(),
-            conversation,
-            failure: Mutex::default(),
-        };
-        let settled = self.executor.run_planned(planned, &Terms { journal: Some(&ledger), ..self.terms.clone() }).await;
-        for settled in &settled {
-            // Whoever answers it may act at once, so after a crash its outcome is unknown.
-            if let Settled::Waiting(call, Need::Answer) = settled {
-                _ = ledger.record(|| Entry::Starting(call.clone())).await;
+            if let Delta::Call { id, .. } = &mut delta {
+                let mut earlier = call_ids.lock().unwrap_or_else(PoisonError::into_inner);
+                *id = self.run.call_id(id, &earlier);
+                earlier.push(id.clone());
             }
-        }
-        let failure = lock(&ledger.failure).take();
-        for settled in settled {
-            if let Settled::Waiting(call, need) = settled {
-                self.run.mark_waiting(call, need);
-            }
-        }
-        failure.map_or(Ok(()), |failure| {
-            self.has_lost_log = failure.is_conflict;
-            self.run.close_if_settled(true);
-            Err(log_error(&failure))
-        })
-    }
-
-    async fn drain(&mut self) {
-        let jobs = self.executor.jobs();
-        let stop_on_cancel = async {
-            jobs.stop_all(self.terms.cancelled().await.message());
-            std::future::pending::<std::convert::Infallible>().await
+            (listener.send)(RunEvent::Delta(delta));
         };
-        let Ok(results) = unless(jobs.drain(), stop_on_cancel).await;
-        self.run.post(results);
+        let streamed = request.streaming(&forward);
+        let reply = self.model.respond(if listener.wants_deltas { streamed } else { request }).await?;
+        if !has_streamed.load(Ordering::Relaxed) {
+            streamed.emit(Delta::Reasoning(reply.reasoning().to_owned()));
+            streamed.emit(Delta::Text(reply.text().to_owned()));
+        }
+        Ok(reply)
     }
 
-    async fn record(&mut self, error: Option<String>) -> Result<(), AgentError> {
-        let Some(recorder) = &self.agent.0.recorder else { return Ok(()) };
-        let entry = Entry::Snapshot(Box::new(self.run.snapshot(error)));
-        recorder.record(self.run.conversation_id(), entry).await.map_err(|failure| log_error(&failure))?;
-        self.run.mark_recorded();
-        Ok(())
+    async fn run_open_calls(&mut self) -> Result<(), AgentError> {
+        let calls = self.run.open_calls();
+        if calls.is_empty() {
+            return Ok(());
+        }
+        if let Err(error) = self.record().await {
+            if error.kind() == StoreErrorKind::Conflict {
+                self.leave_calls_to_the_winner(&calls);
+            }
+            return Err(error.into());
+        }
+
+        let scope = (self.narrow)(self.ended_steps());
+        let ledger =
+            Ledger { run: tokio::sync::Mutex::new(self.run), recorder: self.recorder, failure: OnceLock::new() };
+        let mut batch = self
+            .executor
+            .run(calls)
+            .scope(scope)
+            .on_start(|call| ledger.claim(call))
+            .on_result(|result| ledger.settle(result));
+        if let Some(Listener { send, .. }) = self.listener.clone() {
+            batch = batch.on_event(move |event| send(RunEvent::Call(event)));
+        }
+        let pending = batch.until_paused(self.without_handler).await.pending;
+        let failure = ledger.failure.into_inner();
+
+        for pending in pending {
+            self.run.pause(pending, self.executor)?;
+        }
+        match failure {
+            Some(error) => {
+                // Moves a finished step into the history.
+                self.run.next();
+                Err(error.into())
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Another process has these calls and may have run them, so this copy must not say that they did not run.
+    fn leave_calls_to_the_winner(&mut self, calls: &[ToolCall]) {
+        for call in calls {
+            // A pending call cannot start until it is approved, and an answered one keeps its answer.
+            _ = self.run.approve(call.id());
+            _ = self.run.start(call.id());
+        }
+        self.run.abandon();
+    }
+
+    /// The steps whose calls all have results.
+    fn ended_steps(&self) -> &[Step] {
+        match self.run.steps() {
+            [ended @ .., last] if last.results().len() < last.reply().calls().len() => ended,
+            all => all,
+        }
+    }
+
+    async fn record(&self) -> Result<(), StoreError> {
+        match self.recorder {
+            Some(recorder) => recorder.record(self.run).await,
+            None => Ok(()),
+        }
+    }
+
+    fn send(&self, event: RunEvent) {
+        if let Some(listener) = &self.listener {
+            (listener.send)(event);
+        }
     }
 }
 
-fn log_error(failure: &Unrecorded) -> AgentError {
-    AgentError::new(AgentErrorKind::Io, format!("the run log could not be written: {}", failure.message))
-}
-
-/// Writes each call's fate into the run as it happens, and into the log.
+/// Writes each call's start and result into the run as they happen, and from there into the store.
 struct Ledger<'l> {
-    run: Mutex<&'l mut Run>,
-    recorder: Option<&'l Arc<dyn Recorder>>,
-    conversation: String,
-    failure: Mutex<Option<Unrecorded>>,
+    run: tokio::sync::Mutex<&'l mut Run>,
+    recorder: Option<&'l Recorder>,
+    /// The first write that failed.
+    failure: OnceLock<StoreError>,
 }
 
 impl Ledger<'_> {
-    async fn record(&self, entry: impl FnOnce() -> Entry) -> Result<(), Unrecorded> {
-        let Some(recorder) = self.recorder else { return Ok(()) };
-        if let Some(conflict) = lock(&self.failure).clone().filter(|failure| failure.is_conflict) {
-            return Err(conflict);
+    async fn claim(&self, call: ToolCall) -> Result<(), ToolError> {
+        let mut run = self.run.lock().await;
+        run.start(call.id()).map_err(ToolError::internal)?;
+        let Err(failure) = self.record(&run).await else { return Ok(()) };
+        let refusal = match failure.kind() {
+            StoreErrorKind::Conflict => {
+                ToolError::cancelled("another process has taken over the run").outcome_unknown()
+            }
+            _ => ToolError::new(ErrorKind::Unavailable, "the call could not be recorded; the call did not run"),
+        };
+        Err(refusal.with_source(failure))
+    }
+
+    async fn settle(&self, result: ToolResult) {
+        let mut run = self.run.lock().await;
+        if run.settle(result).is_ok() {
+            // A result that is not written now is written with the next change.
+            _ = self.record(&run).await;
         }
-        recorder
-            .record(&self.conversation, entry())
-            .await
-            .inspect_err(|failure| _ = lock(&self.failure).get_or_insert(failure.clone()))
-    }
-}
-
-impl Journal for Ledger<'_> {
-    fn starting<'a>(&'a self, call: &'a ToolCall) -> BoxFuture<'a, Result<(), ToolError>> {
-        Box::pin(async move {
-            let refusal = |failure: Unrecorded| {
-                let error = if failure.is_conflict {
-                    ToolError::cancelled("another process has taken over the run").outcome_unknown()
-                } else {
-                    ToolError::new(ErrorKind::Unavailable, "the call could not be recorded").not_run()
-                };
-                error.with_source(failure.message)
-            };
-            self.record(|| Entry::Starting(call.clone())).await.map_err(refusal)?;
-            lock(&self.run).mark_started(call.id());
-            Ok(())
-        })
     }
 
-    fn settled<'a>(&'a self, result: &'a ToolResult) -> BoxFuture<'a, ()> {
-        _ = lock(&self.run).settle(result.clone());
-        Box::pin(async move { _ = self.record(|| Entry::Settled(result.clone())).await })
+    async fn record(&self, run: &Run) -> Result<(), StoreError> {
+        let Some(recorder) = self.recorder else { return Ok(()) };
+        let recorded = recorder.record(run).await;
+        if let Err(failure) = &recorded {
+            self.failure.get_or_init(|| failure.clone());
+        }
+        recorded
     }
 }

@@ -1,26 +1,35 @@
 //! The loop: a state machine without I/O, its tokio driver, and conversations.
 
 mod builder;
+mod client;
 mod conversation;
 mod driver;
-mod error;
-mod record;
+mod event;
+mod reply;
 mod run;
+mod start;
+mod step_model;
+pub mod store;
 mod stream;
+mod trace;
 mod turn;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use builder::AgentBuilder;
-pub use conversation::{Conversation, ReplyStatus};
-pub use error::{AgentError, AgentErrorKind};
-pub(crate) use record::{Entry, Recorder, Snapshot, Unrecorded};
-pub(crate) use run::{DeclaredTool, Recovered, Recovery};
-pub use run::{Next, PendingCall, Run, Step, Stop};
-pub use stream::{RunEvent, RunStream};
+pub use client::{ClientEvent, ClientEventKind, ClientStream};
+pub use conversation::Conversation;
+pub use event::RunEvent;
+pub use reply::ReplyStatus;
+pub use run::{AgentError, AgentErrorKind, Next, Run, Step, Stop};
+pub(crate) use run::{CallState, Header, OpenStep};
+use start::Start;
+use store::Recorder;
+pub use stream::RunStream;
 pub use turn::Turn;
 
+use crate::call::fresh_id;
 use crate::executor::Executor;
 use crate::model::{AnyModel, Model, Prompt};
 
@@ -57,29 +66,50 @@ impl Agent {
     /// Background calls that are still running when it ends are [drained](crate::Jobs::drain), unless a toolset
     /// owns them.
     pub fn run(&self, prompt: impl Into<Prompt>) -> Turn<'static> {
-        Turn::alone(self.conversation(), turn::Start::Prompt(prompt.into()))
+        Turn::alone(self.conversation(), Start::Prompt(prompt.into()))
     }
 
     /// Goes on with a run that paused or met an error, in this process or another.
     pub fn resume(&self, run: Run) -> Turn<'static> {
-        Turn::alone(self.restore(run), turn::Start::Resume)
+        Turn::alone(self.restore(run), Start::Resume)
     }
 
     /// Starts a conversation.
     pub fn conversation(&self) -> Conversation {
-        self.restore(Run::blank())
+        self.conversation_with_id(fresh_id("cv_"))
     }
 
-    /// Takes up the conversation that `run` ended, [saved](Conversation::save) or loaded from a log.
+    /// Starts a conversation under an id of your own. If a store has that id already, its first turn is a conflict.
+    pub fn conversation_with_id(&self, id: impl Into<String>) -> Conversation {
+        self.restore(Run::blank(id.into()))
+    }
+
+    /// Takes up the conversation with this id from the agent's [store](AgentBuilder::store), if that has it.
     ///
-    /// The agent may have another model or provider than the one that began it.
+    /// A run that paused loads with its pending calls. See [`Recorder::load`] for one whose process ended.
+    pub async fn load(&self, conversation: &str) -> Result<Option<Conversation>, AgentError> {
+        let Some(recorder) = self.new_recorder() else {
+            return Err(AgentError::new(AgentErrorKind::Settings, "the agent has no store to load from"));
+        };
+        let loaded = recorder.load(conversation).await?;
+        Ok(loaded.map(|run| Conversation::new(self.clone(), run, Some(recorder))))
+    }
+
+    /// Takes up the conversation that `run` ended, [saved](Conversation::save) or loaded from a store.
+    ///
+    /// The agent may have another model or provider than the one that began it. The conversation keeps its
+    /// instructions and its tools' declarations until a turn [refreshes](Turn::refresh) them.
     pub fn restore(&self, run: Run) -> Conversation {
-        Conversation::new(self.clone(), run)
+        Conversation::new(self.clone(), run, self.new_recorder())
     }
 
     /// The executor of the default tools. Its [events](Executor::events) cover every run of this agent.
     pub fn executor(&self) -> &Executor {
         &self.0.executor
+    }
+
+    fn new_recorder(&self) -> Option<Recorder> {
+        self.0.recorder.as_ref().map(Recorder::fork)
     }
 }
 

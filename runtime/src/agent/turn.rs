@@ -1,67 +1,92 @@
 //! A run that is about to start, and the ways to wait for it.
 
+use std::fmt;
 use std::future::IntoFuture;
 use std::pin::Pin;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use tracing::Instrument;
 
-use super::driver::Driver;
-use super::run::{AnswerFormat, check_budget};
-use super::stream::Outlet;
-use super::{AgentError, AgentErrorKind, Conversation, Entry, ReplyStatus, Run, RunEvent, RunStream, Stop};
-use crate::call::CancelToken;
-use crate::executor::{CallEvent, Executor, Prior, Sink, Terms};
+use super::driver::Listener;
+use super::start::{Options, Start};
+use super::{AgentError, AgentErrorKind, Conversation, Run, RunEvent, RunStream, Stop, trace};
+use crate::call::{CancelToken, Origin, Scope, fresh_id};
 use crate::model::{Model, Prompt, Settings};
-use crate::sync::{BoxFuture, unless};
-
-const OPENING: &str = "[The conversation begins. You speak first.]";
-
-pub(super) enum Start {
-    Prompt(Prompt),
-    Open,
-    Resume,
-    /// A reply to the background results that are waiting.
-    Reply,
-}
-
-enum Home<'c> {
-    Alone(Box<Conversation>),
-    In(&'c mut Conversation),
-}
+use crate::sync::BoxFuture;
 
 /// A run that has not started. Set what is particular to it, and then await it, [stream](Self::stream) it or
 /// [block](Self::blocking) on it.
 #[must_use = "a turn does nothing until it is awaited"]
 pub struct Turn<'c> {
-    home: Home<'c>,
+    conversation: Place<'c>,
     start: Start,
     options: Options,
 }
 
-struct Options {
-    profile: Option<String>,
-    settings: Settings,
-    format: Option<AnswerFormat>,
-    terms: Terms<'static>,
+/// Where a turn's conversation is kept.
+enum Place<'c> {
+    /// It ends with the turn.
+    Owned(Box<Conversation>),
+    Borrowed(&'c mut Conversation),
+}
+
+impl Place<'_> {
+    fn get(&mut self) -> &mut Conversation {
+        match self {
+            Self::Owned(conversation) => conversation,
+            Self::Borrowed(conversation) => conversation,
+        }
+    }
+
+    fn into_run(self) -> Run {
+        match self {
+            Self::Owned(conversation) => conversation.run,
+            Self::Borrowed(conversation) => conversation.run.clone(),
+        }
+    }
+}
+
+impl Conversation {
+    /// A turn for the user's next prompt. It cancels the calls that are still pending from the last turn.
+    pub fn prompt(&mut self, prompt: impl Into<Prompt>) -> Turn<'_> {
+        Turn::within(self, Start::Prompt(prompt.into()))
+    }
+
+    /// A turn in which the model speaks first. Tools marked `ignore_on_enter` cannot be called in it.
+    pub fn open(&mut self) -> Turn<'_> {
+        Turn::within(self, Start::Open)
+    }
+
+    /// Goes on with the last turn, after a pause or an error.
+    pub fn resume(&mut self) -> Turn<'_> {
+        Turn::within(self, Start::Resume)
+    }
+
+    /// One reply to all the background results that are waiting. With none, the outcome is the last turn's.
+    pub fn reply(&mut self) -> Turn<'_> {
+        Turn::within(self, Start::Reply)
+    }
+
+    /// Replies to background results as they come, until nothing is running or the conversation pauses.
+    pub async fn wait_idle(&mut self) -> Result<Vec<Run>, AgentError> {
+        let mut replies = Vec::new();
+        while self.wait_for_results().await {
+            replies.push(self.reply().await?);
+        }
+        Ok(replies)
+    }
 }
 
 impl<'c> Turn<'c> {
     pub(super) fn alone(conversation: Conversation, start: Start) -> Self {
-        Self::new(Home::Alone(Box::new(conversation)), start)
+        let options = Options { drains_jobs: true, ..Options::default() };
+        Self { conversation: Place::Owned(Box::new(conversation)), start, options }
     }
 
-    pub(super) fn within(conversation: &'c mut Conversation, start: Start) -> Self {
-        Self::new(Home::In(conversation), start)
-    }
-
-    fn new(home: Home<'c>, start: Start) -> Self {
-        Self {
-            home,
-            start,
-            options: Options { profile: None, settings: Settings::new(), format: None, terms: Terms::PLAIN },
-        }
+    fn within(conversation: &'c mut Conversation, start: Start) -> Self {
+        Self { conversation: Place::Borrowed(conversation), start, options: Options::default() }
     }
 
     /// Uses a profile's tools instead of the default ones. A conversation keeps the profile of its first turn.
@@ -76,15 +101,30 @@ impl<'c> Turn<'c> {
         self
     }
 
+    /// Runs this turn in `scope`, on top of any state and token given before. The ids are the run's own.
+    pub fn scope(mut self, scope: Scope) -> Self {
+        self.options.scope = scope.within(&self.options.scope);
+        self
+    }
+
     /// Gives this run's tools a value to take as [`State<T>`](crate::State).
     pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
-        self.options.terms.state.insert(value);
+        self.options.scope = self.options.scope.with_state(value);
         self
     }
 
     /// Stops the run, with a valid history, when `token` is cancelled.
     pub fn cancel_on(mut self, token: CancelToken) -> Self {
-        self.options.terms.cancel = Some(token);
+        self.options.scope = self.options.scope.cancel_on(token);
+        self
+    }
+
+    /// Gives the conversation the agent's instructions and tools as they are now, instead of those that it began with.
+    ///
+    /// Use it after a deploy. Where that changes anything, the provider's cache starts again, and Claude's earlier
+    /// reasoning is dropped. Where it does not, it costs nothing, so a service can ask for it on every turn.
+    pub fn refresh(mut self) -> Self {
+        self.options.refreshes = true;
         self
     }
 
@@ -92,7 +132,7 @@ impl<'c> Turn<'c> {
     ///
     /// It is mended and checked as arguments are, and goes back to the model when it is wrong.
     pub fn expect_answer<T: DeserializeOwned + JsonSchema + Send + 'static>(mut self) -> Self {
-        self.options.format = Some(AnswerFormat::of::<T>());
+        self.options.expect_answer = Some(Run::expect_answer::<T>);
         self
     }
 
@@ -105,31 +145,70 @@ impl<'c> Turn<'c> {
     ///
     /// Background calls do not outlive that runtime. A sync tool that is stuck past its time-out is left behind.
     pub fn blocking(self) -> Result<Run, AgentError> {
-        crate::sync::block_on(self.go(None)).map_err(|error| AgentError::new(AgentErrorKind::Io, error))?
+        crate::sync::block_on(self.into_future()).map_err(|error| AgentError::new(AgentErrorKind::Io, error))?
     }
 
     /// Without `wants_deltas` the model is not asked to stream, and each reply comes as one piece.
-    pub(crate) fn events(self, wants_deltas: bool) -> RunStream<'c> {
-        RunStream::new(wants_deltas, |outlet| self.go(Some(outlet)))
+    pub(crate) fn events(mut self, wants_deltas: bool) -> RunStream<'c> {
+        let origin = self.choose_ids();
+        RunStream::new(origin, |outlet| {
+            self.options.listener = Some(Listener { send: Arc::new(move |event| outlet.send(event)), wants_deltas });
+            self.take()
+        })
     }
 
-    fn go(self, outlet: Option<Outlet>) -> BoxFuture<'c, Result<Run, AgentError>> {
-        let Self { mut home, start, options } = self;
+    /// Fixes the run's id before it starts, so that its stream and its span can name it.
+    fn choose_ids(&mut self) -> Origin {
+        let run = &self.conversation.get().run;
+        self.options.run_id = match self.start {
+            Start::Resume => run.id().to_owned(),
+            _ => fresh_id("run_"),
+        };
+        Origin {
+            conversation: Some(run.conversation_id().to_owned()),
+            run: Some(self.options.run_id.clone()),
+            parent: None,
+        }
+    }
+
+    fn take(self) -> BoxFuture<'c, Result<Run, AgentError>> {
+        let Self { conversation: mut place, start, options } = self;
         Box::pin(async move {
-            let (conversation, is_alone) = match &mut home {
-                Home::Alone(conversation) => (&mut **conversation, true),
-                Home::In(conversation) => (&mut **conversation, false),
-            };
-            let outcome = conversation.take_turn(start, options, outlet, is_alone).await;
-            let run = match home {
-                Home::Alone(conversation) => conversation.run,
-                Home::In(conversation) => conversation.run.clone(),
-            };
+            let conversation = place.get();
+            let span =
+                trace::run_span(conversation.agent.0.model.name(), conversation.run.conversation_id(), &options.run_id);
+            let steps_before = if conversation.run.id() == options.run_id { conversation.run.steps().len() } else { 0 };
+
+            let outcome = conversation.take_turn(start, &options).instrument(span.clone()).await;
+
+            let has_run = conversation.run.id() == options.run_id;
+            let new_steps = if has_run { &conversation.run.steps()[steps_before..] } else { &[] };
+            trace::record_run(&span, new_steps, outcome.as_ref().err());
+            if let Some(listener) = &options.listener {
+                (listener.send)(conversation.last_event(outcome.as_ref().err(), &options));
+            }
             match outcome {
-                Ok(()) => Ok(run),
-                Err(error) => Err(error.with_run(run)),
+                Ok(()) => Ok(place.into_run()),
+                Err(error) => Err(error.with_run(place.into_run())),
             }
         })
+    }
+}
+
+impl Conversation {
+    fn last_event(&self, error: Option<&AgentError>, options: &Options) -> RunEvent {
+        let origin = self.run.scope().origin();
+        if let Some(error) = error {
+            return RunEvent::Failed { kind: error.kind(), message: self.masked_message(error, options), origin };
+        }
+        // A run has no stop only where it had failed before, and this turn found nothing to reply to.
+        match self.run.stop().unwrap_or(&Stop::Cancelled) {
+            Stop::Paused => RunEvent::Paused { pending: self.run.pending(), origin },
+            stop => {
+                let answer = self.run.answer().map(str::to_owned);
+                RunEvent::Finished { stop: stop.clone(), answer, usage: self.run.usage(), origin }
+            }
+        }
     }
 }
 
@@ -137,116 +216,14 @@ impl<'c> IntoFuture for Turn<'c> {
     type Output = Result<Run, AgentError>;
     type IntoFuture = Pin<Box<dyn Future<Output = Self::Output> + Send + 'c>>;
 
-    fn into_future(self) -> Self::IntoFuture {
-        self.go(None)
+    fn into_future(mut self) -> Self::IntoFuture {
+        self.choose_ids();
+        self.take()
     }
 }
 
-impl Conversation {
-    async fn take_turn(
-        &mut self,
-        start: Start,
-        options: Options,
-        outlet: Option<Outlet>,
-        is_alone: bool,
-    ) -> Result<(), AgentError> {
-        let executor = self.executor_for(options.profile)?;
-        self.run.hold_mail(executor.jobs().take_updates());
-        let mut report = self.report_on(&start);
-        let (state, waits_for_approval) = (options.terms.state.or(&self.state), self.agent.0.pauses);
-        let sink = self.sink(outlet.clone());
-        let terms =
-            Terms { state, sink, can_wait: true, waits_for_approval, detached: outlet.is_some(), ..options.terms };
-        // Results from outside pass the hooks first, since a new prompt or a cancellation would close their step.
-        for given in self.run.planned().iter().flatten().filter(|planned| matches!(planned.prior, Prior::Given(_))) {
-            self.run.settle(executor.settle(&given.call, &given.prior, &terms).await.into_result(&given.call))?;
-        }
-        // If it is cancelled while its tools are prepared, the driver stops the run.
-        if !unless(self.start(start, options.settings, &executor), terms.cancelled()).await.unwrap_or(Ok(true))? {
-            return Ok(());
-        }
-        if let Some(format) = options.format {
-            self.run.set_format(format, self.agent.0.model.capabilities().structured_output)?;
-        }
-
-        if std::mem::take(&mut self.is_fresh) {
-            self.run.mark_unrecorded();
-        }
-
-        let started = tokio::time::Instant::now();
-        Driver {
-            agent: &self.agent,
-            executor,
-            run: &mut self.run,
-            terms,
-            outlet,
-            started,
-            is_driving: true,
-            has_lost_log: false,
-        }
-        .drive(is_alone)
-        .await?;
-        if self.run.stop() != Some(&Stop::Cancelled) {
-            report.ends_as(ReplyStatus::Completed);
-        }
-        Ok(())
-    }
-
-    /// Passes calls' events to the stream, and a background call's end to the log, since it may come between turns.
-    fn sink(&self, outlet: Option<Outlet>) -> Option<Sink> {
-        let (recorder, conversation) = (self.agent.0.recorder.clone(), self.run.conversation_id().to_owned());
-        (outlet.is_some() || recorder.is_some()).then(|| {
-            Arc::new(move |event| {
-                if let (Some(recorder), CallEvent::Ended { id, result, .. }) = (&recorder, &event)
-                    && result.call().id() != id
-                {
-                    drop(recorder.record(&conversation, Entry::Mail(result.clone())));
-                }
-                outlet.iter().for_each(|outlet| outlet.send(RunEvent::Call(event.clone())));
-            }) as _
-        })
-    }
-
-    fn executor_for(&mut self, profile: Option<String>) -> Result<Executor, AgentError> {
-        if !self.run.history().is_empty() && profile.is_some() && profile != self.run.profile {
-            let message = "a conversation keeps the profile that it began with; start another one, or narrow it with `callable_if`";
-            return Err(AgentError::new(AgentErrorKind::Settings, message));
-        }
-        let profile = profile.or_else(|| self.run.profile.clone());
-        let executor = self.executor.with_tools_of(self.agent.profile(profile.as_deref())?);
-        self.run.profile = profile;
-        Ok(executor)
-    }
-
-    /// Brings the run to its first step. False when there is nothing to do.
-    async fn start(&mut self, start: Start, settings: Settings, executor: &Executor) -> Result<bool, AgentError> {
-        let prompt = match &start {
-            Start::Resume => {
-                let settings = settings.or(&self.run.settings).or(&self.agent.0.settings);
-                check_budget(&settings)?;
-                self.run.settings = settings;
-                let is_open = self.run.stop().is_none_or(|stop| *stop == Stop::Paused);
-                if is_open {
-                    executor.prepare().await.map_err(|error| AgentError::new(AgentErrorKind::Prepare, error))?;
-                    self.run.reattach(executor.registry())?;
-                }
-                return Ok(is_open);
-            }
-            Start::Reply if !self.owes_reply() => return Ok(false),
-            Start::Reply => {
-                let ids: Vec<_> = self.run.mail().iter().map(|result| result.call().id()).collect();
-                let tool = self.run.mail().first().and_then(|result| executor.registry().get(result.call().name()));
-                executor.templates().deferred_reply_text(tool.as_ref(), &ids.join(", ")).into()
-            }
-            Start::Open => OPENING.into(),
-            Start::Prompt(prompt) => prompt.clone(),
-        };
-        // Changed instructions would void the provider's signatures, so those of the first turn stay unless replaced.
-        let kept = Settings { instructions: self.run.settings.instructions.clone(), ..Settings::new() };
-        self.run.begin(prompt, settings.or(&kept).or(&self.agent.0.settings))?;
-        if matches!(start, Start::Open) {
-            self.run.mark_opening();
-        }
-        Ok(true)
+impl fmt::Debug for Turn<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Turn").field("start", &self.start).finish_non_exhaustive()
     }
 }

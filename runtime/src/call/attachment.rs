@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 pub struct Attachment {
     media_type: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    name: Option<String>,
+    pub(super) name: Option<String>,
     source: Source,
 }
 
@@ -71,7 +71,7 @@ impl Attachment {
     /// The content of a text file.
     pub(crate) fn as_text(&self) -> Option<&str> {
         let is_text = self.is("text") || ["json", "/xml", "+xml"].iter().any(|end| self.media_type.ends_with(end));
-        std::str::from_utf8(self.bytes().filter(|_| is_text)?).ok()
+        if is_text { std::str::from_utf8(self.bytes()?).ok() } else { None }
     }
 }
 

@@ -3,11 +3,19 @@
 use std::fmt;
 use std::sync::Arc;
 
+use futures_util::future::select_all;
+
 use crate::sync::Watched;
 
 /// Stops the runs and batches that it was given to. Clones share one state, which never resets.
 #[derive(Clone, Default)]
-pub struct CancelToken(Arc<Watched<bool>>);
+pub struct CancelToken {
+    own: Switch,
+    /// The switches of the tokens that it descends from.
+    ancestors: Vec<Switch>,
+}
+
+type Switch = Arc<Watched<bool>>;
 
 impl CancelToken {
     /// A token that is not cancelled.
@@ -15,20 +23,44 @@ impl CancelToken {
         Self::default()
     }
 
-    /// Cancels, from any thread.
+    /// A token that is cancelled when this one is. Cancelling the child leaves this one alone.
+    #[must_use]
+    pub fn child(&self) -> Self {
+        Self { own: Switch::default(), ancestors: self.switches().cloned().collect() }
+    }
+
+    /// Cancels it and its children, from any thread.
     pub fn cancel(&self) {
-        self.0.update(|cancelled| *cancelled = true);
+        self.own.update(|is_cancelled| *is_cancelled = true);
     }
 
-    /// Whether [`cancel`](Self::cancel) was called.
+    /// Whether it, or a token that it descends from, was [cancelled](Self::cancel).
     pub fn is_cancelled(&self) -> bool {
-        self.0.read(|cancelled| *cancelled)
+        self.switches().any(|switch| switch.read(|is_cancelled| *is_cancelled))
     }
 
-    /// Waits for [`cancel`](Self::cancel).
+    /// Waits until it [is cancelled](Self::is_cancelled).
     pub async fn cancelled(&self) {
-        self.0.until(|cancelled| cancelled.then_some(())).await;
+        if self.ancestors.is_empty() {
+            return thrown(&self.own).await;
+        }
+        select_all(self.switches().map(|switch| Box::pin(thrown(switch)))).await;
     }
+
+    /// A child of both tokens.
+    pub(super) fn or(&self, other: &Self) -> Self {
+        let mut child = self.child();
+        child.ancestors.extend(other.switches().cloned());
+        child
+    }
+
+    fn switches(&self) -> impl Iterator<Item = &Switch> {
+        std::iter::once(&self.own).chain(&self.ancestors)
+    }
+}
+
+async fn thrown(switch: &Switch) {
+    switch.until(|is_cancelled| is_cancelled.then_some(())).await;
 }
 
 impl fmt::Debug for CancelToken {

@@ -56,12 +56,12 @@ pub enum ErrorKind {
 /// ```
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct ToolError(Box<Parts>);
+pub struct ToolError(pub(super) Box<Parts>);
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Parts {
+pub(super) struct Parts {
     kind: ErrorKind,
-    message: String,
+    pub(super) message: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     retryable: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -108,6 +108,18 @@ impl ToolError {
     pub fn retryable(mut self, retryable: bool) -> Self {
         self.0.retryable = retryable;
         self
+    }
+
+    /// Marks a failure after which the effect may or may not have happened, such as a payment that timed out.
+    ///
+    /// The model is told so, and the call is not retried.
+    #[must_use]
+    pub fn outcome_unknown(mut self) -> Self {
+        if !self.0.outcome_unknown {
+            self.0.message += "; the call had started, and its outcome is unknown";
+            self.0.outcome_unknown = true;
+        }
+        self.retryable(false)
     }
 
     /// Keeps the underlying error for the application.
@@ -161,10 +173,8 @@ impl ToolError {
         self
     }
 
-    pub(crate) fn outcome_unknown(mut self) -> Self {
-        self.0.message += "; the call had started, and its outcome is unknown";
-        self.0.outcome_unknown = true;
-        self.retryable(false)
+    pub(crate) fn denied(reason: &str) -> Self {
+        Self::new(ErrorKind::Denied, format_args!("the call was denied: {reason}"))
     }
 
     /// What the model reads.
@@ -179,6 +189,19 @@ impl<E: Into<BoxError>> From<E> for ToolError {
         Self::failed(&error).with_source(error)
     }
 }
+
+/// The [source](Self::source) is not compared, as it is not saved.
+impl PartialEq for ToolError {
+    fn eq(&self, other: &Self) -> bool {
+        self.kind() == other.kind()
+            && self.message() == other.message()
+            && self.is_retryable() == other.is_retryable()
+            && self.retry_after() == other.retry_after()
+            && self.is_outcome_unknown() == other.is_outcome_unknown()
+    }
+}
+
+impl Eq for ToolError {}
 
 impl fmt::Display for ToolError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

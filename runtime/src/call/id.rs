@@ -5,15 +5,27 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 /// `prefix` and a lower-case ULID.
 pub(crate) fn fresh_id(prefix: &str) -> String {
-    const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
     let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
     // Each `RandomState` has fresh keys that come from the operating system.
     let keys = RandomState::new();
     let random = u128::from(keys.hash_one(0_u8) as u16) << 64 | u128::from(keys.hash_one(1_u8));
-    let ulid = now.as_millis() << 80 | random;
+    spell(prefix, now.as_millis() << 80 | random)
+}
+
+/// An id of the same shape as a fresh one, which depends on `seed` alone.
+pub(crate) fn derived_id(prefix: &str, seed: &str) -> String {
+    let high = digest(seed);
+    let low = digest(&format!("{high}{seed}"));
+    spell(prefix, u128::from(high) << 64 | u128::from(low))
+}
+
+fn spell(prefix: &str, number: u128) -> String {
+    const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
     let mut id = String::with_capacity(prefix.len() + 26);
     id.push_str(prefix);
-    id.extend((0..26).rev().map(|place| char::from(ALPHABET[(ulid >> (5 * place)) as usize & 31])));
+    for place in (0..26).rev() {
+        id.push(char::from(ALPHABET[(number >> (5 * place)) as usize & 31]));
+    }
     id
 }
 

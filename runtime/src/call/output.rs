@@ -19,7 +19,7 @@ pub struct ToolOutput {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) json: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    attachments: Vec<Attachment>,
+    pub(super) attachments: Vec<Attachment>,
 }
 
 impl ToolOutput {

@@ -8,30 +8,33 @@ use super::{Attachment, ToolCall, ToolError, ToolOutput};
 use crate::json::head;
 
 /// The answer to one call: what the model reads, and what the application may want to know besides.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolResult {
     pub(crate) call: ToolCall,
-    output: ToolOutput,
+    pub(super) output: ToolOutput,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    error: Option<ToolError>,
+    pub(super) error: Option<ToolError>,
     #[serde(default, skip_serializing_if = "Duration::is_zero")]
     pub(crate) latency: Duration,
     #[serde(default)]
     pub(crate) attempts: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    extras: Option<Box<Extras>>,
+    pub(super) extras: Option<Box<Extras>>,
 }
 
 /// What few results have.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-struct Extras {
+pub(super) struct Extras {
     #[serde(skip_serializing_if = "Option::is_none")]
-    full_text: Option<String>,
+    pub(super) full_text: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    updates: Vec<String>,
+    pub(super) updates: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     interim: bool,
+    /// For a later result of a background call, that call's id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    follows: Option<String>,
 }
 
 impl ToolResult {
@@ -116,6 +119,19 @@ impl ToolResult {
         Self { latency: self.latency, attempts: self.attempts, extras: self.extras, ..Self::of(self.call, outcome) }
     }
 
+    pub(crate) fn outcome(&self) -> Result<ToolOutput, ToolError> {
+        match &self.error {
+            Some(error) => Err(error.clone()),
+            None => Ok(self.output.clone()),
+        }
+    }
+
+    /// Restores the detail of its error, which saving leaves out.
+    pub(crate) fn with_error_detail(mut self, detail: String) -> Self {
+        self.error = self.error.map(|error| error.with_source(detail));
+        self
+    }
+
     pub(crate) fn with_updates(mut self, updates: Vec<String>) -> Self {
         if !updates.is_empty() {
             self.extras.get_or_insert_default().updates = updates;
@@ -137,6 +153,34 @@ impl ToolResult {
 
     pub(crate) fn interim(mut self) -> Self {
         self.extras.get_or_insert_default().interim = true;
+        self
+    }
+
+    /// Makes it a later result of `call`, under an id of its own.
+    pub(crate) fn following(mut self, call: &ToolCall, id: String) -> Self {
+        self.call = ToolCall::identified(id, call.name().to_owned(), call.arguments().to_owned());
+        self.extras.get_or_insert_default().follows = Some(call.id().to_owned());
+        self
+    }
+
+    /// Makes it the last result of a background call.
+    pub(crate) fn final_of(self, call: &ToolCall) -> Self {
+        self.following(call, format!("{}_final", call.id()))
+    }
+
+    /// The id of the background call that this is a later result of.
+    pub(crate) fn follows(&self) -> Option<&str> {
+        self.extras.as_ref()?.follows.as_deref()
+    }
+
+    /// Makes it answer what `other` answers, whatever it was made for.
+    pub(crate) fn in_place_of(mut self, other: &Self) -> Self {
+        self.call = other.call.clone();
+        if self.is_interim() != other.is_interim() || self.follows() != other.follows() {
+            let extras = self.extras.get_or_insert_default();
+            extras.interim = other.is_interim();
+            extras.follows = other.follows().map(str::to_owned);
+        }
         self
     }
 

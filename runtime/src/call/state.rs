@@ -32,6 +32,14 @@ impl StateMap {
         self.0.iter().filter_map(|value| value.downcast_ref())
     }
 
+    /// Whether both hold the very same values, leaving aside those of type `Ignored`.
+    pub(crate) fn is_same_but_for<Ignored: 'static>(&self, other: &Self) -> bool {
+        let addresses = |map: &Self| -> Vec<usize> {
+            map.0.iter().filter(|value| !value.is::<Ignored>()).map(|value| Arc::as_ptr(value).addr()).collect()
+        };
+        addresses(self) == addresses(other)
+    }
+
     /// These values, with `outer` filling in the types that they lack.
     pub(crate) fn or(&self, outer: &Self) -> Self {
         Self([&self.0[..], &outer.0[..]].concat())

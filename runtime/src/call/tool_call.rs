@@ -1,11 +1,12 @@
 //! A model's request to run a tool.
 
 use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::fresh_id;
+use super::{ToolError, ToolOutput, fresh_id};
 use crate::arguments::{Repair, as_object_text};
 
 /// One call of a tool: its id, the tool's name, and the arguments as text. Clones are cheap.
@@ -15,7 +16,7 @@ use crate::arguments::{Repair, as_object_text};
 #[serde(transparent)]
 pub struct ToolCall(Arc<Parts>);
 
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Parts {
     id: String,
     name: String,
@@ -26,7 +27,32 @@ struct Parts {
     original: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     repairs: Vec<Repair>,
+    /// Never read from JSON, so that no outside text can claim an approval.
+    #[serde(skip)]
+    ruling: Option<Box<Ruling>>,
 }
+
+/// What was decided about a call during a pause. It travels with the call from a run to an executor.
+#[derive(Clone)]
+pub(crate) enum Ruling {
+    /// Nothing yet: this call still waits.
+    Undecided(ToolCall),
+    /// The call that carries this has the arguments that were approved.
+    Approved(Approved),
+    /// This call is not to run, and has its outcome already.
+    Answered(ToolCall, Result<ToolOutput, ToolError>),
+}
+
+#[derive(Clone)]
+pub(crate) struct Approved {
+    /// The call as the history keeps it.
+    pub(crate) original: ToolCall,
+    /// Whether the person changed the arguments, so that no hook has rewritten them yet.
+    pub(crate) was_edited: bool,
+}
+
+/// The name of a call that only carries a ruling. No tool can have it, so no dispatcher can run it by mistake.
+const NOT_TO_RUN: &str = "(not to be run)";
 
 impl ToolCall {
     /// A call with the model's argument text, which need not be valid JSON. Its id is `tc_` and a ULID.
@@ -46,7 +72,10 @@ impl ToolCall {
     pub fn with_id(mut self, id: impl Into<String>) -> Self {
         let id = id.into();
         if !id.is_empty() {
-            Arc::make_mut(&mut self.0).id = id;
+            let parts = Arc::make_mut(&mut self.0);
+            parts.id = id;
+            // A decision was about the call with the old id.
+            parts.ruling = None;
         }
         self
     }
@@ -84,9 +113,60 @@ impl ToolCall {
         &self.0.repairs
     }
 
+    /// Whether this call, from [`Run::next`](crate::Run::next), was answered or denied already.
+    ///
+    /// It then names no tool. An executor gives that answer as its result, once its `after_call` hooks have seen it.
+    pub fn is_answered(&self) -> bool {
+        matches!(self.ruling(), Some(Ruling::Answered(..)))
+    }
+
+    /// `self` has the arguments that were approved.
+    pub(crate) fn approved(&self, approved: Approved) -> Self {
+        self.clone().with_ruling(Ruling::Approved(approved))
+    }
+
+    pub(crate) fn answered(&self, outcome: Result<ToolOutput, ToolError>) -> Self {
+        self.carrier().with_ruling(Ruling::Answered(self.clone(), outcome))
+    }
+
+    pub(crate) fn undecided(&self) -> Self {
+        self.carrier().with_ruling(Ruling::Undecided(self.clone()))
+    }
+
+    fn carrier(&self) -> Self {
+        Self::identified(self.id().to_owned(), NOT_TO_RUN.to_owned(), "{}".to_owned())
+    }
+
+    fn with_ruling(mut self, ruling: Ruling) -> Self {
+        Arc::make_mut(&mut self.0).ruling = Some(Box::new(ruling));
+        self
+    }
+
+    #[inline]
+    pub(crate) fn ruling(&self) -> Option<&Ruling> {
+        self.0.ruling.as_deref()
+    }
+
+    /// The call as the model made it, without any ruling.
+    pub(crate) fn original(&self) -> &Self {
+        match self.ruling() {
+            Some(Ruling::Undecided(original) | Ruling::Answered(original, _)) => original,
+            Some(Ruling::Approved(approved)) => &approved.original,
+            None => self,
+        }
+    }
+
+    pub(crate) fn without_ruling(&self) -> Self {
+        let mut call = self.clone();
+        if call.ruling().is_some() {
+            Arc::make_mut(&mut call.0).ruling = None;
+        }
+        call
+    }
+
     pub(crate) fn identified(id: String, name: String, arguments: String) -> Self {
         let id = if id.is_empty() { fresh_id("tc_") } else { id };
-        Self(Arc::new(Parts { id, name, arguments, parsed: false, original: None, repairs: Vec::new() }))
+        Self(Arc::new(Parts { id, name, arguments, parsed: false, original: None, repairs: Vec::new(), ruling: None }))
     }
 
     /// Marks the text as written by something that had parsed the model's own.
@@ -115,9 +195,29 @@ impl ToolCall {
 
     /// The call with arguments that any provider accepts in a history.
     pub(crate) fn presentable(&self) -> Self {
-        as_object_text(self.arguments()).map_or_else(|| self.clone(), |(text, repairs)| self.mended(text, &repairs))
+        match as_object_text(self.arguments()) {
+            Some((text, repairs)) => self.mended(text, &repairs),
+            None => self.without_ruling(),
+        }
     }
 }
+
+impl PartialEq for Parts {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+            && self.name == other.name
+            && self.arguments == other.arguments
+            && self.parsed == other.parsed
+            && self.original == other.original
+            && self.repairs == other.repairs
+    }
+}
+
+impl Eq for Parts {}
+
+// The error in a ruling is only ever read, so a panic cannot leave a call half changed.
+impl UnwindSafe for ToolCall {}
+impl RefUnwindSafe for ToolCall {}
 
 impl fmt::Debug for ToolCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -7,8 +7,8 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::console::{self, DIM};
 use super::display::{AskAbout, Display, Question, Verbosity, ask_through_display};
 use super::{Cli, CommandResult, EarlyExit, args, builtin};
-use crate::call::{CancelToken, ToolCall, ToolResult};
-use crate::executor::{CallEvent, Events, Executor, Prior, Terms};
+use crate::call::{CancelToken, Scope, ToolCall, ToolResult};
+use crate::executor::{CallEvent, Caller, CallerKind, Events, Executor};
 use crate::sync::{Raced, race_interruption_first};
 
 pub(super) async fn run(cli: &Cli, mut args: args::CallArgs) -> CommandResult {
@@ -48,16 +48,17 @@ pub(super) async fn run(cli: &Cli, mut args: args::CallArgs) -> CommandResult {
 
 /// Runs the call. Ctrl-C cancels it, and it then still gives a result.
 async fn execute(executor: &Executor, call: &ToolCall, cancel: &CancelToken) -> ToolResult {
-    let terms = Terms { cancel: Some(cancel.clone()), can_release: false, ..Terms::PLAIN };
-    let mut running = pin!(executor.settle(call, &Prior::None, &terms));
-    let settled = match race_interruption_first(&mut running, console::interrupt()).await {
-        Raced::Finished(settled) => settled,
+    let mut caller = Caller::new(CallerKind::Foreground);
+    caller.scope = Scope::new().cancel_on(cancel.clone());
+    let mut running = pin!(executor.settle(call, &caller));
+    let outcome = match race_interruption_first(&mut running, console::interrupt()).await {
+        Raced::Finished(outcome) => outcome,
         Raced::Interrupted(()) => {
             cancel.cancel();
             running.await
         }
     };
-    settled.into_result(call)
+    outcome.into_result(call)
 }
 
 async fn show_until_ended(
@@ -69,7 +70,7 @@ async fn show_until_ended(
         tokio::select! {
             biased;
             event = events.next() => match event {
-                Some(CallEvent::Started { call }) => display.start_bar(&call),
+                Some(CallEvent::Started { call, .. }) => display.start_bar(&call),
                 Some(CallEvent::Ended { .. }) | None => return Ok(()),
                 Some(event) => display.show_call(&event)?,
             },

@@ -29,7 +29,7 @@ pub(super) async fn run(cli: &Cli, mut args: args::ChatArgs) -> CommandResult {
 
     let ask_about = if args.approve { AskAbout::EveryCall } else { AskAbout::CallsThatNeedApproval };
     let (executor, questions) = ask_through_display(&cli.executor(&args.select).await?, ask_about);
-    let mut builder = agent.to_builder().only_tools(executor.build(), args.select.profile.as_deref()).recorder(None);
+    let mut builder = agent.to_builder().only_tools(executor.build(), args.select.profile.as_deref()).without_store();
     if let Some(model) = model {
         builder = builder.model(model);
     }

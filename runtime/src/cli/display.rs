@@ -45,7 +45,11 @@ pub(super) fn ask_through_display(
         _ = sender.send(Question { call, answer });
         async { decision.await.unwrap_or_else(|_| Decision::deny("the user was not asked")) }
     };
-    (executor.to_builder().then_ask(about == AskAbout::EveryCall, ask), questions)
+    let builder = match about {
+        AskAbout::CallsThatNeedApproval => executor.to_builder(),
+        AskAbout::EveryCall => executor.to_builder().put_off_every_call(),
+    };
+    (builder.then_ask(ask), questions)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -92,7 +96,9 @@ impl Display {
                 self.bars.suspend(|| console::note(&[(DIM, &text)]));
                 Ok(())
             }
-            RunEvent::Delta(_) => Ok(()),
+            RunEvent::Delta(_) | RunEvent::Paused { .. } | RunEvent::Finished { .. } | RunEvent::Failed { .. } => {
+                Ok(())
+            }
             RunEvent::Call(event) => self.show_call(&event),
             RunEvent::StepEnded(step) => {
                 self.end_line()?;
@@ -108,7 +114,7 @@ impl Display {
     }
 
     pub(super) fn show_call(&mut self, event: &CallEvent) -> CommandResult {
-        if let CallEvent::Progressed { id, progress } = event {
+        if let CallEvent::Progressed { id, progress, .. } = event {
             if let Some(bar) = self.running.get(id) {
                 advance(bar, progress);
             }
@@ -116,7 +122,7 @@ impl Display {
         }
         self.end_line()?;
         match event {
-            CallEvent::Started { call } => {
+            CallEvent::Started { call, .. } => {
                 self.line(&[
                     (DIM, "→ "),
                     (BOLD, &escaped_line(call.name())),

@@ -30,7 +30,7 @@ fn agent_log(cli: &Cli, args: &args::LogFile) -> Option<RunLog> {
     if chosen_path(args).is_some() {
         return None;
     }
-    cli.agent().ok()?.recorder().cloned()
+    cli.agent().ok()?.store().cloned()
 }
 
 fn open_existing(cli: &Cli, args: &args::LogFile) -> Result<RunLog, EarlyExit> {

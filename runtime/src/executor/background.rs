@@ -1,182 +1,278 @@
 //! Supervised calls: holding the turn, releasing it at the first update, and reporting from the background.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
+use futures_util::future::join;
 use tracing::Instrument;
 
 use super::control::Home;
-use super::duplicates::{self, Ticket};
-use super::events::{Emitter, Ending};
-use super::jobs::{Job, Keeper, MAX_WAITING_UPDATES, follow_up};
+use super::duplicates::{self, Registration};
+use super::emit::{Emitter, Ending};
+use super::gates::Admitted;
+use super::jobs::{Job, ToolsetJobs};
 use super::supervise::Supervision;
 use super::templates::{Occasion, TemplateValues};
-use super::{CallEvent, Executor, Jobs, Terms, limits};
-use crate::call::{Progress, ToolCall, ToolError, ToolResult};
-use crate::sync::{BoxFuture, Watched, unless};
-use crate::tool::{Checked, Link, Tool};
+use super::updates::{Delivery, Outbox, Reporter, Update};
+use super::{Caller, Executor, Jobs, limits};
+use crate::call::{Scope, ToolCall, ToolError, ToolResult};
+use crate::sync::{BoxFuture, Raced, Watched, alongside, race};
+use crate::tool::{Locking, MAX_LISTED_UPDATES};
 
-/// Updates on their way from the tool to its supervisor.
-type Outbox = Watched<VecDeque<String>>;
+/// The result that answers a call.
+pub(super) struct FirstResult {
+    pub(super) result: ToolResult,
+    /// Set when that result is an update, and the tool runs on.
+    pub(super) background: Option<Box<Released>>,
+}
 
-struct Reporter {
-    id: String,
+impl FirstResult {
+    pub(super) fn last(result: ToolResult) -> Self {
+        Self { result, background: None }
+    }
+}
+
+/// A call that its first update has answered.
+pub(super) struct Released {
+    call: RunningCall,
+    update: Update,
+}
+
+/// A call whose last result has not been given. Dropping it tells the tool to stop.
+struct RunningCall {
+    registration: Arc<Registration>,
+    for_history: ToolCall,
+    scope: Scope,
+    outbox: Arc<Watched<Outbox>>,
     emitter: Emitter,
-    /// None when the call cannot release the turn.
-    outbox: Option<Arc<Outbox>>,
+    stage: Stage,
 }
 
-impl Link for Reporter {
-    fn progress(&self, progress: Progress) {
-        self.emitter.emit(CallEvent::Progressed { id: self.id.clone(), progress });
+enum Stage {
+    Running(BoxFuture<'static, ToolResult>),
+    /// The last result waits behind the updates that came before it.
+    Ended(ToolResult),
+}
+
+enum Sent {
+    Update(Update),
+    Last(ToolResult),
+}
+
+impl RunningCall {
+    fn job(&self) -> &Arc<Job> {
+        &self.registration.0
     }
 
-    fn update(&self, message: &str) -> bool {
-        self.emitter.emit(CallEvent::Updated { id: self.id.clone(), message: message.to_owned() });
-        let Some(outbox) = &self.outbox else { return false };
-        outbox.update(|waiting| {
-            if waiting.len() >= MAX_WAITING_UPDATES {
-                // The first may be the one that answers the call.
-                waiting.remove(1);
+    /// Each update in turn, and after them all the last result.
+    async fn next(&mut self) -> Sent {
+        loop {
+            if let Stage::Running(supervision) = &mut self.stage {
+                let has_update = self.outbox.until(|outbox| (!outbox.waiting.is_empty()).then_some(()));
+                if let Raced::Finished(result) = race(supervision, has_update).await {
+                    self.stage = Stage::Ended(result);
+                }
             }
-            waiting.push_back(message.to_owned());
-        });
-        true
+            if let Some(update) = self.outbox.update(|outbox| outbox.waiting.pop_front()) {
+                return Sent::Update(update);
+            }
+            if let Stage::Ended(result) = &self.stage {
+                return Sent::Last(result.clone());
+            }
+        }
     }
 }
 
-/// A call whose last result has not been given. Dropping it stops the tool.
-struct Flight {
-    ticket: Arc<Ticket>,
-    outbox: Arc<Outbox>,
-    shown: ToolCall,
-    supervision: BoxFuture<'static, ToolResult>,
-    /// The last result, when it came while updates were still waiting.
-    last: Option<ToolResult>,
-}
-
-impl Drop for Flight {
+impl Drop for RunningCall {
     fn drop(&mut self) {
-        let job = &self.ticket.0;
+        let job = self.job();
         job.context.stop(ToolError::cancelled("the call is over"));
         job.context.end();
         job.settle();
     }
 }
 
-impl Flight {
-    /// The next update, and after them all the last result as the error.
-    async fn next(&mut self) -> Result<String, ToolResult> {
-        if self.last.is_none() {
-            let has_update = self.outbox.until(|waiting| (!waiting.is_empty()).then_some(()));
-            self.last = unless(&mut self.supervision, has_update).await.ok();
-        }
-        match self.outbox.update(VecDeque::pop_front) {
-            Some(update) => Ok(update),
-            None => Err(self
-                .last
-                .take()
-                .unwrap_or_else(|| ToolResult::of(self.shown.clone(), Err(ToolError::internal("lost"))))),
+/// A call that holds the turn. If its caller is dropped while the tool is uninterruptible, it goes on in the
+/// background, so that its true result still reaches the hooks, the history and the store.
+struct HeldTurn<'e> {
+    executor: &'e Executor,
+    call: Option<RunningCall>,
+    may_go_on: bool,
+}
+
+impl Drop for HeldTurn<'_> {
+    fn drop(&mut self) {
+        if let Some(call) = self.call.take()
+            && self.may_go_on
+            && call.job().context.is_critical()
+            && tokio::runtime::Handle::try_current().is_ok()
+        {
+            call.job().context.stop(ToolError::cancelled("its caller went away"));
+            self.executor.report_in_background(call, None);
         }
     }
 }
 
 impl Executor {
-    /// The result that answers the call, and its ending unless the call runs on.
-    pub(super) async fn run_supervised(
-        &self,
-        tool: Tool,
-        checked: Checked,
-        terms: &Terms<'_>,
-        ending: Ending,
-    ) -> (ToolResult, Option<Ending>) {
-        let shown = checked.for_history.clone();
-        let mut flight = match self.launch(&tool, checked, terms) {
-            Ok(flight) => flight,
-            Err(error) => return (ToolResult::of(shown, Err(error)), Some(ending)),
+    pub(super) async fn run_supervised(&self, admitted: &Admitted, caller: &Caller<'_>) -> FirstResult {
+        let call = match self.launch(admitted, caller) {
+            Ok(call) => call,
+            Err(error) => return FirstResult::last(ToolResult::of(admitted.checked.for_history.clone(), Err(error))),
         };
-        let job = flight.ticket.0.clone();
-        let turn_limit = async {
-            job.context.stop(limits::expiry(self.config.timeout.filter(|_| tool.timeout().is_none())).await);
+        let job = call.job().clone();
+        // A tool's own time-out is its supervisor's to keep, since it also binds the background.
+        let turn_limit = if job.tool.timeout().is_none() { self.config.timeout } else { None };
+        let keep_turn_limit = async {
+            job.context.stop(limits::expiry(turn_limit).await);
             job.overdue.cancel();
         };
-        let cancellation = async { job.context.stop(terms.cancelled().await) };
-        let watchers = async {
-            futures_util::future::join(turn_limit, cancellation).await;
-            std::future::pending::<std::convert::Infallible>().await
-        };
-        let Ok(first) = unless(flight.next(), watchers).await;
-        match first {
-            Err(result) => (result, Some(ending)),
-            Ok(message) => {
-                let result = self.interim(&tool, shown.clone(), &shown, &message);
-                // With jobs of its own, so that the task does not keep this executor's alive.
-                let executor = Self { jobs: Jobs::new(), ..self.clone() };
-                let reports = async move { _ = unless(job.killed.cancelled(), executor.report(flight, ending)).await };
-                tokio::spawn(reports.in_current_span());
-                (result, None)
-            }
+        let pass_on_cancellation = async { job.context.stop(caller.cancelled().await) };
+        let watch = async { _ = join(keep_turn_limit, pass_on_cancellation).await };
+
+        let mut held = HeldTurn { executor: self, call: None, may_go_on: caller.kind.takes_interim_results() };
+        let first = alongside(self.first_answer(held.call.insert(call)), watch).await;
+        match (first, held.call.take()) {
+            (Sent::Last(result), _) => FirstResult::last(result),
+            (Sent::Update(update), call) => FirstResult {
+                result: self.interim_result(&job, &admitted.checked.for_history, &update),
+                background: call.map(|call| Box::new(Released { call, update })),
+            },
         }
     }
 
-    fn launch(&self, tool: &Tool, checked: Checked, terms: &Terms<'_>) -> Result<Flight, ToolError> {
-        let outbox = Arc::<Outbox>::default();
-        let can_release = terms.can_release && tool.attributes().locking != crate::tool::Locking::Exclusive;
+    fn launch(&self, admitted: &Admitted, caller: &Caller<'_>) -> Result<RunningCall, ToolError> {
+        let Admitted { tool, scope, checked } = admitted;
+        // A `&mut self` method that ran on would keep every other call of its toolbox waiting.
+        let can_release = caller.kind.takes_interim_results() && tool.attributes().locking != Locking::Exclusive;
+        let outbox = Arc::<Watched<Outbox>>::default();
+        let emitter = Emitter::new(self, caller);
         let reporter = Reporter {
-            id: checked.for_tool.id().to_owned(),
-            emitter: Emitter::new(self, terms),
-            outbox: can_release.then(|| outbox.clone()),
+            call_id: checked.for_tool.id().to_owned(),
+            delivery: if can_release { Delivery::AsResults } else { Delivery::Listed },
+            outbox: outbox.clone(),
+            emitter: emitter.clone(),
+            secrets: self.secrets(scope),
+            has_after_hooks: self.has_after_hooks(),
         };
+
         let origin = Arc::downgrade(self.jobs.table());
-        let owner = tool
-            .inherited()
-            .all::<Keeper>()
-            .find_map(|keeper| keeper.0.upgrade())
-            .unwrap_or_else(|| self.jobs.table().clone());
-        let mut state = terms.state.clone();
-        state.insert(Home(origin.clone()));
+        let of_toolset = tool.inherited().all().find_map(|ToolsetJobs(table)| table.upgrade());
+        let owner = of_toolset.unwrap_or_else(|| self.jobs.table().clone());
+        let scope_with_home = scope.clone().with_state(Home(origin.clone()));
         let job = Arc::new(Job {
-            key: duplicates::key(tool, &checked.for_tool),
             tool: tool.clone(),
-            context: tool.context(checked.for_tool, &state, Some(Box::new(reporter))),
+            key: duplicates::key(tool, &checked.for_tool),
+            context: tool.context(checked.for_tool.clone(), &scope_with_home, Some(Box::new(reporter))),
             origin,
             owner: Arc::downgrade(&owner),
             settled: false.into(),
             overdue: Default::default(),
-            killed: Default::default(),
         });
-        let (ticket, replaced) = self.enter(&job, &owner, checked.confirms_duplicate, terms.is_shared)?;
-        let (shown, timeout) = (checked.for_history, tool.timeout().or(self.config.timeout));
-        let supervision =
-            Supervision { ticket: ticket.clone(), replaced, shown: shown.clone(), retry: self.config.retry, timeout };
-        Ok(Flight { ticket, outbox, shown, supervision: Box::pin(supervision.run()), last: None })
+        let (registration, replaced) = self.register(&job, &owner, checked, caller.kind)?;
+        let supervision = Supervision {
+            registration: registration.clone(),
+            replaced,
+            for_history: checked.for_history.clone(),
+            retry: self.config.retry,
+            timeout: tool.timeout().or(self.config.timeout),
+        };
+        Ok(RunningCall {
+            registration,
+            for_history: checked.for_history.clone(),
+            scope: scope.clone(),
+            outbox,
+            emitter,
+            stage: Stage::Running(Box::pin(supervision.run())),
+        })
     }
 
-    /// Posts each later update, and then the last result, as a call and result of its own.
-    async fn report(&self, mut flight: Flight, ending: Ending) {
-        let (job, shown) = (flight.ticket.0.clone(), flight.shown.clone());
-        for number in 1_u64.. {
-            match flight.next().await {
-                Ok(message) => {
-                    let call = follow_up(&shown, &format!("update_{number}"));
-                    job.post(self.finish(self.interim(&job.tool, call, &shown, &message)).await);
-                    // A tool that floods updates must not keep this task from yielding.
+    /// The first update that can answer the call, or else the last result, listing the updates that could not.
+    async fn first_answer(&self, call: &mut RunningCall) -> Sent {
+        let mut listed = Vec::new();
+        loop {
+            match call.next().await {
+                Sent::Update(update) if update.id.is_none() => {
+                    listed.truncate(MAX_LISTED_UPDATES - 1);
+                    listed.push(self.finish_listed_update(call, update).await);
                     tokio::task::coop::consume_budget().await;
                 }
-                Err(mut result) => {
-                    result.call = follow_up(&shown, "final");
-                    let result = self.finish(result).await;
-                    job.post(result.clone());
-                    return ending.end(&result);
-                }
+                Sent::Update(update) => return Sent::Update(update),
+                Sent::Last(result) => return Sent::Last(result.with_updates(listed)),
             }
         }
     }
 
-    fn interim(&self, tool: &Tool, call: ToolCall, original: &ToolCall, message: &str) -> ToolResult {
-        let values = TemplateValues { name: tool.name(), id: original.id(), message };
-        let mut result = ToolResult::of(call, Ok(self.templates.render(Occasion::Update, Some(tool), &values).into()));
-        result.attempts = 1;
-        result.interim()
+    /// Finishes the result that answers the call, and leaves the rest of the call to a task.
+    pub(super) async fn release(&self, result: ToolResult, released: Box<Released>, ending: Ending) -> ToolResult {
+        let Released { call, update } = *released;
+        let mut held = HeldTurn { executor: self, call: None, may_go_on: true };
+        let result = self.finish_update(held.call.insert(call), result, update).await;
+        if let Some(call) = held.call.take() {
+            self.report_in_background(call, Some(ending));
+        }
+        result
+    }
+
+    fn report_in_background(&self, call: RunningCall, ending: Option<Ending>) {
+        // With jobs of its own, so that the task does not keep this executor's alive.
+        let executor = Self { jobs: Jobs::new(), ..self.clone() };
+        tokio::spawn(async move { executor.report(call, ending).await }.in_current_span());
+    }
+
+    /// Posts each later update, and then the last result, as a call and result of its own.
+    async fn report(&self, mut call: RunningCall, ending: Option<Ending>) {
+        let job = call.job().clone();
+        let last = loop {
+            match call.next().await {
+                Sent::Update(update) if update.id.as_deref().is_none_or(|id| id == call.for_history.id()) => {
+                    // The caller went away before any update had answered the call, so only listeners hear this one.
+                    self.finish_listed_update(&mut call, update).await;
+                }
+                Sent::Update(update) => {
+                    let result = self.interim_result(&job, &call.for_history, &update);
+                    job.post(self.finish_update(&mut call, result, update).await);
+                }
+                Sent::Last(result) => break result,
+            }
+            // A tool that floods updates must not keep this task from yielding.
+            tokio::task::coop::consume_budget().await;
+        };
+        let result = self.finish(last.final_of(&call.for_history), &call.scope).await;
+        job.post(result.clone());
+        if let Some(ending) = ending {
+            ending.end(&result);
+        }
+        if let Some(record) = &self.on_final_result {
+            record(result).await;
+        }
+    }
+
+    fn interim_result(&self, job: &Job, call: &ToolCall, update: &Update) -> ToolResult {
+        let values = TemplateValues { name: job.tool.name(), id: call.id(), message: &update.message };
+        let text = self.templates.render(Occasion::Update, Some(&job.tool), &values);
+        let result = ToolResult::of(call.clone(), Ok(text.into())).tried_once().interim();
+        match &update.id {
+            Some(id) if id != call.id() => result.following(call, id.clone()),
+            _ => result,
+        }
+    }
+
+    /// Passes the result that carries an update through the hooks. Listeners then hear what those left of it.
+    async fn finish_update(&self, call: &mut RunningCall, result: ToolResult, update: Update) -> ToolResult {
+        let before = result.text().to_owned();
+        let result = self.finish(result, &call.scope).await;
+        if self.has_after_hooks() {
+            let message = if result.full_text() == before { update.message } else { result.full_text().to_owned() };
+            call.emitter.updated(call.for_history.id(), update.id, message);
+        }
+        result
+    }
+
+    /// The text of an update that is only listed, once the hooks have seen it.
+    async fn finish_listed_update(&self, call: &mut RunningCall, update: Update) -> String {
+        if !self.has_after_hooks() {
+            return update.message;
+        }
+        let result = ToolResult::of(call.for_history.clone(), Ok(update.message.clone().into())).tried_once().interim();
+        self.finish_update(call, result, update).await.full_text().to_owned()
     }
 }

@@ -1,34 +1,97 @@
-//! One batch of calls, and the terms on which it runs.
+//! One batch of calls, before it is awaited.
 
+use std::fmt;
 use std::future::IntoFuture;
+use std::sync::Arc;
 
-use super::{Executor, Need, Sink};
-use crate::call::{CancelToken, StateMap, ToolCall, ToolError, ToolResult};
-use crate::sync::BoxFuture;
+use super::{CallEvent, CallOutcome, Caller, CallerKind, Executor, PendingCall, WithoutHandler};
+use crate::call::{CancelToken, Scope, ToolCall, ToolError, ToolResult};
+use crate::sync::catch;
 
 /// The calls of one reply, from [`Executor::run`]. Await it for one result each, in call order.
 #[must_use = "a batch does nothing until it is awaited"]
 pub struct Batch<'e> {
     executor: &'e Executor,
     calls: Vec<ToolCall>,
-    terms: Terms<'static>,
+    caller: Caller<'e>,
+}
+
+/// How far a batch came, from [`Batch::until_paused`]. A call that is in neither list is held behind a pending one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PartialBatch {
+    /// The results of the calls that ran or were refused, in call order. Pass each to [`Run::settle`](crate::Run::settle).
+    pub results: Vec<ToolResult>,
+    /// The calls that wait for a decision. Pass each to [`Run::pause`](crate::Run::pause).
+    pub pending: Vec<PendingCall>,
 }
 
 impl<'e> Batch<'e> {
     pub(super) fn new(executor: &'e Executor, calls: Vec<ToolCall>) -> Self {
-        Self { executor, calls, terms: Terms::PLAIN }
+        Self { executor, calls, caller: Caller::new(CallerKind::Application) }
+    }
+
+    /// Runs these calls in `scope`, on top of any state and token given before.
+    pub fn scope(mut self, scope: Scope) -> Self {
+        self.caller.scope = scope.within(&self.caller.scope);
+        self
     }
 
     /// Stops the batch when `token` is cancelled. Each call still gets its result.
     pub fn cancel_on(mut self, token: CancelToken) -> Self {
-        self.terms.cancel = Some(token);
+        self.caller.scope = self.caller.scope.cancel_on(token);
         self
     }
 
     /// Gives these calls a value to take as [`State<T>`](crate::State).
     pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
-        self.terms.state.insert(value);
+        self.caller.scope = self.caller.scope.with_state(value);
         self
+    }
+
+    /// Sets a listener for these calls alone, and their background work. It must be quick, since tools call it.
+    pub fn on_event(mut self, listener: impl Fn(CallEvent) + Send + Sync + 'static) -> Self {
+        self.caller.listener = Some(Arc::new(move |event| _ = catch(|| listener(event))));
+        self
+    }
+
+    /// Sets a last gate, awaited just before each tool starts: the place to record that it does.
+    ///
+    /// An error becomes the call's result, and the tool does not run.
+    pub fn on_start<F>(mut self, claim: impl Fn(ToolCall) -> F + Send + Sync + 'e) -> Self
+    where
+        F: Future<Output = Result<(), ToolError>> + Send + 'e,
+    {
+        self.caller.on_start = Some(Box::new(move |call| Box::pin(claim(call))));
+        self
+    }
+
+    /// Sets a hook that is awaited with each result as it comes, so that none is lost if the batch never returns.
+    pub fn on_result<F>(mut self, record: impl Fn(ToolResult) -> F + Send + Sync + 'e) -> Self
+    where
+        F: Future<Output = ()> + Send + 'e,
+    {
+        self.caller.on_result = Some(Box::new(move |result| Box::pin(record(result))));
+        self
+    }
+
+    /// Runs the calls as an agent does: one that is `external`, or whose approval is put off, waits instead of failing.
+    ///
+    /// Nothing past a waiting call's barrier runs.
+    pub async fn until_paused(mut self, without_handler: WithoutHandler) -> PartialBatch {
+        self.caller.kind = match self.caller.listener {
+            Some(_) => CallerKind::StreamedRun(without_handler),
+            None => CallerKind::Run(without_handler),
+        };
+        let mut batch = PartialBatch::default();
+        for outcome in self.executor.settle_all(&self.calls, &self.caller).await {
+            match outcome {
+                CallOutcome::Done(result) => batch.results.push(result),
+                CallOutcome::Pending(pending) => batch.pending.push(pending),
+                CallOutcome::Held => {}
+            }
+        }
+        batch
     }
 }
 
@@ -38,98 +101,14 @@ impl<'e> IntoFuture for Batch<'e> {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
-            let planned: Vec<_> = self.calls.into_iter().map(|call| Planned { call, prior: Prior::None }).collect();
-            let settled = self.executor.run_planned(&planned, &self.terms).await;
-            settled.into_iter().zip(&planned).map(|(settled, planned)| settled.into_result(&planned.call)).collect()
+            let outcomes = self.executor.settle_all(&self.calls, &self.caller).await;
+            outcomes.into_iter().zip(&self.calls).map(|(outcome, call)| outcome.into_result(call)).collect()
         })
     }
 }
 
-/// What differs between the callers of an executor.
-#[derive(Clone)]
-pub(crate) struct Terms<'t> {
-    pub(crate) cancel: Option<CancelToken>,
-    pub(crate) state: StateMap,
-    pub(crate) sink: Option<Sink>,
-    pub(crate) journal: Option<&'t dyn Journal>,
-    /// Whether the caller can pause for a call that is answered elsewhere, or that a handler has put off.
-    pub(crate) can_wait: bool,
-    /// Whether a call that needs approval waits, rather than being denied, when there is no handler.
-    pub(crate) waits_for_approval: bool,
-    /// Whether the caller can take an update as a call's answer.
-    pub(crate) can_release: bool,
-    /// Whether tools need tasks of their own, because the caller may be slow to poll.
-    pub(crate) detached: bool,
-    /// Whether callers who must not see each other's arguments share the executor.
-    pub(crate) is_shared: bool,
-}
-
-impl Terms<'_> {
-    pub(crate) const PLAIN: Self = Self {
-        cancel: None,
-        state: StateMap::EMPTY,
-        sink: None,
-        journal: None,
-        can_wait: false,
-        waits_for_approval: false,
-        can_release: true,
-        detached: false,
-        is_shared: false,
-    };
-
-    pub(crate) async fn cancelled(&self) -> ToolError {
-        crate::sync::if_any(self.cancel.as_ref().map(CancelToken::cancelled)).await;
-        ToolError::cancelled("the run was cancelled")
-    }
-
-    #[inline]
-    pub(crate) fn is_cancelled(&self) -> bool {
-        self.cancel.as_ref().is_some_and(CancelToken::is_cancelled)
-    }
-}
-
-/// Hears of each call as it starts and settles, so that nothing is lost if the batch never returns.
-pub(crate) trait Journal: Sync {
-    /// An error keeps the call from running.
-    fn starting<'a>(&'a self, call: &'a ToolCall) -> BoxFuture<'a, Result<(), ToolError>>;
-    fn settled<'a>(&'a self, result: &'a ToolResult) -> BoxFuture<'a, ()>;
-}
-
-pub(crate) struct Planned {
-    pub(crate) call: ToolCall,
-    pub(crate) prior: Prior,
-}
-
-/// What is known of a call from before a pause.
-pub(crate) enum Prior {
-    None,
-    /// Still undecided.
-    Waiting,
-    /// With the arguments that were approved, and whether the person changed them.
-    Approved {
-        call: ToolCall,
-        edited: bool,
-    },
-    /// Denied or answered from outside.
-    Given(ToolResult),
-}
-
-pub(crate) enum Settled {
-    Done(ToolResult),
-    /// With the final arguments.
-    Waiting(ToolCall, Need),
-    /// Not looked at, since it or an earlier call waits.
-    Held,
-}
-
-impl Settled {
-    /// For a caller that cannot pause, and so only ever gets `Done`.
-    pub(crate) fn into_result(self, call: &ToolCall) -> ToolResult {
-        match self {
-            Self::Done(result) => result,
-            Self::Waiting(..) | Self::Held => {
-                ToolResult::new(call, Err(ToolError::cancelled("it had to wait").not_run()))
-            }
-        }
+impl fmt::Debug for Batch<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batch").field("calls", &self.calls).finish_non_exhaustive()
     }
 }

@@ -1,37 +1,16 @@
-//! An executor's settings.
+//! Building an executor.
 
+use std::fmt;
 use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::config::Config;
 use super::control::Tools;
-use super::events::Channel;
-use super::{BeforeCall, Decision, Executor, Jobs, Policy, Retry, Scheduling, Templates};
-use crate::call::{ToolCall, ToolResult};
+use super::{BeforeCall, Decision, Executor, Jobs, NextCall, Policy, Retry, Scheduling, Templates};
+use crate::call::{Scope, ToolCall, ToolResult};
 use crate::registry::Registry;
-use crate::sync::BoxFuture;
 use crate::tool::Tool;
-
-type Before = Arc<dyn Fn(ToolCall, Option<Tool>) -> BoxFuture<'static, BeforeCall> + Send + Sync>;
-type After = Arc<dyn Fn(ToolResult) -> BoxFuture<'static, ToolResult> + Send + Sync>;
-type Approver = Arc<dyn Fn(ToolCall, Tool) -> BoxFuture<'static, Decision> + Send + Sync>;
-type Predicate = Arc<dyn Fn(&ToolCall, &Tool) -> bool + Send + Sync>;
-
-#[derive(Clone)]
-pub(super) struct Config {
-    pub(super) scheduling: Scheduling,
-    pub(super) max_parallel: usize,
-    pub(super) before: Vec<Before>,
-    pub(super) after: Vec<After>,
-    pub(super) approver: Option<Approver>,
-    pub(super) ask_if: Vec<Predicate>,
-    pub(super) policies: Vec<Policy>,
-    pub(super) timeout: Option<Duration>,
-    pub(super) retry: Retry,
-    pub(super) max_output_bytes: usize,
-    pub(super) trace_content: bool,
-    pub(super) events: Channel,
-}
 
 /// Builds an [`Executor`].
 #[must_use]
@@ -43,21 +22,7 @@ pub struct ExecutorBuilder {
 
 impl ExecutorBuilder {
     pub(super) fn new(registry: Registry) -> Self {
-        let config = Config {
-            scheduling: Scheduling::default(),
-            max_parallel: 16,
-            before: Vec::new(),
-            after: Vec::new(),
-            approver: None,
-            ask_if: Vec::new(),
-            policies: Vec::new(),
-            timeout: Some(Duration::from_secs(300)),
-            retry: Retry::default(),
-            max_output_bytes: 256 << 10,
-            trace_content: false,
-            events: Channel::default(),
-        };
-        Self { config, registry, templates: Templates::default() }
+        Self { config: Config::default(), registry, templates: Templates::default() }
     }
 
     /// Sets which calls may overlap.
@@ -81,11 +46,44 @@ impl ExecutorBuilder {
     }
 
     /// Like [`before_call`](Self::before_call), for an async hook.
-    pub fn before_call_async<F>(mut self, hook: impl Fn(ToolCall, Option<Tool>) -> F + Send + Sync + 'static) -> Self
+    pub fn before_call_async<F>(self, hook: impl Fn(ToolCall, Option<Tool>) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = BeforeCall> + Send + 'static,
     {
-        self.config.before.push(Arc::new(move |call, tool| Box::pin(hook(call, tool))));
+        self.before_call_scoped(move |call, tool, _| hook(call, tool))
+    }
+
+    /// Like [`before_call`](Self::before_call), for an async hook that also takes the call's [`Scope`].
+    pub fn before_call_scoped<F>(
+        mut self,
+        hook: impl Fn(ToolCall, Option<Tool>, Scope) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = BeforeCall> + Send + 'static,
+    {
+        self.config.before.push(Arc::new(move |call, tool, scope| Box::pin(hook(call, tool, scope))));
+        self
+    }
+
+    /// Adds a middleware around each call that has passed every gate, for caching, metrics and the like.
+    ///
+    /// It [runs the tool](NextCall::run), or gives a result of its own. It cannot change the arguments or run the tool
+    /// twice, and what it returns goes on to the `after_call` hooks. The first one added is the outermost.
+    ///
+    /// ```
+    /// use toolwright::{Executor, Registry};
+    ///
+    /// let executor = Executor::builder(Registry::default()).around_call(async |call, scope, next| {
+    ///     let result = next.run().await;
+    ///     println!("{:?}: {} took {:?}", scope.run_id(), call.name(), result.latency());
+    ///     result
+    /// });
+    /// ```
+    pub fn around_call<F>(mut self, middleware: impl Fn(ToolCall, Scope, NextCall) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = ToolResult> + Send + 'static,
+    {
+        self.config.around.push(Arc::new(move |call, scope, next| Box::pin(middleware(call, scope, next))));
         self
     }
 
@@ -97,34 +95,73 @@ impl ExecutorBuilder {
     }
 
     /// Like [`after_call`](Self::after_call), for an async hook.
-    pub fn after_call_async<F>(mut self, hook: impl Fn(ToolResult) -> F + Send + Sync + 'static) -> Self
+    pub fn after_call_async<F>(self, hook: impl Fn(ToolResult) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = ToolResult> + Send + 'static,
     {
-        self.config.after.push(Arc::new(move |result| Box::pin(hook(result))));
+        self.after_call_scoped(move |result, _| hook(result))
+    }
+
+    /// Like [`after_call`](Self::after_call), for an async hook that also takes the call's [`Scope`].
+    pub fn after_call_scoped<F>(mut self, hook: impl Fn(ToolResult, Scope) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = ToolResult> + Send + 'static,
+    {
+        self.config.after.push(Arc::new(move |result, scope| Box::pin(hook(result, scope))));
         self
     }
 
     /// Sets who decides on calls that need approval. Without a handler they are denied.
     ///
     /// It sees the final arguments, after repair, hooks and checks, and exactly those run.
-    pub fn on_approval<F>(mut self, handler: impl Fn(ToolCall, Tool) -> F + Send + Sync + 'static) -> Self
+    pub fn on_approval<F>(self, handler: impl Fn(ToolCall, Tool) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Decision> + Send + 'static,
     {
-        self.config.approver = Some(Arc::new(move |call, tool| Box::pin(handler(call, tool))));
+        self.on_approval_scoped(move |call, tool, _| handler(call, tool))
+    }
+
+    /// Like [`on_approval`](Self::on_approval), for a handler that also takes the call's [`Scope`].
+    pub fn on_approval_scoped<F>(mut self, handler: impl Fn(ToolCall, Tool, Scope) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Decision> + Send + 'static,
+    {
+        self.config.approval_handler = Some(Arc::new(move |call, tool, scope| Box::pin(handler(call, tool, scope))));
         self
     }
 
     /// Makes further calls need approval, beyond those whose tool asks for it.
-    pub fn needs_approval_if(mut self, predicate: impl Fn(&ToolCall, &Tool) -> bool + Send + Sync + 'static) -> Self {
-        self.config.ask_if.push(Arc::new(predicate));
+    ///
+    /// About a hosted tool it is asked in advance, with `{}` as the arguments. If it holds, that tool is not offered.
+    pub fn needs_approval_if(self, predicate: impl Fn(&ToolCall, &Tool) -> bool + Send + Sync + 'static) -> Self {
+        self.needs_approval_if_scoped(move |call, tool, _| predicate(call, tool))
+    }
+
+    /// Like [`needs_approval_if`](Self::needs_approval_if), for a predicate that also takes the call's [`Scope`].
+    pub fn needs_approval_if_scoped(
+        mut self,
+        predicate: impl Fn(&ToolCall, &Tool, &Scope) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.config.approval_rules.push(Arc::new(predicate));
         self
     }
 
-    /// Adds a policy. A tool runs only if every policy allows it.
+    /// Adds a policy. A tool runs, and a hosted one is offered, only if every policy allows it.
     pub fn policy(mut self, policy: Policy) -> Self {
         self.config.policies.push(policy);
+        self
+    }
+
+    /// Adds a policy that is a closure, and so can depend on who is calling. Its error is the reason that the model
+    /// reads. One that panics forbids the tool.
+    pub fn policy_fn(mut self, policy: impl Fn(&Tool, &Scope) -> Result<(), String> + Send + Sync + 'static) -> Self {
+        self.config.policy_fns.push(Arc::new(policy));
+        self
+    }
+
+    /// Registers a value, such as an API key, to be replaced by `[secret]` in all text that leaves a tool.
+    pub fn secret(mut self, secret: impl AsRef<str>) -> Self {
+        self.config.secrets.add(secret.as_ref());
         self
     }
 
@@ -160,7 +197,13 @@ impl ExecutorBuilder {
     /// Finishes the executor.
     pub fn build(self) -> Executor {
         let tools = Arc::new(Tools::new(self.registry));
-        Executor { config: Arc::new(self.config), tools, templates: self.templates, jobs: Jobs::new() }
+        Executor {
+            config: Arc::new(self.config),
+            tools,
+            templates: self.templates,
+            jobs: Jobs::new(),
+            on_final_result: None,
+        }
     }
 }
 
@@ -169,7 +212,7 @@ impl Executor {
     pub(crate) fn to_builder(&self) -> ExecutorBuilder {
         ExecutorBuilder {
             config: (*self.config).clone(),
-            registry: self.tools.given.clone(),
+            registry: self.user_registry().clone(),
             templates: self.templates.clone(),
         }
     }
@@ -177,30 +220,47 @@ impl Executor {
 
 impl ExecutorBuilder {
     /// Lets `ask` decide what the handler puts off or, without one, what needs approval.
-    ///
-    /// With `always`, it is asked about every call that the handler does not deny. The handler sees no more than before.
-    pub(crate) fn then_ask<F>(mut self, always: bool, ask: impl Fn(ToolCall) -> F + Send + Sync + 'static) -> Self
+    pub(crate) fn then_ask<F>(self, ask: impl Fn(ToolCall) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Decision> + Send + 'static,
     {
-        let (handler, ask) = (self.config.approver.take(), Arc::new(ask));
-        let ask_if = self.config.ask_if.clone();
-        let is_the_handlers = move |call: &ToolCall, tool: &Tool| {
-            !always
-                || ask_if.iter().any(|asks| asks(call, tool))
-                || !tool.check(call).is_ok_and(|checked| !checked.needs_approval)
-        };
-        let builder = if always { self.needs_approval_if(|_, _| true) } else { self };
-        builder.on_approval(move |call, tool| {
-            let handler = handler.as_ref().filter(|_| is_the_handlers(&call, &tool));
-            let (first, ask) = (handler.map(|handler| handler(call.clone(), tool)), ask.clone());
+        let handler = self.config.approval_handler.clone();
+        let ask = Arc::new(ask);
+        self.on_approval_scoped(move |call, tool, scope| {
+            let (handler, ask) = (handler.clone(), ask.clone());
             async move {
-                match if let Some(first) = first { first.await } else { Decision::Later } {
-                    Decision::Approve if always => ask(call).await,
-                    Decision::Later => ask(call).await,
-                    decision => decision,
-                }
+                let decision = match handler {
+                    Some(handler) => handler(call.clone(), tool, scope).await,
+                    None => Decision::Later,
+                };
+                if decision == Decision::Later { ask(call).await } else { decision }
             }
         })
+    }
+
+    /// Makes every call need approval, and puts off each that the handler does not deny.
+    ///
+    /// The handler is asked about no more calls than before.
+    pub(crate) fn put_off_every_call(self) -> Self {
+        let before = Arc::new(self.config.clone());
+        self.needs_approval_if(|_, _| true).on_approval_scoped(move |call, tool, scope| {
+            let before = before.clone();
+            async move {
+                let tool_asks = tool.check(&call).map_or(true, |checked| checked.needs_approval);
+                if let Some(handler) = &before.approval_handler
+                    && (tool_asks || before.a_rule_asks_approval(&call, &tool, &scope))
+                    && let Decision::Deny(reason) = handler(call, tool, scope).await
+                {
+                    return Decision::Deny(reason);
+                }
+                Decision::Later
+            }
+        })
+    }
+}
+
+impl fmt::Debug for ExecutorBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ExecutorBuilder").field("registry", &self.registry).finish_non_exhaustive()
     }
 }

@@ -2,108 +2,178 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 use tracing::Instrument;
 
-use super::events::Ending;
-use super::gates::Admission;
-use super::{Executor, Prior, Settled, Terms, limits, trace};
-use crate::call::{ToolCall, ToolResult};
-use crate::sync::unless;
-use crate::tool::{Checked, OnDuplicate, Tool};
+use super::background::FirstResult;
+use super::emit::Ending;
+use super::gates::{Admission, Admitted};
+use super::hooks::withheld;
+use super::supervise::GRACE;
+use super::{Caller, Executor, NextCall, PendingCall, limits, trace};
+use crate::call::{Ruling, Scope, ToolCall, ToolError, ToolResult};
+use crate::sync::{Raced, catching, race, race_interruption_first};
+use crate::tool::{Checked, Locking, OnDuplicate, Tool};
+
+/// What became of one call of a batch.
+pub(crate) enum CallOutcome {
+    Done(ToolResult),
+    Pending(PendingCall),
+    /// Not looked at, since it or an earlier call waits.
+    Held,
+}
+
+impl CallOutcome {
+    /// For a caller that cannot pause.
+    #[inline]
+    pub(crate) fn into_result(self, call: &ToolCall) -> ToolResult {
+        match self {
+            Self::Done(result) => result,
+            Self::Pending(_) | Self::Held => {
+                ToolResult::new(call.original(), Err(ToolError::cancelled("it had to wait").not_run()))
+            }
+        }
+    }
+}
 
 impl Executor {
-    pub(crate) async fn settle(&self, call: &ToolCall, prior: &Prior, terms: &Terms<'_>) -> Settled {
-        let span = trace::span(call);
-        let is_bare =
-            matches!(prior, Prior::None) && terms.journal.is_none() && span.is_disabled() && !terms.is_cancelled();
-        // The common case decodes once, boxes nothing, and takes no lock.
-        if is_bare
-            && let Some(tool) = self.registry().ready(call.name())
-            && self.is_ungated(tool)
-            && !needs_supervisor(tool, terms)
+    pub(crate) async fn settle(&self, call: &ToolCall, caller: &Caller<'_>) -> CallOutcome {
+        let span = trace::span(call.original());
+        let is_watched = !span.is_disabled() || !self.config.around.is_empty() || caller.on_result.is_some();
+        // With no gate to pass, the arguments are decoded only once, and nothing is boxed or locked.
+        if !is_watched
+            && let Some(tool) = self.all_tools().ready(call)
+            && self.has_no_gates(tool, call, caller)
+            && !needs_supervisor(tool, caller)
         {
-            let ending = Ending::start(self, terms, call);
-            let mut result = self.run_in_place(tool, call, None, terms).await;
-            if self.config.after.is_empty() {
+            let ending = Ending::start(self, caller, call);
+            let mut result = self.run_in_place(tool, call, None, caller).await;
+            if self.only_cuts_results(&caller.scope) {
                 result.cut_to(self.config.max_output_bytes);
             } else {
-                result = Box::pin(self.finish(result)).await;
+                result = Box::pin(self.finish(result, &caller.scope.for_tool(tool.inherited()))).await;
             }
             ending.end(&result);
-            return Settled::Done(result);
+            return CallOutcome::Done(result);
         }
-        Box::pin(self.settle_in_full(call, prior, terms).instrument(span)).await
+        Box::pin(self.settle_through_gates(call, caller).instrument(span)).await
     }
 
-    async fn settle_in_full(&self, call: &ToolCall, prior: &Prior, terms: &Terms<'_>) -> Settled {
-        let admission = match prior {
-            Prior::Waiting => return Settled::Held,
-            Prior::Given(result) => Admission::Refused(result.clone()),
-            _ => match unless(terms.cancelled(), self.admit(call, prior, terms)).await {
-                Err(admission) => admission,
-                Ok(stop) => Admission::Refused(self.refuse(call, stop.not_run())),
-            },
-        };
-        let admission = match (admission, terms.journal) {
-            (Admission::Run(tool, checked), Some(journal)) => match journal.starting(&checked.for_history).await {
-                // Writing can take a while.
-                Ok(()) if terms.is_cancelled() => {
-                    Admission::Refused(ToolResult::of(checked.for_history, Err(terms.cancelled().await.not_run())))
+    async fn settle_through_gates(&self, call: &ToolCall, caller: &Caller<'_>) -> CallOutcome {
+        let admission = match call.ruling() {
+            Some(Ruling::Undecided(_)) => return CallOutcome::Held,
+            Some(Ruling::Answered(original, outcome)) => {
+                Admission::Refused(ToolResult::of(original.clone(), outcome.clone()))
+            }
+            Some(Ruling::Approved(_)) | None => {
+                match race_interruption_first(self.admit(call, caller), caller.cancelled()).await {
+                    Raced::Finished(admission) => admission,
+                    Raced::Interrupted(reason) => Admission::Refused(self.refuse(call.original(), reason.not_run())),
                 }
-                Ok(()) => Admission::Run(tool, checked),
-                Err(error) => Admission::Refused(ToolResult::of(checked.for_history, Err(error))),
-            },
-            (admission, _) => admission,
+            }
         };
-        let (result, ending) = match admission {
-            Admission::Wait(call, need) => return Settled::Waiting(call, need),
+        let (first, scope, ending) = match admission {
+            Admission::Pending(pending) => return CallOutcome::Pending(pending),
             Admission::Refused(result) => {
-                let ending = Ending::start(self, terms, result.call());
-                (result, Some(ending))
+                let ending = Ending::start(self, caller, result.call());
+                (FirstResult::last(result), self.scope_for(call.original(), caller), ending)
             }
-            Admission::Run(tool, checked) => {
-                let ending = Ending::start(self, terms, &checked.for_tool);
-                trace::record_arguments(self, &checked.for_tool);
-                if needs_supervisor(&tool, terms) {
-                    self.run_supervised(tool, checked, terms, ending).await
-                } else {
-                    (self.run_in_place(&tool, call, Some(&checked), terms).await, Some(ending))
-                }
+            Admission::Admitted(admitted) => {
+                let ending = Ending::start(self, caller, &admitted.checked.for_tool);
+                trace::record_arguments(self, &admitted.checked.for_tool, &admitted.scope);
+                (self.run_with_middleware(&admitted, caller).await, admitted.scope, ending)
             }
         };
-        let result = self.finish(result).await;
+
+        let (result, ending) = match first.background {
+            Some(background) => (self.release(first.result, background, ending).await, None),
+            None => (self.finish(first.result, &scope).await, Some(ending)),
+        };
         trace::record_result(self, &result);
-        if let Some(journal) = terms.journal {
-            journal.settled(&result).await;
+        if let Some(record) = &caller.on_result {
+            record(result.clone()).await;
         }
         if let Some(ending) = ending {
             ending.end(&result);
         }
-        Settled::Done(result)
+        CallOutcome::Done(result)
     }
 
-    /// Runs a tool that can simply be dropped when its time is up.
+    async fn run_with_middleware(&self, admitted: &Admitted, caller: &Caller<'_>) -> FirstResult {
+        if self.config.around.is_empty() {
+            return self.run_tool(admitted, caller).await;
+        }
+        let (next, requests) =
+            NextCall::new(&self.config.around, admitted.checked.for_tool.clone(), admitted.scope.clone());
+        let mut has_started = false;
+        let mut background = None;
+        let serve_until_cancelled = async {
+            if let Raced::Finished(Ok(request)) = race_interruption_first(requests, caller.cancelled()).await {
+                has_started = true;
+                let mut first = self.run_tool(admitted, caller).await;
+                background = first.background;
+                // A middleware may cache what it sees.
+                self.secrets(&admitted.scope).mask_result(&mut first.result);
+                _ = request.send(first.result);
+            }
+            let reason = caller.cancelled().await;
+            sleep(GRACE).await;
+            reason
+        };
+        let answer = race(catching(Box::pin(next.run())), serve_until_cancelled).await;
+
+        let answering = |outcome| ToolResult::of(admitted.checked.for_history.clone(), outcome);
+        let mut result = match answer {
+            Raced::Finished(Ok(result)) => result,
+            Raced::Finished(Err(panic)) => answering(Err(withheld(panic))),
+            Raced::Interrupted(reason) if has_started => answering(Err(reason.outcome_unknown())),
+            Raced::Interrupted(reason) => answering(Err(reason.not_run())),
+        };
+        if !has_started {
+            result.attempts = 0;
+        }
+        // Whatever a middleware returns, it answers this call, and is interim only if the tool really runs on.
+        let own = answering(Ok(().into()));
+        let own = if background.is_some() { own.interim() } else { own };
+        FirstResult { result: result.in_place_of(&own), background }
+    }
+
+    async fn run_tool(&self, admitted: &Admitted, caller: &Caller<'_>) -> FirstResult {
+        let Admitted { tool, checked, .. } = admitted;
+        if needs_supervisor(tool, caller) {
+            self.run_supervised(admitted, caller).await
+        } else {
+            FirstResult::last(self.run_in_place(tool, &checked.for_history, Some(checked), caller).await)
+        }
+    }
+
+    /// Runs a tool that can simply be dropped when its time is up. Without `checked`, it checks the call as it goes.
     async fn run_in_place(
         &self,
         tool: &Tool,
         call: &ToolCall,
         checked: Option<&Checked>,
-        terms: &Terms<'_>,
+        caller: &Caller<'_>,
     ) -> ToolResult {
-        let (started, attempts) = (Instant::now(), AtomicU32::new(0));
+        let started = Instant::now();
+        let attempts = AtomicU32::new(0);
         let timeout = tool.timeout().or(self.config.timeout);
         let attempt = || async {
             match checked {
-                Some(checked) => Box::pin(tool.invoke_checked(checked, &terms.state)).await,
-                None => tool.invoke(call, &terms.state).await,
+                Some(checked) => Box::pin(tool.invoke_checked(checked, &caller.scope)).await,
+                None => tool.invoke(call, &caller.scope).await,
             }
         };
         let work = self.config.retry.run(tool, || started.checked_add(timeout?), &attempts, attempt);
-        let mut result = match unless(work, unless(terms.cancelled(), limits::expiry(timeout))).await {
-            Ok(result) => result,
-            Err(Ok(stop) | Err(stop)) => {
-                let mut result = tool.refuse(call, stop.outcome_unknown());
+        let interruption = async {
+            match race(caller.cancelled(), limits::expiry(timeout)).await {
+                Raced::Finished(reason) | Raced::Interrupted(reason) => reason,
+            }
+        };
+        let mut result = match race(work, interruption).await {
+            Raced::Finished(result) => result,
+            Raced::Interrupted(reason) => {
+                let mut result = tool.refuse(call, reason.outcome_unknown());
                 result.attempts = attempts.load(Ordering::Relaxed);
                 result
             }
@@ -112,28 +182,28 @@ impl Executor {
         result
     }
 
-    pub(super) async fn finish(&self, result: ToolResult) -> ToolResult {
-        let mut result = self.run_after_hooks(result).await;
-        result.cut_to(self.config.max_output_bytes);
-        result
-    }
-
-    fn refuse(&self, call: &ToolCall, error: crate::call::ToolError) -> ToolResult {
-        match self.registry().get(call.name()) {
+    fn refuse(&self, call: &ToolCall, error: ToolError) -> ToolResult {
+        match self.all_tools().get(call.name()) {
             Some(tool) => tool.refuse(call, error),
             None => ToolResult::new(call, Err(error)),
+        }
+    }
+
+    fn scope_for(&self, call: &ToolCall, caller: &Caller<'_>) -> Scope {
+        match self.all_tools().get(call.name()) {
+            Some(tool) => caller.scope.for_tool(tool.inherited()),
+            None => caller.scope.clone(),
         }
     }
 }
 
 #[inline]
-fn needs_supervisor(tool: &Tool, terms: &Terms<'_>) -> bool {
-    let settings = tool.attributes();
-    terms.detached
-        || settings.blocking
+fn needs_supervisor(tool: &Tool, caller: &Caller<'_>) -> bool {
+    caller.kind.may_stall()
+        || tool.is_blocking()
         // Only a supervisor can tell a call that ran from one that was still waiting for its lock.
-        || settings.locking != crate::tool::Locking::None
-        || settings.on_duplicate != OnDuplicate::Allow
+        || tool.attributes().locking != Locking::None
+        || tool.duplicate_policy() != OnDuplicate::Allow
         || tool.is_cancellable()
         || tool.takes_control()
 }

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use super::Executor;
 use super::jobs::{Job, Table};
 use super::templates::{Occasion, TemplateValues};
+use super::{CallerKind, Executor};
 use crate::call::{ErrorKind, ToolCall, ToolError};
 use crate::json::{Json, clip};
-use crate::tool::{DuplicateBy, OnDuplicate, Tool};
+use crate::tool::{Checked, DuplicateBy, OnDuplicate, Tool};
 
 /// Keeps a job in its tables. The supervisor and the tool each hold it, so it lasts for as long as either does.
-pub(super) struct Ticket(pub(super) Arc<Job>);
+pub(super) struct Registration(pub(super) Arc<Job>);
 
-impl Drop for Ticket {
+impl Drop for Registration {
     fn drop(&mut self) {
         for table in self.0.tables() {
             table.update(|contents| contents.running.retain(|job| !Arc::ptr_eq(job, &self.0)));
@@ -21,54 +21,69 @@ impl Drop for Ticket {
 }
 
 pub(super) fn key(tool: &Tool, call: &ToolCall) -> Option<String> {
-    let is_needed = tool.attributes().duplicate_by == DuplicateBy::Arguments
-        && tool.attributes().on_duplicate != OnDuplicate::Allow;
-    is_needed.then(|| Json::parse(call.arguments()).unwrap_or_default().canonical())
+    if tool.duplicate_key() == DuplicateBy::Arguments && tool.duplicate_policy() != OnDuplicate::Allow {
+        Some(Json::parse(call.arguments()).unwrap_or_default().canonical())
+    } else {
+        None
+    }
 }
 
 impl Executor {
-    /// Checks and enters under one lock. Gives the ticket, and the calls that this one replaces.
-    pub(super) fn enter(
+    /// Checks and enters under one lock. Gives the registration, and the calls that this one replaces.
+    pub(super) fn register(
         &self,
         job: &Arc<Job>,
         owner: &Table,
-        confirmed: bool,
-        is_shared: bool,
-    ) -> Result<(Arc<Ticket>, Vec<Arc<Job>>), ToolError> {
-        let tool = &job.tool;
-        let policy = tool.attributes().on_duplicate;
-        let is_twin = |other: &&Arc<Job>| other.tool.name() == tool.name() && other.key == job.key;
+        checked: &Checked,
+        caller: CallerKind,
+    ) -> Result<(Arc<Registration>, Vec<Arc<Job>>), ToolError> {
+        let policy = match job.tool.duplicate_policy() {
+            OnDuplicate::Confirm if checked.confirms_duplicate => OnDuplicate::Allow,
+            policy => policy,
+        };
         let entered = owner.update(|contents| {
-            let is_allowed = policy == OnDuplicate::Allow || (policy == OnDuplicate::Confirm && confirmed);
-            let twins: Vec<_> =
-                if is_allowed { Vec::new() } else { contents.running.iter().filter(is_twin).cloned().collect() };
-            let can_replace = |twin: &Arc<Job>| policy == OnDuplicate::Replace && twin.tool.is_cancellable();
-            if let Some(twin) = twins.iter().find(|twin| !can_replace(twin)) {
-                return Err(twin.clone());
-            }
+            let replaced = duplicates_to_replace(job, &contents.running, policy)?;
             contents.running.push(job.clone());
-            Ok(twins)
+            Ok(replaced)
         });
-        let replaced = entered.map_err(|twin| self.refusal(job, &twin, is_shared))?;
+        let replaced = entered.map_err(|running: Arc<Job>| self.refusal(job, &running, caller))?;
         if !job.origin.ptr_eq(&job.owner) {
             self.jobs.table().update(|contents| contents.running.push(job.clone()));
         }
-        replaced.iter().for_each(|twin| twin.context.stop(ToolError::cancelled("a newer call replaced it")));
-        Ok((Arc::new(Ticket(job.clone())), replaced))
+        for duplicate in &replaced {
+            duplicate.context.stop(ToolError::cancelled("a newer call replaced it"));
+        }
+        Ok((Arc::new(Registration(job.clone())), replaced))
     }
 
-    fn refusal(&self, job: &Job, twin: &Job, is_shared: bool) -> ToolError {
-        let (tool, running) = (&job.tool, twin.context.call());
-        let policy = tool.attributes().on_duplicate;
-        let occasion =
-            if policy == OnDuplicate::Confirm { Occasion::DuplicateUnconfirmed } else { Occasion::DuplicateRejected };
-        // Another conversation's arguments are not this model's to read.
-        let arguments = if !is_shared && twin.origin.ptr_eq(&job.origin) {
-            clip(running.arguments(), 200)
-        } else {
-            "other arguments".into()
+    fn refusal(&self, job: &Job, duplicate: &Job, caller: CallerKind) -> ToolError {
+        let running = duplicate.context.call();
+        let occasion = match job.tool.duplicate_policy() {
+            OnDuplicate::Confirm => Occasion::DuplicateUnconfirmed,
+            _ => Occasion::DuplicateRejected,
         };
-        let values = TemplateValues { name: tool.name(), id: running.id(), message: &arguments };
-        ToolError::new(ErrorKind::Denied, self.templates.render(occasion, Some(tool), &values))
+        // Another conversation's arguments are not this model's to read.
+        let is_own = !caller.shares_jobs() && duplicate.origin.ptr_eq(&job.origin);
+        let arguments = if is_own { clip(running.arguments(), 200) } else { "other arguments".into() };
+        let values = TemplateValues { name: job.tool.name(), id: running.id(), message: &arguments };
+        ToolError::new(ErrorKind::Denied, self.templates.render(occasion, Some(&job.tool), &values))
     }
+}
+
+/// The error is the running call that keeps `job` from starting.
+fn duplicates_to_replace(job: &Job, running: &[Arc<Job>], policy: OnDuplicate) -> Result<Vec<Arc<Job>>, Arc<Job>> {
+    let mut replaced = Vec::new();
+    if policy == OnDuplicate::Allow {
+        return Ok(replaced);
+    }
+    for other in running {
+        if other.tool.name() != job.tool.name() || other.key != job.key {
+            continue;
+        }
+        if policy != OnDuplicate::Replace || !other.tool.is_cancellable() {
+            return Err(other.clone());
+        }
+        replaced.push(other.clone());
+    }
+    Ok(replaced)
 }

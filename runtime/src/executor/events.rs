@@ -1,18 +1,22 @@
 //! What listeners hear of calls.
 
+use std::fmt;
+use std::pin::Pin;
 use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, ready};
 
+use futures_util::{Stream, StreamExt};
 use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
+use tokio::sync::broadcast::error::RecvError;
 
-use super::{Executor, Terms};
-use crate::call::{ErrorKind, Progress, ToolCall, ToolError, ToolResult};
+use crate::call::{ErrorKind, Origin, Progress, ToolCall, ToolError, ToolResult};
 
 /// How many events a listener may fall behind before it misses the oldest.
 const BACKLOG: usize = 1_024;
 
 /// Something that happened to a call. Each call starts once and ends once, refused calls too.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum CallEvent {
@@ -21,6 +25,9 @@ pub enum CallEvent {
     Started {
         /// The call.
         call: ToolCall,
+        /// The conversation and run that it belongs to.
+        #[serde(default)]
+        origin: Origin,
     },
     /// The tool reported progress.
     #[non_exhaustive]
@@ -29,14 +36,24 @@ pub enum CallEvent {
         id: String,
         /// How far it has come.
         progress: Progress,
+        /// The conversation and run that it belongs to.
+        #[serde(default)]
+        origin: Origin,
     },
     /// The tool sent an update.
     #[non_exhaustive]
     Updated {
         /// The call's id.
         id: String,
-        /// What it said.
+        /// The id of the result that carries it to the model: the call's own for the first, and then `ID_update_1` and
+        /// so on. None where updates are only [listed](ToolResult::updates).
+        #[serde(default)]
+        update_id: Option<String>,
+        /// What it said. If an `after_call` hook changed that result, the result's new text.
         message: String,
+        /// The conversation and run that it belongs to.
+        #[serde(default)]
+        origin: Origin,
     },
     /// The call is over. For a background call this comes with its final result.
     #[non_exhaustive]
@@ -47,6 +64,9 @@ pub enum CallEvent {
         status: CallStatus,
         /// The result.
         result: ToolResult,
+        /// The conversation and run that it belongs to.
+        #[serde(default)]
+        origin: Origin,
     },
 }
 
@@ -54,8 +74,18 @@ impl CallEvent {
     /// The id of the call that the event is about.
     pub fn id(&self) -> &str {
         match self {
-            Self::Started { call } => call.id(),
+            Self::Started { call, .. } => call.id(),
             Self::Progressed { id, .. } | Self::Updated { id, .. } | Self::Ended { id, .. } => id,
+        }
+    }
+
+    /// The conversation and run that the call belongs to.
+    pub fn origin(&self) -> &Origin {
+        match self {
+            Self::Started { origin, .. }
+            | Self::Progressed { origin, .. }
+            | Self::Updated { origin, .. }
+            | Self::Ended { origin, .. } => origin,
         }
     }
 }
@@ -73,22 +103,36 @@ pub enum CallStatus {
     Cancelled,
 }
 
-/// A listener, from [`Executor::events`]. One that falls 1,024 events behind misses the oldest; no tool waits for it.
-#[derive(Debug)]
+impl CallStatus {
+    pub(super) fn of(result: &ToolResult) -> Self {
+        match result.error().map(ToolError::kind) {
+            None => Self::Done,
+            Some(ErrorKind::Cancelled) => Self::Cancelled,
+            Some(_) => Self::Error,
+        }
+    }
+}
+
+/// A listener, from [`Executor::events`](super::Executor::events). It is also a `futures` `Stream`.
+///
+/// One that falls 1,024 events behind misses the oldest; no tool waits for it.
 pub struct Events {
-    receiver: broadcast::Receiver<CallEvent>,
+    receiving: Receiving,
     missed: u64,
+}
+
+type Receiver = broadcast::Receiver<CallEvent>;
+/// A receiver can only be awaited, so a future owns it and hands it back with each event.
+type Receiving = Pin<Box<dyn Future<Output = (Result<CallEvent, RecvError>, Receiver)> + Send + Sync>>;
+
+fn receive(mut receiver: Receiver) -> Receiving {
+    Box::pin(async move { (receiver.recv().await, receiver) })
 }
 
 impl Events {
     /// The next event; `None` once the executor and all its calls are gone.
     pub async fn next(&mut self) -> Option<CallEvent> {
-        loop {
-            match self.receiver.recv().await {
-                Err(broadcast::error::RecvError::Lagged(missed)) => self.missed += missed,
-                event => return event.ok(),
-            }
-        }
+        StreamExt::next(self).await
     }
 
     /// How many events it has missed by falling behind.
@@ -97,8 +141,27 @@ impl Events {
     }
 }
 
-/// A caller's own listener. It must be quick, since tools call it.
-pub(crate) type Sink = Arc<dyn Fn(CallEvent) + Send + Sync>;
+impl Stream for Events {
+    type Item = CallEvent;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<CallEvent>> {
+        loop {
+            let (received, receiver) = ready!(self.receiving.as_mut().poll(context));
+            self.receiving = receive(receiver);
+            match received {
+                Ok(event) => return Poll::Ready(Some(event)),
+                Err(RecvError::Closed) => return Poll::Ready(None),
+                Err(RecvError::Lagged(missed)) => self.missed += missed,
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Events {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Events").field("missed", &self.missed).finish_non_exhaustive()
+    }
+}
 
 /// Made when the first listener comes.
 #[derive(Clone, Default)]
@@ -106,68 +169,18 @@ pub(super) struct Channel(Arc<OnceLock<broadcast::Sender<CallEvent>>>);
 
 impl Channel {
     pub(super) fn subscribe(&self) -> Events {
-        Events { receiver: self.0.get_or_init(|| broadcast::Sender::new(BACKLOG)).subscribe(), missed: 0 }
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct Emitter {
-    channel: Channel,
-    sink: Option<Sink>,
-}
-
-impl Emitter {
-    pub(super) fn new(executor: &Executor, terms: &Terms<'_>) -> Self {
-        Self { channel: executor.config.events.clone(), sink: terms.sink.clone() }
+        let receiver = self.0.get_or_init(|| broadcast::Sender::new(BACKLOG)).subscribe();
+        Events { receiving: receive(receiver), missed: 0 }
     }
 
-    pub(super) fn emit(&self, event: CallEvent) {
-        if let Some(sink) = &self.sink {
-            sink(event.clone());
-        }
-        if let Some(sender) = self.channel.0.get() {
+    #[inline]
+    pub(super) fn has_had_listeners(&self) -> bool {
+        self.0.get().is_some()
+    }
+
+    pub(super) fn send(&self, event: CallEvent) {
+        if let Some(sender) = self.0.get() {
             _ = sender.send(event);
         }
     }
-}
-
-/// Emits a call's end exactly once, even if the call is dropped.
-pub(super) struct Ending(Option<(Emitter, ToolCall)>);
-
-impl Ending {
-    #[inline]
-    pub(super) fn start(executor: &Executor, terms: &Terms<'_>, call: &ToolCall) -> Self {
-        let is_heard = terms.sink.is_some() || executor.config.events.0.get().is_some();
-        Self(is_heard.then(|| {
-            let emitter = Emitter::new(executor, terms);
-            emitter.emit(CallEvent::Started { call: call.clone() });
-            (emitter, call.clone())
-        }))
-    }
-
-    #[inline]
-    pub(super) fn end(mut self, result: &ToolResult) {
-        if let Some((emitter, call)) = self.0.take() {
-            emitter.emit(ended(&call, result.clone()));
-        }
-    }
-}
-
-impl Drop for Ending {
-    #[inline]
-    fn drop(&mut self) {
-        if let Some((emitter, call)) = self.0.take() {
-            let error = ToolError::cancelled("its caller went away").outcome_unknown();
-            emitter.emit(ended(&call, ToolResult::new(&call, Err(error))));
-        }
-    }
-}
-
-fn ended(call: &ToolCall, result: ToolResult) -> CallEvent {
-    let status = match result.error().map(ToolError::kind) {
-        None => CallStatus::Done,
-        Some(ErrorKind::Cancelled) => CallStatus::Cancelled,
-        Some(_) => CallStatus::Error,
-    };
-    CallEvent::Ended { id: call.id().to_owned(), status, result }
 }

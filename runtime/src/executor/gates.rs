@@ -1,42 +1,15 @@
-//! What stands between a call and its tool: policies, hooks and approval. Each fails closed.
+//! What stands between a call and its tool. Every call passes the one list of gates, and each fails closed.
 
 use serde::{Deserialize, Serialize};
 
-use super::{Executor, Planned, Prior, Settled, Terms, limits};
-use crate::call::{ErrorKind, ToolCall, ToolError, ToolResult};
-use crate::sync::{catch, catching};
-use crate::tool::{Checked, Tool};
-
-/// What a `before_call` hook says.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum BeforeCall {
-    /// Go on with the call as it is.
-    Continue,
-    /// Go on with this JSON text as the arguments, which are checked again. The history keeps the model's own.
-    Arguments(String),
-    /// Do not run this call. The model reads `Cancelled: ` and the reason.
-    Cancel(String),
-}
-
-/// What an approval handler says.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Decision {
-    /// Run the call.
-    Approve,
-    /// Do not run it, and tell the model why.
-    Deny(String),
-    /// Leave it to a person: an agent's run pauses, and an MCP server asks its client. Elsewhere the call is denied.
-    Later,
-}
-
-impl Decision {
-    /// A denial with this reason.
-    pub fn deny(reason: impl Into<String>) -> Self {
-        Self::Deny(reason.into())
-    }
-}
+use super::caller::cancellation;
+use super::config::Config;
+use super::hooks::run_before_hook;
+use super::policy::forbidden;
+use super::{Caller, Decision, Executor, WithoutHandler, limits};
+use crate::call::{Approved, ErrorKind, Ruling, Scope, ToolCall, ToolError, ToolResult};
+use crate::sync::{Raced, catch, catching, race};
+use crate::tool::{Checked, Rejected, Tool};
 
 /// What a pending call waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,168 +22,335 @@ pub enum Need {
     Answer,
 }
 
-pub(super) enum Admission {
-    Run(Tool, Checked),
-    Refused(ToolResult),
-    Wait(ToolCall, Need),
+/// A call that a paused run waits on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PendingCall {
+    /// The call, with the mended and checked arguments that would run.
+    pub call: ToolCall,
+    /// What it waits for.
+    pub need: Need,
 }
 
-impl ToolError {
-    pub(crate) fn denied(reason: &str) -> Self {
-        Self::new(ErrorKind::Denied, format_args!("the call was denied: {reason}"))
+#[derive(Clone, Copy, PartialEq)]
+enum Gate {
+    /// What the scope allows.
+    Narrowing,
+    Policies,
+    PolicyFns,
+    /// After the policies, so that a forbidden tool's toolbox is not even prepared.
+    Preparation,
+    BeforeHooks,
+    Approval,
+    /// A call that is answered elsewhere goes no further.
+    External,
+    /// The caller's record that the call starts.
+    Claim,
+    /// Last, since the others may take a while.
+    Cancellation,
+}
+
+const GATES: [Gate; 9] = [
+    Gate::Narrowing,
+    Gate::Policies,
+    Gate::PolicyFns,
+    Gate::Preparation,
+    Gate::BeforeHooks,
+    Gate::Approval,
+    Gate::External,
+    Gate::Claim,
+    Gate::Cancellation,
+];
+
+/// A call on its way through the gates.
+struct Candidate {
+    tool: Tool,
+    scope: Scope,
+    /// The model's own call, mended. Hooks do not change it.
+    for_history: ToolCall,
+    /// The arguments as they stand. Even bad ones reach the hooks, which may put them right.
+    current: Result<Checked, Rejected>,
+    approval: Option<EarlierApproval>,
+}
+
+/// What a person approved during a pause.
+struct EarlierApproval {
+    call: ToolCall,
+    was_edited: bool,
+}
+
+/// A call that has passed every gate.
+pub(super) struct Admitted {
+    pub(super) tool: Tool,
+    pub(super) scope: Scope,
+    pub(super) checked: Checked,
+}
+
+pub(super) enum Admission {
+    Admitted(Admitted),
+    Refused(ToolResult),
+    Pending(PendingCall),
+}
+
+/// Why a call did not pass a gate.
+enum Stopped {
+    Refused(ToolError),
+    Pending(PendingCall),
+}
+
+impl From<ToolError> for Stopped {
+    fn from(error: ToolError) -> Self {
+        Self::Refused(error)
+    }
+}
+
+impl Gate {
+    /// Whether the gate has any say over this tool's calls. One that has none is not passed at all, on any path.
+    #[inline(always)]
+    fn applies(self, executor: &Executor, tool: &Tool, call: &ToolCall, caller: &Caller<'_>) -> bool {
+        let config = &executor.config;
+        match self {
+            Self::Narrowing => caller.scope.is_narrowed(),
+            Self::Policies => config.check_policies(tool).is_err(),
+            Self::PolicyFns => !config.policy_fns.is_empty(),
+            Self::Preparation => executor.all_tools().must_prepare(tool),
+            Self::BeforeHooks => !config.before.is_empty(),
+            Self::Approval => tool.may_need_approval() || !config.approval_rules.is_empty() || call.ruling().is_some(),
+            Self::External => tool.is_external() && caller.kind.waits_for_answers(),
+            Self::Claim => caller.on_start.is_some(),
+            Self::Cancellation => caller.scope.is_cancelled(),
+        }
+    }
+
+    async fn pass(self, executor: &Executor, candidate: &mut Candidate, caller: &Caller<'_>) -> Result<(), Stopped> {
+        let config = &executor.config;
+        match self {
+            Self::Narrowing if candidate.scope.may_call(candidate.tool.name()) => Ok(()),
+            Self::Narrowing => Err(not_callable(candidate.tool.name()).into()),
+            Self::Policies => Ok(config.check_policies(&candidate.tool)?),
+            Self::PolicyFns => Ok(config.check_policy_fns(&candidate.tool, &candidate.scope)?),
+            Self::Preparation => {
+                let preparing = executor.all_tools().prepare_for(&candidate.tool);
+                Ok(limits::within(config.timeout, preparing).await.map_err(ToolError::not_run)??)
+            }
+            Self::BeforeHooks => Ok(candidate.pass_hooks(config).await?),
+            Self::Approval => candidate.pass_approval(config, caller).await,
+            Self::External => {
+                Err(Stopped::Pending(PendingCall { call: candidate.checked()?.for_tool.clone(), need: Need::Answer }))
+            }
+            Self::Claim => Ok(candidate.claim(caller).await?),
+            Self::Cancellation => Err(cancellation().not_run().into()),
+        }
+    }
+
+    /// Whether the gate keeps a hosted tool from being offered, since it cannot stop that tool's calls.
+    fn withholds_hosted(self, config: &Config, tool: &Tool, scope: &Scope) -> bool {
+        match self {
+            Self::Policies => config.check_policies(tool).is_err(),
+            Self::PolicyFns => config.check_policy_fns(tool, scope).is_err(),
+            Self::Approval => {
+                let any_call = ToolCall::identified("hosted".into(), tool.name().to_owned(), "{}".into());
+                tool.may_need_approval() || config.a_rule_asks_approval(&any_call, tool, scope)
+            }
+            // A request lists what narrowing allows, and each adapter withholds the rest for that step.
+            Self::Narrowing => false,
+            // These are about single calls, and know nothing of a tool in advance.
+            Self::Preparation | Self::BeforeHooks | Self::External | Self::Claim | Self::Cancellation => false,
+        }
     }
 }
 
 impl Executor {
-    /// Whether nothing at all stands between this tool and its calls.
+    /// Whether no gate applies, so that there is nothing for [`admit`](Self::admit) to do.
     #[inline]
-    pub(super) fn is_ungated(&self, tool: &Tool) -> bool {
-        let config = &self.config;
-        config.before.is_empty()
-            && config.ask_if.is_empty()
-            && !tool.may_need_approval()
-            && !tool.attributes().external
-            && config.policies.iter().all(|policy| policy.check(tool).is_ok())
+    pub(super) fn has_no_gates(&self, tool: &Tool, call: &ToolCall, caller: &Caller<'_>) -> bool {
+        GATES.iter().all(|gate| !gate.applies(self, tool, call, caller))
+    }
+
+    pub(super) async fn admit(&self, call: &ToolCall, caller: &Caller<'_>) -> Admission {
+        let tool = match self.look_up(call.name()).await {
+            Ok(tool) => tool,
+            Err(error) => return Admission::Refused(self.refuse_unknown(call, error, &caller.scope).await),
+        };
+        let mut candidate = Candidate::new(tool, call, &caller.scope);
+        let passed = self.pass_gates(&GATES, &mut candidate, call, caller).await;
+        let Candidate { tool, scope, for_history, current, .. } = candidate;
+        match (passed, current) {
+            (Ok(()), Ok(checked)) => {
+                Admission::Admitted(Admitted { tool, scope, checked: Checked { for_history, ..checked } })
+            }
+            (Ok(()), Err(Rejected { error, .. })) | (Err(Stopped::Refused(error)), _) => {
+                Admission::Refused(ToolResult::of(for_history, Err(error)))
+            }
+            (Err(Stopped::Pending(pending)), _) => Admission::Pending(pending),
+        }
     }
 
     /// Finds out early whether a call behind a waiting one will wait too, so that a person can decide on both at once.
     ///
-    /// A call that is answered elsewhere is held back: handing it out would let it pass the barrier.
-    pub(super) async fn preview(&self, planned: &Planned, terms: &Terms<'_>) -> Settled {
-        let asks = |tool: &Tool| tool.may_need_approval() || !self.config.ask_if.is_empty();
-        let would_wait = |tool: Tool| asks(&tool) && self.config.approver.is_none();
-        if matches!(planned.prior, Prior::None)
-            && self.registry().get(planned.call.name()).is_some_and(would_wait)
-            && let Ok(Admission::Wait(call, Need::Approval)) =
-                crate::sync::unless(self.admit(&planned.call, &Prior::None, terms), terms.cancelled()).await
+    /// It stops after the approval gate. A handler is not asked, since it could approve what may not run yet.
+    pub(super) async fn foresee_approval(&self, call: &ToolCall, caller: &Caller<'_>) -> Option<PendingCall> {
+        let tool = self.all_tools().get(call.name())?;
+        if call.ruling().is_some()
+            || self.config.approval_handler.is_some()
+            || !Gate::Approval.applies(self, &tool, call, caller)
         {
-            return Settled::Waiting(call, Need::Approval);
+            return None;
         }
-        Settled::Held
+        let up_to_approval = &GATES[..=GATES.iter().position(|gate| *gate == Gate::Approval)?];
+        let mut candidate = Candidate::new(tool, call, &caller.scope);
+        match race(self.pass_gates(up_to_approval, &mut candidate, call, caller), caller.cancelled()).await {
+            Raced::Finished(Err(Stopped::Pending(pending))) => Some(pending),
+            _ => None,
+        }
     }
 
-    pub(super) async fn admit(&self, call: &ToolCall, prior: &Prior, terms: &Terms<'_>) -> Admission {
-        let tool = match self.look_up(call.name()).await {
-            Ok(tool) => tool,
-            Err(error) => return Admission::Refused(self.without_tool(call, error).await),
-        };
-        let first = tool.check(call);
-        let shown = first.as_ref().map_or_else(|refusal| &refusal.for_history, |checked| &checked.for_history).clone();
-        let refuse = |error| Admission::Refused(ToolResult::of(shown.clone(), Err(error)));
-        let (start, approved) = match prior {
-            Prior::Approved { call, edited } => (tool.check(call), Some(*edited)),
-            _ => (first, None),
-        };
-        let approved_text = start.as_ref().ok().map(|checked| checked.for_history.clone());
-        // Arguments that were approved unedited have been through the hooks' rewrites already.
-        let checked = match self.run_hooks(&tool, start, approved != Some(false)).await {
-            Ok(checked) => checked,
-            Err(error) => return refuse(error),
-        };
-        let is_approved =
-            approved.is_some() && approved_text.is_some_and(|call| call.arguments() == checked.for_history.arguments());
-        let asks = || self.config.ask_if.iter().any(|asks| catch(|| asks(&checked.for_tool, &tool)).unwrap_or(true));
-        if !is_approved && (approved.is_some() || checked.needs_approval || asks()) {
-            match self.ask(&tool, &checked.for_tool, terms).await {
-                Ok(true) => {}
-                Ok(false) => return Admission::Wait(checked.for_history, Need::Approval),
-                Err(error) => return refuse(error),
+    async fn pass_gates(
+        &self,
+        gates: &[Gate],
+        candidate: &mut Candidate,
+        call: &ToolCall,
+        caller: &Caller<'_>,
+    ) -> Result<(), Stopped> {
+        for gate in gates {
+            if gate.applies(self, &candidate.tool, call, caller) {
+                gate.pass(self, candidate, caller).await?;
             }
         }
-        if tool.attributes().external && terms.can_wait {
-            return Admission::Wait(checked.for_tool, Need::Answer);
-        }
-        Admission::Run(tool, Checked { for_history: shown, ..checked })
+        Ok(())
     }
 
-    /// Prepares every toolset, within the executor's time-out.
-    pub(crate) async fn prepare(&self) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-        let prepared = limits::within(self.config.timeout, self.registry().prepare()).await;
-        Ok(prepared.map_err(|timeout| format!("preparing the tools {timeout}"))??)
-    }
-
+    /// An unknown name prepares every toolset, since a hook may add it.
     async fn look_up(&self, name: &str) -> Result<Tool, ToolError> {
-        let allow = |tool: &Tool| self.config.policies.iter().try_for_each(|policy| policy.check(tool));
-        // A forbidden tool's toolbox is not even prepared.
-        self.registry().get(name).as_ref().map_or(Ok(()), allow)?;
-        let resolved = limits::within(self.config.timeout, self.registry().resolve(name)).await;
-        let tool = resolved.map_err(ToolError::not_run)??;
-        allow(&tool).map(|()| tool)
+        if let Some(tool) = self.all_tools().get(name) {
+            return Ok(tool);
+        }
+        limits::within(self.config.timeout, self.all_tools().resolve(name)).await.map_err(ToolError::not_run)?
     }
 
     /// Hooks still see a call to an unknown name, and may cancel it in their own words.
-    async fn without_tool(&self, call: &ToolCall, mut error: ToolError) -> ToolResult {
-        if let Some(tool) = self.registry().get(call.name()) {
-            return tool.refuse(call, error);
-        }
-        let call = call.presentable();
-        for index in 0..self.config.before.len() {
-            if let Err(refusal) = self.run_hook(index, &call, None).await {
-                error = refusal;
-                break;
+    async fn refuse_unknown(&self, call: &ToolCall, error: ToolError, scope: &Scope) -> ToolResult {
+        let call = call.original().presentable();
+        for hook in &self.config.before {
+            if let Err(refusal) = run_before_hook(hook, &call, None, scope).await {
+                return ToolResult::of(call, Err(refusal));
             }
         }
         ToolResult::of(call, Err(error))
     }
+}
 
-    async fn run_hooks(
-        &self,
-        tool: &Tool,
-        mut current: Result<Checked, crate::tool::Rejected>,
-        may_rewrite: bool,
-    ) -> Result<Checked, ToolError> {
-        for index in 0..self.config.before.len() {
-            let call = current.as_ref().map_or_else(|refusal| &refusal.for_history, |checked| &checked.for_history);
-            if let Some(arguments) = self.run_hook(index, call, Some(tool)).await?.filter(|_| may_rewrite) {
-                current = tool.check(&call.with_arguments(arguments));
+impl Candidate {
+    fn new(tool: Tool, call: &ToolCall, scope: &Scope) -> Self {
+        let current = tool.check(&call.without_ruling());
+        let mended = call_of(&current).clone();
+        let (for_history, approval) = match call.ruling() {
+            Some(Ruling::Approved(Approved { original, was_edited })) => {
+                (tool.mend_for_history(original), Some(EarlierApproval { call: mended, was_edited: *was_edited }))
             }
-        }
-        current.map_err(|rejected| rejected.error)
+            _ => (mended, None),
+        };
+        Self { scope: scope.for_tool(tool.inherited()), tool, for_history, current, approval }
     }
 
-    /// Gives the new arguments, if the hook changed them.
-    async fn run_hook(&self, index: usize, call: &ToolCall, tool: Option<&Tool>) -> Result<Option<String>, ToolError> {
-        match catching(Box::pin(async { self.config.before[index](call.clone(), tool.cloned()).await })).await {
-            Ok(BeforeCall::Continue) => Ok(None),
-            Ok(BeforeCall::Arguments(arguments)) => Ok(Some(arguments)),
-            Ok(BeforeCall::Cancel(reason)) => Err(ToolError::cancelled(reason)),
+    fn checked(&self) -> Result<&Checked, ToolError> {
+        self.current.as_ref().map_err(|rejected| rejected.error.clone())
+    }
+
+    async fn pass_hooks(&mut self, config: &Config) -> Result<(), ToolError> {
+        // Arguments that were approved unedited have been through the hooks' rewrites already.
+        let may_rewrite = self.approval.as_ref().is_none_or(|approval| approval.was_edited);
+        for hook in &config.before {
+            let call = call_of(&self.current);
+            let rewritten = run_before_hook(hook, call, Some(&self.tool), &self.scope).await?;
+            if let Some(arguments) = rewritten
+                && may_rewrite
+            {
+                self.current = self.tool.check(&call.with_arguments(arguments));
+            }
+        }
+        Ok(())
+    }
+
+    async fn pass_approval(&self, config: &Config, caller: &Caller<'_>) -> Result<(), Stopped> {
+        let checked = self.checked()?;
+        let must_ask = match &self.approval {
+            // An approval holds for exactly the arguments that were shown.
+            Some(approval) => approval.call.arguments() != checked.for_history.arguments(),
+            None => checked.needs_approval || config.a_rule_asks_approval(&checked.for_tool, &self.tool, &self.scope),
+        };
+        if !must_ask {
+            return Ok(());
+        }
+        let can_wait = match &config.approval_handler {
+            None => caller.kind.without_handler() == WithoutHandler::Pause,
+            Some(handler) => {
+                let asking = async { handler(checked.for_tool.clone(), self.tool.clone(), self.scope.clone()).await };
+                match catching(Box::pin(asking)).await {
+                    Ok(Decision::Approve) => return Ok(()),
+                    Ok(Decision::Deny(reason)) => return Err(ToolError::denied(&reason).into()),
+                    Ok(Decision::Later) => caller.kind.waits_for_decisions(),
+                    Err(panic) => return Err(ToolError::denied("its approval failed").with_source(panic).into()),
+                }
+            }
+        };
+        if can_wait {
+            Err(Stopped::Pending(PendingCall { call: checked.for_history.clone(), need: Need::Approval }))
+        } else {
+            Err(ToolError::denied("it needs approval, and no one is here to give it").into())
+        }
+    }
+
+    async fn claim(&self, caller: &Caller<'_>) -> Result<(), ToolError> {
+        self.checked()?;
+        let Some(claim) = &caller.on_start else { return Ok(()) };
+        match catching(Box::pin(async { claim(self.for_history.clone()).await })).await {
+            Ok(claimed) => claimed,
             Err(panic) => Err(ToolError::denied("a check on it failed").with_source(panic)),
         }
     }
+}
 
-    /// True when the call is approved, and false when it is to wait.
-    async fn ask(&self, tool: &Tool, call: &ToolCall, terms: &Terms<'_>) -> Result<bool, ToolError> {
-        let decision = match &self.config.approver {
-            Some(approver) => catching(Box::pin(async { approver(call.clone(), tool.clone()).await })).await,
-            None if terms.waits_for_approval => return Ok(false),
-            None => return Err(ToolError::denied(NO_ONE_TO_ASK)),
-        };
-        match decision {
-            Ok(Decision::Approve) => Ok(true),
-            Ok(Decision::Later) if terms.can_wait || terms.waits_for_approval => Ok(false),
-            Ok(Decision::Later) => Err(ToolError::denied(NO_ONE_TO_ASK)),
-            Ok(Decision::Deny(reason)) => Err(ToolError::denied(&reason)),
-            Err(panic) => Err(ToolError::denied("its approval failed").with_source(panic)),
+impl Config {
+    pub(super) fn withholds_hosted(&self, tool: &Tool, scope: &Scope) -> bool {
+        if !tool.is_hosted() {
+            return false;
         }
+        let scope = scope.for_tool(tool.inherited());
+        GATES.iter().any(|gate| gate.withholds_hosted(self, tool, &scope))
     }
 
-    pub(super) async fn run_after_hooks(&self, mut result: ToolResult) -> ToolResult {
-        for hook in &self.config.after {
-            let before = result.clone();
-            result = match catching(Box::pin(async move { hook(result).await })).await {
-                // Whatever a hook returns, it answers this call.
-                Ok(mut replaced) => {
-                    replaced.call = before.call;
-                    replaced
-                }
-                Err(panic) => {
-                    let message = "the result was withheld, because a check on it failed; the call may have run";
-                    before.with_outcome(Err(ToolError::new(ErrorKind::Denied, message).with_source(panic)))
-                }
-            };
+    pub(super) fn a_rule_asks_approval(&self, call: &ToolCall, tool: &Tool, scope: &Scope) -> bool {
+        self.approval_rules.iter().any(|asks| catch(|| asks(call, tool, scope)).unwrap_or(true))
+    }
+
+    #[inline]
+    fn check_policies(&self, tool: &Tool) -> Result<(), ToolError> {
+        for policy in &self.policies {
+            policy.check(tool)?;
         }
-        result
+        Ok(())
+    }
+
+    fn check_policy_fns(&self, tool: &Tool, scope: &Scope) -> Result<(), ToolError> {
+        for policy in &self.policy_fns {
+            match catch(|| policy(tool, scope)) {
+                Ok(Ok(())) => {}
+                Ok(Err(reason)) => return Err(forbidden(tool, &reason)),
+                Err(panic) => return Err(forbidden(tool, "a check on it failed").with_source(panic)),
+            }
+        }
+        Ok(())
     }
 }
 
-const NO_ONE_TO_ASK: &str = "it needs approval, and no one is here to give it";
+fn call_of(arguments: &Result<Checked, Rejected>) -> &ToolCall {
+    match arguments {
+        Ok(checked) => &checked.for_history,
+        Err(rejected) => &rejected.for_history,
+    }
+}
+
+pub(crate) fn not_callable(name: &str) -> ToolError {
+    ToolError::new(ErrorKind::Policy, format_args!("tool {} is not available at this step", crate::json::quoted(name)))
+}

@@ -1,4 +1,4 @@
-//! The table of running calls, and the mailbox for what they send.
+//! The table of running calls, and the inbox for what they send.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -8,7 +8,7 @@ use std::sync::{Arc, Weak};
 use crate::call::{CancelToken, ErrorKind, ToolCall, ToolError, ToolResult};
 use crate::json::quoted;
 use crate::sync::Watched;
-use crate::tool::Context;
+use crate::tool::{Context, Tool};
 use crate::toolset::ToolsetBuilder;
 
 /// How many updates wait uncollected before the oldest is dropped. Final results are never dropped.
@@ -17,7 +17,7 @@ pub(super) const MAX_WAITING_UPDATES: usize = 256;
 /// Running calls, and the updates and final results that they have sent.
 ///
 /// Each executor and each conversation has its own. A toolset can [own](ToolsetBuilder::jobs) one too. When the last
-/// clone is dropped, the calls that it owns are ended.
+/// clone is dropped, the calls that it owns are told to stop.
 #[derive(Clone, Default)]
 pub struct Jobs(Arc<Owner>);
 
@@ -30,12 +30,12 @@ pub(super) type Table = Watched<Contents>;
 pub(super) struct Contents {
     /// Also holds the calls that were started here and that a toolset owns.
     pub(super) running: Vec<Arc<Job>>,
-    mailbox: VecDeque<ToolResult>,
+    inbox: VecDeque<ToolResult>,
     is_closed: bool,
 }
 
 pub(super) struct Job {
-    pub(super) tool: crate::tool::Tool,
+    pub(super) tool: Tool,
     pub(super) context: Context,
     /// What duplicates are judged by, besides the name.
     pub(super) key: Option<String>,
@@ -46,8 +46,6 @@ pub(super) struct Job {
     pub(super) settled: AtomicBool,
     /// Its time is up, critical stretch or not.
     pub(super) overdue: CancelToken,
-    /// Its owner is gone.
-    pub(super) killed: CancelToken,
 }
 
 impl Job {
@@ -59,30 +57,42 @@ impl Job {
         std::ptr::eq(self.owner.as_ptr(), Arc::as_ptr(table))
     }
 
-    pub(super) fn tables(&self) -> impl Iterator<Item = Arc<Table>> {
-        self.origin.upgrade().into_iter().chain(self.owner.upgrade().filter(|_| !self.origin.ptr_eq(&self.owner)))
+    /// Its origin and its owner, each once, as far as they still exist.
+    pub(super) fn tables(&self) -> Vec<Arc<Table>> {
+        let mut tables = Vec::from_iter(self.origin.upgrade());
+        if !self.origin.ptr_eq(&self.owner) {
+            tables.extend(self.owner.upgrade());
+        }
+        tables
     }
 
     /// To the conversation that started it, or once that is gone to the toolset that owns it.
     pub(super) fn post(&self, result: ToolResult) {
-        let mut result = Some(result);
+        let mut unposted = Some(result);
         for table in self.tables() {
-            table.update(|contents| contents.mailbox.extend(result.take_if(|_| !contents.is_closed)));
-            table.update(Contents::drop_surplus);
+            table.update(|contents| {
+                if !contents.is_closed {
+                    contents.inbox.extend(unposted.take());
+                    contents.drop_surplus();
+                }
+            });
         }
     }
 
     pub(super) fn settle(&self) {
-        self.tables().for_each(|table| table.update(|_| self.settled.store(true, Ordering::Release)));
+        for table in self.tables() {
+            // Set under the table's lock, which wakes those who wait for it.
+            table.update(|_| self.settled.store(true, Ordering::Release));
+        }
     }
 }
 
 impl Contents {
     fn drop_surplus(&mut self) {
-        if self.mailbox.len() > MAX_WAITING_UPDATES
-            && let Some(oldest) = self.mailbox.iter().position(ToolResult::is_interim)
+        if self.inbox.len() > MAX_WAITING_UPDATES
+            && let Some(oldest) = self.inbox.iter().position(ToolResult::is_interim)
         {
-            self.mailbox.remove(oldest);
+            self.inbox.remove(oldest);
         }
     }
 
@@ -112,14 +122,14 @@ impl Jobs {
     /// Each has a [call](ToolResult::call) of its own, with an id such as `ID_update_1` or `ID_final`. Append that
     /// call and its result to the history.
     pub fn take_updates(&self) -> Vec<ToolResult> {
-        self.table().update(|contents| std::mem::take(&mut contents.mailbox).into())
+        self.table().update(|contents| std::mem::take(&mut contents.inbox).into())
     }
 
     /// Waits until an update is waiting, and is true, or until nothing is running, and is false.
     pub async fn wait_for_update(&self) -> bool {
         let look = |contents: &Contents| {
-            let has_mail = !contents.mailbox.is_empty();
-            (has_mail || contents.live().next().is_none()).then_some(has_mail)
+            let has_update = !contents.inbox.is_empty();
+            (has_update || contents.live().next().is_none()).then_some(has_update)
         };
         self.table().until(look).await
     }
@@ -140,11 +150,13 @@ impl Jobs {
     fn stop_owned(&self, which: impl Fn(&Job) -> bool, reason: &str) {
         let owned = |job: &&Arc<Job>| job.is_owned_by(self.table()) && which(job);
         let jobs: Vec<_> = self.table().read(|contents| contents.live().filter(owned).cloned().collect());
-        jobs.iter().for_each(|job| job.context.stop(ToolError::cancelled(reason)));
+        for job in jobs {
+            job.context.stop(ToolError::cancelled(reason));
+        }
     }
 
     pub(crate) fn waiting_updates(&self) -> Vec<ToolResult> {
-        self.table().read(|contents| contents.mailbox.iter().cloned().collect())
+        self.table().read(|contents| contents.inbox.iter().cloned().collect())
     }
 
     pub(super) fn table(&self) -> &Arc<Table> {
@@ -167,27 +179,22 @@ pub(super) fn cancel(table: &Table, id: &str, reason: &str) -> Result<(), ToolEr
     Ok(())
 }
 
-/// The call that carries a later result of `call`: `suffix` is `update_N` or `final`.
-pub(crate) fn follow_up(call: &ToolCall, suffix: &str) -> ToolCall {
-    ToolCall::identified(format!("{}_{suffix}", call.id()), call.name().to_owned(), call.arguments().to_owned())
-}
-
 impl Drop for Owner {
     fn drop(&mut self) {
-        let (running, mail) = self.0.update(|contents| {
+        let (running, waiting) = self.0.update(|contents| {
             contents.is_closed = true;
-            (std::mem::take(&mut contents.running), std::mem::take(&mut contents.mailbox))
+            (std::mem::take(&mut contents.running), std::mem::take(&mut contents.inbox))
         });
         for job in running {
             if job.is_owned_by(&self.0) {
                 job.context.stop(ToolError::cancelled("its executor was dropped"));
-                job.killed.cancel();
-            } else {
-                // What a toolset's call has sent outlives the conversation, as the call does.
-                let own = mail
-                    .iter()
-                    .filter(|result| result.call().id().starts_with(&format!("{}_", job.context.call().id())));
-                own.for_each(|result| job.post(result.clone()));
+                continue;
+            }
+            // What a toolset's call has sent outlives the conversation, as the call does.
+            for result in &waiting {
+                if result.follows() == Some(job.context.call().id()) {
+                    job.post(result.clone());
+                }
             }
         }
     }
@@ -207,9 +214,9 @@ impl ToolsetBuilder {
     ///
     /// Keep `jobs`: dropping it ends those calls, and leaves later ones to their executor.
     pub fn jobs(self, jobs: &Jobs) -> Self {
-        self.state(Keeper(Arc::downgrade(jobs.table())))
+        self.state(ToolsetJobs(Arc::downgrade(jobs.table())))
     }
 }
 
-/// Weak, since a running call keeps its toolset.
-pub(super) struct Keeper(pub(super) Weak<Table>);
+/// The table that owns a toolset's calls. Weak, since a running call keeps its toolset.
+pub(super) struct ToolsetJobs(pub(super) Weak<Table>);

@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::call::{ErrorKind, ToolError, ToolResult};
-use crate::sync::{back_off, if_any, unless};
+use crate::sync::{Raced, back_off, if_any, race};
 use crate::tool::Tool;
 
 /// How an executor retries. By default 3 more tries, waiting 100 ms and doubling up to 10 s, less up to a quarter.
@@ -42,7 +42,7 @@ impl Retry {
     pub(super) async fn run<F: Future<Output = ToolResult>>(
         &self,
         tool: &Tool,
-        deadline: impl Fn() -> Option<tokio::time::Instant>,
+        deadline: impl Fn() -> Option<Instant>,
         attempts: &AtomicU32,
         attempt: impl Fn() -> F,
     ) -> ToolResult {
@@ -51,11 +51,14 @@ impl Retry {
             attempts.store(retry + 1, Ordering::Relaxed);
             let mut result = attempt().await;
             result.attempts += retry;
-            let is_safe = || (tool.is_read_only() || tool.is_idempotent()) && retry < self.retries;
-            let Some(error) = result.error().filter(|error| error.is_retryable() && is_safe()) else { return result };
+            let Some(error) = result.error() else { return result };
+            let is_safe_to_repeat = tool.is_read_only() || tool.is_idempotent();
+            if !error.is_retryable() || !is_safe_to_repeat || retry >= self.retries {
+                return result;
+            }
             let wait = error.retry_after().unwrap_or_else(|| back_off(self.first, self.longest, retry));
-            if deadline()
-                .is_some_and(|deadline| wait >= deadline.saturating_duration_since(tokio::time::Instant::now()))
+            if let Some(deadline) = deadline()
+                && wait >= deadline.saturating_duration_since(Instant::now())
             {
                 return result;
             }
@@ -73,5 +76,8 @@ pub(super) async fn expiry(timeout: Option<Duration>) -> ToolError {
 }
 
 pub(super) async fn within<F: Future>(timeout: Option<Duration>, work: F) -> Result<F::Output, ToolError> {
-    unless(work, expiry(timeout)).await
+    match race(work, expiry(timeout)).await {
+        Raced::Finished(output) => Ok(output),
+        Raced::Interrupted(timeout) => Err(timeout),
+    }
 }

@@ -1,13 +1,18 @@
 //! Runs batches of calls: gates, scheduling, limits, background work and events.
 
+mod around;
 mod background;
 mod batch;
 mod builder;
 mod call;
+mod caller;
+mod config;
 mod control;
 mod duplicates;
+mod emit;
 mod events;
 mod gates;
+mod hooks;
 mod jobs;
 mod limits;
 mod policy;
@@ -15,26 +20,32 @@ mod schedule;
 mod supervise;
 mod templates;
 mod trace;
+mod updates;
 
 use std::fmt;
 use std::sync::Arc;
 
-pub use batch::Batch;
-pub(crate) use batch::{Journal, Planned, Prior, Settled, Terms};
+pub use around::NextCall;
+pub use batch::{Batch, PartialBatch};
 pub use builder::ExecutorBuilder;
-pub(crate) use events::Sink;
+pub(crate) use call::CallOutcome;
+pub use caller::WithoutHandler;
+pub(crate) use caller::{Caller, CallerKind};
+pub use config::{BeforeCall, Decision, Scheduling};
 pub use events::{CallEvent, CallStatus, Events};
-pub use gates::{BeforeCall, Decision, Need};
+pub(crate) use gates::not_callable;
+pub use gates::{Need, PendingCall};
 pub use jobs::Jobs;
-pub(crate) use jobs::follow_up;
 pub use limits::Retry;
 pub use policy::Policy;
-pub use schedule::Scheduling;
 pub use templates::{Template, TemplateValues, Templates};
 
-use crate::call::{ToolCall, ToolResult};
+use crate::call::{Scope, Secrets, ToolCall, ToolResult};
 use crate::registry::{Definitions, Registry};
 use crate::schema::Dialect;
+use crate::sync::BoxFuture;
+use crate::tool::Tool;
+use crate::toolset::PrepareError;
 
 /// Runs a model's calls safely: in an order that respects writes, behind gates, and within limits.
 ///
@@ -60,11 +71,15 @@ use crate::schema::Dialect;
 /// ```
 #[derive(Clone)]
 pub struct Executor {
-    config: Arc<builder::Config>,
+    config: Arc<config::Config>,
     tools: Arc<control::Tools>,
     templates: Templates,
     jobs: Jobs,
+    /// Hears a background call's final result, which may come when no batch is running.
+    on_final_result: Option<FinalResultHook>,
 }
+
+type FinalResultHook = Arc<dyn Fn(ToolResult) -> BoxFuture<'static, ()> + Send + Sync>;
 
 impl Executor {
     /// An executor with the default settings and no hooks.
@@ -79,10 +94,8 @@ impl Executor {
 
     /// Runs one call.
     pub async fn call(&self, call: &ToolCall) -> ToolResult {
-        match self.settle(call, &Prior::None, &Terms::PLAIN).await {
-            Settled::Done(result) => result,
-            waiting => waiting.into_result(call),
-        }
+        static APPLICATION: Caller<'static> = Caller::new(CallerKind::Application);
+        self.settle(call, &APPLICATION).await.into_result(call)
     }
 
     /// Runs the calls of one reply. Await it for the results, in call order.
@@ -90,9 +103,20 @@ impl Executor {
         Batch::new(self, calls.into_iter().collect())
     }
 
-    /// The tools that it runs. When any is cancellable, these include the tools that list and cancel running calls.
+    /// The tools to offer a model. When any is cancellable, these include the tools that list and cancel running calls.
+    ///
+    /// A hosted tool that a gate would stop is left out, since its calls never come here.
     pub fn registry(&self) -> &Registry {
-        self.tools.offered()
+        let config = self.config.clone();
+        self.tools.without_hosted(move |tool| config.withholds_hosted(tool, &Scope::new()))
+    }
+
+    /// Runs each `#[prepare]` hook that has not yet succeeded, within the executor's time-out.
+    pub async fn prepare(&self) -> Result<(), PrepareError> {
+        match limits::within(self.config.timeout, self.all_tools().prepare()).await {
+            Ok(prepared) => prepared.map_err(|failure| failure.masked(&self.config.secrets)),
+            Err(timeout) => Err(PrepareError::timed_out(timeout)),
+        }
     }
 
     /// The declarations of [`registry`](Self::registry), for a model client of your own.
@@ -113,7 +137,7 @@ impl Executor {
     /// The same tools and settings, with running calls of its own. Use one fork for each conversation.
     #[must_use]
     pub fn fork(&self) -> Self {
-        Self { jobs: Jobs::new(), ..self.clone() }
+        Self { jobs: Jobs::new(), on_final_result: None, ..self.clone() }
     }
 
     /// The same settings and running calls, for other tools.
@@ -127,7 +151,31 @@ impl Executor {
 
     /// The tools that it was given, without its own.
     pub(crate) fn user_registry(&self) -> &Registry {
-        &self.tools.given
+        self.tools.given()
+    }
+
+    /// Its tools before any gate has judged them.
+    #[inline]
+    pub(crate) fn all_tools(&self) -> &Registry {
+        self.tools.all()
+    }
+
+    /// Whether this is a hosted tool that must not be offered in `scope`.
+    pub(crate) fn withholds_hosted(&self, tool: &Tool, scope: &Scope) -> bool {
+        self.config.withholds_hosted(tool, scope)
+    }
+
+    pub(crate) fn has_after_hooks(&self) -> bool {
+        !self.config.after.is_empty()
+    }
+
+    /// Its own secrets, its registry's and the scope's.
+    pub(crate) fn secrets(&self, scope: &Scope) -> Secrets {
+        self.config.secrets.and(self.user_registry().secrets()).and(scope.secrets())
+    }
+
+    pub(crate) fn set_on_final_result(&mut self, hook: FinalResultHook) {
+        self.on_final_result = Some(hook);
     }
 
     pub(crate) fn templates(&self) -> &Templates {

@@ -11,7 +11,7 @@ use crate::tool::Tool;
 /// ```
 /// let offline = toolwright::Policy::new().deny_effects(["http"]).deny_destructive();
 /// ```
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Policy {
     names: Lists,
@@ -21,7 +21,7 @@ pub struct Policy {
     only_idempotent: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 struct Lists {
     allowed: Option<Vec<String>>,
     denied: Vec<String>,
@@ -95,6 +95,10 @@ impl Policy {
         } else {
             return Ok(());
         };
-        Err(ToolError::new(ErrorKind::Policy, format_args!("policy forbids tool \"{}\": {why}", tool.name())))
+        Err(forbidden(tool, &why))
     }
+}
+
+pub(super) fn forbidden(tool: &Tool, why: &str) -> ToolError {
+    ToolError::new(ErrorKind::Policy, format_args!("policy forbids tool \"{}\": {why}", tool.name()))
 }

@@ -1,55 +1,60 @@
 //! Which calls of a batch overlap.
 
-use futures_util::StreamExt;
+use futures_util::{StreamExt, stream};
 
-use super::{Executor, Planned, Settled, Terms};
-
-/// Which calls of a batch may overlap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Scheduling {
-    /// Neighbouring `read_only` and `concurrent` calls overlap. Any other waits for those before it, and runs alone.
-    #[default]
-    Safe,
-    /// All calls overlap.
-    Parallel,
-    /// One call at a time.
-    Sequential,
-}
+use super::{CallOutcome, Caller, Executor, Scheduling};
+use crate::call::ToolCall;
 
 impl Executor {
-    /// One entry for each call, in order. Once a call waits, nothing past the next barrier runs.
-    pub(crate) async fn run_planned(&self, planned: &[Planned], terms: &Terms<'_>) -> Vec<Settled> {
-        let mut settled = Vec::with_capacity(planned.len());
-        while settled.len() < planned.len() {
-            let rest = &planned[settled.len()..];
-            let start = settled.len();
-            match &rest[..rest.iter().take_while(|next| self.overlaps(next)).count().max(1)] {
-                [only] => settled.push(self.settle(&only.call, &only.prior, terms).await),
-                group => settled.extend(Box::pin(self.overlap(group, terms)).await),
+    /// One outcome for each call, in order. Once a call waits, nothing past the next barrier runs.
+    pub(super) async fn settle_all(&self, calls: &[ToolCall], caller: &Caller<'_>) -> Vec<CallOutcome> {
+        let mut outcomes = Vec::with_capacity(calls.len());
+        while outcomes.len() < calls.len() {
+            let group_start = outcomes.len();
+            match self.first_group(&calls[group_start..]) {
+                [only] => outcomes.push(self.settle(only, caller).await),
+                group => outcomes.extend(Box::pin(self.settle_together(group, caller)).await),
             }
-            if !settled[start..].iter().all(|settled| matches!(settled, Settled::Done(_))) {
-                for held in &planned[settled.len()..] {
-                    settled.push(Box::pin(self.preview(held, terms)).await);
+            let is_waiting = outcomes[group_start..].iter().any(|outcome| !matches!(outcome, CallOutcome::Done(_)));
+            if is_waiting {
+                for call in &calls[outcomes.len()..] {
+                    outcomes.push(Box::pin(self.settle_behind_barrier(call, caller)).await);
                 }
             }
         }
-        settled
+        outcomes
     }
 
-    async fn overlap(&self, group: &[Planned], terms: &Terms<'_>) -> impl Iterator<Item = Settled> + use<> {
-        let start =
-            |index: usize| async move { (index, self.settle(&group[index].call, &group[index].prior, terms).await) };
-        let running = futures_util::stream::iter(0..group.len()).map(start).buffer_unordered(self.config.max_parallel);
-        let mut finished: Vec<_> = running.collect().await;
-        finished.sort_by_key(|(index, _)| *index);
-        finished.into_iter().map(|(_, settled)| settled)
+    /// The leading calls that may overlap, or else the first alone.
+    fn first_group<'c>(&self, calls: &'c [ToolCall]) -> &'c [ToolCall] {
+        let overlapping = calls.iter().take_while(|call| self.may_overlap(call)).count();
+        &calls[..overlapping.max(1)]
     }
 
-    fn overlaps(&self, planned: &Planned) -> bool {
+    fn may_overlap(&self, call: &ToolCall) -> bool {
         match self.config.scheduling {
-            Scheduling::Safe => self.registry().get(planned.call.name()).is_some_and(|tool| tool.is_concurrent()),
-            scheduling => scheduling == Scheduling::Parallel,
+            Scheduling::Safe => self.all_tools().get(call.original().name()).is_some_and(|tool| tool.is_concurrent()),
+            Scheduling::Parallel => true,
+            Scheduling::Sequential => false,
+        }
+    }
+
+    async fn settle_together(&self, group: &[ToolCall], caller: &Caller<'_>) -> Vec<CallOutcome> {
+        let settle = |position: usize| async move { (position, self.settle(&group[position], caller).await) };
+        let running = stream::iter(0..group.len()).map(settle).buffer_unordered(self.config.max_parallel);
+        let mut finished: Vec<_> = running.collect().await;
+        finished.sort_by_key(|(position, _)| *position);
+        finished.into_iter().map(|(_, outcome)| outcome).collect()
+    }
+
+    /// Does what can be done for a call without running anything.
+    async fn settle_behind_barrier(&self, call: &ToolCall, caller: &Caller<'_>) -> CallOutcome {
+        if call.is_answered() {
+            return self.settle(call, caller).await;
+        }
+        match self.foresee_approval(call, caller).await {
+            Some(pending) => CallOutcome::Pending(pending),
+            None => CallOutcome::Held,
         }
     }
 }

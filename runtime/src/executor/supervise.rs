@@ -1,5 +1,6 @@
 //! Running a tool on a task or thread of its own, and deciding when to stop waiting for it.
 
+use std::future::ready;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -8,20 +9,20 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 use tracing::{Instrument, Span};
 
-use super::duplicates::Ticket;
+use super::duplicates::Registration;
 use super::jobs::Job;
 use super::{Retry, limits};
 use crate::call::{ErrorKind, ToolCall, ToolError, ToolOutput, ToolResult};
-use crate::sync::{park_on, unless};
+use crate::sync::{Raced, park_on, race};
+use crate::tool::Locking;
 
 /// How long a tool that was told to stop may take to do so, before its outcome is called unknown.
-const GRACE: Duration = Duration::from_millis(100);
+pub(super) const GRACE: Duration = Duration::from_millis(100);
 
 pub(super) struct Supervision {
-    pub(super) ticket: Arc<Ticket>,
+    pub(super) registration: Arc<Registration>,
     pub(super) replaced: Vec<Arc<Job>>,
-    /// The call as history keeps it.
-    pub(super) shown: ToolCall,
+    pub(super) for_history: ToolCall,
     pub(super) retry: Retry,
     /// The time-out that bounds the waits between retries.
     pub(super) timeout: Option<Duration>,
@@ -30,65 +31,73 @@ pub(super) struct Supervision {
 impl Supervision {
     /// The call's last result.
     pub(super) async fn run(self) -> ToolResult {
-        let (job, started, attempts) = (&self.ticket.0, Instant::now(), AtomicU32::new(0));
+        let job = &self.registration.0;
+        let started = Instant::now();
+        let attempts = AtomicU32::new(0);
         let attempt = || async {
-            let mut result = ToolResult::of(self.shown.clone(), attempt(self.ticket.clone()).await);
-            result.attempts = 1;
-            result
+            ToolResult::of(self.for_history.clone(), spawn_attempt(self.registration.clone()).await).tried_once()
         };
         let work = async {
             self.outlast_replaced().await;
             self.retry.run(&job.tool, || started.checked_add(self.timeout?), &attempts, attempt).await
         };
-        let mut result = unless(work, watch(job)).await.unwrap_or_else(|stop| {
-            let mut result = ToolResult::of(self.shown.clone(), Err(job.context.interrupted(stop)));
-            result.attempts = attempts.load(Ordering::Relaxed);
-            result
-        });
+        let mut result = match race(work, give_up_on(job)).await {
+            Raced::Finished(result) => result,
+            Raced::Interrupted(reason) => {
+                let mut result = ToolResult::of(self.for_history.clone(), Err(job.context.interrupted(reason)));
+                result.attempts = attempts.load(Ordering::Relaxed);
+                result
+            }
+        };
         result.latency = started.elapsed();
-        result.with_updates(job.context.end())
+        job.context.end();
+        result
     }
 
     async fn outlast_replaced(&self) {
-        let Some(table) = self.ticket.0.owner.upgrade().filter(|_| !self.replaced.is_empty()) else { return };
+        if self.replaced.is_empty() {
+            return;
+        }
+        let Some(table) = self.registration.0.owner.upgrade() else { return };
         let is_replaced = |job: &Arc<Job>| self.replaced.iter().any(|other| Arc::ptr_eq(job, other));
         table.until(|contents| (!contents.running.iter().any(is_replaced)).then_some(())).await;
     }
 }
 
 /// Ends, with the reason, once the tool should have stopped and has not.
-async fn watch(job: &Job) -> ToolError {
-    let own_timeout = async {
-        job.context.stop(limits::expiry(job.tool.timeout()).await);
-    };
-    _ = unless(job.context.interruptible(), unless(own_timeout, job.overdue.cancelled())).await;
+async fn give_up_on(job: &Job) -> ToolError {
+    let own_timeout = async { job.context.stop(limits::expiry(job.tool.timeout()).await) };
+    let time_is_up = race(own_timeout, job.overdue.cancelled());
+    race(job.context.interruptible(), time_is_up).await;
     sleep(GRACE).await;
     job.context.stopped().await
 }
 
-async fn attempt(ticket: Arc<Ticket>) -> Result<ToolOutput, ToolError> {
-    let (is_blocking, span) = (ticket.0.tool.attributes().blocking, Span::current());
-    let work = work(ticket).instrument(span);
+async fn spawn_attempt(registration: Arc<Registration>) -> Result<ToolOutput, ToolError> {
+    let is_blocking = registration.0.tool.is_blocking();
+    let work = attempt(registration).instrument(Span::current());
     let task = if is_blocking { tokio::task::spawn_blocking(|| park_on(work)) } else { tokio::spawn(work) };
     task.await.unwrap_or_else(|error| Err(ToolError::internal(error)))
 }
 
-async fn work(ticket: Arc<Ticket>) -> Result<ToolOutput, ToolError> {
-    let (job, context) = (&ticket.0, &ticket.0.context);
+async fn attempt(registration: Arc<Registration>) -> Result<ToolOutput, ToolError> {
+    let Job { tool, context, .. } = &*registration.0;
     // A method begins once it has its lock.
-    if job.tool.attributes().locking == crate::tool::Locking::None {
+    if tool.attributes().locking == Locking::None {
         context.begin()?;
     }
-    let mut run = pin!(job.tool.run(context));
+    let mut running = pin!(tool.run(context));
     let outcome = loop {
-        if let Ok(outcome) = unless(run.as_mut(), unless(context.interruptible(), job.killed.cancelled())).await {
+        let reason = match race(running.as_mut(), context.interruptible()).await {
+            Raced::Finished(outcome) => break outcome,
+            Raced::Interrupted(reason) => reason,
+        };
+        // One more poll lets the tool see the cancellation, and then return or become uninterruptible.
+        if let Raced::Finished(outcome) = race(running.as_mut(), ready(())).await {
             break outcome;
         }
-        // One more poll lets the tool see the cancellation, and then return or enter a critical stretch.
-        match unless(run.as_mut(), async {}).await {
-            Ok(outcome) => break outcome,
-            Err(()) if context.is_critical() && !job.killed.is_cancelled() => {}
-            Err(()) => return Err(context.interrupted(context.stopped().await)),
+        if !context.is_critical() {
+            return Err(context.interrupted(reason));
         }
     };
     match (outcome, context.stop_reason()) {

@@ -118,13 +118,14 @@ impl Templates {
     }
 
     pub(super) fn render(&self, occasion: Occasion, tool: Option<&Tool>, values: &TemplateValues<'_>) -> String {
-        let of_toolsets = tool
-            .into_iter()
-            .flat_map(|tool| tool.inherited().all::<Self>())
-            .find_map(|own| own.0[occasion as usize].clone());
-        let written =
-            of_toolsets.as_ref().or(self.0[occasion as usize].as_ref()).and_then(|own| catch(|| own.0(values)).ok());
-        written.unwrap_or_else(|| fill(DEFAULTS[occasion as usize], values))
+        let of_toolsets = tool.into_iter().flat_map(|tool| tool.inherited().all::<Self>());
+        let chosen = of_toolsets.chain([self]).find_map(|templates| templates.0[occasion as usize].as_ref());
+        if let Some(Template(write)) = chosen
+            && let Ok(text) = catch(|| write(values))
+        {
+            return text;
+        }
+        fill(DEFAULTS[occasion as usize], values)
     }
 
     pub(crate) fn deferred_reply_text(&self, tool: Option<&Tool>, ids: &str) -> String {

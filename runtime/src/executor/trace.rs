@@ -4,7 +4,7 @@ use tracing::Span;
 use tracing::field::{Empty, debug};
 
 use super::Executor;
-use crate::call::{ToolCall, ToolResult};
+use crate::call::{Scope, ToolCall, ToolResult};
 use crate::json::clip;
 
 #[inline]
@@ -20,12 +20,14 @@ pub(super) fn span(call: &ToolCall) -> Span {
         gen_ai.tool.call.arguments = Empty,
         gen_ai.tool.call.result = Empty,
         "error.type" = Empty,
+        otel.status_code = Empty,
     )
 }
 
-pub(super) fn record_arguments(executor: &Executor, call: &ToolCall) {
+pub(super) fn record_arguments(executor: &Executor, call: &ToolCall, scope: &Scope) {
     if executor.config.trace_content {
-        Span::current().record("gen_ai.tool.call.arguments", call.arguments());
+        let masked = executor.secrets(scope).masked(call.arguments());
+        Span::current().record("gen_ai.tool.call.arguments", masked.as_deref().unwrap_or(call.arguments()));
     }
 }
 
@@ -33,6 +35,7 @@ pub(super) fn record_result(executor: &Executor, result: &ToolResult) {
     let span = Span::current();
     if let Some(error) = result.error() {
         span.record("error.type", debug(error.kind()));
+        span.record("otel.status_code", "ERROR");
     }
     if executor.config.trace_content {
         span.record("gen_ai.tool.call.result", result.text());

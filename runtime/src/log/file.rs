@@ -10,7 +10,7 @@ use super::{Fault, LogErrorKind, Result};
 /// "TWRL", in the file's header.
 const APPLICATION_ID: i32 = 0x5457_524C;
 /// Script N takes a file from version N to N + 1. A released script never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("v1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("v1.sql"), include_str!("v2.sql")];
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) fn open(path: &Path) -> Result<Connection> {
@@ -19,9 +19,9 @@ pub(super) fn open(path: &Path) -> Result<Connection> {
     if std::fs::metadata(path).is_ok_and(|file| file.len() == 1) {
         return Err(Fault(LogErrorKind::Foreign, "this file is not a run log".into()));
     }
-    // Judged through a connection that cannot write, so that a file which is refused stays as it was.
+    // Verified through a connection that cannot write, so that a file which is refused stays as it was.
     let looking = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-    let is_judged = match judge(&looking) {
+    let is_verified = match verify(&looking) {
         Ok(()) => true,
         // Only a writer can roll back what a killed process left half done.
         Err(Fault(LogErrorKind::Io, _)) => false,
@@ -29,13 +29,17 @@ pub(super) fn open(path: &Path) -> Result<Connection> {
     };
     drop(looking);
     let mut connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
-    if !is_judged {
-        judge(&connection)?;
+    if !is_verified {
+        verify(&connection)?;
     }
     if version(&connection)? < MIGRATIONS.len() {
+        // A table that others refer to can be swapped only while those references are not enforced.
+        connection.execute_batch("PRAGMA foreign_keys = OFF")?;
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         // Read again under the lock: another process may have got here first.
-        MIGRATIONS[version(&transaction)?..].iter().try_for_each(|script| transaction.execute_batch(script))?;
+        for script in &MIGRATIONS[version(&transaction)?..] {
+            transaction.execute_batch(script)?;
+        }
         transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
         transaction.pragma_update(None, "user_version", MIGRATIONS.len() as i64)?;
         transaction.commit()?;
@@ -66,13 +70,17 @@ fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
     Ok(connection)
 }
 
-fn judge(connection: &Connection) -> Result<()> {
-    if version(connection)? == 0 {
+fn verify(connection: &Connection) -> Result<()> {
+    let version = version(connection)?;
+    if version == 0 {
         return Ok(());
     }
     let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
     if verdict != "ok" {
         return Err(Fault::damaged(verdict));
+    }
+    if version >= 2 {
+        connection.execute_batch("SELECT 1 FROM entries LIMIT 0")?;
     }
     Ok(connection.execute_batch(
         "SELECT 1 FROM conversations, runs, tools, declarations, messages, calls, results, attachments, mail LIMIT 0",

@@ -1,9 +1,11 @@
 //! A run log in SQLite, from which a conversation can be taken up after a crash.
 
+mod entries;
 mod file;
-mod load;
 mod report;
-mod write;
+mod rows;
+mod tables;
+mod version_1;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -13,13 +15,15 @@ use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 
 pub use report::LoggedRun;
 
-use crate::agent::{AgentBuilder, Entry, Recorder, Run, Unrecorded};
-use crate::sync::{BoxFuture, lock};
+use crate::agent::store::{Entry, Replay, Store, StoreError, StoreErrorKind};
+use crate::agent::{AgentBuilder, Run};
+use crate::json::quoted;
+use crate::sync::lock;
 
-/// A SQLite file of conversations, responses, tools, calls and results. Clones share one connection.
+/// A [`Store`] in a SQLite file, with tables of responses, tools, calls and results. Clones share one connection.
 ///
 /// A call is recorded before it starts, and does not run if that fails. Several processes can write to one file.
-/// Its methods block; an agent writes from the blocking pool.
+/// Its own methods block; as a store it works on the blocking pool.
 ///
 /// ```no_run
 /// use toolwright::log::RunLog;
@@ -99,6 +103,18 @@ impl From<rusqlite::Error> for Fault {
     }
 }
 
+impl From<StoreError> for Fault {
+    fn from(error: StoreError) -> Self {
+        let kind = match error.kind() {
+            StoreErrorKind::Conflict => LogErrorKind::Conflict,
+            StoreErrorKind::Unavailable => LogErrorKind::Io,
+            StoreErrorKind::Damaged => LogErrorKind::Damaged,
+            StoreErrorKind::Newer => LogErrorKind::Newer,
+        };
+        Self(kind, error.to_string())
+    }
+}
+
 impl From<serde_json::Error> for Fault {
     fn from(error: serde_json::Error) -> Self {
         Self::damaged(error)
@@ -116,10 +132,10 @@ impl RunLog {
     /// The conversation with this [id](Run::conversation_id), to [restore](crate::Agent::restore) or
     /// [resume](crate::Agent::resume).
     ///
-    /// Its history is valid however the process ended. Finished calls keep their results, a call that was in flight
-    /// has an unknown outcome, and one that had not started, or was pending, did not run. None is run again.
+    /// Its history is valid however the process ended, as [`Recorder::load`](crate::store::Recorder::load) describes.
+    /// No call is run again.
     pub fn load(&self, conversation: &str) -> Result<Run, LogError> {
-        self.transact(TransactionBehavior::Deferred, |log| load::conversation(log, conversation))
+        self.transact(TransactionBehavior::Deferred, |log| load(log, conversation))
     }
 
     /// The conversation that was written to last, as [`load`](Self::load) gives it.
@@ -127,7 +143,7 @@ impl RunLog {
         self.transact(TransactionBehavior::Deferred, |log| {
             let newest = "SELECT conversation_id FROM messages ORDER BY rowid DESC LIMIT 1";
             let id: Option<String> = log.query_row(newest, [], |row| row.get(0)).optional()?;
-            id.map(|id| load::conversation(log, &id)).transpose()
+            id.map(|id| load(log, &id)).transpose()
         })
     }
 
@@ -149,28 +165,53 @@ impl RunLog {
         };
         attempt(&mut lock(&self.0.connection)).map_err(|fault: Fault| fault.of(&self.0.path))
     }
-}
 
-impl Recorder for RunLog {
-    fn record(&self, conversation: &str, entry: Entry) -> BoxFuture<'static, Result<(), Unrecorded>> {
-        let (log, conversation) = (self.clone(), conversation.to_owned());
-        let write =
-            move || log.transact(TransactionBehavior::Immediate, |log| write::entry(log, &conversation, &entry));
-        let task = tokio::task::spawn_blocking(write);
-        Box::pin(async {
-            let written = task.await.map_err(|error| Unrecorded { message: error.to_string(), is_conflict: false })?;
-            written.map_err(|error| Unrecorded {
-                message: error.to_string(),
-                is_conflict: error.kind == LogErrorKind::Conflict,
-            })
+    async fn transact_off_thread<T: Send + 'static>(
+        &self,
+        behaviour: TransactionBehavior,
+        work: impl FnOnce(&Transaction<'_>) -> Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let log = self.clone();
+        let done = tokio::task::spawn_blocking(move || log.transact(behaviour, work))
+            .await
+            .map_err(StoreError::unavailable)?;
+        done.map_err(|error| {
+            let kind = match error.kind {
+                LogErrorKind::Conflict => StoreErrorKind::Conflict,
+                LogErrorKind::Newer => StoreErrorKind::Newer,
+                LogErrorKind::Damaged | LogErrorKind::Foreign => StoreErrorKind::Damaged,
+                LogErrorKind::NotFound | LogErrorKind::Io => StoreErrorKind::Unavailable,
+            };
+            StoreError::new(kind, error)
         })
     }
 }
 
+fn load(log: &Connection, conversation: &str) -> Result<Run> {
+    let run = Replay::of(entries::read(log, conversation, 0)?)?.load(conversation)?;
+    run.ok_or_else(|| Fault(LogErrorKind::NotFound, format!("there is no conversation {}", quoted(conversation))))
+}
+
+impl Store for RunLog {
+    async fn append(&self, conversation: &str, position: u64, entries: &[Entry]) -> Result<(), StoreError> {
+        let (conversation, entries) = (conversation.to_owned(), entries.to_vec());
+        self.transact_off_thread(TransactionBehavior::Immediate, move |log| {
+            entries::append(log, &conversation, position, &entries)
+        })
+        .await
+    }
+
+    async fn read(&self, conversation: &str, position: u64) -> Result<Vec<Entry>, StoreError> {
+        let conversation = conversation.to_owned();
+        self.transact_off_thread(TransactionBehavior::Deferred, move |log| entries::read(log, &conversation, position))
+            .await
+    }
+}
+
 impl AgentBuilder {
-    /// Records every run in `log`.
+    /// Records every run in `log`, which is then the agent's [store](Self::store).
     pub fn log(self, log: RunLog) -> Self {
-        self.recorder(Some(Arc::new(log)))
+        self.store(log)
     }
 }
 

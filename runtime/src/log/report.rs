@@ -1,16 +1,16 @@
 //! Past runs, for people to read.
 
 use rusqlite::{Connection, params};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Result;
-use super::load::{calls, json, reply, rows};
-use crate::agent::{Recovered, Stop};
+use super::rows::{calls, json, reply, rows};
+use crate::agent::{CallState, Stop};
 use crate::call::{ToolCall, ToolResult};
 use crate::model::Usage;
 
 /// One past run, from [`RunLog::runs`](super::RunLog::runs).
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LoggedRun {
     /// The run's id.
@@ -40,7 +40,8 @@ pub struct LoggedRun {
 pub(super) fn runs(log: &Connection, most: usize, tools: &[String]) -> Result<Vec<LoggedRun>> {
     let sql = "SELECT * FROM runs WHERE ?1 = '[]' OR EXISTS (
                    SELECT 1 FROM messages m JOIN calls c USING (conversation_id, position)
-                   WHERE m.run_id = runs.id AND c.tool IN (SELECT value FROM json_each(?1)))
+                   WHERE (m.conversation_id, m.run_id) = (runs.conversation_id, runs.id)
+                     AND c.tool IN (SELECT value FROM json_each(?1)))
                ORDER BY rowid DESC LIMIT ?2";
     let mut runs =
         rows(log, sql, params![serde_json::to_string(tools)?, i64::try_from(most).unwrap_or(i64::MAX)], |row| {
@@ -59,26 +60,32 @@ pub(super) fn runs(log: &Connection, most: usize, tools: &[String]) -> Result<Ve
             })
         })?;
     runs.reverse();
-    runs.iter_mut().try_for_each(|run| fill(log, run))?;
+    for run in &mut runs {
+        fill(log, run)?;
+    }
     Ok(runs)
 }
 
 fn fill(log: &Connection, run: &mut LoggedRun) -> Result<()> {
-    let read = rows(log, "SELECT * FROM messages WHERE run_id = ? ORDER BY position", [run.id.clone()], |row| {
+    let sql = "SELECT * FROM messages WHERE conversation_id = ? AND run_id = ? ORDER BY position";
+    rows(log, sql, [run.conversation.clone(), run.id.clone()], |row| {
         let message = reply(row)?;
         match row.get::<_, String>("role")?.as_str() {
             "user" if run.prompt.is_empty() => message.text().clone_into(&mut run.prompt),
-            "assistant" => (run.text, run.model) = (message.text().to_owned(), message.model().map(str::to_owned)),
+            "assistant" => {
+                message.text().clone_into(&mut run.text);
+                run.model = message.model().map(str::to_owned);
+            }
             _ => {}
         }
         run.usage = run.usage + message.usage().unwrap_or_default();
         for (call, state) in calls(log, &run.conversation, row.get("position")?)? {
             match state {
-                Recovered::Done(result) => run.results.push(result),
+                CallState::Done(result) => run.results.push(result),
                 _ => run.unfinished.push(call),
             }
         }
         Ok(())
-    });
-    read.map(drop)
+    })?;
+    Ok(())
 }

@@ -14,8 +14,8 @@ use tokio::sync::mpsc;
 use super::approval::{self, Verdict};
 use super::revision::Revision;
 use super::{McpServer, content, listing};
-use crate::call::{CancelToken, ErrorKind, Progress, ToolCall, ToolError, ToolResult};
-use crate::executor::{CallEvent, Prior, Settled, Terms};
+use crate::call::{Approved, CancelToken, ErrorKind, Progress, Scope, ToolCall, ToolError};
+use crate::executor::{CallEvent, CallOutcome, Caller, CallerKind, WithoutHandler};
 use crate::sync::{Raced, race, race_interruption_first};
 
 /// How many progress reports wait for a slow client before newer ones are dropped.
@@ -66,16 +66,16 @@ impl ServerHandler for Handler {
         }
         let arguments = params.arguments.take().unwrap_or_default();
         let call = ToolCall::from_value(&*params.name, &arguments.into());
-        let mut settled = Box::pin(self.run(&call, &Prior::None, &request)).await;
-        if let Settled::Waiting(pending, _) = settled {
-            let prior = match Box::pin(approval::ask(&pending, &params, &request)).await {
-                Verdict::Approved => Prior::Approved { call: pending, edited: false },
-                Verdict::Denied(reason) => Prior::Given(ToolResult::of(pending, Err(ToolError::denied(reason)))),
+        let mut outcome = Box::pin(self.run(&call, &request)).await;
+        if let CallOutcome::Pending(pending) = outcome {
+            let decided = match Box::pin(approval::ask(&pending.call, &params, &request)).await {
+                Verdict::Approved => pending.call.approved(Approved { original: call.clone(), was_edited: false }),
+                Verdict::Denied(reason) => pending.call.answered(Err(ToolError::denied(reason))),
                 Verdict::AskFirst(question) => return Ok(CallToolResponse::InputRequired(*question)),
             };
-            settled = Box::pin(self.run(&call, &prior, &request)).await;
+            outcome = Box::pin(self.run(&decided, &request)).await;
         }
-        Ok(content::to_mcp(&settled.into_result(&call), Revision::of(&request)).into())
+        Ok(content::to_mcp(&outcome.into_result(&call), Revision::of(&request)).into())
     }
 }
 
@@ -99,39 +99,37 @@ impl Handler {
         }
     }
 
-    async fn run(&self, call: &ToolCall, prior: &Prior, request: &RequestContext<RoleServer>) -> Settled {
+    async fn run(&self, call: &ToolCall, request: &RequestContext<RoleServer>) -> CallOutcome {
         let cancel = CancelToken::new();
         let wants_progress = request.meta.get_progress_token().is_some();
         let (sender, reports) = mpsc::channel(PROGRESS_BACKLOG);
-        let sink = move |event| match event {
+        let listener = move |event| match event {
             CallEvent::Progressed { progress, .. } => _ = sender.try_send(progress),
             CallEvent::Updated { message, .. } => _ = sender.try_send(message.into()),
             _ => {}
         };
-        let terms = Terms {
-            cancel: Some(cancel.clone()),
-            sink: if wants_progress { Some(Arc::new(sink)) } else { None },
-            waits_for_approval: approval::can_ask(request),
-            can_release: false,
-            is_shared: true,
-            ..Terms::PLAIN
-        };
+        let without_handler = if approval::can_ask(request) { WithoutHandler::Pause } else { WithoutHandler::Deny };
+        let mut caller = Caller::new(CallerKind::McpClient(without_handler));
+        caller.scope = Scope::new().cancel_on(cancel.clone());
+        if wants_progress {
+            caller.listener = Some(Arc::new(listener));
+        }
         let call_ended = CancelToken::new();
         let work = async {
-            let mut running = pin!(self.server.executor.settle(call, prior, &terms));
+            let mut running = pin!(self.server.executor.settle(call, &caller));
             let raced = race(&mut running, request.ct.cancelled()).await;
             cancel.cancel();
-            let settled = match raced {
-                Raced::Finished(settled) => settled,
+            let outcome = match raced {
+                Raced::Finished(outcome) => outcome,
                 // A cancelled call still winds down and gives a result.
                 Raced::Interrupted(()) => running.await,
             };
             call_ended.cancel();
-            settled
+            outcome
         };
         // Every report goes out before the result does.
-        let (settled, ()) = futures_util::future::join(work, forward_progress(reports, &call_ended, request)).await;
-        settled
+        let (outcome, ()) = futures_util::future::join(work, forward_progress(reports, &call_ended, request)).await;
+        outcome
     }
 }
 

@@ -32,15 +32,13 @@ impl Model for Echo {
 fn calls(prompt: &str) -> Option<Reply> {
     let json = Json::parse(prompt).ok()?;
     let call = |call: &Json<'_>| {
-        let arguments = call
-            .get("arguments")
-            .map(|arguments| arguments.as_str().map_or_else(|| arguments.to_text(), str::to_owned));
-        ToolCall::identified(
-            call.text("id").to_owned(),
-            call.text("name").to_owned(),
-            arguments.unwrap_or_else(|| "{}".into()),
-        )
+        let arguments = match call.get("arguments") {
+            Some(Json::String(text)) => text.to_string(),
+            Some(other) => other.to_text(),
+            None => "{}".to_owned(),
+        };
+        ToolCall::identified(call.text("id").to_owned(), call.text("name").to_owned(), arguments)
     };
     let calls: Vec<_> = json.at("tool_calls").items().iter().map(call).collect();
-    (!calls.is_empty()).then(|| Reply::default().with_calls(calls))
+    if calls.is_empty() { None } else { Some(Reply::default().with_calls(calls)) }
 }

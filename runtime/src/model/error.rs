@@ -3,8 +3,11 @@
 use std::fmt;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 /// The kind of a [`ModelError`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ModelErrorKind {
     /// The key is missing, wrong or not allowed to do this.
@@ -26,10 +29,11 @@ pub enum ModelErrorKind {
 }
 
 /// A failed request, with the provider's own message.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
 pub struct ModelError(pub(crate) Box<Parts>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Parts {
     pub(crate) kind: ModelErrorKind,
     pub(crate) message: String,
@@ -52,6 +56,34 @@ impl ModelError {
             retry_after: None,
             retryable,
         }))
+    }
+
+    /// Sets the HTTP status.
+    #[must_use]
+    pub fn with_status(mut self, status: u16) -> Self {
+        self.0.status = Some(status);
+        self
+    }
+
+    /// Sets the id to quote to the provider's support.
+    #[must_use]
+    pub fn with_request_id(mut self, id: impl Into<String>) -> Self {
+        self.0.request_id = Some(id.into());
+        self
+    }
+
+    /// Sets how long the provider asked to wait.
+    #[must_use]
+    pub fn with_retry_after(mut self, wait: Duration) -> Self {
+        self.0.retry_after = Some(wait);
+        self
+    }
+
+    /// Sets whether the same request may succeed later.
+    #[must_use]
+    pub fn retryable(mut self, retryable: bool) -> Self {
+        self.0.retryable = retryable;
+        self
     }
 
     /// The kind.
@@ -98,8 +130,13 @@ impl fmt::Display for ModelError {
             ModelErrorKind::Unsupported => "unsupported",
         };
         write!(f, "{kind}: {}", self.message())?;
-        self.status().map_or(Ok(()), |status| write!(f, " (HTTP {status})"))?;
-        self.request_id().map_or(Ok(()), |id| write!(f, " (request {id})"))
+        if let Some(status) = self.status() {
+            write!(f, " (HTTP {status})")?;
+        }
+        if let Some(id) = self.request_id() {
+            write!(f, " (request {id})")?;
+        }
+        Ok(())
     }
 }
 

@@ -1,14 +1,16 @@
 //! The entries of a history.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::Reply;
-use crate::call::{Attachment, ToolResult};
+use crate::call::{Attachment, ToolCall, ToolResult};
+use crate::json::{Json, quoted};
 
 /// One entry of a history. Clones share their content.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Message {
@@ -60,4 +62,33 @@ impl<T: Into<String>> From<T> for Prompt {
     fn from(text: T) -> Self {
         Self::new(text)
     }
+}
+
+/// Fails, with the reason, unless every provider accepts these messages in this order.
+pub(crate) fn check_history(history: &[Message]) -> Result<(), String> {
+    let mut ids = BTreeSet::new();
+    let mut messages = history.iter().enumerate();
+    while let Some((position, message)) = messages.next() {
+        let calls = match message {
+            Message::User(_) => continue,
+            Message::Assistant(reply) if reply.calls().is_empty() => continue,
+            Message::Assistant(reply) => reply.calls(),
+            Message::Results(_) => return Err(format!("message {position} answers no call")),
+        };
+        if !calls.iter().all(has_object) {
+            return Err(format!("a call of message {position} has arguments that are not a JSON object"));
+        }
+        match messages.next() {
+            Some((_, Message::Results(results))) if results.iter().map(ToolResult::call).eq(calls) => {}
+            _ => return Err(format!("the calls of message {position} do not match their results")),
+        }
+        if let Some(repeated) = calls.iter().find(|call| !ids.insert(call.id())) {
+            return Err(format!("two calls have one id, {}", quoted(repeated.id())));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn has_object(call: &ToolCall) -> bool {
+    Json::parse(call.arguments()).is_ok_and(|arguments| arguments.is_object())
 }

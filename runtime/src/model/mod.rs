@@ -1,9 +1,11 @@
 //! One round trip to a language model, whoever provides it.
 
 mod capabilities;
+mod declared;
 mod echo;
 mod error;
 mod message;
+mod owned;
 mod reply;
 mod request;
 mod settings;
@@ -13,11 +15,13 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use capabilities::Capabilities;
+pub(crate) use declared::{Addition, Contract, DeclaredTool};
 pub use echo::Echo;
 pub use error::{ModelError, ModelErrorKind};
 pub use message::{Message, Prompt};
+pub(crate) use message::{check_history, has_object};
+pub use owned::OwnedRequest;
 pub use reply::{Finish, Reply};
-pub(crate) use request::Addition;
 pub use request::{Delta, Request};
 pub use settings::{Effort, Settings, ToolChoice};
 pub use usage::{Prices, Usage};
@@ -50,6 +54,20 @@ pub trait Model: Send + Sync + 'static {
 
     /// Replies once. A model that streams also [emits](Request::emit) the pieces as they come.
     fn respond(&self, request: Request<'_>) -> impl Future<Output = Result<Reply, ModelError>> + Send;
+}
+
+impl<M: Model> Model for Arc<M> {
+    fn name(&self) -> &str {
+        M::name(self)
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        M::capabilities(self)
+    }
+
+    fn respond(&self, request: Request<'_>) -> impl Future<Output = Result<Reply, ModelError>> + Send {
+        M::respond(self, request)
+    }
 }
 
 /// Any [`Model`], chosen at run time. Clones are cheap.
@@ -85,20 +103,20 @@ impl AnyModel {
 
 impl Model for AnyModel {
     fn name(&self) -> &str {
-        self.0.name()
+        Erased::name(&*self.0)
     }
 
     fn capabilities(&self) -> Capabilities {
-        self.0.capabilities()
+        Erased::capabilities(&*self.0)
     }
 
     async fn respond(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        self.0.respond(request).await
+        Erased::respond(&*self.0, request).await
     }
 }
 
 impl fmt::Debug for AnyModel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("AnyModel").field(&self.0.name()).finish()
+        f.debug_tuple("AnyModel").field(&Model::name(self)).finish()
     }
 }

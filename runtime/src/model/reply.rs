@@ -27,12 +27,12 @@ pub enum Finish {
 }
 
 /// One reply of a model: text, reasoning and calls. Clones are cheap.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 #[must_use]
 pub struct Reply(Arc<Parts>);
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 struct Parts {
     text: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -51,7 +51,7 @@ struct Parts {
     background: bool,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Native {
     pub(crate) format: String,
     pub(crate) json: String,
@@ -130,8 +130,8 @@ impl Reply {
 
     /// The provider's own JSON, if it is in `format` and can be replayed. That of an unfinished turn cannot.
     pub fn native(&self, format: &str) -> Option<&str> {
-        let native = self.0.native.as_ref().filter(|native| native.format == format && self.is_sound())?;
-        Some(&native.json)
+        let native = self.0.native.as_ref()?;
+        if native.format == format && self.is_sound() { Some(&native.json) } else { None }
     }
 
     /// Whether this library made it, to carry the calls that background results answer.
@@ -139,6 +139,7 @@ impl Reply {
         self.0.background
     }
 
+    /// Whether the model finished what it was writing, so that its calls may run.
     pub(crate) fn is_sound(&self) -> bool {
         matches!(self.finish(), Finish::Complete | Finish::Continue)
     }

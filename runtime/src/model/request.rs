@@ -1,10 +1,11 @@
 //! What a model is asked.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Capabilities, Effort, Message, Settings, ToolChoice};
+use super::{Addition, Capabilities, Effort, Message, ModelError, ModelErrorKind, Settings, ToolChoice};
 use crate::registry::{Definitions, Offer};
 use crate::schema::{Dialect, Schema};
 use crate::tool::Tool;
@@ -18,6 +19,15 @@ pub enum Delta {
     Text(String),
     /// More of the readable reasoning.
     Reasoning(String),
+    /// A call begins. It comes before the call's first [`Arguments`](Self::Arguments), and gives their index its id.
+    Call {
+        /// The call's position in the reply.
+        index: usize,
+        /// The call's id. In a run's stream it is the one that its events and its result will have.
+        id: String,
+        /// The tool's name.
+        name: String,
+    },
     /// More of a call's arguments. Nothing runs until the reply is whole.
     Arguments {
         /// The call's position in the reply.
@@ -31,18 +41,11 @@ pub enum Delta {
 
 impl Delta {
     pub(crate) fn is_empty(&self) -> bool {
-        let (Self::Text(text) | Self::Reasoning(text) | Self::Arguments { fragment: text, .. }) = self;
-        text.is_empty()
+        match self {
+            Self::Text(text) | Self::Reasoning(text) | Self::Arguments { fragment: text, .. } => text.is_empty(),
+            Self::Call { .. } => false,
+        }
     }
-}
-
-/// A tool that was declared after the conversation began.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Addition {
-    /// Its position among the tools.
-    pub(crate) tool: usize,
-    /// How many messages the history had then.
-    pub(crate) after: usize,
 }
 
 /// One request to a [`Model`](super::Model). It borrows the history and the finished declarations.
@@ -50,11 +53,13 @@ pub(crate) struct Addition {
 pub struct Request<'a> {
     pub(crate) history: &'a [Message],
     pub(crate) settings: &'a Settings,
-    pub(crate) offer: &'a Offer,
+    pub(crate) offer: &'a Arc<Offer>,
     pub(crate) additions: &'a [Addition],
     pub(crate) tool_choice: &'a ToolChoice,
     pub(crate) callable: Option<&'a [String]>,
     pub(crate) answer: Option<&'a Tool>,
+    /// Whether earlier replies were made under other tools, instructions or messages, which voids signed reasoning.
+    pub(crate) has_changed_prefix: bool,
     /// Those of the HTTP model that sends it, for its adapter.
     pub(crate) capabilities: Capabilities,
     pub(crate) listener: Option<&'a (dyn Fn(Delta) + Sync)>,
@@ -71,7 +76,7 @@ impl<'a> Request<'a> {
         self.settings.instructions.as_deref().filter(|text| !text.is_empty())
     }
 
-    /// The declared tools. Within a conversation this list only ever grows at its end.
+    /// The declared tools. Within a conversation this list only grows at its end, unless it is [refreshed](crate::Turn::refresh).
     pub fn tools(&self) -> &'a [Tool] {
         self.offer.tools()
     }
@@ -133,7 +138,9 @@ impl<'a> Request<'a> {
 
     /// Passes on a piece of the reply. An empty piece is dropped.
     pub fn emit(&self, delta: Delta) {
-        if let Some(listener) = self.listener.filter(|_| !delta.is_empty()) {
+        if let Some(listener) = self.listener
+            && !delta.is_empty()
+        {
             listener(delta);
         }
     }
@@ -142,6 +149,41 @@ impl<'a> Request<'a> {
     #[must_use]
     pub fn streaming(self, listener: &'a (dyn Fn(Delta) + Sync)) -> Self {
         Self { listener: Some(listener), ..self }
+    }
+}
+
+impl Capabilities {
+    /// Fails if the request asks for something that `model` cannot do.
+    pub(crate) fn check(&self, model: &str, request: &Request<'_>) -> Result<(), ModelError> {
+        match self.first_lack(request) {
+            Some(lack) => Err(ModelError::new(ModelErrorKind::Unsupported, format!("{model} cannot {lack}"))),
+            None => Ok(()),
+        }
+    }
+
+    fn first_lack(&self, request: &Request<'_>) -> Option<String> {
+        if !self.tools && !request.tools().is_empty() {
+            return Some("call tools".into());
+        }
+        if !self.forced_tool_choice && matches!(request.tool_choice(), ToolChoice::Required | ToolChoice::Tool(_)) {
+            return Some(
+                "be forced to call a tool; leave `tool_choice` on auto and ask for the call in the prompt".into(),
+            );
+        }
+        if !self.sampling && (request.temperature().is_some() || request.top_p().is_some()) {
+            return Some("take a temperature or `top_p`".into());
+        }
+        if !self.effort && request.effort().is_some() {
+            return Some("take a reasoning effort".into());
+        }
+        // Only the newest prompt: an earlier one may have gone to another model, and adapters describe what they drop.
+        for message in request.history().iter().rev().take(3) {
+            if let Message::User(prompt) = message {
+                let refused = prompt.attachments().iter().find(|attachment| !self.takes(attachment))?;
+                return Some(format!("take an attachment of type {}", refused.media_type()));
+            }
+        }
+        None
     }
 }
 

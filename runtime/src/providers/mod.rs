@@ -24,6 +24,7 @@ mod media;
 mod models;
 #[cfg(feature = "openai")]
 mod responses;
+mod streamed_calls;
 mod transport;
 mod wire;
 

@@ -5,6 +5,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::Arc;
 
 use super::Offer;
+use crate::call::Secrets;
 use crate::sync::catch;
 use crate::tool::Tool;
 use crate::toolset::{Member, PrepareError, RegistryError, Toolset};
@@ -16,7 +17,13 @@ pub(crate) struct Catalog {
     toolsets: Vec<(Toolset, u64)>,
     /// Tools that were left out.
     pub(super) faults: Vec<Fault>,
+    /// The names of tools that were added again with other state, which they never get.
+    pub(super) shadowed: Vec<String>,
+    pub(super) secrets: Secrets,
     pub(crate) has_cancellable: bool,
+    pub(crate) has_hosted: bool,
+    /// Whether no tool had a hook left to run when the catalog was made.
+    was_prepared: bool,
 }
 
 pub(super) struct Fault {
@@ -25,35 +32,60 @@ pub(super) struct Fault {
     pub(super) late_in: Option<Toolset>,
 }
 
-struct Entry {
+/// A tool as it was found in the tree.
+struct Found {
     tool: Tool,
     late_in: Option<Toolset>,
 }
 
+/// What the toolsets themselves add to a catalog.
+#[derive(Default)]
+struct Visited {
+    toolsets: Vec<(Toolset, u64)>,
+    secrets: Secrets,
+}
+
 impl Catalog {
     pub(super) fn of(root: &Toolset) -> Self {
-        let mut toolsets = Vec::new();
-        let mut entries = flatten(root, &mut toolsets);
+        let mut visited = Visited::default();
+        let mut found = flatten(root, &mut visited);
         // A late tool never moves or displaces one that was there from the start.
-        entries.sort_by_key(|entry| entry.late_in.is_some());
-        let (mut tools, mut positions, mut faults) = (Vec::<Tool>::new(), HashMap::default(), Vec::new());
-        for Entry { tool, late_in } in entries {
-            let verdict = match positions.get(tool.name()) {
-                Some(&position) if tools.get(position) == Some(&tool) => continue,
-                Some(_) => Err(RegistryError::Duplicate(tool.name().to_owned())),
-                None => tool.validate(),
-            };
-            if let Err(error) = verdict {
+        found.sort_by_key(|found| found.late_in.is_some());
+
+        let mut tools: Vec<Tool> = Vec::new();
+        let mut positions: HashMap<String, usize, _> = HashMap::default();
+        let mut faults = Vec::new();
+        let mut shadowed = Vec::new();
+        for Found { tool, late_in } in found {
+            if let Some(&position) = positions.get(tool.name()) {
+                let first = &tools[position];
+                if *first != tool {
+                    faults.push(Fault { error: RegistryError::Duplicate(tool.name().to_owned()), late_in });
+                } else if tool.takes_state() && !tool.inherited().is_same_but_for::<Toolset>(first.inherited()) {
+                    shadowed.push(tool.name().to_owned());
+                }
+            } else if let Err(error) = tool.validate() {
                 faults.push(Fault { error, late_in });
             } else {
                 positions.insert(tool.name().to_owned(), tools.len());
                 tools.push(tool);
             }
         }
+
+        let Visited { mut toolsets, secrets } = visited;
         let mut seen = HashSet::new();
-        toolsets.retain(|(toolset, _): &(Toolset, u64)| seen.insert(toolset.address()));
-        let has_cancellable = tools.iter().any(Tool::is_cancellable);
-        Self { offer: Arc::new(Offer::new(tools)), positions, toolsets, faults, has_cancellable }
+        toolsets.retain(|(toolset, _)| seen.insert(toolset.address()));
+        Self {
+            has_cancellable: tools.iter().any(Tool::is_cancellable),
+            has_hosted: tools.iter().any(Tool::is_hosted),
+            was_prepared: tools.iter().all(|tool| tool.unprepared().next().is_none()),
+            offer: Arc::new(Offer::new(tools)),
+            positions,
+            toolsets,
+            faults,
+            shadowed,
+            secrets,
+        }
     }
 
     #[inline]
@@ -78,36 +110,57 @@ impl Catalog {
 
     /// The first late tool that was left out by a toolset that `matters`.
     pub(super) fn late_fault(&self, matters: impl Fn(&Toolset) -> bool) -> Result<(), PrepareError> {
-        let mut late = self.faults.iter().filter_map(|fault| Some((fault.late_in.as_ref()?, &fault.error)));
-        late.find(|(toolset, _)| matters(toolset))
-            .map_or(Ok(()), |(toolset, error)| Err(PrepareError::new(toolset, error.clone().into())))
+        for fault in &self.faults {
+            if let Some(toolset) = &fault.late_in
+                && matters(toolset)
+            {
+                return Err(PrepareError::new(toolset, fault.error.clone().into()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the toolsets of one of its tools are all prepared.
+    #[inline]
+    pub(super) fn is_prepared(&self, tool: &Tool) -> bool {
+        self.was_prepared || tool.unprepared().next().is_none()
     }
 }
 
-fn flatten(group: &Toolset, toolsets: &mut Vec<(Toolset, u64)>) -> Vec<Entry> {
+fn flatten(group: &Toolset, visited: &mut Visited) -> Vec<Found> {
     if group.is_named() {
         // Read before the members, so that a change in between is noticed later.
-        toolsets.push((group.clone(), group.version()));
+        visited.toolsets.push((group.clone(), group.version()));
     }
-    let mut entries = Vec::new();
+    visited.secrets = visited.secrets.and(group.secrets());
+    let mut members = Vec::new();
     for member in group.members() {
         match member {
-            Member::Tool(tool) => entries.push(Entry { tool, late_in: None }),
-            Member::Late(tool) => entries.push(Entry { tool, late_in: Some(group.clone()) }),
-            Member::Set(inner) => entries.extend(flatten(&inner, toolsets)),
+            Member::Tool(tool) => members.push(Found { tool, late_in: None }),
+            Member::Late(tool) => members.push(Found { tool, late_in: Some(group.clone()) }),
+            Member::Set(inner) => members.extend(flatten(&inner, visited)),
         }
     }
+    let mut shown = Vec::new();
+    for Found { tool, late_in } in members {
+        if let Some(tool) = as_shown_by(group, tool) {
+            shown.push(Found { tool, late_in });
+        }
+    }
+    shown
+}
+
+/// The member as the group's view shows it, if it does.
+fn as_shown_by(group: &Toolset, member: Tool) -> Option<Tool> {
+    let tool = member.inside(group);
     let view = group.view();
-    let place = |Entry { tool, late_in }| {
-        let tool = tool.inside(group);
-        let tool = match view.overrides.get(tool.name()) {
-            Some(other) => other.clone()?.inside(group).with_name(tool.name()),
-            None if view.filter.as_ref().is_none_or(|keep| catch(|| keep(&tool)).unwrap_or(false)) => tool,
-            None => return None,
-        };
-        Some(Entry { tool, late_in })
-    };
-    entries.into_iter().filter_map(place).collect()
+    if let Some(replacement) = view.overrides.get(tool.name()) {
+        return Some(replacement.clone()?.inside(group).with_name(tool.name()));
+    }
+    match &view.filter {
+        Some(keep) if !catch(|| keep(&tool)).unwrap_or(false) => None,
+        _ => Some(tool),
+    }
 }
 
 /// A quick hash for short names. The keys are tools' names, so a model can only ever look one up.

@@ -6,8 +6,8 @@ use std::sync::{Arc, OnceLock};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::json::{Json, OwnedJson};
-use crate::schema::{Declaration, Dialect, Family, StrictCost};
+use crate::json::Json;
+use crate::schema::{Declaration, Dialect, Family, StrictCost, lower_output};
 use crate::tool::Tool;
 
 /// A JSON array with one declaration for each tool, in one [`Dialect`]. Clones are cheap.
@@ -63,8 +63,8 @@ pub(crate) struct Offer {
     rendered: [OnceLock<Definitions>; Dialect::COUNT],
 }
 
-/// One tool's declaration.
-pub(crate) struct Declared<'a> {
+/// One tool, lowered to its declaration.
+pub(crate) struct Lowering<'a> {
     pub(crate) tool: &'a Tool,
     /// The dialect that the tool was lowered to, which is non-strict once the strict budget is spent.
     pub(crate) dialect: Dialect,
@@ -90,31 +90,36 @@ impl Offer {
         })
     }
 
-    pub(crate) fn declarations(&self, dialect: Dialect) -> impl Iterator<Item = Declared<'_>> {
+    pub(crate) fn declarations(&self, dialect: Dialect) -> impl Iterator<Item = Lowering<'_>> {
         let mut budget = StrictCost::default();
         self.tools.iter().filter_map(move |tool| {
             if let Some((family, declaration)) = tool.hosted_by() {
-                let json =
-                    declaration.0.as_ref().ok().filter(|_| family == dialect.family() && family != Family::Gemini)?;
-                return Some(Declared { tool, dialect, json: json.clone() });
+                // No one can be asked before the provider runs it, so one that needs approval is never offered.
+                if family != dialect.family() || family == Family::Gemini || tool.may_need_approval() {
+                    return None;
+                }
+                return Some(Lowering { tool, dialect, json: declaration.0.clone().ok()? });
             }
             let lowered = tool.lowered(dialect);
             let is_over = dialect == Dialect::AnthropicStrict && lowered.strict && !budget.admit(&lowered.schema.0);
             let dialect = if is_over { dialect.non_strict() } else { dialect };
-            Some(Declared { tool, dialect, json: declare(tool, dialect) })
+            Some(Lowering { tool, dialect, json: declare(tool, dialect) })
         })
     }
 }
 
 pub(crate) fn declare(tool: &Tool, dialect: Dialect) -> Json<'_> {
     let lowered = tool.lowered(dialect);
-    let output = |schema: &crate::schema::Schema| -> OwnedJson { crate::schema::lower_output(&schema.0) };
+    let output_schema = match dialect {
+        Dialect::Mcp => tool.output_schema().map(|schema| lower_output(&schema.0)),
+        _ => None,
+    };
     dialect.declare(&Declaration {
         name: tool.name(),
         title: tool.title(),
         description: tool.description(),
         schema: lowered.schema.0.clone(),
-        output_schema: (dialect == Dialect::Mcp).then(|| tool.output_schema().map(output)).flatten(),
+        output_schema,
         strict: lowered.strict,
         read_only: tool.is_read_only(),
         destructive: tool.is_destructive(),

@@ -2,12 +2,12 @@
 
 use super::Registry;
 use crate::arguments::nearest;
-use crate::call::{ErrorKind, StateMap, ToolCall, ToolError, ToolResult};
+use crate::call::{ErrorKind, Scope, ToolCall, ToolError, ToolResult};
 use crate::json::quoted;
 use crate::tool::Tool;
 use crate::toolset::PrepareError;
 
-static NO_STATE: StateMap = StateMap::EMPTY;
+static NO_SCOPE: Scope = Scope::new();
 
 impl Registry {
     /// Runs one call on the caller's task: look up, prepare, mend and check the arguments, run, catch panics.
@@ -15,60 +15,85 @@ impl Registry {
     /// There are no hooks, policies, time-outs or retries here, and a call that needs approval is refused. For those,
     /// use an [`Executor`](crate::Executor).
     pub async fn call(&self, call: &ToolCall) -> ToolResult {
-        match self.ready(call.name()) {
-            Some(tool) if !tool.may_need_approval() => tool.invoke(call, &NO_STATE).await,
-            _ => Box::pin(self.call_after_lookup(call)).await,
+        match self.ready(call) {
+            Some(tool) if !tool.may_need_approval() && self.secrets().is_empty() => tool.invoke(call, &NO_SCOPE).await,
+            _ => Box::pin(self.call_and_mask(call)).await,
         }
     }
 
-    async fn call_after_lookup(&self, call: &ToolCall) -> ToolResult {
+    async fn call_and_mask(&self, call: &ToolCall) -> ToolResult {
+        let mut result = self.look_up_and_call(&call.without_ruling()).await;
+        self.secrets().mask_result(&mut result);
+        result
+    }
+
+    async fn look_up_and_call(&self, call: &ToolCall) -> ToolResult {
         let tool = match self.resolve(call.name()).await {
             Ok(tool) => tool,
             Err(error) => return ToolResult::new(call, Err(error)),
         };
         if !tool.may_need_approval() {
-            return tool.invoke(call, &NO_STATE).await;
+            return tool.invoke(call, &NO_SCOPE).await;
         }
         match tool.check(call) {
             Ok(checked) if checked.needs_approval => {
                 let message = format!("tool \"{}\" needs approval, and no one is here to give it", tool.name());
                 ToolResult::of(checked.for_history, Err(ToolError::new(ErrorKind::Denied, message).not_run()))
             }
-            Ok(checked) => tool.invoke_checked(&checked, &NO_STATE).await,
-            Err(refusal) => refusal.into_result(),
+            Ok(checked) => tool.invoke_checked(&checked, &NO_SCOPE).await,
+            Err(rejected) => rejected.into_result(),
         }
     }
 
     /// Runs each `#[prepare]` hook that has not yet succeeded. One failure does not keep the others from running.
     pub async fn prepare(&self) -> Result<(), PrepareError> {
-        let mut outcome = Ok(());
+        let mut first_failure = None;
         let catalog = self.catalog();
-        for toolset in catalog.toolsets().filter(|toolset| !toolset.is_prepared() && !catalog.is_canned(toolset)) {
-            outcome = outcome.and(toolset.prepare().await);
+        for toolset in catalog.toolsets() {
+            if !toolset.is_prepared()
+                && !catalog.is_canned(toolset)
+                && let Err(failure) = toolset.prepare().await
+            {
+                first_failure.get_or_insert(failure);
+            }
         }
-        outcome.and_then(|()| self.catalog().late_fault(|_| true))
+        match first_failure {
+            Some(failure) => Err(failure.masked(self.secrets())),
+            None => self.catalog().late_fault(|_| true),
+        }
     }
 
-    /// The tool, when it can be had with no lock and no wait.
+    /// The tool for a call that carries no ruling, when it can be had with no lock and no wait.
     #[inline]
-    pub(crate) fn ready(&self, name: &str) -> Option<&Tool> {
+    pub(crate) fn ready(&self, call: &ToolCall) -> Option<&Tool> {
         let first = &self.0.first;
-        first
-            .get(name)
-            .filter(|tool| first.faults.is_empty() && first.is_current() && tool.unprepared().next().is_none())
+        let tool = first.get(call.name())?;
+        let is_ready =
+            call.ruling().is_none() && first.faults.is_empty() && first.is_current() && first.is_prepared(tool);
+        if is_ready { Some(tool) } else { None }
     }
 
     /// The tool, prepared. An unknown name prepares everything, since a hook may add it.
     pub(crate) async fn resolve(&self, name: &str) -> Result<Tool, ToolError> {
-        let Some(tool) = self.get(name) else {
-            let prepared = self.prepare().await;
-            return self.get(name).ok_or_else(|| self.not_found(name, prepared.err()));
-        };
+        if let Some(tool) = self.get(name) {
+            self.prepare_for(&tool).await?;
+            return Ok(tool);
+        }
+        let prepared = self.prepare().await;
+        self.get(name).ok_or_else(|| self.not_found(name, prepared.err()))
+    }
+
+    /// Whether [`prepare_for`](Self::prepare_for) has anything to do or to report.
+    #[inline]
+    pub(crate) fn must_prepare(&self, tool: &Tool) -> bool {
+        self.with_catalog(|catalog| !catalog.faults.is_empty() || !catalog.is_prepared(tool))
+    }
+
+    pub(crate) async fn prepare_for(&self, tool: &Tool) -> Result<(), ToolError> {
         for toolset in tool.unprepared() {
             toolset.prepare().await.map_err(PrepareError::into_tool_error)?;
         }
-        self.catalog().late_fault(|toolset| tool.is_inside(toolset)).map_err(PrepareError::into_tool_error)?;
-        Ok(tool)
+        self.catalog().late_fault(|toolset| tool.is_inside(toolset)).map_err(PrepareError::into_tool_error)
     }
 
     fn not_found(&self, name: &str, failure: Option<PrepareError>) -> ToolError {

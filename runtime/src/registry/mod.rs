@@ -15,6 +15,7 @@ pub(crate) use definitions::{Offer, declare};
 pub use report::{Finding, Report, Severity};
 
 use crate::arguments::ArgumentRules;
+use crate::call::Secrets;
 use crate::schema::Dialect;
 use crate::sync::lock;
 use crate::tool::Tool;
@@ -49,7 +50,7 @@ struct Shared {
 }
 
 /// Builds a [`Registry`].
-#[derive(Default)]
+#[derive(Debug, Default)]
 #[must_use]
 pub struct RegistryBuilder(ToolsetBuilder);
 
@@ -69,6 +70,11 @@ impl RegistryBuilder {
         Self(self.0.state(value))
     }
 
+    /// Registers a value, such as an API key, to be replaced by `[secret]` in all text that leaves these tools.
+    pub fn secret(self, secret: impl AsRef<str>) -> Self {
+        Self(self.0.secret(secret))
+    }
+
     /// Sets how the tools read their arguments, where they do not say themselves.
     pub fn argument_rules(self, rules: ArgumentRules) -> Self {
         Self(self.0.argument_rules(rules))
@@ -77,8 +83,10 @@ impl RegistryBuilder {
     /// Checks every name and schema. The same tool added twice is kept once. No `#[prepare]` hook runs.
     pub fn build(self) -> Result<Registry, RegistryError> {
         let registry = Registry::of(self.0);
-        let fault = registry.0.first.faults.iter().find(|fault| fault.late_in.is_none());
-        fault.map(|fault| fault.error.clone()).map_or(Ok(registry.clone()), Err)
+        match registry.0.first.faults.iter().find(|fault| fault.late_in.is_none()) {
+            Some(fault) => Err(fault.error.clone()),
+            None => Ok(registry),
+        }
     }
 }
 
@@ -135,6 +143,16 @@ impl Registry {
         Report::of(&self.catalog(), dialect)
     }
 
+    /// Adds a tool, a toolbox, a toolset or another registry. Earlier clones are unchanged, and so is this on an error.
+    ///
+    /// It gets the state and rules that this registry was built with. No filter or prefix of a view applies to it.
+    pub fn add(&mut self, source: impl ToolSource) -> Result<(), RegistryError> {
+        let root = &self.0.root;
+        let builder = if root.is_view() { root.wrapped() } else { root.to_builder() };
+        *self = RegistryBuilder(builder).with(source).build()?;
+        Ok(())
+    }
+
     /// Takes a tool out of this registry. Earlier clones keep it.
     pub fn remove(&mut self, name: &str) -> Option<Tool> {
         let removed = self.get(name)?;
@@ -179,8 +197,15 @@ impl Registry {
     }
 
     #[inline]
-    pub(crate) fn has_cancellable(&self) -> bool {
-        if self.0.first.is_current() { self.0.first.has_cancellable } else { self.catalog().has_cancellable }
+    pub(crate) fn secrets(&self) -> &Secrets {
+        // Only tools can be added later, and secrets belong to toolsets.
+        &self.0.first.secrets
+    }
+
+    /// Looks at the tools as they are now, without touching a shared counter while they have not changed.
+    #[inline]
+    pub(crate) fn with_catalog<T>(&self, look: impl FnOnce(&Catalog) -> T) -> T {
+        if self.0.first.is_current() { look(&self.0.first) } else { look(&self.catalog()) }
     }
 
     /// The tools as they are now.
@@ -189,12 +214,15 @@ impl Registry {
             return self.0.first.clone();
         }
         let latest = lock(&self.0.latest).clone();
-        latest.filter(|catalog| catalog.is_current()).unwrap_or_else(|| {
-            // Built outside the lock, since a view's filter is the user's code.
-            let catalog = Arc::new(Catalog::of(&self.0.root));
-            let _earlier = lock(&self.0.latest).replace(catalog.clone());
-            catalog
-        })
+        if let Some(latest) = latest
+            && latest.is_current()
+        {
+            return latest;
+        }
+        // Built, and the old one dropped, outside the lock: a view's filter and a tool's state are the user's code.
+        let catalog = Arc::new(Catalog::of(&self.0.root));
+        let _earlier = lock(&self.0.latest).replace(catalog.clone());
+        catalog
     }
 }
 

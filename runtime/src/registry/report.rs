@@ -2,27 +2,27 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Catalog;
-use super::definitions::Declared;
+use super::definitions::Lowering;
 use crate::json::OwnedJson;
 use crate::schema::{Dialect, branches};
 use crate::tool::Tool;
 
 /// How much a [`Finding`] matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Severity {
     /// The model is told less than it could be: a description is missing, or a constraint or strictness is lost.
     Warning,
-    /// The provider would refuse the request, or a declared constraint is not enforced.
+    /// The provider would refuse the request, a declared constraint is not enforced, or a tool gets the wrong state.
     Fault,
 }
 
 /// One thing that a check found.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
     /// How much it matters.
@@ -37,7 +37,7 @@ pub struct Finding {
 
 /// A registry's tools as one provider would take them. It prints as a list, so `assert!(report.is_ok(), "{report}")`
 /// makes a good test.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     findings: Vec<Finding>,
     sizes: Vec<(String, usize)>,
@@ -74,6 +74,9 @@ impl Report {
         for tool in catalog.offer.tools() {
             if tool.hosted_by().is_some_and(|(family, _)| family != dialect.family()) {
                 report.add(Severity::Warning, tool.name(), "", "left out, because another provider hosts it".into());
+            } else if tool.is_hosted() && tool.may_need_approval() {
+                let message = "left out, because it needs approval and the provider would run it without asking";
+                report.add(Severity::Warning, tool.name(), "", message.into());
             }
         }
         if let Some(most) = dialect.max_tools().filter(|most| report.sizes.len() > *most) {
@@ -84,11 +87,17 @@ impl Report {
                 format!("there are {} tools, and a request takes {most}", report.sizes.len()),
             );
         }
-        catalog.faults.iter().for_each(|fault| report.add(Severity::Fault, "", "", fault.error.to_string()));
+        for fault in &catalog.faults {
+            report.add(Severity::Fault, "", "", fault.error.to_string());
+        }
+        for tool in &catalog.shadowed {
+            let message = "added twice with different state, and only ever gets the first; give one toolset a prefix";
+            report.add(Severity::Fault, tool, "", message.into());
+        }
         report
     }
 
-    fn check_tool(&mut self, declared: &Declared<'_>, dialect: Dialect) {
+    fn check_tool(&mut self, declared: &Lowering<'_>, dialect: Dialect) {
         let (tool, name) = (declared.tool, declared.tool.name());
         if tool.description().is_none() {
             self.add(Severity::Warning, name, "", "no description".into());
@@ -118,11 +127,20 @@ impl Report {
                 format!("the reference {pointer} is not followed, so it allows any value"),
             );
         }
-        for pattern in plan.checker.bad_patterns.iter().filter(|_| !tool.rules().validates_fully()) {
-            self.add(Severity::Fault, name, "", format!("the pattern {pattern} is enforced only by full validation"));
+        if !tool.rules().validates_fully() {
+            for pattern in &plan.checker.bad_patterns {
+                self.add(
+                    Severity::Fault,
+                    name,
+                    "",
+                    format!("the pattern {pattern} is enforced only by full validation"),
+                );
+            }
         }
         self.check_schema(tool, &plan.normal, "");
-        plan.normal.at("$defs").entries().iter().for_each(|(name, schema)| self.check_schema(tool, schema, name));
+        for (name, schema) in plan.normal.at("$defs").entries() {
+            self.check_schema(tool, schema, name);
+        }
     }
 
     fn check_schema(&mut self, tool: &Tool, schema: &OwnedJson, path: &str) {
@@ -136,8 +154,12 @@ impl Report {
             }
             self.check_schema(tool, property, &inner);
         }
-        schema.get("items").inspect(|items| self.check_schema(tool, items, &format!("{path}[]")));
-        branches(schema).iter().for_each(|branch| self.check_schema(tool, branch, path));
+        if let Some(items) = schema.get("items") {
+            self.check_schema(tool, items, &format!("{path}[]"));
+        }
+        for branch in branches(schema) {
+            self.check_schema(tool, branch, path);
+        }
     }
 
     fn add(&mut self, severity: Severity, tool: &str, path: &str, message: String) {

@@ -10,6 +10,7 @@ mod normal;
 mod note;
 mod raw;
 mod union;
+mod wording;
 
 use std::fmt;
 
@@ -24,6 +25,7 @@ pub(crate) use merge::merge;
 pub(crate) use normal::normalise;
 pub(crate) use note::Note;
 pub use raw::RawSchema;
+pub(crate) use wording::same_but_for_wording;
 
 use crate::json::OwnedJson;
 

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use crate::call::{CancelToken, Progress, ToolCall, ToolResult};
-use crate::executor::{CallEvent, Decision, Executor, Prior, Retry, Terms};
+use crate::call::{CancelToken, Progress, Scope, ToolCall, ToolResult};
+use crate::executor::{CallEvent, Caller, CallerKind, Decision, Executor, Retry};
 use crate::registry::Registry;
 use crate::sync::lock;
 use crate::toolset::ToolSource;
@@ -26,10 +26,11 @@ use crate::toolset::ToolSource;
 /// assert_eq!((called.result.text(), &called.updates[..]), ("Hello, Ada.", &["thinking".to_owned()][..]));
 /// # });
 /// ```
+#[derive(Debug)]
 #[must_use]
 pub struct Harness {
     executor: Executor,
-    terms: Terms<'static>,
+    scope: Scope,
 }
 
 /// What came of one call through a [`Harness`].
@@ -55,18 +56,24 @@ impl Harness {
         let registry = Registry::builder().with(tools).build().unwrap_or_else(|error| panic!("{error}"));
         let executor =
             Executor::builder(registry).on_approval(async |_, _| Decision::Approve).retry(Retry::new(0)).build();
-        Self { executor, terms: Terms { can_release: false, ..Terms::PLAIN } }
+        Self { executor, scope: Scope::new() }
+    }
+
+    /// Runs the calls in `scope`, on top of any state and token given before.
+    pub fn scope(mut self, scope: Scope) -> Self {
+        self.scope = scope.within(&self.scope);
+        self
     }
 
     /// Gives the tools a value to take as [`State<T>`](crate::State).
     pub fn state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
-        self.terms.state.insert(value);
+        self.scope = self.scope.with_state(value);
         self
     }
 
     /// Cancels the calls when `token` is cancelled.
     pub fn cancel_on(mut self, token: CancelToken) -> Self {
-        self.terms.cancel = Some(token);
+        self.scope = self.scope.cancel_on(token);
         self
     }
 
@@ -74,14 +81,16 @@ impl Harness {
     pub async fn call(&self, name: &str, arguments: &str) -> Called {
         let reports = Arc::new(Mutex::new(Vec::new()));
         let heard = reports.clone();
-        let sink = move |event| {
+        let listener = move |event| {
             if let CallEvent::Progressed { progress, .. } = event {
                 lock(&heard).push(progress);
             }
         };
-        let (call, terms) =
-            (ToolCall::new(name, arguments), Terms { sink: Some(Arc::new(sink)), ..self.terms.clone() });
-        let result = self.executor.settle(&call, &Prior::None, &terms).await.into_result(&call);
+        let mut caller = Caller::new(CallerKind::Foreground);
+        caller.scope = self.scope.clone();
+        caller.listener = Some(Arc::new(listener));
+        let call = ToolCall::new(name, arguments);
+        let result = self.executor.settle(&call, &caller).await.into_result(&call);
         Called { updates: result.updates().to_vec(), progress: std::mem::take(&mut lock(&reports)), result }
     }
 }

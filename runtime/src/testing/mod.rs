@@ -1,10 +1,12 @@
-//! Help for your own tests: a scripted model, canned tools, a harness for one call, and schema snapshots.
+//! Help for your own tests: a scripted model, canned tools, a harness for one call, schema snapshots and stores.
 
 mod harness;
 mod scripted;
+mod store;
 
 pub use harness::{Called, Harness};
 pub use scripted::{RecordedRequest, ScriptedModel};
+pub use store::{MemoryStore, check_store};
 
 use crate::call::{ToolCall, ToolError, ToolOutput};
 use crate::registry::Registry;

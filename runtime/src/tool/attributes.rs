@@ -3,12 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use crate::arguments::ArgumentRules;
 use crate::call::ToolCall;
 use crate::schema::RawSchema;
 
 /// What happens when a tool is called while an earlier call of it is still running.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum OnDuplicate {
     /// Both run.
@@ -23,7 +26,8 @@ pub enum OnDuplicate {
 }
 
 /// What makes one call a duplicate of another.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum DuplicateBy {
     /// The same tool.

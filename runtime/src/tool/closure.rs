@@ -1,6 +1,6 @@
 //! Tools that are made without a macro.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::future::{Future, ready};
 use std::sync::Arc;
 
@@ -8,12 +8,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Attributes, Body, BodyFuture, Context, Exit, Input, Locking, Slot, Source, Tool};
+use super::{Attributes, Body, BodyFuture, Context, Exit, Input, Locking, Needs, Slot, Source, Tool};
 use crate::call::{Attachment, ToolError, ToolOutput};
 use crate::schema::{Dialect, RawSchema};
 
 impl Tool {
-    /// A tool from an async closure. The fields of `A` are the arguments.
+    /// A tool from an async closure. The fields of `A` are the arguments; with `()` there are none.
     ///
     /// For a raw schema, take a `serde_json::Value` and add [`with_raw_schema`](Self::with_raw_schema). A `String`
     /// or `&'static str` goes to the model as it is, `()` as an acknowledgement, a [`ToolOutput`] with its
@@ -27,6 +27,7 @@ impl Tool {
     ///
     /// let add = Tool::from_fn("add", |pair: Pair, _| async move { Ok(pair.a + pair.b) })
     ///     .with_description("Add two integers.");
+    /// let now = Tool::from_fn("now", |(), _| async { Ok("noon") });
     /// ```
     #[must_use]
     pub fn from_fn<A, T, F>(name: impl Into<String>, function: impl Fn(A, Context) -> F + Send + Sync + 'static) -> Self
@@ -106,7 +107,12 @@ impl Tool {
     }
 }
 
-fn arguments_slot<'a, A: DeserializeOwned + JsonSchema>() -> Slot<'a, A> {
+fn arguments_slot<'a, A: DeserializeOwned + JsonSchema + 'static>() -> Slot<'a, A> {
+    if TypeId::of::<A>() == TypeId::of::<()>() {
+        // Nothing comes from the model, so the tool is declared and checked as a function without parameters is.
+        let unit = |_, _| A::deserialize(serde_json::Value::Null).map_err(ToolError::internal);
+        return Slot::new("", Source::Injected(unit, Needs::Nothing));
+    }
     let source = Source::Model(|decoder| A::deserialize(decoder), Some(|generator| generator.subschema_for::<A>()));
     Slot::new("", source).flattened()
 }

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::call::{Progress, StateMap, ToolCall, ToolError};
+use crate::call::{CancelToken, Progress, Scope, ToolCall, ToolError};
 use crate::sync::Watched;
 
 /// How many updates a result lists, so that a chatty tool cannot exhaust memory.
-const MAX_LISTED_UPDATES: usize = 1_000;
+pub(crate) const MAX_LISTED_UPDATES: usize = 1_000;
 
-/// What a running tool can reach: progress, updates, cancellation and injected values.
+/// What a running tool can reach: its scope, progress, updates, cancellation and injected values.
 ///
 /// Take it as `&Context` or `Context`. Its methods work from sync tools too. Clones are cheap, and one that is kept
 /// after the call has ended does nothing.
@@ -18,8 +18,9 @@ pub struct Context(Arc<Shared>);
 
 struct Shared {
     call: ToolCall,
-    /// The run's values, and behind them those of the tool's toolsets.
-    state: StateMap,
+    scope: Scope,
+    /// Cancels `scope` when the call is told to stop.
+    stop_token: CancelToken,
     link: Option<Box<dyn Link>>,
     status: Watched<Status>,
 }
@@ -38,18 +39,25 @@ struct Status {
 /// The executor's end of a context.
 pub(crate) trait Link: Send + Sync {
     fn progress(&self, progress: Progress);
-    /// False when the update did not go to the model, so that the result should list it.
-    fn update(&self, message: &str) -> bool;
+    fn update(&self, message: String);
 }
 
 impl Context {
-    pub(crate) fn new(call: ToolCall, state: StateMap, link: Option<Box<dyn Link>>) -> Self {
-        Self(Arc::new(Shared { call, state, link, status: Watched::default() }))
+    pub(crate) fn new(call: ToolCall, scope: Scope, link: Option<Box<dyn Link>>) -> Self {
+        // A call in the background outlives its turn, so it does not share the turn's token.
+        let stop_token = CancelToken::new();
+        let scope = scope.cancelled_only_by(stop_token.clone());
+        Self(Arc::new(Shared { call, scope, stop_token, link, status: Watched::default() }))
     }
 
     /// The call that is being answered.
     pub fn call(&self) -> &ToolCall {
         &self.0.call
+    }
+
+    /// The call's scope. It is cancelled when the call is told to stop, and under an executor once the call is over.
+    pub fn scope(&self) -> &Scope {
+        &self.0.scope
     }
 
     /// Reports progress to people. It never reaches the model.
@@ -67,12 +75,16 @@ impl Context {
     /// reach the model as calls of their own. Where the turn cannot be released (the direct call, MCP, a `&mut self`
     /// method) the result is the final value, and [lists](crate::ToolResult::updates) the updates.
     pub fn update(&self, message: impl Into<String>) {
+        if self.has_ended() {
+            return;
+        }
         let message = message.into();
-        if !self.has_ended() && !self.0.link.as_ref().is_some_and(|link| link.update(&message)) {
-            self.0.status.update(|status| {
+        match &self.0.link {
+            Some(link) => link.update(message),
+            None => self.0.status.update(|status| {
                 status.updates.truncate(MAX_LISTED_UPDATES - 1);
                 status.updates.push(message);
-            });
+            }),
         }
     }
 
@@ -89,19 +101,16 @@ impl Context {
         self.stopped().await;
     }
 
-    /// Keeps the tool from being dropped for as long as the guard lives.
+    /// Keeps the tool from being dropped for as long as the guard lives, even if its run or its executor is.
     pub fn uninterruptible(&self) -> Uninterruptible {
         self.0.status.update(|status| status.critical += 1);
         Uninterruptible(self.clone())
     }
 
-    pub(crate) fn state(&self) -> &StateMap {
-        &self.0.state
-    }
-
     /// The first reason stands.
     pub(crate) fn stop(&self, reason: ToolError) {
         self.0.status.update(|status| _ = status.stop.get_or_insert(reason));
+        self.0.stop_token.cancel();
     }
 
     pub(crate) async fn stopped(&self) -> ToolError {

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use super::plan::Plan;
-use super::{Approval, Attributes, BodyFuture, Context, Input};
+use super::{Approval, Attributes, BodyFuture, Context, DuplicateBy, Input, OnDuplicate};
 use crate::arguments::ArgumentRules;
 use crate::call::{StateMap, ToolError, ToolOutput};
 use crate::schema::{Family, RawSchema, Schema};
@@ -109,7 +109,7 @@ impl Tool {
         self.attributes().description.as_deref()
     }
 
-    /// The version. A paused run does not resume with another one.
+    /// The version. A pending call does not resume with another one.
     pub fn version(&self) -> Option<&str> {
         self.attributes().version.as_deref()
     }
@@ -148,6 +148,39 @@ impl Tool {
     /// Whether the model may cancel it while it runs in the background.
     pub fn is_cancellable(&self) -> bool {
         self.attributes().cancellable
+    }
+
+    /// Whether an executor runs it on the blocking pool, as it does a sync tool that is not `inline`.
+    #[inline]
+    pub fn is_blocking(&self) -> bool {
+        self.attributes().blocking
+    }
+
+    /// Whether its calls are [answered elsewhere](Self::external).
+    #[inline]
+    pub fn is_external(&self) -> bool {
+        self.attributes().external
+    }
+
+    /// Whether its success [ends an agent's run](Self::ends_run).
+    pub fn is_run_ending(&self) -> bool {
+        self.attributes().ends_run
+    }
+
+    /// Whether it is [withheld from an opening turn](Self::ignore_on_enter).
+    pub fn is_ignored_on_enter(&self) -> bool {
+        self.attributes().ignore_on_enter
+    }
+
+    /// What [happens to a call](Self::on_duplicate) while an earlier one is still running.
+    #[inline]
+    pub fn duplicate_policy(&self) -> OnDuplicate {
+        self.attributes().on_duplicate
+    }
+
+    /// What [counts as a duplicate](Self::duplicate_by).
+    pub fn duplicate_key(&self) -> DuplicateBy {
+        self.attributes().duplicate_by
     }
 
     /// Whether a provider runs it, rather than this process.
@@ -226,6 +259,9 @@ impl Tool {
 
 impl PartialEq for Tool {
     fn eq(&self, other: &Self) -> bool {
+        if Arc::ptr_eq(&self.0, &other.0) {
+            return true;
+        }
         self.name() == other.name()
             && self.0.definition.body == other.0.definition.body
             && self.attributes() == other.attributes()

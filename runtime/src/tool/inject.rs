@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use super::{Context, Needs};
-use crate::call::{ToolCall, ToolError};
+use crate::call::{Scope, ToolCall, ToolError};
 
 /// A parameter type that is filled in from the call's [`Context`]. It never appears in the schema.
 ///
@@ -68,6 +68,16 @@ impl Inject for Context {
     }
 }
 
+impl Inject for Scope {
+    fn inject(context: &Context) -> Result<Self, ToolError> {
+        Ok(context.scope().clone())
+    }
+
+    fn lend<'a>(_: &'a ToolCall, context: Option<&'a Context>) -> Option<&'a Self> {
+        context.map(Context::scope)
+    }
+}
+
 /// The application's value of type `T`, given to a registry, a toolset or one run. A run's value wins.
 ///
 /// ```
@@ -110,7 +120,7 @@ impl<T: Send + Sync + 'static> Inject for State<T> {
     const NEEDS: Needs = Needs::Values;
 
     fn inject(context: &Context) -> Result<Self, ToolError> {
-        match context.state().shared() {
+        match context.scope().shared_state() {
             Some(value) => Ok(Self(value)),
             None => {
                 Err(ToolError::failed(format_args!("the application gave no state of type `{}`", type_name::<T>())))

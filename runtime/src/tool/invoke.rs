@@ -6,14 +6,14 @@ use std::task::{self, Poll, Waker};
 use super::input::{Purpose, Trust};
 use super::plan::{Output, Plan};
 use super::{Body, BodyFuture, Checked, Context, Exit, Input, Link, Needs, Tool};
-use crate::call::{StateMap, ToolCall, ToolError, ToolOutput, ToolResult};
+use crate::call::{Scope, ToolCall, ToolError, ToolOutput, ToolResult};
 use crate::sync::{BoxFuture, catch, catching};
 
 /// A call on the caller's task. Written by hand so that the common case makes its result once, in place.
 pub(crate) struct Invocation<'a> {
     tool: &'a Tool,
     call: &'a ToolCall,
-    state: &'a StateMap,
+    scope: &'a Scope,
     stage: Stage<'a>,
 }
 
@@ -51,7 +51,7 @@ impl Invocation<'_> {
         if !matches!(exit, Ok(Exit::Undecoded(_))) {
             return Poll::Ready(ToolResult::of(self.call.clone(), self.tool.outcome(plan, exit)).tried_once());
         }
-        self.stage = Stage::Full(self.tool.invoke_in_full(self.call, self.state));
+        self.stage = Stage::Full(self.tool.invoke_in_full(self.call, self.scope));
         Pin::new(self).poll(context)
     }
 }
@@ -63,46 +63,51 @@ impl Tool {
         self.plan().is_ok_and(|plan| plan.needs == Needs::Control)
     }
 
+    /// Whether it takes any injected value, and so may depend on its toolsets' state.
+    pub(crate) fn takes_state(&self) -> bool {
+        self.plan().is_ok_and(|plan| plan.needs > Needs::Nothing)
+    }
+
     /// Decodes, checks and runs on the caller's task. The caller has dealt with approval.
     #[inline]
-    pub(crate) fn invoke<'a>(&'a self, call: &'a ToolCall, state: &'a StateMap) -> Invocation<'a> {
+    pub(crate) fn invoke<'a>(&'a self, call: &'a ToolCall, scope: &'a Scope) -> Invocation<'a> {
         let stage = match self.fast_plan(call) {
             Some(plan) if plan.needs == Needs::Nothing => {
                 Stage::Plain(plan, self.enter(call, None, Purpose::Run(plan, Trust::Unchecked)))
             }
-            _ => Stage::Full(self.invoke_in_full(call, state)),
+            _ => Stage::Full(self.invoke_in_full(call, scope)),
         };
-        Invocation { tool: self, call, state, stage }
+        Invocation { tool: self, call, scope, stage }
     }
 
     #[inline(never)]
-    fn invoke_in_full<'a>(&'a self, call: &'a ToolCall, state: &'a StateMap) -> BoxFuture<'a, ToolResult> {
-        Box::pin(self.invoke_with_context(call, state))
+    fn invoke_in_full<'a>(&'a self, call: &'a ToolCall, scope: &'a Scope) -> BoxFuture<'a, ToolResult> {
+        Box::pin(self.invoke_with_context(call, scope))
     }
 
-    async fn invoke_with_context(&self, call: &ToolCall, state: &StateMap) -> ToolResult {
+    async fn invoke_with_context(&self, call: &ToolCall, scope: &Scope) -> ToolResult {
         if let Some(plan) = self.fast_plan(call)
             && plan.needs > Needs::Nothing
         {
-            let context = self.context(call.clone(), state, None);
+            let context = self.context(call.clone(), scope, None);
             let exit = catching(self.enter(call, Some(&context), Purpose::Run(plan, Trust::Unchecked))).await;
             if !matches!(exit, Ok(Exit::Undecoded(_))) {
                 return finished(call, self.outcome(plan, exit), &context);
             }
         }
         match self.mend_and_check(call) {
-            Ok(checked) => self.invoke_checked(&checked, state).await,
+            Ok(checked) => self.invoke_checked(&checked, scope).await,
             Err(rejected) => rejected.into_result(),
         }
     }
 
-    pub(crate) async fn invoke_checked(&self, checked: &Checked, state: &StateMap) -> ToolResult {
-        let context = self.context(checked.for_tool.clone(), state, None);
+    pub(crate) async fn invoke_checked(&self, checked: &Checked, scope: &Scope) -> ToolResult {
+        let context = self.context(checked.for_tool.clone(), scope, None);
         finished(&checked.for_history, self.run(&context).await, &context)
     }
 
-    pub(crate) fn context(&self, call: ToolCall, state: &StateMap, link: Option<Box<dyn Link>>) -> Context {
-        Context::new(call, state.or(self.inherited()), link)
+    pub(crate) fn context(&self, call: ToolCall, scope: &Scope, link: Option<Box<dyn Link>>) -> Context {
+        Context::new(call, scope.for_tool(self.inherited()), link)
     }
 
     /// Runs the context's call, which has been checked.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crate::arguments::ArgumentRules;
-use crate::call::{StateMap, ToolError, is_name_character};
+use crate::call::{Secrets, StateMap, ToolError, is_name_character};
 use crate::sync::{BoxFuture, lock};
 use crate::tool::Tool;
 
@@ -60,6 +60,7 @@ pub(super) struct Group {
     view: View,
     rules: ArgumentRules,
     state: StateMap,
+    secrets: Secrets,
     pub(super) prepare: Option<Prepare>,
     members: Mutex<Vec<Member>>,
     /// Rises with each change of members, so that registries know to look again.
@@ -142,6 +143,12 @@ impl ToolsetBuilder {
         self
     }
 
+    /// Registers a value to be replaced by `[secret]` in all text that leaves any tool of a registry that holds this.
+    pub fn secret(mut self, secret: impl AsRef<str>) -> Self {
+        self.0.secrets.add(secret.as_ref());
+        self
+    }
+
     /// Sets how these tools read their arguments, where they do not say themselves.
     pub fn argument_rules(mut self, rules: ArgumentRules) -> Self {
         self.0.rules = rules.or(self.0.rules);
@@ -214,16 +221,38 @@ impl Toolset {
 
     /// A builder for a group with the same members and settings. The group must have no lifecycle of its own.
     pub(crate) fn to_builder(&self) -> ToolsetBuilder {
-        let Group { name, prefix, view, rules, state, .. } = &*self.0;
+        let Group { name, prefix, view, rules, state, secrets, .. } = &*self.0;
         ToolsetBuilder(Group {
             name: name.clone(),
             prefix: prefix.clone(),
             view: view.clone(),
             rules: *rules,
             state: state.clone(),
+            secrets: secrets.clone(),
             members: self.members().into(),
             ..Group::default()
         })
+    }
+
+    /// A builder for a group that holds this one, and gives further members the same state and rules.
+    pub(crate) fn wrapped(&self) -> ToolsetBuilder {
+        let mut outer = Group::default();
+        let mut group = Some(self.clone());
+        // A view has no settings of its own: they are those of the registry that it was made from.
+        while let Some(inner) = group {
+            outer.state = inner.0.state.or(&outer.state);
+            outer.rules = inner.0.rules.or(outer.rules);
+            group = match &inner.members()[..] {
+                [Member::Set(only)] if inner.is_view() && !only.is_named() => Some(only.clone()),
+                _ => None,
+            };
+        }
+        ToolsetBuilder(outer).with(self.clone())
+    }
+
+    /// Whether it renames, hides or replaces members.
+    pub(crate) fn is_view(&self) -> bool {
+        self.0.prefix.is_some() || self.0.view.filter.is_some() || !self.0.view.overrides.is_empty()
     }
 
     pub(crate) fn is_named(&self) -> bool {
@@ -245,6 +274,10 @@ impl Toolset {
 
     pub(crate) fn address(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
+    }
+
+    pub(crate) fn secrets(&self) -> &Secrets {
+        &self.0.secrets
     }
 
     pub(super) fn state(&self) -> &StateMap {
@@ -306,6 +339,12 @@ impl PartialEq for Toolset {
 }
 
 impl Eq for Toolset {}
+
+impl fmt::Debug for ToolsetBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ToolsetBuilder").field("name", &self.0.name).finish_non_exhaustive()
+    }
+}
 
 impl fmt::Debug for Toolset {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

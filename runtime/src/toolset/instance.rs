@@ -120,7 +120,7 @@ impl<T: Toolbox> Inject for Instance<T> {
     const NEEDS: Needs = Needs::Values;
 
     fn inject(context: &Context) -> Result<Self, ToolError> {
-        for toolset in context.state().all::<Toolset>() {
+        for toolset in context.scope().toolset_state().all::<Toolset>() {
             if let Some(InstanceLock(lock)) = toolset.state().all().next()
                 && let Ok(lock) = lock.clone().downcast()
             {

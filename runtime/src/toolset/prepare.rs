@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::group::{Hook, Prepare};
 use super::{Toolset, ToolsetBuilder};
-use crate::call::{ErrorKind, ToolError};
+use crate::call::{ErrorKind, Secrets, ToolError};
 use crate::sync::{catching, park_on};
 use crate::tool::Tool;
 
@@ -20,18 +20,28 @@ impl Prepare {
 /// A toolbox or toolset could not be prepared. It is tried again on its next use.
 #[derive(Clone, Debug)]
 pub struct PrepareError {
-    toolset: String,
+    /// None when preparing all of them together took too long.
+    toolset: Option<String>,
     error: ToolError,
 }
 
 impl PrepareError {
     pub(crate) fn new(toolset: &Toolset, error: ToolError) -> Self {
-        Self { toolset: toolset.name().to_owned(), error }
+        Self { toolset: Some(toolset.name().to_owned()), error }
     }
 
-    /// The name of the toolbox or toolset.
+    pub(crate) fn timed_out(error: ToolError) -> Self {
+        Self { toolset: None, error }
+    }
+
+    pub(crate) fn masked(mut self, secrets: &Secrets) -> Self {
+        secrets.mask_error(&mut self.error);
+        self
+    }
+
+    /// The name of the toolbox or toolset; empty when an executor's time-out for all of them ran out.
     pub fn toolset(&self) -> &str {
-        &self.toolset
+        self.toolset.as_deref().unwrap_or_default()
     }
 
     /// What went wrong.
@@ -46,7 +56,10 @@ impl PrepareError {
 
 impl fmt::Display for PrepareError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\"{}\" could not be prepared: {}", self.toolset, self.error)
+        match &self.toolset {
+            Some(toolset) => write!(f, "\"{toolset}\" could not be prepared: {}", self.error),
+            None => write!(f, "preparing the tools {}", self.error),
+        }
     }
 }
 

@@ -4,8 +4,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::Run;
-use crate::agent::{AgentError, AgentErrorKind};
+use super::{AgentError, AgentErrorKind, Phase, Run};
 use crate::call::ToolCall;
 use crate::json::Json;
 use crate::model::{Message, Prompt};
@@ -15,8 +14,8 @@ use crate::tool::Tool;
 const NAME: &str = "answer";
 
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(into = "Saved", from = "Saved")]
-pub(in crate::agent) struct AnswerFormat {
+#[serde(into = "SavedFormat", from = "SavedFormat")]
+pub(crate) struct AnswerFormat {
     tool: Tool,
     /// Providers take only an object, so any other type travels as `{"value": ..}`.
     wrapped: bool,
@@ -24,21 +23,27 @@ pub(in crate::agent) struct AnswerFormat {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Saved {
+struct SavedFormat {
     schema: String,
     wrapped: bool,
     native: bool,
 }
 
-impl From<AnswerFormat> for Saved {
+impl From<AnswerFormat> for SavedFormat {
     fn from(format: AnswerFormat) -> Self {
         Self { schema: format.tool.schema().to_string(), wrapped: format.wrapped, native: format.native }
     }
 }
 
-impl From<Saved> for AnswerFormat {
-    fn from(saved: Saved) -> Self {
+impl From<SavedFormat> for AnswerFormat {
+    fn from(saved: SavedFormat) -> Self {
         Self { tool: Tool::declared(NAME, saved.schema).destructive(), wrapped: saved.wrapped, native: saved.native }
+    }
+}
+
+impl PartialEq for AnswerFormat {
+    fn eq(&self, other: &Self) -> bool {
+        self.tool.schema() == other.tool.schema() && self.wrapped == other.wrapped && self.native == other.native
     }
 }
 
@@ -49,7 +54,7 @@ struct Wrapped<T> {
 }
 
 impl AnswerFormat {
-    pub(in crate::agent) fn of<T: DeserializeOwned + JsonSchema + Send + 'static>() -> Self {
+    fn of<T: DeserializeOwned + JsonSchema + Send + 'static>() -> Self {
         let schema = schemars::SchemaGenerator::default().into_root_schema_for::<T>();
         let is_struct = schema.get("properties").is_some()
             && ["oneOf", "anyOf", "allOf"].iter().all(|key| schema.get(*key).is_none());
@@ -66,21 +71,29 @@ impl AnswerFormat {
     /// The answer's mended JSON, or the faults in words.
     pub(super) fn read(&self, text: &str) -> Result<String, String> {
         let check = |text: &str| self.tool.check(&ToolCall::new(NAME, text));
-        let bare = |refusal| {
-            if self.wrapped { check(&format!("{{\"value\": {text}}}")).map_err(|_| refusal) } else { Err(refusal) }
-        };
-        match check(text).or_else(bare) {
-            Ok(checked) if self.wrapped => {
-                Ok(Json::parse(checked.for_tool.arguments()).unwrap_or_default().at("value").to_text())
-            }
-            Ok(checked) => Ok(checked.for_tool.arguments().to_owned()),
-            Err(refusal) => Err(refusal.faults),
+        if !self.wrapped {
+            return check(text)
+                .map(|checked| checked.for_tool.arguments().to_owned())
+                .map_err(|rejected| rejected.faults);
         }
+        let checked = match check(text) {
+            Ok(checked) => checked,
+            // The model may have left the wrapper out.
+            Err(rejected) => check(&format!("{{\"value\": {text}}}")).map_err(|_| rejected.faults)?,
+        };
+        Ok(Json::parse(checked.for_tool.arguments()).unwrap_or_default().at("value").to_text())
+    }
+
+    /// Where a schema cannot be strict, providers treat it as a hint or refuse it.
+    fn can_be_strict(&self) -> bool {
+        let openai = self.tool.lowered(Dialect::OpenAiResponsesStrict);
+        let anthropic = self.tool.lowered(Dialect::AnthropicStrict);
+        openai.strict && anthropic.strict && StrictCost::default().admit(&anthropic.schema.0)
     }
 }
 
 impl Run {
-    /// Asks for a final answer of type `T`. Call it before the first request.
+    /// Asks for a final answer of type `T`. Call it before the run is first recorded or makes a request.
     ///
     /// `native` says that the provider holds the answer to [the schema](crate::model::Request::answer_schema).
     /// Otherwise the schema is added to the prompt.
@@ -88,40 +101,43 @@ impl Run {
         &mut self,
         native: bool,
     ) -> Result<(), AgentError> {
-        self.set_format(AnswerFormat::of::<T>(), native)
-    }
-
-    pub(in crate::agent) fn set_format(&mut self, format: AnswerFormat, native: bool) -> Result<(), AgentError> {
+        let format = AnswerFormat { native, ..AnswerFormat::of::<T>() };
         if let Some(flaw) = format.tool.flaw() {
             return Err(AgentError::new(AgentErrorKind::Settings, format!("the answer's type cannot be used: {flaw}")));
         }
-        // Where a schema cannot be strict, providers treat it as a hint or refuse it.
-        let [openai, anthropic] =
-            [Dialect::OpenAiResponsesStrict, Dialect::AnthropicStrict].map(|dialect| format.tool.lowered(dialect));
-        let is_strict = openai.strict && anthropic.strict && StrictCost::default().admit(&anthropic.schema.0);
-        if !(native && is_strict) && self.format.is_none() {
+        let provider_enforces_it = native && format.can_be_strict();
+        if !provider_enforces_it && self.header.answer_format.is_none() {
             let schema = &format.tool.lowered(Dialect::Mcp).schema;
-            let ask = format!(
+            self.add_to_prompt(&format!(
                 "Give your final answer as one JSON object, with no other text, that fits this JSON Schema:\n{schema}"
-            );
-            // Only a prompt that no model has seen may still change.
-            let is_unsent = self.steps.is_empty() && self.recorded.0 < self.history.len();
-            match std::sync::Arc::make_mut(&mut self.history).last_mut() {
-                Some(Message::User(prompt)) if is_unsent => {
-                    *prompt = std::mem::take::<Prompt>(prompt).followed_by(&ask)
-                }
-                _ => {}
-            }
+            ));
         }
-        self.format = Some(AnswerFormat { native, ..format });
+        self.header.answer_format = Some(format);
         Ok(())
+    }
+
+    fn add_to_prompt(&mut self, text: &str) {
+        if !self.steps.is_empty() || self.phase != Phase::Ask {
+            return;
+        }
+        // A prompt that may have been sent or stored never changes.
+        if self.is_prompt_unsent
+            && let Some(Message::User(prompt)) = std::sync::Arc::make_mut(&mut self.history).last_mut()
+        {
+            *prompt = prompt.clone().followed_by(text);
+        } else {
+            self.push(Message::User(Prompt::new(text)));
+        }
     }
 
     /// The [answer](Self::answer) as a `T`.
     pub fn answer_as<T: DeserializeOwned>(&self) -> Result<T, AgentError> {
         let fail = |message: String| AgentError::new(AgentErrorKind::Answer, message);
-        let why = || self.stop().map_or_else(|| "the run has not stopped".into(), ToString::to_string);
-        let answer = self.answer().ok_or_else(|| fail(format!("there is no answer: {}", why())))?;
-        serde_json::from_str(answer).map_err(|error| fail(format!("the answer is not of the expected type: {error}")))
+        match (self.answer(), self.stop()) {
+            (Some(answer), _) => serde_json::from_str(answer)
+                .map_err(|error| fail(format!("the answer is not of the expected type: {error}"))),
+            (None, Some(stop)) => Err(fail(format!("there is no answer: {stop}"))),
+            (None, None) => Err(fail("there is no answer: the run has not stopped".into())),
+        }
     }
 }

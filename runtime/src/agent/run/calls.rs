@@ -1,238 +1,146 @@
-//! The calls of the newest reply, from due to settled, with a person's decisions between.
+//! The calls of the newest reply, from due to done.
 
-use std::sync::Arc;
-
-use serde::{Deserialize, Serialize};
-
-use super::{Phase, Run, Stop};
-use crate::agent::{AgentError, AgentErrorKind};
-use crate::call::{ToolCall, ToolError, ToolOutput, ToolResult};
-use crate::executor::{Need, Planned, Prior};
+use super::{AgentError, AgentErrorKind, CallState, Phase, Run, Stop};
+use crate::call::{ErrorKind, ToolCall, ToolError, ToolResult};
 use crate::json::quoted;
-use crate::model::Message;
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Slot {
-    Due,
-    Started,
-    /// `call` has the final arguments.
-    Waiting {
-        call: ToolCall,
-        need: Need,
-    },
-    Approved {
-        call: ToolCall,
-        edited: bool,
-    },
-    /// Settled from outside, and not yet seen by the executor's hooks.
-    Given(ToolResult),
-    Done(ToolResult),
-}
-
-impl Slot {
-    pub(super) fn due<'s>(&'s self, call: &'s ToolCall) -> Option<&'s ToolCall> {
-        match self {
-            Self::Due => Some(call),
-            Self::Approved { call, .. } => Some(call),
-            _ => None,
-        }
-    }
-
-    pub(super) fn result(&self) -> Option<&ToolResult> {
-        if let Self::Given(result) | Self::Done(result) = self { Some(result) } else { None }
-    }
-}
-
-/// A call that a paused run waits on.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct PendingCall {
-    /// The call, with the mended and checked arguments that would run.
-    pub call: ToolCall,
-    /// What it waits for.
-    pub need: Need,
-}
+use crate::model::{Message, Reply};
 
 impl Run {
-    /// The calls that wait for a decision. Decide on any of them, in any order, and then resume the run.
-    pub fn pending(&self) -> Vec<PendingCall> {
-        let Phase::Calls(_, slots) = &self.phase else { return Vec::new() };
-        let pending = |slot: &Slot| {
-            if let Slot::Waiting { call, need } = slot {
-                Some(PendingCall { call: call.clone(), need: *need })
-            } else {
-                None
-            }
-        };
-        slots.iter().filter_map(pending).collect()
-    }
-
-    /// Approves a pending call. Like every decision, this is final.
-    pub fn approve(&mut self, id: &str) -> Result<(), AgentError> {
-        self.decide(id, Some(Need::Approval), |_, call| Slot::Approved { call, edited: false })
-    }
-
-    /// Approves a pending call with this JSON text as its arguments. If they break the schema, it stays pending.
+    /// Every call of the newest reply that has neither started nor a result, pending ones included.
     ///
-    /// The history shows the edited arguments, so that the model knows what ran.
-    pub fn approve_edited(&mut self, id: &str, arguments: impl Into<String>) -> Result<(), AgentError> {
-        let arguments = arguments.into();
-        let edited = self.waiting(id, Some(Need::Approval))?.1.with_arguments(arguments.clone());
-        if let Some(Err(refusal)) = self.declared.get(edited.name()).map(|tool| tool.check(&edited)) {
-            return Err(AgentError::new(AgentErrorKind::InvalidArguments, refusal.error.message()));
-        }
-        self.decide(id, Some(Need::Approval), |_, _| Slot::Approved { call: edited, edited: true })?;
-        if let Phase::Calls(reply, _) = &mut self.phase {
-            let edit =
-                |call: &ToolCall| if call.id() == id { call.mended(arguments.clone(), &[]) } else { call.clone() };
-            *reply = reply.clone().with_calls(reply.calls().iter().map(edit).collect());
-        }
-        Ok(())
+    /// [`next`](Self::next) stops at the first pending call. Give these to [`Batch::until_paused`](crate::Batch::until_paused)
+    /// instead, and calls that may overlap with a pending one run too. A pending call names no tool here, so that
+    /// nothing can run it.
+    pub fn open_calls(&self) -> Vec<ToolCall> {
+        let Some(step) = self.open_step() else { return Vec::new() };
+        step.calls().filter_map(|(call, state)| state.for_executor(call)).collect()
     }
 
-    /// Denies a pending call. The model reads the reason.
-    pub fn deny(&mut self, id: &str, reason: &str) -> Result<(), AgentError> {
-        self.answer_call(id, Err(ToolError::denied(reason)))
-    }
-
-    /// Gives a pending call its result, instead of running it. That works for one that waits for approval too.
-    pub fn answer_call(&mut self, id: &str, outcome: Result<ToolOutput, ToolError>) -> Result<(), AgentError> {
-        self.decide(id, None, |shown, _| Slot::Given(ToolResult::of(shown, outcome)))
+    /// Notes that a call's tool is about to start. Record the run after this, and only then start the tool.
+    ///
+    /// If the run is abandoned or its process ends, that call has an unknown outcome instead of not having run.
+    pub fn start(&mut self, id: &str) -> Result<(), AgentError> {
+        match self.state_mut(id) {
+            Some(state @ (CallState::Due | CallState::Approved { .. })) => {
+                *state = CallState::Started;
+                Ok(())
+            }
+            _ => Err(not_pending(id, "is not due to start")),
+        }
     }
 
     /// Takes the result of a call that [`next`](Self::next) asked for.
     pub fn settle(&mut self, result: ToolResult) -> Result<(), AgentError> {
-        let id = result.call().id();
-        let (_, slot) = self
-            .slot(id)
-            .filter(|(_, slot)| !matches!(slot, Slot::Done(_) | Slot::Waiting { .. }))
-            .ok_or_else(|| not_pending(id, "is not waiting for its result"))?;
-        *slot = Slot::Done(result);
+        let id = result.call().id().to_owned();
+        let has_after_hooks = self.open_step().is_some_and(|step| step.has_after_hooks);
+        let state = match self.state_mut(&id) {
+            None | Some(CallState::Done(_) | CallState::Waiting { .. }) => {
+                return Err(not_pending(&id, "is not waiting for its result"));
+            }
+            Some(state) => state,
+        };
+        *state = match &*state {
+            // Something other than an executor has tried to run the stand-in for an answer. The answer stands.
+            CallState::Answered(answer) if answer.call().name() != result.call().name() => {
+                if has_after_hooks {
+                    return Err(not_pending(&id, "has an answer that must pass its executor's `after_call` hooks"));
+                }
+                CallState::Done(answer.clone())
+            }
+            _ => CallState::Done(result),
+        };
         Ok(())
     }
 
-    /// `decision` gets the call as history keeps it, and with its final arguments.
-    fn decide(
-        &mut self,
-        id: &str,
-        only: Option<Need>,
-        decision: impl FnOnce(ToolCall, ToolCall) -> Slot,
-    ) -> Result<(), AgentError> {
-        let (original, call) = self.waiting(id, only)?;
-        let decided = decision(self.shown(&original), call);
-        self.set_slot(id, decided);
-        Ok(())
-    }
-
-    /// A pending call as the model made it, and with its final arguments.
-    fn waiting(&mut self, id: &str, only: Option<Need>) -> Result<(ToolCall, ToolCall), AgentError> {
-        let why = match self.slot(id) {
-            Some((original, Slot::Waiting { call, need })) if only.is_none_or(|only| only == *need) => {
-                return Ok((original.clone(), call.clone()));
+    /// The calls up to the first that waits or runs, and any answers.
+    pub(super) fn due_calls(&self) -> Vec<ToolCall> {
+        let Some(step) = self.open_step() else { return Vec::new() };
+        let mut due = Vec::new();
+        let mut is_held = false;
+        for (call, state) in step.calls() {
+            match state {
+                CallState::Waiting { .. } | CallState::Started => is_held = true,
+                CallState::Due | CallState::Approved { .. } if is_held => {}
+                _ => due.extend(state.for_executor(call)),
             }
-            Some((_, Slot::Waiting { .. })) => "waits for its result, not for approval; use `answer_call` or `deny`",
-            Some((_, Slot::Due | Slot::Started)) => "is not waiting for a decision",
-            Some(_) => "is settled already; a decision, once made, is final",
-            None => "is not among the run's open calls",
-        };
-        Err(not_pending(id, why))
+        }
+        due
     }
 
-    /// The call with its arguments mended as far as its tool can.
-    fn shown(&self, call: &ToolCall) -> ToolCall {
-        self.declared
-            .get(call.name())
-            .map_or_else(|| call.presentable(), |tool| tool.refuse(call, ToolError::cancelled("")).call)
+    pub(super) fn state_mut(&mut self, id: &str) -> Option<&mut CallState> {
+        let Phase::Calls(step) = &mut self.phase else { return None };
+        step.calls_mut().find(|(call, _)| call.id() == id).map(|(_, state)| state)
     }
 
-    fn slot(&mut self, id: &str) -> Option<(&ToolCall, &mut Slot)> {
-        let Phase::Calls(reply, slots) = &mut self.phase else { return None };
-        reply.calls().iter().zip(slots).find(|(call, _)| call.id() == id)
-    }
-
-    fn set_slot(&mut self, id: &str, state: Slot) {
-        if let Some((_, slot)) = self.slot(id) {
-            *slot = state;
+    /// A call that is not run, with arguments that a history can hold.
+    pub(super) fn for_history(&self, reply: &Reply, call: &ToolCall) -> ToolCall {
+        match self.declarations.get(call.name()) {
+            // Mending the arguments of a cut reply would make up what the model meant.
+            Some(declared) if reply.is_sound() => declared.checker().mend_for_history(call),
+            _ => call.presentable(),
         }
     }
 
-    pub(in crate::agent) fn mark_started(&mut self, id: &str) {
-        self.set_slot(id, Slot::Started);
-    }
-
-    pub(in crate::agent) fn mark_waiting(&mut self, call: ToolCall, need: Need) {
-        self.set_slot(call.clone().id(), Slot::Waiting { call, need });
-    }
-
-    /// The unsettled calls for an executor, if the run is at its calls.
-    pub(in crate::agent) fn planned(&self) -> Option<Vec<Planned>> {
-        let Phase::Calls(reply, slots) = &self.phase else { return None };
-        let prior = |slot: &Slot| match slot {
-            Slot::Due => Some(Prior::None),
-            Slot::Waiting { .. } => Some(Prior::Waiting),
-            Slot::Approved { call, edited } => Some(Prior::Approved { call: call.clone(), edited: *edited }),
-            Slot::Given(result) => Some(Prior::Given(result.clone())),
-            Slot::Started | Slot::Done(_) => None,
-        };
-        Some(
-            reply
-                .calls()
-                .iter()
-                .zip(slots)
-                .filter_map(|(call, slot)| Some(Planned { call: call.clone(), prior: prior(slot)? }))
-                .collect(),
-        )
-    }
-
-    /// Stops the run, unless it has stopped, and answers each open call with the reason.
-    pub(in crate::agent) fn halt(&mut self, stop: Stop) {
-        if let Phase::Calls(reply, slots) = &self.phase {
-            let unsettled = reply.calls().iter().zip(slots).filter(|(_, slot)| slot.result().is_none());
-            let answer = |(call, slot): (&ToolCall, &Slot)| {
-                // Whoever answers a call elsewhere may have acted on it already.
-                let has_started = matches!(slot, Slot::Started | Slot::Waiting { need: Need::Answer, .. });
-                let error = ToolError::cancelled(&stop);
-                // Mending the arguments of a cut reply would make up what the model meant.
-                let call = if reply.is_sound() { self.shown(call) } else { call.presentable() };
-                ToolResult::of(call, Err(if has_started { error.outcome_unknown() } else { error.not_run() }))
-            };
-            for result in unsettled.map(answer).collect::<Vec<_>>() {
-                self.set_slot(result.call().clone().id(), Slot::Done(result));
-            }
-            self.close_if_settled(false);
-        }
-        if !matches!(self.phase, Phase::Stopped(_)) {
-            self.phase = Phase::Stopped(stop);
-            self.deliver_mail();
-        }
-    }
-
-    /// Once every call has its result, moves the step into the history. `goes_on` is false when it is being halted.
-    pub(in crate::agent) fn close_if_settled(&mut self, goes_on: bool) {
-        let Phase::Calls(reply, slots) = &self.phase else { return };
-        let Some(results) = slots.iter().map(|slot| slot.result().cloned()).collect::<Option<Arc<[_]>>>() else {
+    /// Once every call is done, moves the step into the history, and stops the run if that ends it.
+    pub(super) fn end_step_if_done(&mut self) {
+        if !self.push_step_if_done() {
             return;
-        };
-        let reply = reply.clone().with_calls(results.iter().map(|result| result.call().clone()).collect());
-        if let Some(step) = self.steps.last_mut() {
-            (step.reply, step.results) = (reply.clone(), results.clone());
+        }
+        let results = self.steps.last().map(|step| step.results.clone()).unwrap_or_default();
+        let ending = results.iter().find(|result| {
+            !result.is_error() && !result.is_interim() && self.declarations.ends_run(result.call().name())
+        });
+        if let Some(result) = ending {
+            self.tally.answer = Some(result.full_text().to_owned());
+            self.phase = Phase::Stopped(Stop::Tool);
+        } else if let Some(limit) = self.limit_reached() {
+            self.halt(limit);
+        }
+    }
+
+    /// Answers each open call with the reason why it gets no other result, and moves the step into the history.
+    pub(in crate::agent) fn close_open_step(&mut self, reason: &str) {
+        let Some(mut step) = self.open_step().cloned() else { return };
+        let (reply, has_after_hooks) = (step.reply.clone(), step.has_after_hooks);
+        for (call, state) in step.calls_mut() {
+            let cancelled = ToolError::cancelled(reason);
+            let error = match &*state {
+                CallState::Done(_) => continue,
+                CallState::Answered(answer) if !has_after_hooks || is_refusal(answer) => {
+                    *state = CallState::Done(answer.clone());
+                    continue;
+                }
+                CallState::Answered(_) => {
+                    ToolError::cancelled(format_args!("{reason} before its answer was checked")).outcome_unknown()
+                }
+                state if state.may_have_started() => cancelled.outcome_unknown(),
+                _ => cancelled.not_run(),
+            };
+            *state = CallState::Done(ToolResult::of(self.for_history(&reply, call), Err(error)));
+        }
+        self.phase = Phase::Calls(step);
+        self.push_step_if_done();
+    }
+
+    fn push_step_if_done(&mut self) -> bool {
+        let Some(step) = self.open_step().and_then(|step| step.closed()) else { return false };
+        self.push(Message::Assistant(step.reply.clone()));
+        self.push(Message::Results(step.results.clone()));
+        if let Some(last) = self.steps.last_mut() {
+            *last = step;
         }
         self.phase = Phase::Ask;
-        self.push(Message::Assistant(reply));
-        self.push(Message::Results(results.clone()));
-        let ending =
-            results.iter().find(|result| !result.is_error() && !result.is_interim() && self.ends_run(result.call()));
-        match ending {
-            Some(result) if goes_on => {
-                (self.answer, self.phase) = (Some(result.full_text().to_owned()), Phase::Stopped(Stop::Tool))
-            }
-            None if goes_on => self.halt_at_limit(),
-            _ => {}
-        }
+        true
     }
 }
 
-fn not_pending(id: &str, why: &str) -> AgentError {
+/// Whether the result says only why a call did not run, and so holds nothing from outside.
+fn is_refusal(result: &ToolResult) -> bool {
+    result
+        .error()
+        .is_some_and(|error| matches!(error.kind(), ErrorKind::Denied | ErrorKind::Policy | ErrorKind::Cancelled))
+}
+
+pub(super) fn not_pending(id: &str, why: &str) -> AgentError {
     AgentError::new(AgentErrorKind::NotPending, format!("call {} {why}", quoted(id)))
 }

@@ -1,37 +1,41 @@
-//! The loop as a state machine. It does no I/O and reads no clock.
+//! The loop as a state machine. It does no I/O, and once it is made it reads no clock and draws no randomness.
 
 mod answer;
+mod background;
 mod calls;
-mod declared;
+mod decisions;
+mod declarations;
+mod error;
 mod outcome;
-mod recovery;
 mod replies;
+mod requests;
 mod saved;
+mod step;
+mod stop;
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(super) use answer::AnswerFormat;
-pub use calls::PendingCall;
-use calls::Slot;
-use declared::Declared;
-pub(crate) use declared::DeclaredTool;
-pub use outcome::{Step, Stop};
-pub(crate) use recovery::{Recovered, Recovery};
+use answer::AnswerFormat;
+pub(super) use declarations::Declarations;
+pub use error::{AgentError, AgentErrorKind};
+use serde::{Deserialize, Serialize};
+pub use step::Step;
+pub(crate) use step::{CallState, OpenStep};
+pub use stop::Stop;
 
-use super::{AgentError, AgentErrorKind};
-use crate::call::{ToolCall, ToolResult, fresh_id};
-use crate::model::{Capabilities, Message, Prompt, Reply, Request, Settings, ToolChoice, Usage};
-use crate::registry::Registry;
-use crate::tool::Tool;
+use crate::call::{Scope, ToolCall, ToolResult, derived_id, fresh_id};
+use crate::model::{Message, Prompt, Settings, Usage};
+
+const OPENING: &str = "[The conversation begins. You speak first.]";
 
 /// A run of the loop: its outcome once it has stopped, and until then the state machine itself.
 ///
-/// It holds the whole history, [serialises](Self::to_json) without secrets, and resumes in another process. An
-/// [`Agent`](super::Agent) drives it for you. To drive it with a model client of your own, follow
-/// [`next`](Self::next):
+/// It holds the whole history, [serialises](Self::to_json) without secrets, and resumes in another process. The same
+/// inputs always give the same run. An [`Agent`](super::Agent) drives it for you, through these public methods alone.
+/// To drive it yourself, follow [`next`](Self::next):
 ///
 /// ```
 /// use toolwright::model::{Reply, Settings};
@@ -39,7 +43,7 @@ use crate::tool::Tool;
 ///
 /// # async fn my_client(_: toolwright::model::Request<'_>) -> Reply { Reply::new("Hello.") }
 /// # async fn example(executor: Executor) -> Result<(), toolwright::AgentError> {
-/// executor.registry().prepare().await?;
+/// executor.prepare().await?;
 /// let mut run = Run::new("Say hello.", Settings::new())?;
 /// loop {
 ///     match run.next() {
@@ -48,7 +52,7 @@ use crate::tool::Tool;
 ///             run.receive(reply)?;
 ///         }
 ///         Next::Call(calls) => {
-///             for result in executor.run(calls).await {
+///             for result in executor.run(calls).scope(run.scope()).await {
 ///                 run.settle(result)?;
 ///             }
 ///         }
@@ -59,42 +63,63 @@ use crate::tool::Tool;
 /// ```
 #[derive(Clone)]
 pub struct Run {
-    conversation: String,
-    id: String,
-    pub(super) profile: Option<String>,
+    pub(super) conversation: String,
     /// Only whole steps: a reply enters together with its results.
-    history: Arc<Vec<Message>>,
-    /// Where in the history this run began.
-    first: usize,
-    pub(super) settings: Settings,
-    declared: Declared,
-    /// The names that may be called in the current step, when that is not all.
-    callable: Option<Vec<String>>,
-    /// Whether the model speaks first in this run.
-    is_opening: bool,
-    phase: Phase,
+    pub(super) history: Arc<Vec<Message>>,
+    pub(super) declarations: Declarations,
+    pub(super) prefix: Prefix,
     /// Background results that have not entered the history yet.
-    mail: Vec<ToolResult>,
-    pub(super) format: Option<AnswerFormat>,
-    wrong_answers: u32,
-    answer: Option<String>,
-    pub(super) duration: Duration,
-    // The rest can be worked out from the above.
+    pub(super) inbox: Vec<ToolResult>,
+    pub(super) header: Header,
+    pub(super) tally: Tally,
+    /// The names that may be called in the current step, when that is not all.
+    pub(super) callable: Option<Vec<String>>,
+    pub(super) phase: Phase,
+    // The rest is not saved.
     steps: Vec<Step>,
     usage: Usage,
-    /// Hashes of the call ids in the history.
-    ids: HashSet<u64>,
-    /// How much of the history, and how many tools, a log has been told of.
-    recorded: (usize, usize),
+    /// Hashes of the conversation's call ids.
+    call_ids: BTreeSet<u64>,
+    /// Whether the prompt may still be added to, since no request has held it.
+    is_prompt_unsent: bool,
 }
 
-type Narrow<'n> = &'n dyn Fn(&Tool, &[Step]) -> bool;
+/// What is set when a run begins.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Header {
+    pub(crate) id: String,
+    pub(crate) profile: Option<String>,
+    /// Where in the history this run began.
+    pub(crate) first: usize,
+    /// Whether the model speaks first in this run.
+    pub(crate) is_opening: bool,
+    pub(crate) settings: Settings,
+    pub(crate) answer_format: Option<AnswerFormat>,
+}
 
-#[derive(Clone)]
-enum Phase {
+/// What a run gathers as it goes, besides its steps.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Tally {
+    pub(crate) wrong_answers: u32,
+    pub(crate) answer: Option<String>,
+    pub(crate) duration: Duration,
+}
+
+/// What became of the start that a conversation's requests share: its instructions and its declarations.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Prefix {
+    /// The next request is to declare the tools anew.
+    wants_refresh: bool,
+    /// It has changed since a provider signed a reply.
+    has_changed: bool,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Phase {
     Ask,
-    /// The newest reply, with the state of each of its calls.
-    Calls(Reply, Vec<Slot>),
+    Calls(OpenStep),
     Stopped(Stop),
 }
 
@@ -104,177 +129,189 @@ enum Phase {
 pub enum Next {
     /// A reply: send [`Run::request`], and pass the reply to [`Run::receive`].
     Ask,
-    /// Results: run these calls in order, and pass each result to [`Run::settle`].
+    /// Results: give these calls to an executor as they are, and pass each result to [`Run::settle`].
+    ///
+    /// A call that was approved or [answered](ToolCall::is_answered) carries that decision with it, unless it is
+    /// serialised on the way.
     Call(Vec<ToolCall>),
-    /// Decisions on the [pending](Run::pending) calls.
+    /// Decisions on the [pending](Run::pending) calls, or the results of calls that have [started](Run::start).
     Wait,
     /// Nothing: it has [stopped](Run::stop).
     Done,
 }
 
 impl Run {
-    /// A run to drive yourself. A cost budget without prices is an error.
+    /// A run to drive yourself, with random ids unless you [set them](Self::set_ids).
+    ///
+    /// A cost budget without prices is an error.
     pub fn new(prompt: impl Into<Prompt>, settings: Settings) -> Result<Self, AgentError> {
-        let mut run = Self::blank();
-        run.begin(prompt.into(), settings)?;
+        let mut run = Self::blank(fresh_id("cv_"));
+        run.begin(prompt, settings)?;
+        run.header.id = fresh_id("run_");
         Ok(run)
     }
 
+    /// A conversation that was held elsewhere, with random ids unless you [set them](Self::set_ids).
+    ///
+    /// If the history ends in a prompt or in results, the run goes on with a reply to them. Otherwise it has stopped.
+    /// It is an error if a call is parted from its result, has no JSON object as its arguments, or shares its id.
+    pub fn from_history(history: impl IntoIterator<Item = Message>) -> Result<Self, AgentError> {
+        let mut run = Self::blank(fresh_id("cv_"));
+        run.history = Arc::new(history.into_iter().collect());
+        run.header.id = fresh_id("run_");
+        run.header.first = run.history.iter().rposition(|message| matches!(message, Message::User(_))).unwrap_or(0);
+        match run.history.last() {
+            None => {}
+            Some(Message::User(_) | Message::Results(_)) => run.phase = Phase::Ask,
+            Some(Message::Assistant(reply)) if reply.is_sound() => {
+                run.tally.answer = Some(reply.text().to_owned());
+                run.phase = Phase::Stopped(Stop::Answer);
+            }
+            Some(Message::Assistant(reply)) => run.phase = Phase::Stopped(Stop::Unfinished(reply.finish().clone())),
+        }
+        run.revive()
+            .map_err(|fault| AgentError::new(AgentErrorKind::State, format!("the history is not valid: {fault}")))
+    }
+
     /// A conversation in which nothing has been said.
-    pub(super) fn blank() -> Self {
+    pub(super) fn blank(conversation: String) -> Self {
         Self {
-            conversation: fresh_id("cv_"),
-            id: String::new(),
-            profile: None,
+            conversation,
             history: Arc::default(),
-            first: 0,
-            settings: Settings::new(),
-            declared: Declared::default(),
+            declarations: Declarations::default(),
+            prefix: Prefix::default(),
+            inbox: Vec::new(),
+            header: Header::default(),
+            tally: Tally::default(),
             callable: None,
-            is_opening: false,
             phase: Phase::Stopped(Stop::Cancelled),
-            mail: Vec::new(),
-            format: None,
-            wrong_answers: 0,
-            answer: None,
-            duration: Duration::ZERO,
             steps: Vec::new(),
             usage: Usage::default(),
-            ids: HashSet::new(),
-            recorded: (0, 0),
+            call_ids: BTreeSet::new(),
+            is_prompt_unsent: false,
         }
     }
 
-    /// Starts the next run of the same conversation. Calls that were still pending are abandoned.
+    /// Starts the next run of the same conversation. Calls that were still pending are [abandoned](Self::abandon).
+    ///
+    /// The new run's id is derived from the last one's.
     pub fn begin(&mut self, prompt: impl Into<Prompt>, settings: Settings) -> Result<(), AgentError> {
         check_budget(&settings)?;
-        self.halt(Stop::Cancelled);
-        (self.id, self.first, self.settings, self.phase) = (fresh_id("run_"), self.history.len(), settings, Phase::Ask);
-        (self.format, self.wrong_answers, self.answer, self.is_opening) = (None, 0, None, false);
-        (self.duration, self.steps, self.usage) = (Duration::ZERO, Vec::new(), Usage::default());
+        self.abandon();
+        self.note_instructions(&settings);
+        self.header = Header {
+            id: derived_id("run_", &format!("{} {} {}", self.conversation, self.header.id, self.history.len())),
+            profile: self.header.profile.take(),
+            first: self.history.len(),
+            is_opening: false,
+            settings,
+            answer_format: None,
+        };
+        self.tally = Tally::default();
+        self.steps = Vec::new();
+        self.usage = Usage::default();
+        self.phase = Phase::Ask;
         self.push(Message::User(prompt.into()));
+        self.is_prompt_unsent = true;
         if self.max_steps() == 0 {
             self.halt(Stop::MaxSteps);
         }
         Ok(())
     }
 
+    /// Like [`begin`](Self::begin), for a run in which the model speaks first and `ignore_on_enter` tools are withheld.
+    pub fn open(&mut self, settings: Settings) -> Result<(), AgentError> {
+        self.begin(OPENING, settings)?;
+        self.header.is_opening = true;
+        Ok(())
+    }
+
+    /// Gives the conversation and this run ids of your own. Do so before the run is first recorded.
+    pub fn set_ids(&mut self, conversation: impl Into<String>, run: impl Into<String>) {
+        self.conversation = conversation.into();
+        self.header.id = run.into();
+    }
+
+    /// Replaces the settings, as for a run that is resumed with a larger budget.
+    pub fn set_settings(&mut self, settings: Settings) -> Result<(), AgentError> {
+        check_budget(&settings)?;
+        self.note_instructions(&settings);
+        self.header.settings = settings;
+        Ok(())
+    }
+
+    /// Notes the name of the [profile](super::AgentBuilder::profile) whose tools the conversation has.
+    pub fn set_profile(&mut self, profile: Option<String>) {
+        self.header.profile = profile;
+    }
+
+    /// Adds to its [`duration`](Self::duration), since a run reads no clock itself.
+    pub fn add_duration(&mut self, spent: Duration) {
+        self.tally.duration = self.tally.duration.saturating_add(spent);
+    }
+
+    /// A scope with this run's ids, for its calls.
+    pub fn scope(&self) -> Scope {
+        Scope::new().with_ids(self.conversation_id(), self.id())
+    }
+
     /// What the run needs next.
     #[expect(clippy::should_implement_trait, reason = "asking twice gives the same answer, unlike an iterator")]
     pub fn next(&mut self) -> Next {
-        self.close_if_settled(true);
+        self.end_step_if_done();
         match &self.phase {
             Phase::Ask => Next::Ask,
             Phase::Stopped(_) => Next::Done,
-            Phase::Calls(reply, slots) => {
-                let before_pending =
-                    reply.calls().iter().zip(slots).take_while(|(_, slot)| !matches!(slot, Slot::Waiting { .. }));
-                let due: Vec<_> = before_pending.filter_map(|(call, slot)| slot.due(call)).cloned().collect();
-                if due.is_empty() { Next::Wait } else { Next::Call(due) }
-            }
-        }
-    }
-
-    /// The request for the next step. Tools that were declared before stay declared, and new ones are appended.
-    pub fn request(&mut self, tools: &Registry) -> Result<Request<'_>, AgentError> {
-        self.plan_step(tools, None)?;
-        Ok(self.planned_request())
-    }
-
-    /// Takes in background results, as [`Jobs::take_updates`](crate::Jobs::take_updates) gives them.
-    ///
-    /// They enter the history before the next request, or at once if the run has stopped.
-    pub fn post(&mut self, results: impl IntoIterator<Item = ToolResult>) {
-        self.mail.extend(results);
-        if matches!(self.phase, Phase::Stopped(_)) {
-            self.deliver_mail();
+            Phase::Calls(_) => match self.due_calls() {
+                calls if calls.is_empty() => Next::Wait,
+                calls => Next::Call(calls),
+            },
         }
     }
 
     /// Stops the run for good. Each open call is answered truthfully, so the history stays valid.
+    ///
+    /// If it paused under `after_call` hooks, an [answer](Self::answer_call) that they have not seen yet is withheld.
     pub fn abandon(&mut self) {
         self.halt(Stop::Cancelled);
     }
 
-    /// Fixes what the next request declares and allows.
-    pub(super) fn plan_step(&mut self, tools: &Registry, narrow: Option<Narrow<'_>>) -> Result<(), AgentError> {
-        if !matches!(self.phase, Phase::Ask) {
-            return Err(AgentError::new(AgentErrorKind::NotPending, "the run is not waiting for a reply"));
-        }
-        self.deliver_mail();
-        let catalog = tools.catalog();
-        self.declared.extend(&catalog, self.history.len());
-        let is_last = self.steps.len() + 1 >= self.max_steps() && self.settings.answer_on_last_step == Some(true);
-        let is_off = is_last || self.settings.tool_choice == Some(ToolChoice::None);
-        let allows = |tool: &&Tool| {
-            !(is_off || self.is_opening && tool.attributes().ignore_on_enter)
-                && narrow.is_none_or(|narrow| narrow(tool, &self.steps))
-        };
-        let could_differ = is_off || self.is_opening || narrow.is_some() || !self.declared.is_exactly(&catalog);
-        let names =
-            || catalog.offer.tools().iter().filter(allows).map(|tool| tool.name().to_owned()).collect::<Vec<_>>();
-        self.callable = could_differ.then(names).filter(|names| names.len() < self.declared.offer().tools().len());
-        let lack = match self.settings.tool_choice.as_ref().filter(|_| self.steps.is_empty() && !is_last) {
-            Some(ToolChoice::Tool(name)) if catalog.get(name).is_none() || !self.is_callable(name) => {
-                format!("the tool {name:?}")
-            }
-            Some(ToolChoice::Required) if self.callable.as_ref().map_or(catalog.offer.tools().len(), Vec::len) == 0 => {
-                "a tool".to_owned()
-            }
-            _ => return Ok(()),
-        };
-        Err(AgentError::new(
-            AgentErrorKind::Settings,
-            format!("`tool_choice` requires {lack}, which this run cannot call"),
-        ))
+    /// Like [`abandon`](Self::abandon), with [`Stop::Condition`] as the reason: for a stop condition of your own.
+    pub fn stop_on_condition(&mut self) {
+        self.halt(Stop::Condition);
     }
 
-    pub(super) fn planned_request(&self) -> Request<'_> {
-        let is_off = self.callable.as_ref().is_some_and(Vec::is_empty);
-        let forced = self.settings.tool_choice.as_ref().filter(|_| self.steps.is_empty());
-        Request {
-            history: &self.history,
-            settings: &self.settings,
-            offer: self.declared.offer(),
-            additions: self.declared.additions(),
-            tool_choice: if is_off { &ToolChoice::None } else { forced.unwrap_or(&ToolChoice::Auto) },
-            callable: self.callable.as_deref(),
-            answer: self.format.as_ref().and_then(AnswerFormat::native),
-            capabilities: Capabilities::default(),
-            listener: None,
+    fn halt(&mut self, stop: Stop) {
+        self.close_open_step(&stop.to_string());
+        if !matches!(self.phase, Phase::Stopped(_)) {
+            self.phase = Phase::Stopped(stop);
+            self.deliver_inbox();
         }
     }
 
-    pub(super) fn mark_opening(&mut self) {
-        self.is_opening = true;
-    }
-
-    pub(super) fn mail(&self) -> &[ToolResult] {
-        &self.mail
-    }
-
-    /// Keeps results for the next run, even though this one has stopped.
-    pub(super) fn hold_mail(&mut self, results: Vec<ToolResult>) {
-        self.mail.extend(results);
-    }
-
-    fn deliver_mail(&mut self) {
-        if self.mail.is_empty() {
-            return;
+    fn note_instructions(&mut self, new: &Settings) {
+        if new.instructions != self.header.settings.instructions {
+            self.note_changed_prefix();
         }
-        let mut results = std::mem::take(&mut self.mail);
-        results.iter_mut().for_each(|result| result.call = self.with_unique_id(&result.call));
-        let calls = results.iter().map(|result| result.call().clone()).collect();
-        self.push(Message::Assistant(Reply::default().with_calls(calls).background()));
-        self.push(Message::Results(results.into()));
     }
 
-    fn is_callable(&self, name: &str) -> bool {
-        self.callable.as_ref().is_none_or(|names| names.iter().any(|other| other == name))
+    fn note_changed_prefix(&mut self) {
+        let is_signed = |step: &Message| matches!(step, Message::Assistant(reply) if reply.any_native().is_some());
+        let open_is_signed = self.open_step().is_some_and(|step| step.reply.any_native().is_some());
+        if open_is_signed || self.history.iter().any(is_signed) {
+            self.prefix.has_changed = true;
+        }
+    }
+
+    pub(super) fn open_step(&self) -> Option<&OpenStep> {
+        match &self.phase {
+            Phase::Calls(step) => Some(step),
+            _ => None,
+        }
     }
 
     fn max_steps(&self) -> usize {
-        self.settings.max_steps.unwrap_or(25)
+        self.header.settings.max_steps.unwrap_or(25)
     }
 
     fn push(&mut self, message: Message) {
@@ -282,7 +319,7 @@ impl Run {
     }
 }
 
-pub(super) fn check_budget(settings: &Settings) -> Result<(), AgentError> {
+fn check_budget(settings: &Settings) -> Result<(), AgentError> {
     let fault = match (settings.max_cost, settings.prices) {
         (Some(_), None) => "a cost budget needs prices; set `Settings::prices`",
         (Some(most), _) if !most.is_finite() => "a cost budget must be a finite number",
@@ -297,7 +334,7 @@ impl fmt::Debug for Run {
         f.debug_struct("Run")
             .field("stop", &self.stop())
             .field("steps", &self.steps.len())
-            .field("answer", &self.answer)
+            .field("answer", &self.answer())
             .finish_non_exhaustive()
     }
 }

@@ -2,94 +2,134 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::{Phase, Run, Slot, Step, Stop};
-use crate::agent::{AgentError, AgentErrorKind};
-use crate::call::{ErrorKind, ToolCall, ToolError, fresh_id};
+use super::{AgentError, CallState, OpenStep, Phase, Run, Step, Stop};
+use crate::call::{ToolCall, ToolError, ToolResult, derived_id};
+use crate::executor::not_callable;
 use crate::model::{Finish, Message, Prompt, Reply};
 
 impl Run {
-    /// Takes the reply to the last [`request`](Self::request). Missing or repeated call ids are made unique.
+    /// Takes the reply to the last [`request`](Self::request). Repeated call ids are made [unique](Self::call_id).
     pub fn receive(&mut self, reply: Reply) -> Result<(), AgentError> {
-        if !matches!(self.phase, Phase::Ask) {
-            return Err(AgentError::new(AgentErrorKind::NotPending, "the run is not waiting for a reply"));
-        }
+        self.expect_to_ask()?;
         let calls = reply.calls().iter().map(|call| self.with_unique_id(call)).collect();
         let reply = reply.with_calls(calls);
-        self.usage = self.usage + reply.usage().unwrap_or_default();
-        self.steps.push(Step { reply: reply.clone(), results: [].into() });
         if reply.calls().is_empty() {
             self.push(Message::Assistant(reply.clone()));
         } else {
-            self.phase = Phase::Calls(reply.clone(), reply.calls().iter().map(|call| self.first_slot(call)).collect());
+            let states = reply.calls().iter().map(|call| self.first_state(&reply, call)).collect();
+            self.phase = Phase::Calls(OpenStep { states, reply: reply.clone(), has_after_hooks: false });
         }
+        self.usage = self.usage + reply.usage().unwrap_or_default();
+        self.steps.push(Step { reply: reply.clone(), results: [].into() });
+
         if !reply.is_sound() {
             self.halt(Stop::Unfinished(reply.finish().clone()));
         } else if reply.calls().is_empty() && *reply.finish() == Finish::Complete {
             self.take_answer(reply.text());
-        } else if !reply.calls().iter().any(|call| self.ends_run(call)) {
-            // A call that ends the run needs no further request, so it may run even at a limit.
-            self.halt_at_limit();
+        } else if let Some(limit) = self.limit_reached() {
+            self.let_only_ending_calls_run(limit);
         }
         Ok(())
     }
 
-    fn first_slot(&self, call: &ToolCall) -> Slot {
-        match self.declared.get(call.name()).filter(|_| !self.is_callable(call.name())) {
-            Some(tool) => {
-                let message = format!("tool \"{}\" is not available at this step", call.name());
-                Slot::Given(tool.refuse(call, ToolError::new(ErrorKind::Policy, message)))
-            }
-            None => Slot::Due,
+    /// The id that [`receive`](Self::receive) will give a call: the model's own, unless that is taken.
+    ///
+    /// `earlier` has the ids that this gave to the calls before it in the same reply. It serves to name a call while
+    /// its reply is still streaming in.
+    pub fn call_id(&self, from_model: &str, earlier: &[String]) -> String {
+        let mut id = from_model.to_owned();
+        let mut attempt = 0_u64;
+        while self.call_ids.contains(&id_hash(&id)) || earlier.contains(&id) {
+            id = derived_id("tc_", &format!("{} {} {from_model} {attempt}", self.header.id, self.history.len()));
+            attempt += 1;
         }
-    }
-
-    pub(super) fn ends_run(&self, call: &ToolCall) -> bool {
-        self.declared.get(call.name()).is_some_and(|tool| tool.attributes().ends_run)
-    }
-
-    fn take_answer(&mut self, text: &str) {
-        match self.format.as_ref().map_or_else(|| Ok(text.to_owned()), |format| format.read(text)) {
-            Ok(answer) => {
-                self.answer = Some(answer);
-                self.phase = Phase::Stopped(Stop::Answer);
-            }
-            Err(faults) if self.wrong_answers >= self.settings.answer_retries.unwrap_or(2) => {
-                self.phase = Phase::Stopped(Stop::WrongAnswer(faults));
-            }
-            Err(faults) => {
-                self.wrong_answers += 1;
-                self.halt_at_limit();
-                if matches!(self.phase, Phase::Ask) {
-                    self.push(Message::User(Prompt::new(format!(
-                        "Your answer was not accepted:{faults}\nReply with only the corrected JSON."
-                    ))));
-                }
-            }
-        }
-    }
-
-    pub(super) fn halt_at_limit(&mut self) {
-        let settings = &self.settings;
-        let has_budget = settings.max_tokens.is_some() || settings.max_cost.is_some();
-        let stop = if settings.max_tokens.is_some_and(|most| self.usage.total() >= most) {
-            Stop::TokenBudget
-        } else if settings.max_cost.zip(self.cost()).is_some_and(|(most, cost)| cost >= most) {
-            Stop::CostBudget
-        } else if has_budget && self.steps.last().is_some_and(|step| step.reply.usage().is_none()) {
-            Stop::UsageUnknown
-        } else if self.steps.len() >= self.max_steps() {
-            Stop::MaxSteps
-        } else {
-            return;
-        };
-        self.halt(stop);
+        id
     }
 
     pub(super) fn with_unique_id(&mut self, call: &ToolCall) -> ToolCall {
-        if self.ids.insert(id_hash(call.id())) {
-            return call.clone();
+        // A model is not to be believed if it hands back a call that was approved before.
+        let call = call.without_ruling();
+        if self.call_ids.insert(id_hash(call.id())) {
+            return call;
         }
-        self.with_unique_id(&call.clone().with_id(fresh_id("tc_")))
+        let id = self.call_id(call.id(), &[]);
+        self.call_ids.insert(id_hash(&id));
+        call.with_id(id)
+    }
+
+    fn first_state(&self, reply: &Reply, call: &ToolCall) -> CallState {
+        let is_unrestricted = self.callable.is_none() && !self.calls_are_off() && !self.header.is_opening;
+        let may_be_called = if is_unrestricted {
+            true
+        } else if self.declarations.contains(call.name()) {
+            self.is_callable(call.name())
+        } else {
+            // An earlier call may add it. The executor then judges it, except by the rules that only the run knows.
+            !self.calls_are_off() && !self.header.is_opening
+        };
+        if may_be_called {
+            return CallState::Due;
+        }
+        CallState::Answered(ToolResult::of(self.for_history(reply, call), Err(not_callable(call.name()))))
+    }
+
+    /// A call that ends the run needs no further request, so it may run even at a limit. Its neighbours may not.
+    fn let_only_ending_calls_run(&mut self, limit: Stop) {
+        let Some(mut step) = self.open_step().cloned() else { return self.halt(limit) };
+        let ends_run =
+            |call: &ToolCall, state: &CallState| *state == CallState::Due && self.declarations.ends_run(call.name());
+        if !step.calls().any(|(call, state)| ends_run(call, state)) {
+            return self.halt(limit);
+        }
+        let reply = step.reply.clone();
+        for (call, state) in step.calls_mut() {
+            if *state == CallState::Due && !ends_run(call, state) {
+                let error = ToolError::cancelled(&limit).not_run();
+                *state = CallState::Answered(ToolResult::of(self.for_history(&reply, call), Err(error)));
+            }
+        }
+        self.phase = Phase::Calls(step);
+    }
+
+    fn take_answer(&mut self, text: &str) {
+        let read = match &self.header.answer_format {
+            Some(format) => format.read(text),
+            None => Ok(text.to_owned()),
+        };
+        match read {
+            Ok(answer) => {
+                self.tally.answer = Some(answer);
+                self.phase = Phase::Stopped(Stop::Answer);
+            }
+            Err(faults) if self.tally.wrong_answers >= self.header.settings.answer_retries.unwrap_or(2) => {
+                self.phase = Phase::Stopped(Stop::WrongAnswer(faults));
+            }
+            Err(faults) => {
+                self.tally.wrong_answers += 1;
+                if let Some(limit) = self.limit_reached() {
+                    return self.halt(limit);
+                }
+                let correction = format!("Your answer was not accepted:{faults}\nReply with only the corrected JSON.");
+                self.push(Message::User(Prompt::new(correction)));
+            }
+        }
+    }
+
+    pub(super) fn limit_reached(&self) -> Option<Stop> {
+        let settings = &self.header.settings;
+        if settings.max_tokens.is_some_and(|most| self.usage.total() >= most) {
+            return Some(Stop::TokenBudget);
+        }
+        if let (Some(most), Some(cost)) = (settings.max_cost, self.cost())
+            && cost >= most
+        {
+            return Some(Stop::CostBudget);
+        }
+        let has_budget = settings.max_tokens.is_some() || settings.max_cost.is_some();
+        if has_budget && self.steps.last().is_some_and(|step| step.reply.usage().is_none()) {
+            return Some(Stop::UsageUnknown);
+        }
+        if self.steps.len() >= self.max_steps() { Some(Stop::MaxSteps) } else { None }
     }
 }
 

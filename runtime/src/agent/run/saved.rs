@@ -1,47 +1,54 @@
-//! The stored form of a run.
+//! A run as JSON.
 
-use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Duration;
 
+use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::replies::id_hash;
-use super::{AnswerFormat, Declared, DeclaredTool, Phase, Run, Slot, Step, Stop};
-use crate::agent::{AgentError, AgentErrorKind};
-use crate::call::{ToolCall, ToolResult};
-use crate::json::Json;
-use crate::model::{Message, Reply, Settings};
+use super::{
+    AgentError, AgentErrorKind, AnswerFormat, Declarations, Header, Phase, Prefix, Run, Step, Tally, check_budget,
+};
+use crate::call::ToolResult;
+use crate::model::{DeclaredTool, Message, Settings, check_history, has_object};
 
 const FORMAT: &str = "toolwright.run";
 const VERSION: u64 = 1;
 
-#[derive(Serialize, Deserialize)]
-struct Saved<'r> {
-    format: Cow<'r, str>,
+#[derive(PartialEq, Serialize, Deserialize)]
+struct SavedRun {
+    format: String,
     version: u64,
-    conversation: Cow<'r, str>,
-    id: Cow<'r, str>,
+    conversation: String,
+    id: String,
     profile: Option<String>,
-    settings: Cow<'r, Settings>,
-    tools: Option<Vec<DeclaredTool>>,
+    settings: Settings,
+    tools: Option<Arc<[DeclaredTool]>>,
     callable: Option<Vec<String>>,
-    history: Cow<'r, [Message]>,
+    history: Arc<Vec<Message>>,
     first: usize,
     is_opening: bool,
-    phase: SavedPhase,
-    mail: Cow<'r, [ToolResult]>,
+    phase: Phase,
+    #[serde(rename = "mail")]
+    inbox: Vec<ToolResult>,
     answer_format: Option<AnswerFormat>,
     wrong_answers: u32,
     answer: Option<String>,
     duration: Duration,
+    #[serde(default, skip_serializing_if = "is_untouched")]
+    prefix: Prefix,
 }
 
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum SavedPhase {
-    Ask,
-    Calls { reply: Reply, slots: Vec<Slot> },
-    Stopped(Stop),
+fn is_untouched(prefix: &Prefix) -> bool {
+    *prefix == Prefix::default()
+}
+
+/// What every version starts with. A newer one may have any shape after that.
+#[derive(Deserialize)]
+struct Label {
+    format: String,
+    version: u64,
 }
 
 impl Run {
@@ -55,149 +62,113 @@ impl Run {
     /// Reads what [`to_json`](Self::to_json) wrote, in this version or an earlier one.
     pub fn from_json(json: &str) -> Result<Self, AgentError> {
         let fail = |message: String| AgentError::new(AgentErrorKind::State, message);
-        // A newer version may have any shape, so its number is read first.
-        #[derive(Deserialize)]
-        struct Header {
-            format: String,
-            version: u64,
-        }
-        let header: Header = serde_json::from_str(json)
+        let label: Label = serde_json::from_str(json)
             .map_err(|error| fail(format!("this is not a saved run, or it is damaged: {error}")))?;
-        check_header(&header.format, header.version).map_err(fail)?;
+        check_label(&label.format, label.version).map_err(fail)?;
         serde_json::from_str(json).map_err(|error| fail(format!("the saved run is damaged: {error}")))
     }
 
-    /// Works out what is not stored, and checks what is.
-    pub(super) fn revive(mut self) -> Result<Self, String> {
-        let mut replies = Vec::new();
-        let mut messages = self.history.iter().enumerate();
-        while let Some((position, message)) = messages.next() {
-            let reply = match message {
-                Message::User(_) => continue,
-                Message::Assistant(reply) => reply,
-                Message::Results(_) => return Err(format!("message {position} answers no call")),
-            };
-            let results = match (!reply.calls().is_empty()).then(|| messages.next()) {
-                None => [].into(),
-                Some(Some((_, Message::Results(results))))
-                    if results.iter().map(ToolResult::call).eq(reply.calls()) =>
-                {
-                    results.clone()
-                }
-                Some(_) => return Err(format!("the calls of message {position} do not match their results")),
-            };
-            if !reply.calls().iter().all(has_object) {
-                return Err(format!("a call of message {position} has arguments that are not a JSON object"));
-            }
-            replies.push((position, Step { reply: reply.clone(), results }));
-        }
-        if let Phase::Calls(reply, slots) = &mut self.phase {
-            check_slots(reply, slots)?;
-            replies.push((self.history.len(), Step { reply: reply.clone(), results: [].into() }));
-        }
-        if !replies.iter().flat_map(|(_, step)| step.reply.calls()).all(|call| self.ids.insert(id_hash(call.id()))) {
-            return Err("two calls have one id".into());
-        }
-        if self.first > self.history.len() || !self.mail.iter().map(ToolResult::call).all(has_object) {
+    /// Checks what was stored, and works out what was not.
+    pub(in crate::agent) fn revive(mut self) -> Result<Self, String> {
+        check_history(&self.history)?;
+        check_budget(self.settings()).map_err(|error| error.to_string())?;
+        if self.header.first > self.history.len() || !self.inbox.iter().map(ToolResult::call).all(has_object) {
             return Err("its parts do not fit together".into());
         }
-        let own = replies.into_iter().filter(|(position, step)| *position >= self.first && !step.reply.is_background());
-        self.steps = own.map(|(_, step)| step).collect();
+        for (position, message) in self.history.iter().enumerate() {
+            let Message::Assistant(reply) = message else { continue };
+            self.call_ids.extend(reply.calls().iter().map(|call| id_hash(call.id())));
+            if position >= self.header.first && !reply.is_background() {
+                let results = match self.history.get(position + 1) {
+                    Some(Message::Results(results)) => results.clone(),
+                    _ => [].into(),
+                };
+                self.steps.push(Step { reply: reply.clone(), results });
+            }
+        }
+        if let Phase::Calls(step) = &self.phase {
+            if !step.is_well_formed() {
+                return Err("the open calls do not match their states".into());
+            }
+            if !step.reply.calls().iter().all(|call| self.call_ids.insert(id_hash(call.id()))) {
+                return Err("two calls have one id".into());
+            }
+            self.steps.push(Step { reply: step.reply.clone(), results: [].into() });
+        }
         self.usage = self.steps.iter().filter_map(|step| step.reply.usage()).sum();
-        super::check_budget(&self.settings).map_err(|error| error.to_string())?;
         Ok(self)
+    }
+
+    fn saved(&self) -> SavedRun {
+        let Header { id, profile, first, is_opening, settings, answer_format } = self.header.clone();
+        let Tally { wrong_answers, answer, duration } = self.tally.clone();
+        SavedRun {
+            format: FORMAT.to_owned(),
+            version: VERSION,
+            conversation: self.conversation.clone(),
+            id,
+            profile,
+            settings,
+            tools: self.declarations.saved().cloned(),
+            callable: self.callable.clone(),
+            history: self.history.clone(),
+            first,
+            is_opening,
+            phase: self.phase.clone(),
+            inbox: self.inbox.clone(),
+            answer_format,
+            wrong_answers,
+            answer,
+            duration,
+            prefix: self.prefix,
+        }
     }
 }
 
-fn check_header(format: &str, version: u64) -> Result<(), String> {
+fn check_label(format: &str, version: u64) -> Result<(), String> {
+    if format != FORMAT {
+        return Err("this is not a saved run".into());
+    }
     match version {
-        _ if format != FORMAT => Err("this is not a saved run".into()),
-        1..=VERSION => Ok(()),
         0 => Err("the saved run is damaged: it has version 0".into()),
+        1..=VERSION => Ok(()),
         _ => Err(format!(
             "the run was saved in version {version} of the format, and this toolwright reads up to {VERSION}; upgrade it"
         )),
     }
 }
 
-fn has_object(call: &ToolCall) -> bool {
-    Json::parse(call.arguments()).is_ok_and(|arguments| arguments.is_object())
-}
-
-fn check_slots(reply: &Reply, slots: &[Slot]) -> Result<(), String> {
-    let fits = |(call, slot): (&ToolCall, &Slot)| {
-        let is_same = |other: &ToolCall| other.id() == call.id() && other.name() == call.name();
-        match slot {
-            Slot::Due => true,
-            // Only a live driver has a call in flight, and it never lets go of the run then.
-            Slot::Started => false,
-            Slot::Waiting { call, .. } | Slot::Approved { call, .. } => is_same(call),
-            Slot::Given(result) | Slot::Done(result) => is_same(result.call()) && has_object(result.call()),
-        }
-    };
-    let is_whole = reply.is_sound()
-        && !slots.is_empty()
-        && slots.len() == reply.calls().len()
-        && reply.calls().iter().zip(slots).all(fits);
-    if is_whole { Ok(()) } else { Err("the open calls do not match their states".into()) }
+/// Two runs are equal when they would be saved alike.
+impl PartialEq for Run {
+    fn eq(&self, other: &Self) -> bool {
+        self.saved() == other.saved()
+    }
 }
 
 impl Serialize for Run {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let phase = match self.phase.clone() {
-            Phase::Ask => SavedPhase::Ask,
-            Phase::Calls(reply, slots) => SavedPhase::Calls { reply, slots },
-            Phase::Stopped(stop) => SavedPhase::Stopped(stop),
-        };
-        let saved = Saved {
-            format: FORMAT.into(),
-            version: VERSION,
-            conversation: self.conversation.as_str().into(),
-            id: self.id.as_str().into(),
-            profile: self.profile.clone(),
-            settings: Cow::Borrowed(&self.settings),
-            tools: self.declared.save(),
-            callable: self.callable.clone(),
-            history: self.history.as_slice().into(),
-            first: self.first,
-            is_opening: self.is_opening,
-            phase,
-            mail: self.mail.as_slice().into(),
-            answer_format: self.format.clone(),
-            wrong_answers: self.wrong_answers,
-            answer: self.answer.clone(),
-            duration: self.duration,
-        };
-        saved.serialize(serializer)
+        self.saved().serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Run {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let saved = Saved::deserialize(deserializer)?;
-        check_header(&saved.format, saved.version).map_err(serde::de::Error::custom)?;
+        let saved = SavedRun::deserialize(deserializer)?;
+        check_label(&saved.format, saved.version).map_err(D::Error::custom)?;
+        let SavedRun {
+            id, profile, first, is_opening, settings, answer_format, wrong_answers, answer, duration, ..
+        } = saved;
         let run = Self {
-            conversation: saved.conversation.into_owned(),
-            id: saved.id.into_owned(),
-            profile: saved.profile,
-            history: saved.history.into_owned().into(),
-            first: saved.first,
-            settings: saved.settings.into_owned(),
-            declared: Declared::load(saved.tools),
+            history: saved.history,
+            declarations: Declarations::load(saved.tools),
+            prefix: saved.prefix,
+            inbox: saved.inbox,
+            header: Header { id, profile, first, is_opening, settings, answer_format },
+            tally: Tally { wrong_answers, answer, duration },
             callable: saved.callable,
-            is_opening: saved.is_opening,
-            phase: match saved.phase {
-                SavedPhase::Ask => Phase::Ask,
-                SavedPhase::Calls { reply, slots } => Phase::Calls(reply, slots),
-                SavedPhase::Stopped(stop) => Phase::Stopped(stop),
-            },
-            mail: saved.mail.into_owned(),
-            format: saved.answer_format,
-            wrong_answers: saved.wrong_answers,
-            answer: saved.answer,
-            duration: saved.duration,
-            ..Self::blank()
+            phase: saved.phase,
+            ..Self::blank(saved.conversation)
         };
-        run.revive().map_err(serde::de::Error::custom)
+        run.revive().map_err(D::Error::custom)
     }
 }

@@ -5,6 +5,7 @@ use crate::call::ToolCall;
 use crate::json::{Json, OwnedJson, object, quoted};
 use crate::model::{Delta, Finish, ModelError, Reply, Usage};
 use crate::providers::failure::{self, bad_reply};
+use crate::providers::streamed_calls::{StreamedCall, StreamedCalls};
 use crate::providers::{StreamReader, wire};
 
 /// Fields are searched one by one, so a hostile stream must not add them without end.
@@ -76,6 +77,7 @@ struct Block {
 pub(super) struct AnthropicReader {
     blocks: Vec<Block>,
     call_count: usize,
+    streamed: StreamedCalls,
     stop_reason: String,
     usage: Option<Usage>,
     model: String,
@@ -106,7 +108,7 @@ impl StreamReader for AnthropicReader {
                 let Some(block) = self.blocks.iter_mut().rfind(|block| block.index == index) else {
                     return Err(bad_reply(format!("block {index} was never started")));
                 };
-                block.extend(event.at("delta"), emit);
+                block.extend(event.at("delta"), &mut self.streamed, emit);
             }
             "message_delta" => {
                 if let Some(reason) = event.at("delta").at("stop_reason").as_str() {
@@ -141,18 +143,23 @@ impl StreamReader for AnthropicReader {
             }
             content.push(json);
         }
-        Ok(read(&content.into(), calls, &self.stop_reason).with_usage(self.usage).with_model(self.model))
+        let reply = read(&content.into(), calls, &self.stop_reason).with_usage(self.usage).with_model(self.model);
+        Ok(self.streamed.name_calls(reply))
     }
 }
 
 impl Block {
-    fn extend(&mut self, delta: &Json<'_>, emit: &dyn Fn(Delta)) {
+    fn extend(&mut self, delta: &Json<'_>, streamed: &mut StreamedCalls, emit: &dyn Fn(Delta)) {
         match delta.text("type").strip_suffix("_delta").unwrap_or_default() {
             "input_json" => {
                 let fragment = delta.text("partial_json").to_owned();
                 self.input += &fragment;
                 if let Some(index) = self.call_index {
-                    emit(Delta::Arguments { index, name: self.json.text("name").to_owned(), fragment });
+                    streamed.emit(
+                        &StreamedCall { index, id: self.json.text("id"), name: self.json.text("name") },
+                        fragment,
+                        emit,
+                    );
                 }
             }
             "citations" => {

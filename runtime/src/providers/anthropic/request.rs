@@ -15,7 +15,7 @@ pub(super) enum LateTools {
     Appended,
     /// Deferred and announced, so that the request's prefix stays as it was.
     Announced,
-    /// Like any other, at the price of the reasoning that was signed under the old list.
+    /// Like any other, at the price of the reasoning that was signed under other tools, instructions or messages.
     Rebound,
 }
 
@@ -23,7 +23,11 @@ impl LateTools {
     pub(super) fn of(model: &str, request: &Request<'_>) -> Self {
         let late = request.additions;
         let tools = request.tools();
-        if late.is_empty() || !binds_signatures(model) {
+        if !binds_signatures(model) {
+            Self::Appended
+        } else if request.has_changed_prefix {
+            Self::Rebound
+        } else if late.is_empty() {
             Self::Appended
         } else if late.len() == tools.len() || late.iter().any(|addition| tools[addition.tool].is_hosted()) {
             // The provider refuses a list in which every tool is deferred, and only functions can be announced.

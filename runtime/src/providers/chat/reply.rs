@@ -4,6 +4,7 @@ use super::FORMAT;
 use crate::json::{Json, OwnedJson, object, quoted};
 use crate::model::{Delta, Finish, ModelError, Reply, Usage};
 use crate::providers::failure::{self, bad_reply};
+use crate::providers::streamed_calls::{StreamedCall, StreamedCalls};
 use crate::providers::{StreamReader, wire};
 
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
@@ -83,6 +84,7 @@ pub(super) struct ChatReader {
     /// Content that came as a list of parts.
     parts: Vec<OwnedJson>,
     calls: Vec<OwnedJson>,
+    streamed: StreamedCalls,
     reasoning_details: Vec<OwnedJson>,
     finish_reason: String,
     usage: Option<Usage>,
@@ -130,7 +132,8 @@ impl StreamReader for ChatReader {
         }
         message.set_filled("reasoning_details", self.reasoning_details);
         message.set_filled("tool_calls", self.calls);
-        Ok(read(message, &self.finish_reason).with_usage(self.usage).with_model(self.model))
+        let reply = read(message, &self.finish_reason).with_usage(self.usage).with_model(self.model);
+        Ok(self.streamed.name_calls(reply))
     }
 }
 
@@ -178,7 +181,12 @@ impl ChatReader {
         }
 
         wire::append(known, "arguments", &fragment);
-        emit(Delta::Arguments { index, name: known.text("name").to_owned(), fragment });
+        let call = &self.calls[index];
+        self.streamed.emit(
+            &StreamedCall { index, id: call.text("id"), name: call.at("function").text("name") },
+            fragment,
+            emit,
+        );
         Ok(())
     }
 

@@ -4,6 +4,7 @@ use super::FORMAT;
 use crate::json::{Json, OwnedJson, quoted};
 use crate::model::{Delta, Finish, ModelError, Reply, Usage};
 use crate::providers::failure::{self, bad_reply};
+use crate::providers::streamed_calls::{StreamedCall, StreamedCalls};
 use crate::providers::{StreamReader, wire};
 
 pub(super) fn read_body(body: &str) -> Result<Reply, ModelError> {
@@ -19,6 +20,7 @@ pub(super) fn read_body(body: &str) -> Result<Reply, ModelError> {
 pub(super) struct GeminiReader {
     parts: Vec<OwnedJson>,
     call_count: usize,
+    streamed: StreamedCalls,
     finish: Option<Finish>,
     usage: Option<Usage>,
     model: String,
@@ -45,7 +47,9 @@ impl StreamReader for GeminiReader {
             calls.map(|call| wire::tool_call(call.text("id"), call.text("name"), call.at("args"))).collect(),
         );
         let finish = self.finish.ok_or_else(failure::stream_cut)?;
-        Ok(reply
+        Ok(self
+            .streamed
+            .name_calls(reply)
             .with_finish(finish)
             .with_usage(self.usage)
             .with_model(self.model)
@@ -77,11 +81,12 @@ impl GeminiReader {
         let text = part.text("text");
         emit(if is_thought(part) { Delta::Reasoning(text.to_owned()) } else { Delta::Text(text.to_owned()) });
         if let Some(call) = part.get("functionCall") {
-            emit(Delta::Arguments {
-                index: self.call_count,
-                name: call.text("name").to_owned(),
-                fragment: call.get("args").map_or_else(|| "{}".into(), Json::to_text),
-            });
+            let arguments = call.get("args").map_or_else(|| "{}".into(), Json::to_text);
+            self.streamed.emit(
+                &StreamedCall { index: self.call_count, id: call.text("id"), name: call.text("name") },
+                arguments,
+                emit,
+            );
             self.call_count += 1;
         }
         // A part with a signature must be replayed as it came, so only bare texts are joined.

@@ -4,6 +4,7 @@ use super::{FORMAT, is_call};
 use crate::json::{Json, OwnedJson, quoted};
 use crate::model::{Delta, Finish, ModelError, Reply};
 use crate::providers::failure::{self, bad_reply};
+use crate::providers::streamed_calls::{StreamedCall, StreamedCalls};
 use crate::providers::{StreamReader, wire};
 
 pub(super) fn read_body(body: &str) -> Result<Reply, ModelError> {
@@ -53,6 +54,7 @@ struct DoneItem {
 
 struct StartedCall {
     item_id: String,
+    id: String,
     name: String,
 }
 
@@ -61,6 +63,7 @@ pub(super) struct ResponsesReader {
     /// The items as their `done` events gave them, which may say more than the final response does.
     items: Vec<DoneItem>,
     calls: Vec<StartedCall>,
+    streamed: StreamedCalls,
     reply: Option<Reply>,
 }
 
@@ -77,14 +80,18 @@ impl StreamReader for ResponsesReader {
             "reasoning_summary_text.delta" | "reasoning_text.delta" => emit(Delta::Reasoning(delta)),
             "output_item.added" if is_call(item) => {
                 wire::check_part_count(self.calls.len())?;
-                self.calls
-                    .push(StartedCall { item_id: item.text("id").to_owned(), name: item.text("name").to_owned() });
+                self.calls.push(StartedCall {
+                    item_id: item.text("id").to_owned(),
+                    id: item.text("call_id").to_owned(),
+                    name: item.text("name").to_owned(),
+                });
             }
             "function_call_arguments.delta" => {
                 let named = self.calls.iter().rposition(|call| call.item_id == event.text("item_id"));
                 let latest = self.calls.len().checked_sub(1);
                 if let Some(index) = named.or(latest) {
-                    emit(Delta::Arguments { index, name: self.calls[index].name.clone(), fragment: delta });
+                    let StartedCall { id, name, .. } = &self.calls[index];
+                    self.streamed.emit(&StreamedCall { index, id, name }, delta, emit);
                 }
             }
             "output_item.done" if item.is_object() => {
@@ -105,6 +112,6 @@ impl StreamReader for ResponsesReader {
     }
 
     fn finish(self: Box<Self>) -> Result<Reply, ModelError> {
-        self.reply.ok_or_else(failure::stream_cut)
+        Ok(self.streamed.name_calls(self.reply.ok_or_else(failure::stream_cut)?))
     }
 }

@@ -3,12 +3,16 @@
 use std::error::Error;
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::Run;
+use crate::agent::store::StoreError;
 use crate::model::ModelError;
 use crate::toolset::PrepareError;
 
 /// The kind of an [`AgentError`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AgentErrorKind {
     /// The model gave no reply. See [`AgentError::model_error`].
@@ -17,9 +21,9 @@ pub enum AgentErrorKind {
     Prepare,
     /// The settings contradict each other or the tools.
     Settings,
-    /// Saved state is damaged, or is from a newer version.
+    /// Saved state or a given history is damaged, or is from a newer version.
     State,
-    /// A tool of the saved run is missing or has changed.
+    /// A pending call's tool is missing, or has another schema or version than at the pause.
     ToolChanged,
     /// The call is not waiting for that decision, or the run is not at that point.
     NotPending,
@@ -27,7 +31,7 @@ pub enum AgentErrorKind {
     InvalidArguments,
     /// There is no answer of the type that was asked for.
     Answer,
-    /// The run log could not be written, or no runtime could be started.
+    /// The store failed or has a conflict (see [`AgentError::store_error`]), or no runtime could be started.
     Io,
 }
 
@@ -45,7 +49,7 @@ impl AgentError {
         Self(Box::new(Parts { kind, cause: cause.into(), run: None }))
     }
 
-    pub(super) fn with_run(mut self, run: Run) -> Self {
+    pub(in crate::agent) fn with_run(mut self, run: Run) -> Self {
         self.0.run = Some(run);
         self
     }
@@ -57,6 +61,11 @@ impl AgentError {
 
     /// The provider's error.
     pub fn model_error(&self) -> Option<&ModelError> {
+        self.0.cause.downcast_ref()
+    }
+
+    /// The store's error. Its kind tells a conflict with another process from a failure.
+    pub fn store_error(&self) -> Option<&StoreError> {
         self.0.cause.downcast_ref()
     }
 
@@ -74,6 +83,12 @@ impl AgentError {
 impl From<ModelError> for AgentError {
     fn from(error: ModelError) -> Self {
         Self::new(AgentErrorKind::Model, error)
+    }
+}
+
+impl From<StoreError> for AgentError {
+    fn from(error: StoreError) -> Self {
+        Self::new(AgentErrorKind::Io, error)
     }
 }
 

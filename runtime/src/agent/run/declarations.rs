@@ -1,0 +1,154 @@
+//! The tools that a conversation has declared. The list only grows at its end, so that caches and signatures hold.
+
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use crate::model::{Addition, DeclaredTool};
+use crate::registry::{Catalog, Offer};
+use crate::tool::Tool;
+
+static NOTHING: LazyLock<Arc<Offer>> = LazyLock::new(|| Arc::new(Offer::new(Vec::new())));
+
+#[derive(Clone, Default)]
+pub(in crate::agent) struct Declarations {
+    /// None before the first request. Usually the registry's own, so that conversations share it.
+    offer: Option<Arc<Offer>>,
+    additions: Vec<Addition>,
+    /// The registry's tools at the last look. None after loading, when only `saved` knows them.
+    catalog: Option<Arc<Catalog>>,
+    /// Worked out when it is first needed after a change.
+    saved: OnceLock<Arc<[DeclaredTool]>>,
+}
+
+impl Declarations {
+    pub(in crate::agent) fn load(saved: Option<Arc<[DeclaredTool]>>) -> Self {
+        let Some(saved) = saved else { return Self::default() };
+        let offer = Offer::new(saved.iter().map(DeclaredTool::stand_in).collect());
+        Self {
+            offer: Some(Arc::new(offer)),
+            additions: DeclaredTool::additions(&saved),
+            catalog: None,
+            saved: saved.into(),
+        }
+    }
+
+    pub(in crate::agent) fn saved(&self) -> Option<&Arc<[DeclaredTool]>> {
+        let offer = self.offer.as_ref()?;
+        Some(self.saved.get_or_init(|| {
+            let mut list = DeclaredTool::list(offer.tools(), &self.additions);
+            for declared in &mut list {
+                declared.compare_with(self.live(&declared.name));
+            }
+            list.into()
+        }))
+    }
+
+    pub(super) fn offer(&self) -> &Arc<Offer> {
+        self.offer.as_ref().unwrap_or(&NOTHING)
+    }
+
+    pub(super) fn additions(&self) -> &[Addition] {
+        &self.additions
+    }
+
+    pub(super) fn contains(&self, name: &str) -> bool {
+        self.offer().tools().iter().any(|tool| tool.name() == name)
+    }
+
+    /// What is known of a tool, which is the same whether or not the run was saved and loaded since.
+    pub(super) fn get(&self, name: &str) -> Option<DeclaredTool> {
+        if let Some(saved) = self.saved.get() {
+            return saved.iter().find(|declared| declared.name == name).cloned();
+        }
+        let mut declared = DeclaredTool::of(self.offer().tools().iter().find(|tool| tool.name() == name)?);
+        declared.compare_with(self.live(name));
+        Some(declared)
+    }
+
+    /// The registry's own tool, if the run has seen the registry since it was loaded.
+    pub(super) fn live(&self, name: &str) -> Option<&Tool> {
+        self.catalog.as_ref()?.get(name)
+    }
+
+    pub(super) fn ends_run(&self, name: &str) -> bool {
+        match self.saved.get() {
+            Some(saved) => saved.iter().any(|declared| declared.ends_run && declared.name == name),
+            None => self.live(name).is_some_and(Tool::is_run_ending) && self.contains(name),
+        }
+    }
+
+    /// Whether the declarations are the catalog's tools, no more and no fewer.
+    pub(super) fn is_exactly(&self, catalog: &Catalog) -> bool {
+        self.offer.as_ref().is_some_and(|offer| Arc::ptr_eq(offer, &catalog.offer))
+    }
+
+    /// Notes what the registry holds now, without declaring anything.
+    pub(super) fn look_at(&mut self, catalog: &Arc<Catalog>) {
+        if !self.catalog.as_ref().is_some_and(|seen| Arc::ptr_eq(seen, catalog)) {
+            self.catalog = Some(catalog.clone());
+            self.saved = OnceLock::new();
+        }
+    }
+
+    /// Appends those of `tools` that are not declared yet. `after` is the length of the history that they follow.
+    pub(super) fn declare(&mut self, tools: &[&Tool], after: usize) {
+        let Some(offer) = self.offer.clone() else {
+            return self.set(tools.iter().copied().cloned().collect());
+        };
+        let mut list: Vec<_> = offer.tools().iter().map(|declared| self.live_twin(declared).clone()).collect();
+        let known: HashSet<_> = offer.tools().iter().map(Tool::name).collect();
+        for &tool in tools {
+            if !known.contains(tool.name()) {
+                self.additions.push(Addition { tool: list.len(), after });
+                list.push(tool.clone());
+            }
+        }
+        if list != offer.tools() {
+            self.set(list);
+        }
+    }
+
+    /// Takes tools out, which is done only where leaving them declared would let them run. True if there were any.
+    pub(super) fn withdraw(&mut self, must_go: impl Fn(&Tool) -> bool) -> bool {
+        let offer = self.offer().clone();
+        let mut kept = Vec::new();
+        let mut additions = Vec::new();
+        for (position, tool) in offer.tools().iter().enumerate() {
+            if must_go(tool) {
+                continue;
+            }
+            if let Some(addition) = self.additions.iter().find(|addition| addition.tool == position) {
+                additions.push(Addition { tool: kept.len(), after: addition.after });
+            }
+            kept.push(tool.clone());
+        }
+        if kept.len() == offer.tools().len() {
+            return false;
+        }
+        self.additions = additions;
+        self.set(kept);
+        true
+    }
+
+    /// Whether a model would be told the same by both.
+    pub(super) fn says_same_as(&self, other: &Self) -> bool {
+        DeclaredTool::list(self.offer().tools(), &self.additions)
+            == DeclaredTool::list(other.offer().tools(), &other.additions)
+    }
+
+    /// The registry's own tool if it is declared in the same words, so that a loaded stand-in gives way to it.
+    fn live_twin<'t>(&'t self, declared: &'t Tool) -> &'t Tool {
+        match self.live(declared.name()) {
+            Some(live) if live == declared || DeclaredTool::of(live) == DeclaredTool::of(declared) => live,
+            _ => declared,
+        }
+    }
+
+    fn set(&mut self, tools: Vec<Tool>) {
+        self.offer = Some(match &self.catalog {
+            Some(catalog) if tools == catalog.offer.tools() => catalog.offer.clone(),
+            _ => Arc::new(Offer::new(tools)),
+        });
+        self.saved = OnceLock::new();
+    }
+}

@@ -1,0 +1,253 @@
+//! One turn of a conversation: bringing its run to the first step, handing it to the driver, and leaving it in order.
+
+use std::sync::Arc;
+
+use tokio::time::Instant;
+
+use super::driver::{Driver, Listener};
+use super::reply::ScheduledReply;
+use super::step_model::StepModel;
+use super::store::StoreErrorKind;
+use super::{Agent, AgentError, AgentErrorKind, Conversation, ReplyStatus, Run, RunEvent, Step, Stop};
+use crate::call::{Scope, ToolCall};
+use crate::executor::Executor;
+use crate::model::{Model, Prompt, Settings};
+use crate::sync::{Raced, alongside, catch, race};
+
+#[derive(Debug)]
+pub(super) enum Start {
+    Prompt(Prompt),
+    Open,
+    Resume,
+    /// A reply to the background results that are waiting.
+    Reply,
+}
+
+type ExpectAnswer = fn(&mut Run, bool) -> Result<(), AgentError>;
+
+#[derive(Default)]
+pub(super) struct Options {
+    pub(super) run_id: String,
+    pub(super) profile: Option<String>,
+    pub(super) settings: Settings,
+    pub(super) scope: Scope,
+    pub(super) expect_answer: Option<ExpectAnswer>,
+    pub(super) refreshes: bool,
+    /// Set when no conversation outlives the run, so that its background calls must end with it.
+    pub(super) drains_jobs: bool,
+    pub(super) listener: Option<Listener>,
+}
+
+/// A run while a driver has it. If the turn is dropped meanwhile, the run is abandoned, so that its history is valid.
+struct InProgress<'r> {
+    run: &'r mut Run,
+    started: Instant,
+    has_ended: bool,
+}
+
+impl Drop for InProgress<'_> {
+    fn drop(&mut self) {
+        self.run.add_duration(self.started.elapsed());
+        if !self.has_ended {
+            self.run.abandon();
+        }
+    }
+}
+
+impl Conversation {
+    pub(super) async fn take_turn(&mut self, start: Start, options: &Options) -> Result<(), AgentError> {
+        let executor = self.executor_for(options.profile.as_deref())?;
+        let scope = options.scope.within(&self.scope);
+        self.run.hold(executor.jobs().take_updates());
+        if matches!(start, Start::Reply) && !self.owes_reply() {
+            return Ok(());
+        }
+        if matches!(start, Start::Resume) && self.run.stop().is_some_and(|stop| *stop != Stop::Paused) {
+            // There is nothing to do, but the store may not know yet that the run was abandoned.
+            return self.record_end(Ok(()), options).await;
+        }
+        let scheduled_reply = self.announce_reply(&start);
+        self.pass_answers_through_hooks(&executor, &scope, options).await?;
+        self.begin(start, options, &executor, &scope).await?;
+
+        let outcome = self.drive(&executor, &self.run.scope().within(&scope), options).await;
+        self.record_end(outcome, options).await?;
+        if let Some(reply) = scheduled_reply {
+            reply.end(self.reply_status());
+        }
+        Ok(())
+    }
+
+    fn executor_for(&mut self, chosen: Option<&str>) -> Result<Executor, AgentError> {
+        if !self.run.history().is_empty() && chosen.is_some() && chosen != self.run.profile() {
+            let message = "a conversation keeps the profile that it began with; start another one, or narrow it with `callable_if`";
+            return Err(AgentError::new(AgentErrorKind::Settings, message));
+        }
+        let profile = chosen.or(self.run.profile()).map(str::to_owned);
+        let executor = self.executor.with_tools_of(self.agent.profile(profile.as_deref())?);
+        self.run.set_profile(profile);
+        Ok(executor)
+    }
+
+    /// Gives the reply that this turn makes to waiting background results, if anyone listens.
+    fn announce_reply(&self, start: &Start) -> Option<ScheduledReply> {
+        if !self.owes_reply() || matches!(start, Start::Resume) {
+            return None;
+        }
+        let reply = ScheduledReply::announce(self.reply_listener.clone()?, self.waiting_ids());
+        if matches!(start, Start::Reply) {
+            return Some(reply);
+        }
+        reply.end(ReplyStatus::Skipped);
+        None
+    }
+
+    fn waiting_ids(&self) -> Vec<String> {
+        self.run.waiting_results().iter().map(|result| result.call().id().to_owned()).collect()
+    }
+
+    fn reply_status(&self) -> ReplyStatus {
+        let says_nothing = |step: &Step| step.reply().text().trim().is_empty() && step.reply().calls().is_empty();
+        match self.run.stop() {
+            Some(Stop::Cancelled) => ReplyStatus::Interrupted,
+            Some(Stop::Answer) if self.run.steps().iter().all(says_nothing) => ReplyStatus::Skipped,
+            _ => ReplyStatus::Completed,
+        }
+    }
+
+    /// Done first, since a new prompt or a cancellation would close their step without any hook.
+    async fn pass_answers_through_hooks(
+        &mut self,
+        executor: &Executor,
+        scope: &Scope,
+        options: &Options,
+    ) -> Result<(), AgentError> {
+        let answers: Vec<_> = self.run.open_calls().into_iter().filter(ToolCall::is_answered).collect();
+        if answers.is_empty() {
+            return Ok(());
+        }
+        let mut batch = executor.run(answers).scope(self.run.scope().within(scope));
+        if let Some(Listener { send, .. }) = options.listener.clone() {
+            batch = batch.on_event(move |event| send(RunEvent::Call(event)));
+        }
+        for result in batch.await {
+            self.run.settle(result)?;
+        }
+        Ok(())
+    }
+
+    async fn begin(
+        &mut self,
+        start: Start,
+        options: &Options,
+        executor: &Executor,
+        scope: &Scope,
+    ) -> Result<(), AgentError> {
+        let settings = self.settings_for(&start, options);
+        match start {
+            Start::Prompt(prompt) => self.run.begin(prompt, settings)?,
+            Start::Open => self.run.open(settings)?,
+            Start::Reply => self.run.begin(self.deferred_reply_prompt(executor), settings)?,
+            Start::Resume => {
+                self.run.set_settings(settings)?;
+                // If it is cancelled while its tools are prepared, the driver stops the run.
+                if let Raced::Finished(prepared) = race(executor.prepare(), scope.cancelled()).await {
+                    prepared?;
+                    self.run.reattach(executor)?;
+                }
+            }
+        }
+        self.run.set_ids(self.run.conversation_id().to_owned(), &options.run_id);
+        if options.refreshes {
+            self.run.refresh_tools();
+        }
+        if let Some(expect_answer) = options.expect_answer {
+            expect_answer(&mut self.run, self.agent.0.model.capabilities().structured_output)?;
+        }
+        Ok(())
+    }
+
+    /// The turn's own, then what is kept of the last run's, then the agent's.
+    fn settings_for(&self, start: &Start, options: &Options) -> Settings {
+        let last = self.run.settings();
+        let mut kept = match start {
+            Start::Resume => last.clone(),
+            _ => Settings::new(),
+        };
+        // Changed instructions void the provider's signatures and cache, so they stay unless that is asked for.
+        kept.instructions = if options.refreshes { None } else { last.instructions.clone() };
+        options.settings.clone().or(&kept).or(&self.agent.0.settings)
+    }
+
+    fn deferred_reply_prompt(&self, executor: &Executor) -> String {
+        let first = self.run.waiting_results().first();
+        let tool = first.and_then(|result| executor.all_tools().get(result.call().name()));
+        executor.templates().deferred_reply_text(tool.as_ref(), &self.waiting_ids().join(", "))
+    }
+
+    async fn drive(&mut self, executor: &Executor, scope: &Scope, options: &Options) -> Result<(), AgentError> {
+        let agent = &self.agent;
+        let mut in_progress = InProgress { run: &mut self.run, started: Instant::now(), has_ended: false };
+        let driver = Driver {
+            run: in_progress.run,
+            model: &StepModel { agent: agent.clone(), scope: scope.clone() },
+            executor,
+            scope,
+            narrow: &|steps| agent.narrow(scope, executor, steps),
+            should_stop: &|steps| agent.0.stop_when.iter().any(|holds| catch(|| holds(steps)).unwrap_or(true)),
+            without_handler: agent.0.without_handler,
+            recorder: self.recorder.as_ref(),
+            listener: options.listener.clone(),
+        };
+        let outcome = driver.drive().await;
+        if options.drains_jobs {
+            let stop_on_cancel = async {
+                scope.cancelled().await;
+                executor.jobs().stop_all("the run was cancelled");
+            };
+            let results = alongside(executor.jobs().drain(), stop_on_cancel).await;
+            in_progress.run.post(results);
+        }
+        in_progress.has_ended = true;
+        outcome
+    }
+
+    /// Gives the turn's own error if it has one, and otherwise the store's.
+    async fn record_end(&self, outcome: Result<(), AgentError>, options: &Options) -> Result<(), AgentError> {
+        let Some(recorder) = &self.recorder else { return outcome };
+        if self.run.history().is_empty() {
+            return outcome;
+        }
+        let Err(error) = outcome else { return Ok(recorder.record(&self.run).await?) };
+        let is_conflict = error.store_error().is_some_and(|error| error.kind() == StoreErrorKind::Conflict);
+        // What this process made of a run that another has taken over is not written.
+        if !is_conflict && recorder.record(&self.run).await.is_ok() {
+            _ = recorder.record_failure(self.masked_message(&error, options)).await;
+        }
+        Err(error)
+    }
+
+    pub(super) fn masked_message(&self, error: &AgentError, options: &Options) -> String {
+        let mut message = error.to_string();
+        self.executor.secrets(&options.scope.within(&self.scope)).mask(&mut message);
+        message
+    }
+}
+
+impl Agent {
+    /// `scope`, narrowed by `callable_if` for the step that follows `steps`.
+    fn narrow(&self, scope: &Scope, executor: &Executor, steps: &[Step]) -> Scope {
+        if self.0.callable_if.is_empty() {
+            return scope.clone();
+        }
+        let rules = self.0.callable_if.clone();
+        let tools = executor.all_tools().clone();
+        let steps: Arc<[Step]> = steps.into();
+        let unnarrowed = scope.clone();
+        scope.clone().narrowed(move |name| match tools.get(name) {
+            Some(tool) => rules.iter().all(|allows| allows(&tool, &steps, &unnarrowed.for_tool(tool.inherited()))),
+            // It belongs to another executor, which a tool has passed this scope on to.
+            None => true,
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! What must be appended to a stored conversation to bring it up to a run.
+
+use std::sync::Arc;
+
+use super::conflicts::{is_same_reply, is_same_result, says_the_same, step_at};
+use super::{Change, Entry, Replay, Status, StoreError};
+use crate::agent::run::{CallState, OpenStep, Run};
+use crate::call::ToolError;
+use crate::model::{DeclaredTool, Message};
+
+/// The entries that store a whole run.
+pub(crate) fn entries_of(run: &Run, writer: &str) -> Result<Vec<Entry>, StoreError> {
+    Ok(changes(&Replay::default(), run)?.into_iter().map(|change| Entry::new(writer, change)).collect())
+}
+
+/// It looks only at what is new, so its cost does not grow with the history.
+pub(super) fn changes(stored: &Replay, run: &Run) -> Result<Vec<Change>, StoreError> {
+    if let Some(last) = stored.history.last()
+        && !run.history().get(stored.history.len() - 1).is_some_and(|own| says_the_same(last, own))
+    {
+        return Err(StoreError::conflict());
+    }
+    let mut changes =
+        Changes { stored, run, list: Vec::new(), has_header: stored.header.as_ref() == Some(&run.header) };
+    if stored.header.is_none() {
+        changes.add_header();
+    }
+    changes.add_tools();
+    changes.add_messages()?;
+    changes.add_status();
+    Ok(changes.list)
+}
+
+struct Changes<'c> {
+    stored: &'c Replay,
+    run: &'c Run,
+    list: Vec<Change>,
+    /// Whether the run's header is stored, or in the list.
+    has_header: bool,
+}
+
+impl Changes<'_> {
+    fn add_header(&mut self) {
+        if !self.has_header {
+            self.list.push(Change::Run(Box::new(self.run.header.clone())));
+            self.has_header = true;
+        }
+    }
+
+    fn add_tools(&mut self) {
+        let tools = self.run.declarations.saved();
+        if !is_same_list(self.stored.tools.as_ref(), tools) {
+            self.list.push(Change::Tools { position: self.stored.history.len(), tools: tools.cloned() });
+        }
+        if self.stored.callable != self.run.callable {
+            self.list.push(Change::Callable(self.run.callable.clone()));
+        }
+    }
+
+    fn add_messages(&mut self) -> Result<(), StoreError> {
+        let history = self.run.history();
+        let mut position = self.stored.history.len();
+        if let Some(stored_step) = &self.stored.open {
+            let own_step = step_at(self.run, position).ok_or_else(StoreError::conflict)?;
+            position = self.add_calls(stored_step, &own_step, position)?;
+        }
+        while position <= history.len() {
+            // What comes before the run's first message belongs to the run before it.
+            if position >= self.run.header.first {
+                self.add_header();
+            }
+            if let Some(step) = step_at(self.run, position) {
+                self.list.push(Change::Reply { position, reply: step.reply.clone() });
+                position = self.add_calls(&OpenStep::new(step.reply.clone()), &step, position)?;
+                continue;
+            }
+            match history.get(position) {
+                Some(Message::User(prompt)) => self.list.push(Change::Prompt { position, prompt: prompt.clone() }),
+                Some(Message::Assistant(reply)) => self.list.push(Change::Reply { position, reply: reply.clone() }),
+                Some(Message::Results(_)) => return Err(StoreError::conflict()),
+                None => {}
+            }
+            position += 1;
+        }
+        self.add_header();
+        Ok(())
+    }
+
+    /// Gives the position after the step.
+    fn add_calls(&mut self, stored: &OpenStep, own: &OpenStep, position: usize) -> Result<usize, StoreError> {
+        if !is_same_reply(&stored.reply, &own.reply) {
+            return Err(StoreError::conflict());
+        }
+        let is_open = position == self.run.history().len();
+        for ((stored_call, stored_state), (call, state)) in stored.calls().zip(own.calls()) {
+            if is_open && stored_call != call {
+                self.list.push(Change::Edit(call.clone()));
+            }
+            match (stored_state, state) {
+                (CallState::Done(stored), CallState::Done(own)) if is_same_result(stored, own) => {}
+                // A result is never replaced, and a call that has started never becomes due again.
+                (CallState::Done(_), _) => return Err(StoreError::conflict()),
+                (CallState::Started, CallState::Due | CallState::Waiting { .. } | CallState::Approved { .. }) => {
+                    return Err(StoreError::conflict());
+                }
+                _ if stored_state == state => {}
+                _ => {
+                    let source = state.result().and_then(|result| result.error()).and_then(ToolError::source);
+                    let detail = source.map(ToString::to_string);
+                    self.list.push(Change::Call { id: call.id().to_owned(), state: state.clone(), detail });
+                }
+            }
+        }
+        if !is_open {
+            self.list.push(Change::StepEnded);
+        }
+        Ok(position + 2)
+    }
+
+    fn add_status(&mut self) {
+        let Self { stored, run, .. } = *self;
+        let status = Status {
+            stop: run.stop().cloned(),
+            tally: run.tally.clone(),
+            prefix: run.prefix,
+            has_after_hooks: run.open_step().is_some_and(|step| step.has_after_hooks),
+        };
+        let is_new_run = stored.header.as_ref().is_none_or(|header| header.id != run.id());
+        if is_new_run || status != stored.status {
+            self.list.push(Change::Status(status));
+        }
+        if !stored.inbox.starts_with(&run.inbox) {
+            self.list.push(Change::Waiting(run.inbox.clone()));
+        }
+    }
+}
+
+fn is_same_list(left: Option<&Arc<[DeclaredTool]>>, right: Option<&Arc<[DeclaredTool]>>) -> bool {
+    match (left, right) {
+        (Some(left), Some(right)) => Arc::ptr_eq(left, right) || left == right,
+        (left, right) => left.is_none() && right.is_none(),
+    }
+}

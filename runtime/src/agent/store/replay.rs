@@ -1,0 +1,154 @@
+//! From a conversation's entries back to a run.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::{Change, Entry, Status, StoreError};
+use crate::agent::run::{CallState, Declarations, Header, OpenStep, Phase, Run, Stop};
+use crate::call::ToolResult;
+use crate::json::quoted;
+use crate::model::{DeclaredTool, Message};
+
+/// A conversation as the entries so far describe it.
+#[derive(Default)]
+pub(crate) struct Replay {
+    /// How many entries there were.
+    pub(super) position: u64,
+    pub(crate) header: Option<Header>,
+    pub(crate) status: Status,
+    pub(crate) tools: Option<Arc<[DeclaredTool]>>,
+    pub(super) callable: Option<Vec<String>>,
+    pub(crate) history: Vec<Message>,
+    pub(crate) open: Option<OpenStep>,
+    pub(crate) inbox: Vec<ToolResult>,
+    /// The ids of the background results that are in the history.
+    delivered: HashSet<String>,
+}
+
+impl Replay {
+    pub(crate) fn of(entries: Vec<Entry>) -> Result<Self, StoreError> {
+        let mut replay = Self::default();
+        replay.extend(entries)?;
+        Ok(replay)
+    }
+
+    pub(super) fn extend(&mut self, entries: Vec<Entry>) -> Result<(), StoreError> {
+        for entry in entries {
+            self.apply(entry.change)
+                .map_err(|fault| StoreError::damaged(format_args!("entry {}: {fault}", self.position)))?;
+            self.position += 1;
+        }
+        Ok(())
+    }
+
+    /// The run to go on with, if anything is stored.
+    ///
+    /// A step with a call in flight is closed: whoever started that call has died, or will now meet a conflict.
+    pub(crate) fn load(&self, conversation: &str) -> Result<Option<Run>, StoreError> {
+        let Some(mut run) = self.to_run(conversation)? else { return Ok(None) };
+        if self.open.as_ref().is_some_and(|step| step.states.contains(&CallState::Started)) {
+            run.close_open_step("the process ended");
+        }
+        Ok(Some(run))
+    }
+
+    /// The run exactly as it was last recorded.
+    pub(crate) fn to_run(&self, conversation: &str) -> Result<Option<Run>, StoreError> {
+        let Some(header) = &self.header else {
+            return if self.position == 0 { Ok(None) } else { Err(StoreError::damaged("it has no run")) };
+        };
+        let mut run = Run::blank(conversation.to_owned());
+        run.header = header.clone();
+        run.tally = self.status.tally.clone();
+        run.prefix = self.status.prefix;
+        run.declarations = Declarations::load(self.tools.clone());
+        run.callable = self.callable.clone();
+        run.history = Arc::new(self.history.clone());
+        run.inbox = self.inbox.clone();
+        run.phase = match (&self.open, &self.status.stop) {
+            (Some(step), _) => Phase::Calls(OpenStep { has_after_hooks: self.status.has_after_hooks, ..step.clone() }),
+            (None, None | Some(Stop::Paused)) => Phase::Ask,
+            (None, Some(stop)) => Phase::Stopped(stop.clone()),
+        };
+        run.revive().map(Some).map_err(StoreError::damaged)
+    }
+
+    fn apply(&mut self, change: Change) -> Result<(), String> {
+        match change {
+            Change::Run(header) => self.header = Some(*header),
+            Change::Tools { tools, .. } => self.tools = tools,
+            Change::Callable(callable) => self.callable = callable,
+            Change::Prompt { position, prompt } => {
+                self.expect_message_at(position)?;
+                self.history.push(Message::User(prompt));
+            }
+            Change::Reply { position, reply } => {
+                self.expect_message_at(position)?;
+                if reply.calls().is_empty() {
+                    self.history.push(Message::Assistant(reply));
+                } else {
+                    self.open = Some(OpenStep::new(reply));
+                }
+            }
+            Change::Edit(call) => self.open_step()?.replace_call(&call),
+            Change::Call { id, state, detail } => self.set_state(&id, state, detail)?,
+            Change::StepEnded => self.end_step()?,
+            Change::Status(status) => self.status = status,
+            Change::Waiting(results) => {
+                let others = std::mem::replace(&mut self.inbox, results);
+                for result in others {
+                    self.add_to_inbox(result);
+                }
+            }
+            Change::Arrived(result) => self.add_to_inbox(result),
+            Change::Failed(_) => {}
+        }
+        Ok(())
+    }
+
+    fn expect_message_at(&self, position: usize) -> Result<(), String> {
+        if position == self.history.len() && self.open.is_none() {
+            Ok(())
+        } else {
+            Err(format!("message {position} is out of place"))
+        }
+    }
+
+    fn open_step(&mut self) -> Result<&mut OpenStep, String> {
+        self.open.as_mut().ok_or_else(|| "no step is open".to_owned())
+    }
+
+    fn set_state(&mut self, id: &str, state: CallState, detail: Option<String>) -> Result<(), String> {
+        let step = self.open_step()?;
+        let position = step.reply.calls().iter().position(|call| call.id() == id);
+        let position = position.ok_or_else(|| format!("the open step has no call {}", quoted(id)))?;
+        if let CallState::Done(_) = step.states[position] {
+            return Err(format!("call {} has a result already", quoted(id)));
+        }
+        step.states[position] = match (state, detail) {
+            (CallState::Done(result), Some(detail)) => CallState::Done(result.with_error_detail(detail)),
+            (state, _) => state,
+        };
+        Ok(())
+    }
+
+    fn end_step(&mut self) -> Result<(), String> {
+        let step = self.open_step()?.closed().ok_or("the step ends before all its calls have results")?;
+        if step.reply().is_background() {
+            self.delivered.extend(step.reply().calls().iter().map(|call| call.id().to_owned()));
+            self.inbox.retain(|result| !self.delivered.contains(result.call().id()));
+        }
+        self.history.push(Message::Assistant(step.reply().clone()));
+        self.history.push(Message::Results(step.results().into()));
+        self.open = None;
+        Ok(())
+    }
+
+    /// A background task's write can come after the driver's own write of the same result.
+    fn add_to_inbox(&mut self, result: ToolResult) {
+        let id = result.call().id();
+        if !self.delivered.contains(id) && !self.inbox.iter().any(|waiting| waiting.call().id() == id) {
+            self.inbox.push(result);
+        }
+    }
+}

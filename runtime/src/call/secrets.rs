@@ -1,0 +1,136 @@
+//! Values that must not appear in any text that leaves a tool.
+
+use std::error::Error;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Attachment, Progress, ToolError, ToolOutput, ToolResult};
+use crate::json::Json;
+
+const MASK: &str = "[secret]";
+
+/// Each secret, in each spelling that is looked for.
+#[derive(Clone, Default)]
+pub(crate) struct Secrets(Vec<Arc<str>>);
+
+impl Secrets {
+    pub(crate) const NONE: Self = Self(Vec::new());
+
+    /// Looks for `secret` as it is, and as JSON and `{:?}` write it inside a string.
+    pub(crate) fn add(&mut self, secret: &str) {
+        let in_json = serde_json::Value::from(secret).to_string();
+        let in_debug = format!("{secret:?}");
+        for spelling in [secret, without_quotes(&in_json), without_quotes(&in_debug)] {
+            if !spelling.is_empty() && !self.0.iter().any(|known| **known == *spelling) {
+                self.0.push(spelling.into());
+            }
+        }
+    }
+
+    pub(crate) fn and(&self, others: &Self) -> Self {
+        Self([&self.0[..], &others.0[..]].concat())
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The text with each secret replaced, if it holds any.
+    pub(crate) fn masked(&self, text: &str) -> Option<String> {
+        let mut found: Vec<Range<usize>> = Vec::new();
+        for secret in &self.0 {
+            found.extend(text.match_indices(&**secret).map(|(start, _)| start..start + secret.len()));
+        }
+        if found.is_empty() {
+            return None;
+        }
+        // Secrets that overlap share one mask, so that no part of either is left.
+        found.sort_by_key(|range| range.start);
+        let mut masked = String::new();
+        let mut position = 0;
+        for range in found {
+            if range.start >= position {
+                masked += &text[position..range.start];
+                masked += MASK;
+            }
+            position = position.max(range.end);
+        }
+        Some(masked + &text[position..])
+    }
+
+    pub(crate) fn mask(&self, text: &mut String) {
+        if let Some(masked) = self.masked(text) {
+            *text = masked;
+        }
+    }
+
+    pub(crate) fn mask_progress(&self, progress: &mut Progress) {
+        if let Some(message) = &mut progress.message {
+            self.mask(message);
+        }
+    }
+
+    pub(crate) fn mask_result(&self, result: &mut ToolResult) {
+        if self.is_empty() {
+            return;
+        }
+        self.mask_output(&mut result.output);
+        if let Some(error) = &mut result.error {
+            self.mask_error(error);
+        }
+        if let Some(extras) = &mut result.extras {
+            for text in extras.updates.iter_mut().chain(&mut extras.full_text) {
+                self.mask(text);
+            }
+        }
+    }
+
+    pub(crate) fn mask_error(&self, error: &mut ToolError) {
+        self.mask(&mut error.0.message);
+        // An error of another type cannot be edited, so one that holds a secret gives way to its masked text.
+        if let Some(source) = error.source() {
+            let causes = describe_chain(source);
+            if self.masked(&causes).is_some() || self.masked(&format!("{source:?}")).is_some() {
+                let masked = self.masked(&causes).unwrap_or(causes);
+                *error = error.clone().with_source(masked);
+            }
+        }
+    }
+
+    fn mask_output(&self, output: &mut ToolOutput) {
+        if let Some(masked) = self.masked(&output.text) {
+            // A secret outside any string, such as a number, leaves text that is no longer JSON.
+            output.json = output.json && Json::parse(&masked).is_ok();
+            output.text = masked;
+        }
+        for attachment in &mut output.attachments {
+            self.mask_attachment(attachment);
+        }
+    }
+
+    fn mask_attachment(&self, attachment: &mut Attachment) {
+        let mut name = attachment.name.take();
+        let text = attachment.bytes().and_then(|bytes| std::str::from_utf8(bytes).ok());
+        if let Some(masked) = text.and_then(|text| self.masked(text)) {
+            *attachment = Attachment::from_bytes(attachment.media_type(), masked);
+        } else if let Some(masked) = attachment.url().and_then(|url| self.masked(url)) {
+            *attachment = Attachment::from_url(attachment.media_type(), masked);
+        }
+        if let Some(name) = &mut name {
+            self.mask(name);
+        }
+        attachment.name = name;
+    }
+}
+
+fn without_quotes(quoted: &str) -> &str {
+    &quoted[1..quoted.len() - 1]
+}
+
+fn describe_chain(error: &dyn Error) -> String {
+    match error.source() {
+        Some(cause) => format!("{error}: {}", describe_chain(cause)),
+        None => error.to_string(),
+    }
+}

@@ -1,0 +1,108 @@
+//! An executor's settings, and what its hooks can say.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::around::Middleware;
+use super::events::Channel;
+use super::{Policy, Retry};
+use crate::call::{Scope, Secrets, ToolCall, ToolResult};
+use crate::sync::BoxFuture;
+use crate::tool::Tool;
+
+pub(super) type BeforeHook = Arc<dyn Fn(ToolCall, Option<Tool>, Scope) -> BoxFuture<'static, BeforeCall> + Send + Sync>;
+type AfterHook = Arc<dyn Fn(ToolResult, Scope) -> BoxFuture<'static, ToolResult> + Send + Sync>;
+type ApprovalHandler = Arc<dyn Fn(ToolCall, Tool, Scope) -> BoxFuture<'static, Decision> + Send + Sync>;
+type ApprovalRule = Arc<dyn Fn(&ToolCall, &Tool, &Scope) -> bool + Send + Sync>;
+type PolicyFn = Arc<dyn Fn(&Tool, &Scope) -> Result<(), String> + Send + Sync>;
+
+#[derive(Clone)]
+pub(super) struct Config {
+    pub(super) scheduling: Scheduling,
+    pub(super) max_parallel: usize,
+    pub(super) policies: Vec<Policy>,
+    pub(super) policy_fns: Vec<PolicyFn>,
+    pub(super) before: Vec<BeforeHook>,
+    pub(super) approval_rules: Vec<ApprovalRule>,
+    pub(super) approval_handler: Option<ApprovalHandler>,
+    /// Outermost first.
+    pub(super) around: Vec<Middleware>,
+    pub(super) after: Vec<AfterHook>,
+    pub(super) timeout: Option<Duration>,
+    pub(super) retry: Retry,
+    pub(super) max_output_bytes: usize,
+    pub(super) secrets: Secrets,
+    pub(super) trace_content: bool,
+    pub(super) events: Channel,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            scheduling: Scheduling::default(),
+            max_parallel: 16,
+            policies: Vec::new(),
+            policy_fns: Vec::new(),
+            before: Vec::new(),
+            approval_rules: Vec::new(),
+            approval_handler: None,
+            around: Vec::new(),
+            after: Vec::new(),
+            timeout: Some(Duration::from_secs(300)),
+            retry: Retry::default(),
+            max_output_bytes: 256 << 10,
+            secrets: Secrets::NONE,
+            trace_content: false,
+            events: Channel::default(),
+        }
+    }
+}
+
+/// Which calls of a batch may overlap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Scheduling {
+    /// Neighbouring `read_only` and `concurrent` calls overlap. Any other waits for those before it, and runs alone.
+    #[default]
+    Safe,
+    /// All calls overlap.
+    Parallel,
+    /// One call at a time.
+    Sequential,
+}
+
+/// What a `before_call` hook says.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum BeforeCall {
+    /// Go on with the call as it is.
+    Continue,
+    /// Go on with this JSON text as the arguments, which are checked again. The history keeps the model's own.
+    Arguments(String),
+    /// Do not run this call. The model reads `Cancelled: ` and the reason.
+    Cancel(String),
+}
+
+/// What an approval handler says.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Decision {
+    /// Run the call.
+    Approve,
+    /// Do not run it, and tell the model why.
+    Deny(String),
+    /// Leave it to a person: an agent's run pauses, and an MCP server asks its client. Elsewhere the call is denied.
+    Later,
+}
+
+impl Decision {
+    /// A denial with this reason.
+    pub fn deny(reason: impl Into<String>) -> Self {
+        Self::Deny(reason.into())
+    }
+}

@@ -1,0 +1,78 @@
+//! A tool's progress and updates, on their way to its supervisor and to listeners.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::emit::Emitter;
+use super::jobs::MAX_WAITING_UPDATES;
+use crate::call::{Progress, Secrets};
+use crate::sync::Watched;
+use crate::tool::{Link, MAX_LISTED_UPDATES};
+
+/// Where a call's updates go.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Delivery {
+    /// To the model: the first answers the call, and the others follow as results of their own.
+    AsResults,
+    /// Into a list on the final result, since the turn cannot be released.
+    Listed,
+}
+
+pub(super) struct Update {
+    /// The id of the result that carries it. None for one that is only listed.
+    pub(super) id: Option<String>,
+    pub(super) message: String,
+}
+
+#[derive(Default)]
+pub(super) struct Outbox {
+    pub(super) waiting: VecDeque<Update>,
+    sent: u64,
+}
+
+/// The executor's end of a tool's context.
+pub(super) struct Reporter {
+    pub(super) call_id: String,
+    pub(super) delivery: Delivery,
+    pub(super) outbox: Arc<Watched<Outbox>>,
+    pub(super) emitter: Emitter,
+    pub(super) secrets: Secrets,
+    /// With `after_call` hooks, listeners hear an update only from the supervisor, once those have seen it.
+    pub(super) has_after_hooks: bool,
+}
+
+impl Link for Reporter {
+    fn progress(&self, mut progress: Progress) {
+        self.secrets.mask_progress(&mut progress);
+        self.emitter.progressed(&self.call_id, progress);
+    }
+
+    fn update(&self, mut message: String) {
+        self.secrets.mask(&mut message);
+        // All under one lock, so that updates from several threads keep the order of their numbers.
+        self.outbox.update(|outbox| {
+            let update = Update { id: self.id_of_update(outbox.sent), message };
+            outbox.sent += 1;
+            if !self.has_after_hooks {
+                self.emitter.updated(&self.call_id, update.id.clone(), update.message.clone());
+            }
+            match self.delivery {
+                // The first may be the one that answers the call.
+                Delivery::AsResults if outbox.waiting.len() >= MAX_WAITING_UPDATES => _ = outbox.waiting.remove(1),
+                Delivery::AsResults => {}
+                Delivery::Listed => outbox.waiting.truncate(MAX_LISTED_UPDATES - 1),
+            }
+            outbox.waiting.push_back(update);
+        });
+    }
+}
+
+impl Reporter {
+    fn id_of_update(&self, number: u64) -> Option<String> {
+        match self.delivery {
+            Delivery::Listed => None,
+            Delivery::AsResults if number == 0 => Some(self.call_id.clone()),
+            Delivery::AsResults => Some(format!("{}_update_{number}", self.call_id)),
+        }
+    }
+}

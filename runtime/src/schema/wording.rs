@@ -1,0 +1,30 @@
+//! Comparing schemas by the calls that they take, whatever their wording.
+
+use super::keywords::{VALUE_DOCS, subschemas};
+use crate::json::Json;
+
+const WORDING: [&str; 6] = ["title", "description", "examples", "deprecated", "$comment", VALUE_DOCS];
+/// Keywords whose lists mean the same in any order.
+const UNORDERED: [&str; 3] = ["required", "enum", "type"];
+
+/// Whether two schemas, as JSON text, differ at most in their wording and their order.
+pub(crate) fn same_but_for_wording(left: &str, right: &str) -> bool {
+    let (Ok(mut left), Ok(mut right)) = (Json::parse(left), Json::parse(right)) else { return left == right };
+    strip_wording(&mut left);
+    strip_wording(&mut right);
+    left.canonical() == right.canonical()
+}
+
+fn strip_wording(schema: &mut Json<'_>) {
+    for keyword in WORDING {
+        schema.remove(keyword);
+    }
+    for (keyword, value) in schema.entries_mut() {
+        if UNORDERED.contains(&&**keyword) {
+            value.items_mut().sort_by_cached_key(Json::canonical);
+        }
+        for inner in subschemas(keyword, value) {
+            strip_wording(inner);
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! A store in memory, and the checks that any store must pass.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use futures_util::future::join_all;
+
+use crate::agent::Run;
+use crate::agent::store::{Entry, Recorder, Store, StoreError, StoreErrorKind, entries_of};
+use crate::call::{Attachment, ToolCall, ToolOutput, ToolResult, fresh_id};
+use crate::model::{Reply, Settings};
+use crate::sync::lock;
+
+/// A [`Store`] that keeps each entry's JSON in memory. Clones are the same store.
+#[derive(Clone, Debug, Default)]
+pub struct MemoryStore(Arc<Mutex<HashMap<String, Vec<String>>>>);
+
+impl MemoryStore {
+    /// An empty store.
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+impl Store for MemoryStore {
+    async fn append(&self, conversation: &str, position: u64, entries: &[Entry]) -> Result<(), StoreError> {
+        let mut conversations = lock(&self.0);
+        let stored = conversations.entry(conversation.to_owned()).or_default();
+        if stored.len() as u64 != position {
+            return Err(StoreError::conflict());
+        }
+        stored.extend(entries.iter().map(Entry::to_json));
+        Ok(())
+    }
+
+    async fn read(&self, conversation: &str, position: u64) -> Result<Vec<Entry>, StoreError> {
+        let conversations = lock(&self.0);
+        let Some(stored) = conversations.get(conversation) else { return Ok(Vec::new()) };
+        stored.iter().skip(position.try_into().unwrap_or(usize::MAX)).map(|json| Entry::from_json(json)).collect()
+    }
+}
+
+/// Checks that a [`Store`] keeps its side of the contract. It writes a few conversations under new ids, and leaves them.
+///
+/// It cannot check that an append survives a crash.
+///
+/// ```
+/// use toolwright::testing::{MemoryStore, check_store};
+///
+/// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+/// check_store(MemoryStore::new()).await;
+/// # });
+/// ```
+///
+/// # Panics
+///
+/// If the store breaks a rule, with a message that names the rule.
+pub async fn check_store(store: impl Store) {
+    let store = Arc::new(store);
+    an_unknown_conversation_is_empty(&store).await;
+    entries_come_back_whole_and_in_order(&store).await;
+    an_append_elsewhere_than_at_the_end_is_a_conflict(&store).await;
+    conversations_are_kept_apart(&store).await;
+    one_of_several_racing_appends_wins(&store).await;
+    a_run_loads_as_it_was_recorded(&store).await;
+}
+
+/// Text that a store might mangle, or take for part of a query.
+const AWKWARD: &str = "'); DROP TABLE entries; -- \"%_\\ \0 é 🫖\r\n";
+
+/// A finished run with more than ten entries, so that a store which sorts positions as text is found out.
+fn sample_run() -> Run {
+    let mut run = Run::new(AWKWARD, Settings::new().temperature(0.5)).expect("the settings are valid");
+    for step in 0..4 {
+        let call = ToolCall::new("look", r#"{"z": 18446744073709551615, "a": 1.50}"#).with_id(format!("call_{step}"));
+        let text = if step == 0 { "long ".repeat(20_000) } else { AWKWARD.to_owned() };
+        let output = ToolOutput::new(text).with_attachment(Attachment::from_bytes("image/png", [0, 255]));
+        run.receive(Reply::default().with_call(call.clone())).expect("the run is waiting for a reply");
+        run.settle(ToolResult::new(&call, Ok(output))).expect("the call is due");
+        run.next();
+    }
+    run.receive(Reply::new("Done.")).expect("the run is waiting for a reply");
+    run
+}
+
+fn sample_entries(writer: &str) -> Vec<Entry> {
+    entries_of(&sample_run(), writer).expect("a new run conflicts with nothing")
+}
+
+async fn append(store: &impl Store, conversation: &str, position: usize, entries: &[Entry]) {
+    if let Err(error) = store.append(conversation, position as u64, entries).await {
+        panic!("an append at the end of a conversation must succeed: {error}");
+    }
+}
+
+async fn read(store: &impl Store, conversation: &str, position: usize) -> Vec<Entry> {
+    store.read(conversation, position as u64).await.unwrap_or_else(|error| panic!("a read must succeed: {error}"))
+}
+
+async fn an_unknown_conversation_is_empty(store: &impl Store) {
+    assert!(read(store, &fresh_id("cv_"), 0).await.is_empty(), "an unknown conversation must have no entries");
+}
+
+async fn entries_come_back_whole_and_in_order(store: &impl Store) {
+    let (id, entries) = (fresh_id("cv_"), sample_entries("writer"));
+    append(store, &id, 0, &entries[..3]).await;
+    append(store, &id, 3, &entries[3..]).await;
+    assert!(read(store, &id, 0).await == entries, "entries must come back unchanged and in order");
+    for position in [1, 3, entries.len(), entries.len() + 5] {
+        let rest = entries.get(position..).unwrap_or_default();
+        assert!(read(store, &id, position).await == rest, "a read must give the entries from its position on");
+    }
+}
+
+async fn an_append_elsewhere_than_at_the_end_is_a_conflict(store: &impl Store) {
+    let (id, entries) = (fresh_id("cv_"), sample_entries("writer"));
+    append(store, &id, 0, &entries[..2]).await;
+    for position in [0, 1, 3] {
+        let refusal = store.append(&id, position, &entries[2..5]).await.map_err(|error| error.kind());
+        assert_eq!(refusal, Err(StoreErrorKind::Conflict), "an append at {position} of 2 entries must be a conflict");
+        assert!(read(store, &id, 0).await == entries[..2], "an append that is refused must write nothing");
+    }
+}
+
+async fn conversations_are_kept_apart(store: &impl Store) {
+    let start = fresh_id("cv_");
+    let ids = ["a", "A", "a ", "%", "'; -- é"].map(|end| format!("{start}{end}"));
+    for id in &ids {
+        assert!(read(store, id, 0).await.is_empty(), "conversations with similar ids must be kept apart");
+        append(store, id, 0, &sample_entries(id)[..2]).await;
+    }
+}
+
+async fn one_of_several_racing_appends_wins(store: &impl Store) {
+    for _ in 0..10 {
+        let id = fresh_id("cv_");
+        let rivals: Vec<_> = (0..4).map(|rival| sample_entries(&format!("rival {rival}"))).collect();
+        let outcomes = join_all(rivals.iter().map(|entries| store.append(&id, 0, &entries[..3]))).await;
+        let mut winners = Vec::new();
+        for (entries, outcome) in rivals.iter().zip(outcomes) {
+            match outcome {
+                Ok(()) => winners.push(&entries[..3]),
+                Err(error) => {
+                    assert_eq!(error.kind(), StoreErrorKind::Conflict, "an append that loses a race must be a conflict")
+                }
+            }
+        }
+        assert_eq!(winners.len(), 1, "of several appends at one position, exactly one must succeed");
+        assert!(read(store, &id, 0).await == winners[0], "only the append that won a race may be stored");
+    }
+}
+
+async fn a_run_loads_as_it_was_recorded<S: Store>(store: &Arc<S>) {
+    let run = sample_run();
+    if let Err(error) = Recorder::new(store.clone()).record(&run).await {
+        panic!("a new run must be recorded: {error}");
+    }
+    let loaded = Recorder::new(store.clone()).load(run.conversation_id()).await;
+    assert!(matches!(loaded, Ok(Some(loaded)) if loaded == run), "a run must load as it was recorded");
+}
