@@ -13,7 +13,6 @@ use toolwright::{
     Agent, CallEvent, CancelToken, Context, ErrorKind, Executor, ExecutorBuilder, Instance, Scheduling, State, Tool,
     ToolError, ToolResult, tool, toolbox,
 };
-use tracing_subscriber::layer::{self, SubscriberExt};
 
 use crate::support::*;
 
@@ -371,59 +370,4 @@ async fn a_slow_listener_misses_only_what_overflows_its_buffer() {
     let sent = 5_002; // The reports, the start and the end.
     let buffered = 1_024;
     assert_eq!(events.missed(), sent - buffered);
-}
-
-// Spans
-
-/// Keeps each span's fields as text.
-struct Spans(Trace);
-
-impl tracing::field::Visit for &Spans {
-    fn record_debug(&mut self, field: &tracing::field::Field, value: &dyn std::fmt::Debug) {
-        self.0.push(format!("{field}={value:?}"));
-    }
-}
-
-impl<S: tracing::Subscriber> tracing_subscriber::Layer<S> for Spans {
-    fn on_new_span(&self, span: &tracing::span::Attributes<'_>, _: &tracing::Id, _: layer::Context<'_, S>) {
-        span.record(&mut &*self);
-    }
-    fn on_record(&self, _: &tracing::Id, values: &tracing::span::Record<'_>, _: layer::Context<'_, S>) {
-        values.record(&mut &*self);
-    }
-}
-
-fn multiplier() -> ExecutorBuilder {
-    Executor::builder(registry_of([multiply_tool()]))
-}
-
-/// The span fields, one a line, of a call with the argument 111 and the result 222.
-async fn span_fields(executor: ExecutorBuilder) -> String {
-    // With a single subscriber, tracing would let another test's thread decide that the span is of no interest.
-    let _second = tracing::Dispatch::new(tracing_subscriber::registry());
-    let fields = Trace::default();
-    let _guard = tracing::subscriber::set_default(tracing_subscriber::registry().with(Spans(fields.clone())));
-    executor.build().call(&call("multiply", "c1", r#"{"a": 111, "b": 2}"#)).await;
-    fields.entries().join("\n")
-}
-
-#[tokio::test]
-async fn spans_follow_the_genai_conventions_with_or_without_content() {
-    let conventional =
-        ["otel.name=execute_tool multiply", "gen_ai.tool.name=\"multiply\"", "gen_ai.tool.call.id=\"c1\""];
-    assert_has(&span_fields(multiplier().trace_content(false)).await, &conventional);
-    assert_has(&span_fields(multiplier().trace_content(true)).await, &conventional);
-}
-
-#[tokio::test]
-async fn spans_hold_no_content_unless_asked() {
-    let fields = span_fields(multiplier().trace_content(false)).await;
-    assert!(!fields.contains("111"), "the arguments are in:\n{fields}");
-    assert!(!fields.contains("222"), "the result is in:\n{fields}");
-}
-
-#[tokio::test]
-async fn spans_hold_content_on_request() {
-    let fields = span_fields(multiplier().trace_content(true)).await;
-    assert_has(&fields, &["111", "222"]);
 }

@@ -1,0 +1,377 @@
+//! Driving a run through its public methods.
+
+use proptest::prelude::*;
+use serde_json::json;
+use toolwright::model::{Echo, Message, Prompt, Reply, Settings, Usage};
+use toolwright::store::Recorder;
+use toolwright::testing::{MemoryStore, ScriptedModel};
+use toolwright::{
+    Agent, AgentErrorKind, BeforeCall, ErrorKind, Executor, Need, Next, Run, Stop, Tool, ToolCall, ToolError,
+    ToolResult, WithoutHandler,
+};
+
+use crate::background::export_tool;
+use crate::support::*;
+
+fn executor(trace: &Trace) -> Executor {
+    let ask = Tool::declared("ask", json!({"type": "object"})).external();
+    Executor::new(registry_of([trace.tool("write", 0), trace.tool("pay", 0).needs_approval(), ask]))
+}
+
+/// A run whose first reply makes these calls.
+fn replied(executor: &Executor, names: &[&str]) -> Run {
+    let mut run = Run::new("Go.", Settings::new()).unwrap();
+    run.request(executor.registry()).unwrap();
+    run.receive(reply_of(calls(names))).unwrap();
+    run
+}
+
+/// Runs the calls that are due, until the run needs something else.
+async fn run_calls(run: &mut Run, executor: &Executor) {
+    while let Next::Call(calls) = run.next() {
+        let batch = executor.run(calls).scope(run.scope()).until_paused(WithoutHandler::Pause).await;
+        for result in batch.results {
+            run.settle(result).unwrap();
+        }
+        for pending in batch.pending {
+            run.pause(pending, executor).unwrap();
+        }
+    }
+}
+
+async fn paused(executor: &Executor, names: &[&str]) -> Run {
+    let mut run = replied(executor, names);
+    run_calls(&mut run, executor).await;
+    reloaded(&run)
+}
+
+fn due(run: &mut Run) -> Vec<ToolCall> {
+    match run.next() {
+        Next::Call(calls) => calls,
+        other => panic!("no calls are due: {other:?}"),
+    }
+}
+
+#[tokio::test]
+async fn a_driver_can_pause_at_a_barrier() {
+    let trace = Trace::default();
+    let mut run = paused(&executor(&trace), &["write", "pay", "write"]).await;
+    assert_eq!(run.next(), Next::Wait);
+    assert_eq!(run.stop(), Some(&Stop::Paused));
+    assert_eq!(trace.started(), ["0"]);
+}
+
+#[tokio::test]
+async fn a_driver_can_approve_and_resume() {
+    let trace = Trace::default();
+    let mut run = paused(&executor(&trace), &["write", "pay", "write"]).await;
+    run.approve("1").unwrap();
+    run.reattach(&executor(&trace)).unwrap();
+    run_calls(&mut run, &executor(&trace)).await;
+    assert_eq!(trace.started(), ["0", "1", "2"]);
+    assert_eq!(run.next(), Next::Ask);
+}
+
+#[tokio::test]
+async fn a_driver_can_deny_instead_of_pausing() {
+    let batch = executor(&Trace::default()).run(calls(&["pay", "ask"])).until_paused(WithoutHandler::Deny).await;
+    assert_eq!(kinds(&batch.results), [Some(ErrorKind::Denied)]);
+    assert_eq!(batch.pending[0].need, Need::Answer);
+}
+
+#[tokio::test]
+async fn a_driver_can_narrow_a_step() {
+    let executor = executor(&Trace::default());
+    let mut run = Run::new("Go.", Settings::new()).unwrap();
+    run.plan_request(&executor, &run.scope().narrowed(|name| name == "ask")).unwrap();
+    assert_eq!(run.planned_request().callable().unwrap(), ["ask"]);
+    run.receive(reply_of(calls(&["write"]))).unwrap();
+    run_calls(&mut run, &executor).await;
+    assert_eq!(kinds(run.results()), [Some(ErrorKind::Policy)]);
+}
+
+#[tokio::test]
+async fn the_history_keeps_the_models_arguments_for_a_call_that_a_hook_rewrote_and_a_person_approved() {
+    let tools = executor(&Trace::default()).registry().clone();
+    let executor = Executor::builder(tools).before_call(|_, _| BeforeCall::Arguments(r#"{"n":1}"#.into())).build();
+    let mut run = paused(&executor, &["pay"]).await;
+    run.approve("0").unwrap();
+    run_calls(&mut run, &executor).await;
+    assert_eq!(texts(run.results()), [r#"{"n":1}"#]);
+    assert_eq!(run.results().next().unwrap().call().arguments(), "{}");
+}
+
+// An approval belongs to one call
+
+async fn approved_call(executor: &Executor) -> ToolCall {
+    let mut run = paused(executor, &["pay"]).await;
+    run.approve("0").unwrap();
+    due(&mut run).remove(0)
+}
+
+#[tokio::test]
+async fn an_approval_does_not_pass_through_json() {
+    let executor = executor(&Trace::default());
+    let sent = serde_json::to_string(&approved_call(&executor).await).unwrap();
+    assert_eq!(kind(&executor.call(&serde_json::from_str(&sent).unwrap()).await), Some(ErrorKind::Denied));
+}
+
+#[tokio::test]
+async fn an_approval_does_not_pass_to_another_id() {
+    let executor = executor(&Trace::default());
+    assert_eq!(kind(&executor.call(&approved_call(&executor).await.with_id("other")).await), Some(ErrorKind::Denied));
+}
+
+#[tokio::test]
+async fn the_call_in_a_result_carries_no_approval() {
+    let executor = executor(&Trace::default());
+    let result = executor.call(&approved_call(&executor).await).await;
+    assert_eq!(kind(&executor.call(result.call()).await), Some(ErrorKind::Denied));
+}
+
+#[tokio::test]
+async fn a_reply_cannot_bring_an_approval_with_it() {
+    let executor = executor(&Trace::default());
+    let model = ScriptedModel::new().reply(reply_of([approved_call(&executor).await])).text("No.");
+    let run = Agent::builder(model).tools(executor).build().unwrap().run("Go.").await.unwrap();
+    assert_eq!(kinds(run.results()), [Some(ErrorKind::Denied)]);
+}
+
+#[tokio::test]
+async fn a_dispatcher_of_ones_own_cannot_run_a_denied_call_or_replace_its_denial() {
+    let trace = Trace::default();
+    let mut run = paused(&executor(&trace), &["pay"]).await;
+    run.deny("0", "no").unwrap();
+    let ungated = registry_of([trace.tool("pay", 0)]);
+    for call in due(&mut run) {
+        assert!(call.is_answered());
+        run.settle(ungated.call(&call).await).unwrap();
+    }
+    run.next();
+    assert_eq!(trace.started(), NOTHING);
+    assert_eq!(texts(run.results()), ["Error: the call was denied: no"]);
+}
+
+// Starting calls
+
+#[tokio::test]
+async fn a_call_whose_start_cannot_be_recorded_does_not_run() {
+    let trace = Trace::default();
+    let executor = executor(&trace);
+    let results = executor.run(calls(&["write"])).on_start(async |_| Err(ToolError::failed("disk full"))).await;
+    assert_eq!(texts(&results), ["Error: disk full"]);
+    assert_eq!(trace.started(), NOTHING);
+}
+
+#[tokio::test]
+async fn a_batch_reports_each_result_before_the_next_call_starts() {
+    let trace = Trace::default();
+    let executor = Executor::new(registry_of([multiply_tool().with_name("a"), trace.tool("b", 0)]));
+    let record = |result: ToolResult| std::future::ready(trace.push(format!("result {}", result.call().id())));
+    executor.run(calls(&["a", "b"])).on_result(record).await;
+    assert_eq!(trace.entries(), ["result 0", "start 1", "end 1", "result 1"]);
+}
+
+#[tokio::test]
+async fn a_call_that_had_started_when_its_run_was_saved_is_not_run_again() {
+    let trace = Trace::default();
+    let mut run = replied(&executor(&trace), &["write"]);
+    run.start("0").unwrap();
+    let run = Agent::builder(Echo).tools(executor(&trace)).build().unwrap().resume(reloaded(&run)).await.unwrap();
+    assert_outcome_unknown(run.results().next().unwrap());
+    assert_eq!(trace.started(), NOTHING);
+}
+
+#[test]
+fn a_call_starts_only_once() {
+    let mut run = replied(&executor(&Trace::default()), &["write"]);
+    run.start("0").unwrap();
+    assert_eq!(run.start("0").unwrap_err().kind(), AgentErrorKind::NotPending);
+}
+
+// From a history
+
+fn one_step() -> Vec<Message> {
+    let call = call("multiply", "1", TWO_AND_THREE);
+    let results = [ToolResult::new(&call, Ok("6".into()))];
+    vec![Message::User(Prompt::new("Go.")), Message::Assistant(reply_of([call])), Message::Results(results.into())]
+}
+
+#[tokio::test]
+async fn a_run_from_a_history_that_awaits_a_reply_goes_on_with_it() {
+    let run = Agent::builder(Echo).build().unwrap().resume(Run::from_history(one_step()).unwrap()).await.unwrap();
+    assert_eq!(run.answer(), Some("6"));
+}
+
+#[tokio::test]
+async fn a_run_from_a_finished_history_takes_the_next_prompt() {
+    let run = Run::from_history([one_step(), vec![Message::Assistant(Reply::new("Six."))]].concat()).unwrap();
+    assert_eq!(run.answer(), Some("Six."));
+    let run = Agent::builder(Echo).build().unwrap().restore(run).prompt("More.").await.unwrap();
+    assert_eq!(run.history().len(), 6);
+}
+
+#[test]
+fn a_history_that_a_provider_would_refuse_is_an_error_that_says_why() {
+    let not_an_object = Message::Assistant(reply_of([call("multiply", "1", "[2, 3]")]));
+    let cases = [
+        (one_step()[..2].to_vec(), "the calls of message 1 do not match their results"),
+        (one_step()[2..].to_vec(), "message 0 answers no call"),
+        ([one_step(), one_step()].concat(), "two calls have one id"),
+        (vec![not_an_object], "not a JSON object"),
+    ];
+    for (history, reason) in cases {
+        let error = Run::from_history(history).unwrap_err();
+        assert_eq!(error.kind(), AgentErrorKind::State);
+        assert_has(&error.to_string(), &[reason]);
+    }
+}
+
+// The same inputs give the same run
+
+const NAMES: [&str; 8] = ["multiply", "write", "pay", "ask", "finish", "export", "withheld", "unknown"];
+const ARGUMENTS: [&str; 4] = ["{}", TWO_AND_THREE, "{A: '2', b: 3,}", "not JSON"];
+
+/// Everything that comes to a run from outside, drawn from one seed.
+struct World {
+    random: fastrand::Rng,
+    executor: Executor,
+    has_redeployed: bool,
+}
+
+impl World {
+    fn new(seed: u64) -> Self {
+        Self { random: fastrand::Rng::with_seed(seed), executor: Self::deploy("1"), has_redeployed: false }
+    }
+
+    fn deploy(version: &str) -> Executor {
+        let trace = Trace::default();
+        let tools = [
+            multiply_tool(),
+            trace.tool("write", 0).with_version(version),
+            multiply_tool().with_name("pay").needs_approval(),
+            Tool::declared("ask", json!({"type": "object"})).external(),
+            trace.tool("finish", 0).ends_run(),
+            export_tool(),
+            multiply_tool().with_name("withheld"),
+            multiply_tool().with_name(format!("only_in_{version}")),
+        ];
+        Executor::builder(registry_of(tools)).after_call(|result| result).build()
+    }
+
+    fn settings(&mut self) -> Settings {
+        Settings::new().max_steps(self.random.usize(1..5)).instructions(format!("Rule {}.", self.random.u8(..2)))
+    }
+
+    fn reply(&mut self) -> Reply {
+        let mut reply = Reply::new("Hm.").with_usage(Usage::new(5, 1)).with_native("other", "{}");
+        for _ in 0..self.random.usize(..4) {
+            let name = self.random.choice(NAMES).unwrap();
+            // Few ids, so that they repeat.
+            let id = format!("id{}", self.random.u8(..3));
+            reply = reply.with_call(call(name, &id, self.random.choice(ARGUMENTS).unwrap()));
+        }
+        reply
+    }
+
+    fn decide(&mut self, run: &mut Run) {
+        let pending = self.random.choice(run.pending()).unwrap();
+        let id = pending.call.id();
+        match (self.random.u8(..6), pending.need) {
+            (0, _) => run.abandon(),
+            (1, _) => run.deny(id, "no").unwrap(),
+            (2, _) | (_, Need::Answer) => run.answer_call(id, Ok("Blue.".into())).unwrap(),
+            (3, _) => run.approve_edited(id, "{a: 4, b: 5}").unwrap(),
+            _ => run.approve(id).unwrap(),
+        }
+    }
+
+    /// Does one thing that the run needs. `between` is called between any two of its parts.
+    async fn step(&mut self, run: &mut Run, between: &mut impl AsyncFnMut(&mut Run)) {
+        match run.next() {
+            Next::Ask => {
+                run.post(self.executor.jobs().drain().await);
+                between(run).await;
+                run.plan_request(&self.executor, &run.scope().narrowed(|name| name != "withheld")).unwrap();
+                between(run).await;
+                run.receive(self.reply()).unwrap();
+            }
+            Next::Call(calls) => {
+                let batch = self.executor.run(calls).until_paused(WithoutHandler::Pause).await;
+                for result in batch.results {
+                    run.settle(result).unwrap();
+                    between(run).await;
+                }
+                for pending in batch.pending {
+                    run.pause(pending, &self.executor).unwrap();
+                    between(run).await;
+                }
+            }
+            Next::Wait => self.decide(run),
+            _ => {
+                run.hold(self.executor.jobs().drain().await);
+                between(run).await;
+                if !self.has_redeployed && self.random.bool() {
+                    self.executor = Self::deploy("2");
+                    self.has_redeployed = true;
+                }
+                run.begin("Again.", self.settings()).unwrap();
+                match self.random.u8(..4) {
+                    0 => run.refresh_tools(),
+                    1 => run.expect_answer::<u8>(false).unwrap(),
+                    _ => {}
+                }
+            }
+        }
+        between(run).await;
+    }
+}
+
+/// The run's JSON after each of thirty steps. The paused clock makes latencies the same each time.
+fn play(seed: u64, mut between: impl AsyncFnMut(&mut Run)) -> Vec<String> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    runtime.block_on(async {
+        let mut world = World::new(seed);
+        let mut run = Run::new("Go.", world.settings()).unwrap();
+        run.set_ids("conversation", "run");
+        let mut saved = Vec::new();
+        for _ in 0..30 {
+            world.step(&mut run, &mut between).await;
+            assert_valid(run.history());
+            saved.push(run.to_json());
+        }
+        saved
+    })
+}
+
+proptest! {
+    #![proptest_config(seeded(24))]
+
+    #[test]
+    fn the_same_inputs_give_the_same_bytes_with_a_save_and_load_between_any_two_steps(seed: u64) {
+        let unbroken = play(seed, async |_| {});
+        let always_reloaded = play(seed, async |run| *run = reloaded(run));
+        let mut coin = fastrand::Rng::with_seed(seed);
+        let sometimes_reloaded = play(seed, async |run| if coin.bool() { *run = reloaded(run) });
+        prop_assert_eq!(&always_reloaded, &unbroken);
+        prop_assert_eq!(&sometimes_reloaded, &unbroken);
+    }
+
+    #[test]
+    fn a_run_loads_from_a_store_exactly_as_it_would_be_saved(seed: u64) {
+        let store = MemoryStore::new();
+        let mut recorder = Recorder::new(store.clone());
+        let mut coin = fastrand::Rng::with_seed(seed);
+        play(seed, async |run| {
+            // Some changes are written together, and some by a process that has only the run itself.
+            match coin.u8(..4) {
+                0 | 1 => return,
+                2 => recorder = Recorder::new(store.clone()),
+                _ => {}
+            }
+            recorder.record(run).await.unwrap();
+            let loaded = Recorder::new(store.clone()).load("conversation").await.unwrap().unwrap();
+            assert_eq!(loaded.to_json(), run.to_json());
+        });
+    }
+}

@@ -1,0 +1,457 @@
+//! Stores: the contract, conflicts between processes, failures, and stored formats.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rusqlite::Connection;
+use toolwright::log::RunLog;
+use toolwright::model::{Echo, Settings};
+use toolwright::store::{Entry, Recorder, Store, StoreError, StoreErrorKind};
+use toolwright::testing::{MemoryStore, ScriptedModel, check_store};
+use toolwright::{Agent, AgentBuilder, AgentError, AgentErrorKind, Conversation, Run, Stop, Tool};
+
+use crate::background::export_tool;
+use crate::log::stored_tools;
+use crate::support::*;
+
+// The contract
+
+#[tokio::test]
+async fn the_sqlite_log_keeps_the_contract() {
+    let folder = tempfile::tempdir().unwrap();
+    check_store(RunLog::open(folder.path().join("log.sqlite")).unwrap()).await;
+}
+
+#[tokio::test]
+async fn the_memory_store_keeps_the_contract() {
+    check_store(MemoryStore::new()).await;
+}
+
+enum Flaw {
+    IgnoresPosition,
+    ReadsFromTheStart,
+    IgnoresCase,
+    /// Every append that starts before another has ended succeeds.
+    ChecksTooEarly,
+}
+
+struct Flawed(MemoryStore, Flaw);
+
+impl Flawed {
+    fn key(&self, conversation: &str) -> String {
+        if let Flaw::IgnoresCase = self.1 { conversation.to_lowercase() } else { conversation.to_owned() }
+    }
+
+    async fn end(&self, key: &str) -> u64 {
+        self.0.read(key, 0).await.unwrap().len() as u64
+    }
+}
+
+impl Store for Flawed {
+    async fn append(&self, conversation: &str, mut position: u64, entries: &[Entry]) -> Result<(), StoreError> {
+        let key = self.key(conversation);
+        match self.1 {
+            Flaw::IgnoresPosition => position = self.end(&key).await,
+            Flaw::ChecksTooEarly if position == self.end(&key).await => {
+                tokio::task::yield_now().await;
+                position = self.end(&key).await;
+            }
+            _ => {}
+        }
+        self.0.append(&key, position, entries).await
+    }
+
+    async fn read(&self, conversation: &str, position: u64) -> Result<Vec<Entry>, StoreError> {
+        self.0.read(&self.key(conversation), if let Flaw::ReadsFromTheStart = self.1 { 0 } else { position }).await
+    }
+}
+
+#[tokio::test]
+async fn the_test_kit_names_the_rule_that_a_store_breaks() {
+    let cases = [
+        (Flaw::IgnoresPosition, "must be a conflict"),
+        (Flaw::ReadsFromTheStart, "from its position on"),
+        (Flaw::IgnoresCase, "kept apart"),
+        (Flaw::ChecksTooEarly, "exactly one must succeed"),
+    ];
+    for (flaw, rule) in cases {
+        let panic = tokio::spawn(check_store(Flawed(MemoryStore::new(), flaw))).await.unwrap_err();
+        assert_has(&panic.to_string(), &[rule]);
+    }
+}
+
+// Several processes
+
+fn builder(model: ScriptedModel, trace: &Trace) -> AgentBuilder {
+    let tools = [trace.tool("write", 0), trace.tool("pay", 1).needs_approval(), Tool::declared("ask", "{}").external()];
+    Agent::builder(model).tools(registry_of(tools)).pause_for_approval()
+}
+
+/// Another process with the same tools and the same store.
+fn replica(store: &MemoryStore, trace: &Trace) -> Agent {
+    builder(ScriptedModel::new().text("Done."), trace).store(store.clone()).build().unwrap()
+}
+
+/// A store with the conversation `c`, paused on a call of this tool.
+async fn paused_on(name: &str) -> (MemoryStore, Run) {
+    let store = MemoryStore::new();
+    let model = ScriptedModel::new().reply(reply_of(calls(&[name])));
+    let agent = builder(model, &Trace::default()).store(store.clone()).build().unwrap();
+    (store, agent.conversation_with_id("c").prompt("Go.").await.unwrap())
+}
+
+async fn loaded_and_approved(agent: &Agent) -> Conversation {
+    let mut conversation = agent.load("c").await.unwrap().unwrap();
+    conversation.run_mut().approve("0").unwrap();
+    conversation
+}
+
+#[track_caller]
+fn assert_conflict(outcome: Result<Run, AgentError>) {
+    assert_eq!(outcome.unwrap_err().store_error().map(StoreError::kind), Some(StoreErrorKind::Conflict));
+}
+
+#[tokio::test(start_paused = true)]
+async fn another_process_loads_a_paused_run_and_resumes_it() {
+    let (store, _) = paused_on("pay").await;
+    let trace = Trace::default();
+    let run = loaded_and_approved(&replica(&store, &trace)).await.resume().await.unwrap();
+    assert_eq!(run.answer(), Some("Done."));
+    assert_eq!(trace.finished(), ["0"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn of_two_processes_that_approve_at_once_one_runs_the_call_and_the_other_gets_a_conflict() {
+    let (store, _) = paused_on("pay").await;
+    let trace = Trace::default();
+    let mut first = loaded_and_approved(&replica(&store, &trace)).await;
+    let mut second = loaded_and_approved(&replica(&store, &trace)).await;
+    let (won, lost) = tokio::join!(biased; first.resume(), second.resume());
+    assert_eq!(won.unwrap().answer(), Some("Done."));
+    assert_conflict(lost);
+    assert_eq!(trace.started(), ["0"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_saved_copy_cannot_approve_a_call_that_a_new_prompt_has_cancelled() {
+    let (store, mut copy) = paused_on("pay").await;
+    let trace = Trace::default();
+    replica(&store, &trace).load("c").await.unwrap().unwrap().prompt("Never mind.").await.unwrap();
+    copy.approve("0").unwrap();
+    assert_conflict(replica(&store, &trace).resume(copy).await);
+    assert_eq!(trace.started(), NOTHING);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_saved_copy_cannot_approve_a_call_whose_denial_is_stored() {
+    let (store, mut copy) = paused_on("pay").await;
+    let mut denied = copy.clone();
+    denied.deny("0", "no").unwrap();
+    Recorder::new(store.clone()).record(&denied).await.unwrap();
+    copy.approve("0").unwrap();
+    assert_conflict(replica(&store, &Trace::default()).resume(copy).await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_saved_copy_cannot_say_that_a_call_in_flight_did_not_run() {
+    let (store, copy) = paused_on("pay").await;
+    let trace = Trace::default();
+    let mut running = loaded_and_approved(&replica(&store, &trace)).await;
+    let mut stale = replica(&store, &trace).restore(copy);
+    let (won, lost) = tokio::join!(biased; running.resume(), stale.prompt("Never mind."));
+    assert_conflict(lost);
+    assert_eq!(won.unwrap().answer(), Some("Done."));
+}
+
+#[tokio::test]
+async fn a_driver_of_ones_own_cannot_claim_a_call_that_another_has_claimed() {
+    let (store, mut run) = paused_on("pay").await;
+    run.approve("0").unwrap();
+    run.start("0").unwrap();
+    Recorder::new(store.clone()).record(&run).await.unwrap();
+    assert_eq!(Recorder::new(store).record(&run).await.unwrap_err().kind(), StoreErrorKind::Conflict);
+}
+
+#[tokio::test]
+async fn a_call_that_was_handed_out_can_be_answered_by_another_process() {
+    let (store, mut copy) = paused_on("ask").await;
+    copy.answer_call("0", Ok("Blue.".into())).unwrap();
+    assert_eq!(texts(replica(&store, &Trace::default()).resume(copy).await.unwrap().results()), ["Blue."]);
+}
+
+#[tokio::test]
+async fn resuming_an_abandoned_run_tells_the_store() {
+    let (store, mut run) = paused_on("pay").await;
+    let agent = replica(&store, &Trace::default());
+    run.abandon();
+    agent.resume(run).await.unwrap();
+    assert_eq!(agent.load("c").await.unwrap().unwrap().run().stop(), Some(&Stop::Cancelled));
+}
+
+#[tokio::test]
+async fn starting_a_conversation_under_an_id_that_is_taken_is_a_conflict() {
+    let (store, _) = paused_on("pay").await;
+    assert_conflict(replica(&store, &Trace::default()).conversation_with_id("c").prompt("Go.").await);
+}
+
+#[tokio::test]
+async fn loading_an_unknown_conversation_gives_none() {
+    assert!(replica(&MemoryStore::new(), &Trace::default()).load("other").await.unwrap().is_none());
+}
+
+#[tokio::test]
+async fn loading_without_a_store_is_an_error() {
+    assert_eq!(Agent::builder(Echo).build().unwrap().load("c").await.unwrap_err().kind(), AgentErrorKind::Settings);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_background_result_between_turns_reaches_a_store_that_writes_only_when_awaited() {
+    let model = ScriptedModel::new().reply(reply_of(calls(&["export"]))).text("Started.");
+    let agent = Agent::builder(model).tools(registry_of([export_tool()])).store(MemoryStore::new()).build().unwrap();
+    let mut conversation = agent.conversation_with_id("c");
+    conversation.prompt("Export.").await.unwrap();
+    pass(60).await;
+    let loaded = agent.load("c").await.unwrap().unwrap();
+    assert_eq!(call_ids(loaded.run().waiting_results()), ["0_final"]);
+    assert_eq!(texts(loaded.run().waiting_results()), ["{}"]);
+}
+
+// Failures
+
+#[derive(Clone, Copy)]
+enum Failure {
+    BeforeWriting,
+    AfterWriting,
+}
+
+/// A store whose append number `fails_at` reports a failure.
+struct Unreliable {
+    inner: MemoryStore,
+    appends: AtomicUsize,
+    fails_at: usize,
+    failure: Failure,
+}
+
+impl Store for Unreliable {
+    async fn append(&self, conversation: &str, position: u64, entries: &[Entry]) -> Result<(), StoreError> {
+        if self.appends.fetch_add(1, Ordering::Relaxed) != self.fails_at {
+            return self.inner.append(conversation, position, entries).await;
+        }
+        if let Failure::AfterWriting = self.failure {
+            self.inner.append(conversation, position, entries).await?;
+        }
+        Err(StoreError::unavailable("the connection was lost"))
+    }
+
+    async fn read(&self, conversation: &str, position: u64) -> Result<Vec<Entry>, StoreError> {
+        self.inner.read(conversation, position).await
+    }
+}
+
+#[tokio::test]
+async fn whichever_write_fails_resuming_ends_with_a_true_history_that_is_stored() {
+    for failure in [Failure::BeforeWriting, Failure::AfterWriting] {
+        // The prompt, the reply, two starts, two results, the step's end and the answer.
+        for fails_at in 0..8 {
+            let (inner, trace) = (MemoryStore::new(), Trace::default());
+            let store = Unreliable { inner: inner.clone(), appends: AtomicUsize::new(0), fails_at, failure };
+            let model = ScriptedModel::new().reply(reply_of(calls(&["write", "write"]))).text("Done.");
+            let mut conversation =
+                builder(model, &trace).store(Arc::new(store)).build().unwrap().conversation_with_id("c");
+
+            let error = conversation.prompt("Go.").await.unwrap_err();
+            assert_has(&error.to_string(), &["the connection was lost"]);
+            let run = conversation.resume().await.unwrap();
+
+            assert_eq!(run.answer(), Some("Done."));
+            assert_eq!(trace.started(), call_ids(run.results().filter(|result| !result.is_error())));
+            assert_eq!(Recorder::new(inner).load("c").await.unwrap(), Some(run));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_turn_on_a_loaded_conversation_writes_only_what_is_new() {
+    let store = MemoryStore::new();
+    let agent = Agent::builder(Echo).tools(registry_of([multiply_tool()])).store(store.clone()).build().unwrap();
+    agent.conversation_with_id("c").prompt("An early prompt.").await.unwrap();
+    let before = store.read("c", 0).await.unwrap().len();
+    agent.load("c").await.unwrap().unwrap().prompt("A later one.").await.unwrap();
+    let written = format!("{:?}", store.read("c", before as u64).await.unwrap());
+    assert!(!written.contains("early"), "{written}");
+    assert!(!written.contains("multiply"), "{written}");
+}
+
+// Formats
+
+const ENTRIES_V1: &str = include_str!("fixtures/state/entries-v1.jsonl");
+
+async fn load_entries(lines: impl Iterator<Item = &str>) -> Result<Option<Run>, StoreError> {
+    let store = MemoryStore::new();
+    let entries: Result<Vec<_>, _> = lines.map(Entry::from_json).collect();
+    store.append("fixture", 0, &entries?).await?;
+    Recorder::new(store).load("fixture").await
+}
+
+/// These fixtures hold one conversation. They must open, whole, for good, so never write them again.
+fn fixture_run() -> Run {
+    Run::from_json(include_str!("fixtures/state/run-v1-all-fields.json")).unwrap()
+}
+
+#[test]
+fn a_saved_run_with_every_optional_field_is_read_whole() {
+    assert_eq!(json(&fixture_run().to_json()), json(include_str!("fixtures/state/run-v1-all-fields.json")));
+}
+
+#[tokio::test]
+async fn entries_of_version_1_still_load() {
+    assert_eq!(load_entries(ENTRIES_V1.lines()).await.unwrap(), Some(fixture_run()));
+}
+
+#[tokio::test]
+async fn a_conversation_that_lacks_an_entry_is_reported_as_damaged() {
+    let error = load_entries(ENTRIES_V1.lines().filter(|line| !line.contains(r#"{"prompt":"#))).await.unwrap_err();
+    assert_eq!(error.kind(), StoreErrorKind::Damaged);
+}
+
+#[test]
+fn an_entry_from_a_newer_version_says_so() {
+    assert_eq!(Entry::from_json(r#"{"version": 2, "shape": "any"}"#).unwrap_err().kind(), StoreErrorKind::Newer);
+}
+
+#[test]
+fn text_that_is_no_entry_is_reported_as_damaged() {
+    assert_eq!(Entry::from_json("{").unwrap_err().kind(), StoreErrorKind::Damaged);
+}
+
+struct LogFile {
+    folder: tempfile::TempDir,
+}
+
+impl LogFile {
+    fn holding(bytes: &[u8]) -> Self {
+        let file = Self { folder: tempfile::tempdir().unwrap() };
+        std::fs::write(file.folder.path().join("log.sqlite"), bytes).unwrap();
+        file
+    }
+
+    fn of_version_1() -> Self {
+        Self::holding(include_bytes!("fixtures/state/log-v1.sqlite"))
+    }
+
+    fn open(&self) -> RunLog {
+        RunLog::open(self.folder.path().join("log.sqlite")).unwrap()
+    }
+
+    fn connect(&self) -> Connection {
+        Connection::open(self.folder.path().join("log.sqlite")).unwrap()
+    }
+
+    /// The first `columns` of each row, as text.
+    fn rows(&self, sql: &str, columns: usize) -> Vec<String> {
+        let connection = self.connect();
+        let mut statement = connection.prepare(sql).unwrap();
+        let show = |row: &rusqlite::Row<'_>| {
+            let values: Vec<rusqlite::types::Value> = (0..columns).map(|column| row.get(column).unwrap()).collect();
+            Ok(format!("{values:?}"))
+        };
+        statement.query_map([], show).unwrap().map(Result::unwrap).collect()
+    }
+
+    fn texts(&self, sql: &str) -> Vec<String> {
+        let connection = self.connect();
+        let mut statement = connection.prepare(sql).unwrap();
+        statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    }
+}
+
+#[test]
+fn a_log_of_version_2_still_opens() {
+    let file = LogFile::holding(include_bytes!("fixtures/state/log-v2.sqlite"));
+    assert_eq!(file.open().latest().unwrap(), Some(fixture_run()));
+}
+
+#[test]
+fn migrating_a_log_keeps_every_row_of_every_table_and_view() {
+    let (original, migrated) = (LogFile::of_version_1(), LogFile::of_version_1());
+    migrated.open();
+    for table in original.texts("SELECT name FROM sqlite_schema WHERE type IN ('table', 'view')") {
+        let sql = format!("SELECT * FROM {table} ORDER BY 1, 2, 3");
+        let columns = original.connect().prepare(&sql).unwrap().column_count();
+        assert_eq!(migrated.rows(&sql, columns), original.rows(&sql, columns), "{table}");
+    }
+    assert_eq!(migrated.rows("PRAGMA foreign_key_check", 1), NOTHING);
+}
+
+#[test]
+fn migrating_a_log_keeps_a_users_own_view() {
+    let file = LogFile::of_version_1();
+    file.connect().execute_batch("CREATE VIEW prompts AS SELECT text FROM messages WHERE role = 'user'").unwrap();
+    file.open();
+    assert_eq!(file.texts("SELECT text FROM prompts"), ["One.", "Two."]);
+}
+
+#[test]
+fn an_older_program_that_still_has_the_file_open_cannot_write_to_it_once_it_is_migrated() {
+    let file = LogFile::of_version_1();
+    let older = file.connect();
+    let write = "INSERT INTO runs (id, conversation_id) SELECT id, conversation_id FROM runs WHERE true
+                 ON CONFLICT DO UPDATE SET error = NULL";
+    older.execute(write, []).unwrap();
+    file.open();
+    assert_has(&older.execute(write, []).unwrap_err().to_string(), &["NOT NULL"]);
+}
+
+#[tokio::test]
+async fn a_run_that_paused_under_version_1_resumes_once_against_its_migrated_log() {
+    let file = LogFile::of_version_1();
+    let agent = Agent::builder(Echo).tools(stored_tools()).log(file.open()).build().unwrap();
+    let mut run = Run::from_json(include_str!("fixtures/state/run-v1.json")).unwrap();
+    assert_eq!(run.conversation_id(), file.open().latest().unwrap().unwrap().conversation_id());
+    run.approve("b").unwrap();
+
+    let resumed = agent.resume(run.clone()).await.unwrap();
+    assert_eq!(texts(resumed.results()), ["6", "{}", "Done."]);
+    assert_eq!(file.texts("SELECT text FROM results WHERE call_id = 'b'"), ["{}"]);
+    assert_conflict(agent.resume(run).await);
+}
+
+#[tokio::test]
+async fn two_conversations_in_a_log_can_have_runs_with_one_id() {
+    let file = LogFile::holding(b"");
+    for conversation in ["a", "b"] {
+        let mut run = Run::new(conversation, Settings::new()).unwrap();
+        run.set_ids(conversation, "first");
+        Recorder::new(file.open()).record(&run).await.unwrap();
+    }
+    let prompts: Vec<_> = file.open().runs(9, &[]).unwrap().into_iter().map(|run| run.prompt).collect();
+    assert_eq!(prompts, ["a", "b"]);
+}
+
+#[tokio::test]
+async fn the_log_shows_what_each_response_was_offered_across_a_refresh() {
+    let file = LogFile::holding(b"");
+    let agent = |name: &str| {
+        Agent::builder(Echo).tools(registry_of([multiply_tool().with_name(name)])).log(file.open()).build().unwrap()
+    };
+    let run = agent("old").run("One.").await.unwrap();
+    agent("new").restore(run).prompt("Two.").refresh().await.unwrap();
+    assert_eq!(file.texts("SELECT position || ' ' || name FROM offered ORDER BY position"), ["1 old", "3 new"]);
+}
+
+#[tokio::test]
+async fn the_log_shows_why_a_run_failed() {
+    let file = LogFile::holding(b"");
+    Agent::builder(ScriptedModel::new()).log(file.open()).build().unwrap().run("Go.").await.unwrap_err();
+    assert_eq!(file.texts("SELECT error FROM runs"), ["bad request: the script has no more replies"]);
+}
+
+#[tokio::test]
+async fn the_log_shows_a_paused_run_as_cancelled_once_a_new_prompt_has_come() {
+    let file = LogFile::holding(b"");
+    let model = ScriptedModel::new().call("pay", "{}").text("Fine.");
+    let mut conversation = builder(model, &Trace::default()).log(file.open()).build().unwrap().conversation();
+    conversation.prompt("Pay.").await.unwrap();
+    conversation.prompt("Never mind.").await.unwrap();
+    assert_eq!(file.texts("SELECT stop ->> '$' FROM runs ORDER BY position"), ["cancelled", "answer"]);
+}
