@@ -1,4 +1,11 @@
-//! Compiles and runs the code of the README and the manual.
+//! Compiles and runs the code of the README and the manual, and compiles the built-in driver as a user's own.
+
+// The driver imports from `crate`, where it finds only the public API here.
+use toolwright::*;
+
+#[expect(dead_code, reason = "that it compiles is the test")]
+#[path = "../runtime/src/agent/driver.rs"]
+mod driver;
 
 macro_rules! pages {
     ($($name:ident: $path:literal,)*) => {$(
@@ -14,6 +21,8 @@ pages! {
     arguments: "../docs/arguments.md",
     schemas: "../docs/schemas.md",
     executor: "../docs/executor.md",
+    scope: "../docs/scope.md",
+    driving: "../docs/driving.md",
     background: "../docs/background.md",
     agents: "../docs/agents.md",
     pausing: "../docs/pausing.md",
