@@ -9,7 +9,10 @@ use crate::sync::Watched;
 
 /// Stops the runs and batches that it was given to. Clones share one state, which never resets.
 #[derive(Clone, Default)]
-pub struct CancelToken {
+pub struct CancelToken(Switches);
+
+#[derive(Clone, Default)]
+struct Switches {
     own: Switch,
     /// The switches of the tokens that it descends from.
     ancestors: Vec<Switch>,
@@ -26,12 +29,12 @@ impl CancelToken {
     /// A token that is cancelled when this one is. Cancelling the child leaves this one alone.
     #[must_use]
     pub fn child(&self) -> Self {
-        Self { own: Switch::default(), ancestors: self.switches().cloned().collect() }
+        Self(Switches { own: Switch::default(), ancestors: self.switches().cloned().collect() })
     }
 
     /// Cancels it and its children, from any thread.
     pub fn cancel(&self) {
-        self.own.update(|is_cancelled| *is_cancelled = true);
+        self.0.own.update(|is_cancelled| *is_cancelled = true);
     }
 
     /// Whether it, or a token that it descends from, was [cancelled](Self::cancel).
@@ -41,8 +44,8 @@ impl CancelToken {
 
     /// Waits until it [is cancelled](Self::is_cancelled).
     pub async fn cancelled(&self) {
-        if self.ancestors.is_empty() {
-            return thrown(&self.own).await;
+        if self.0.ancestors.is_empty() {
+            return thrown(&self.0.own).await;
         }
         select_all(self.switches().map(|switch| Box::pin(thrown(switch)))).await;
     }
@@ -50,12 +53,12 @@ impl CancelToken {
     /// A child of both tokens.
     pub(super) fn or(&self, other: &Self) -> Self {
         let mut child = self.child();
-        child.ancestors.extend(other.switches().cloned());
+        child.0.ancestors.extend(other.switches().cloned());
         child
     }
 
     fn switches(&self) -> impl Iterator<Item = &Switch> {
-        std::iter::once(&self.own).chain(&self.ancestors)
+        std::iter::once(&self.0.own).chain(&self.0.ancestors)
     }
 }
 

@@ -74,7 +74,7 @@ impl AgentError {
         self.0.run.as_ref()
     }
 
-    /// The run, to [resume](super::Agent::resume) or save.
+    /// The run, to [resume](crate::Agent::resume) or save.
     pub fn into_run(self) -> Option<Run> {
         self.0.run
     }
