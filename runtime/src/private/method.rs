@@ -31,6 +31,6 @@ impl<'a> Input<'a> {
     }
 
     fn lock<T: 'static>(&self) -> Option<&'a Locked<T>> {
-        self.inherited.all().find_map(|InstanceLock(lock)| lock.downcast_ref())
+        self.surroundings.inherited.all().find_map(|InstanceLock(lock)| lock.downcast_ref())
     }
 }

@@ -6,6 +6,7 @@ use std::panic::Location;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use super::input::Surroundings;
 use super::plan::Plan;
 use super::{Approval, Attributes, BodyFuture, Context, DuplicateBy, Input, OnDuplicate};
 use crate::arguments::ArgumentRules;
@@ -25,10 +26,7 @@ pub struct Tool(pub(super) Arc<Placed>);
 pub(super) struct Placed {
     pub(super) name: String,
     pub(super) definition: Arc<Definition>,
-    /// What its toolsets give it, innermost first: their state, and each toolset itself.
-    pub(super) inherited: StateMap,
-    /// The tool's own rules, filled in by its toolsets'.
-    pub(super) rules: ArgumentRules,
+    pub(super) surroundings: Surroundings,
 }
 
 pub(super) struct Definition {
@@ -90,7 +88,7 @@ impl Clone for Definition {
 impl Tool {
     pub(crate) fn assemble(name: String, body: Body, attributes: Attributes) -> Self {
         let definition = Arc::new(Definition { attributes, body, stand_in: None, plan: OnceLock::new() });
-        Self(Arc::new(Placed { name, definition, inherited: StateMap::EMPTY, rules: ArgumentRules::new() }))
+        Self(Arc::new(Placed { name, definition, surroundings: Surroundings::default() }))
     }
 
     /// The name that a model calls it by.
@@ -216,12 +214,12 @@ impl Tool {
 
     #[inline]
     pub(crate) fn rules(&self) -> &ArgumentRules {
-        &self.0.rules
+        &self.0.surroundings.rules
     }
 
     #[inline]
     pub(crate) fn inherited(&self) -> &StateMap {
-        &self.0.inherited
+        &self.0.surroundings.inherited
     }
 
     /// Whether a test answers in the place of its body.
@@ -240,9 +238,9 @@ impl Tool {
 
     /// The tool with the rules and the values of one more toolset around it.
     pub(crate) fn inheriting(mut self, rules: ArgumentRules, values: &StateMap) -> Self {
-        let placed = Arc::make_mut(&mut self.0);
-        placed.rules = placed.rules.or(rules);
-        placed.inherited = placed.inherited.or(values);
+        let surroundings = &mut Arc::make_mut(&mut self.0).surroundings;
+        surroundings.rules = surroundings.rules.or(rules);
+        surroundings.inherited = surroundings.inherited.or(values);
         self
     }
 

@@ -52,9 +52,18 @@ enum Injection {
     NotNeeded,
 }
 
+/// What a tool has from the toolsets around it.
+#[derive(Clone, Default)]
+pub(crate) struct Surroundings {
+    /// The tool's own rules, filled in by its toolsets'.
+    pub(super) rules: ArgumentRules,
+    /// Innermost first: their state, and each toolset itself.
+    pub(crate) inherited: StateMap,
+}
+
+/// It is copied into every call's future, so it is kept small.
 pub struct Input<'a> {
-    pub(super) rules: &'a ArgumentRules,
-    pub(crate) inherited: &'a StateMap,
+    pub(crate) surroundings: &'a Surroundings,
     pub(super) call: &'a ToolCall,
     pub(super) context: Option<&'a Context>,
     pub(super) purpose: Purpose<'a>,
@@ -117,7 +126,7 @@ impl<'a> Input<'a> {
         let text = self.call.arguments();
         let mut decoder = match trust {
             Trust::Checked => Decoder::trusting(text, &plan.checker),
-            Trust::Unchecked => Decoder::checking(text, &plan.checker, self.rules.depth_limit()),
+            Trust::Unchecked => Decoder::checking(text, &plan.checker, self.surroundings.rules.depth_limit()),
         };
         let root = match plan.whole {
             Some(position) if text.trim_start().starts_with('{') => slots[position].decode(&mut decoder),

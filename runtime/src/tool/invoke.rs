@@ -127,7 +127,7 @@ impl Tool {
 
     #[inline]
     fn enter<'a>(&'a self, call: &'a ToolCall, context: Option<&'a Context>, purpose: Purpose<'a>) -> BodyFuture<'a> {
-        let input = Input { rules: self.rules(), inherited: self.inherited(), call, context, purpose, early: None };
+        let input = Input { surroundings: &self.0.surroundings, call, context, purpose, early: None };
         match &self.0.definition.body {
             Body::Function { run, .. } => run(input),
             Body::Closure(run) => run(input),

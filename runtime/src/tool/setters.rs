@@ -55,8 +55,8 @@ impl Tool {
     /// Sets how the arguments are read, on top of any rules set before.
     #[must_use]
     pub fn with_argument_rules(mut self, rules: ArgumentRules) -> Self {
-        let placed = Arc::make_mut(&mut self.0);
-        placed.rules = rules.or(placed.rules);
+        let surroundings = &mut Arc::make_mut(&mut self.0).surroundings;
+        surroundings.rules = rules.or(surroundings.rules);
         self.set(|attributes| attributes.rules = rules.or(attributes.rules))
     }
 
