@@ -164,7 +164,7 @@ impl Executor {
     /// Whether no gate applies, so that there is nothing for [`admit`](Self::admit) to do.
     #[inline]
     pub(super) fn has_no_gates(&self, tool: &Tool, call: &ToolCall, caller: &Caller<'_>) -> bool {
-        GATES.iter().all(|gate| !gate.applies(self, tool, call, caller))
+        !GATES.into_iter().any(|gate| gate.applies(self, tool, call, caller))
     }
 
     pub(super) async fn admit(&self, call: &ToolCall, caller: &Caller<'_>) -> Admission {

@@ -64,7 +64,7 @@ impl Registry {
     }
 
     /// The tool for a call that carries no ruling, when it can be had with no lock and no wait.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn ready(&self, call: &ToolCall) -> Option<&Tool> {
         let first = &self.0.first;
         let tool = first.get(call.name())?;

@@ -69,7 +69,7 @@ impl Tool {
     }
 
     /// Decodes, checks and runs on the caller's task. The caller has dealt with approval.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn invoke<'a>(&'a self, call: &'a ToolCall, scope: &'a Scope) -> Invocation<'a> {
         let stage = match self.fast_plan(call) {
             Some(plan) if plan.needs == Needs::Nothing => {
