@@ -17,7 +17,7 @@ type Narrowing = Arc<dyn Fn(&Tool, &[Step], &Scope) -> bool + Send + Sync>;
 type StepHook = Arc<dyn Fn(OwnedRequest, Scope) -> BoxFuture<'static, Result<OwnedRequest, ModelError>> + Send + Sync>;
 
 #[derive(Clone)]
-pub(super) struct Config {
+pub(super) struct AgentConfig {
     pub(super) model: AnyModel,
     pub(super) executor: Executor,
     /// Each has the default executor's settings.
@@ -34,14 +34,14 @@ pub(super) struct Config {
 /// Builds an [`Agent`].
 #[must_use]
 pub struct AgentBuilder {
-    config: Config,
+    config: AgentConfig,
     profiles: Vec<(String, Registry)>,
     templates: Templates,
 }
 
 impl AgentBuilder {
     pub(super) fn new(model: AnyModel) -> Self {
-        let config = Config {
+        let config = AgentConfig {
             model,
             executor: Executor::new(Registry::default()),
             profiles: Vec::new(),
@@ -178,7 +178,7 @@ impl AgentBuilder {
 impl Agent {
     /// A builder with the same settings and no profiles.
     pub(crate) fn to_builder(&self) -> AgentBuilder {
-        let config = Config { profiles: Vec::new(), ..(*self.0).clone() };
+        let config = AgentConfig { profiles: Vec::new(), ..(*self.0).clone() };
         AgentBuilder { config, profiles: Vec::new(), templates: Templates::new() }
     }
 

@@ -53,7 +53,7 @@ use crate::model::{AnyModel, Model, Prompt};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
-pub struct Agent(Arc<builder::Config>);
+pub struct Agent(Arc<builder::AgentConfig>);
 
 impl Agent {
     /// Starts an agent for this model.

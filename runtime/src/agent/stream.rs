@@ -47,11 +47,11 @@ impl Outlet {
 #[must_use = "a stream does nothing until it is read"]
 pub struct RunStream<'c> {
     queue: Arc<Mutex<Queue>>,
-    stage: Stage<'c>,
+    stage: StreamState<'c>,
     origin: Origin,
 }
 
-enum Stage<'c> {
+enum StreamState<'c> {
     Running(BoxFuture<'c, Result<Run, AgentError>>),
     Ended(Box<Result<Run, AgentError>>),
 }
@@ -59,7 +59,7 @@ enum Stage<'c> {
 impl<'c> RunStream<'c> {
     pub(super) fn new(origin: Origin, start: impl FnOnce(Outlet) -> BoxFuture<'c, Result<Run, AgentError>>) -> Self {
         let queue = Arc::default();
-        Self { stage: Stage::Running(start(Outlet(Arc::downgrade(&queue)))), queue, origin }
+        Self { stage: StreamState::Running(start(Outlet(Arc::downgrade(&queue)))), queue, origin }
     }
 
     /// The conversation and run that its events are about.
@@ -76,8 +76,8 @@ impl<'c> RunStream<'c> {
     pub async fn finish(self) -> Result<Run, AgentError> {
         drop(self.queue);
         match self.stage {
-            Stage::Running(run) => run.await,
-            Stage::Ended(outcome) => *outcome,
+            StreamState::Running(run) => run.await,
+            StreamState::Ended(outcome) => *outcome,
         }
     }
 }
@@ -89,17 +89,17 @@ impl Stream for RunStream<'_> {
         // The run is polled even while progress reports wait, so that a chatty tool cannot hold back its own time-out.
         let is_backed_up = lock(&self.queue).events.front().is_some_and(|event| !event.is_droppable());
         if !is_backed_up
-            && let Stage::Running(run) = &mut self.stage
+            && let StreamState::Running(run) = &mut self.stage
             && let Poll::Ready(outcome) = run.as_mut().poll(context)
         {
-            self.stage = Stage::Ended(Box::new(outcome));
+            self.stage = StreamState::Ended(Box::new(outcome));
             // Cuts off the background calls, which would otherwise keep the stream from ending.
             let last_events = std::mem::take(&mut *lock(&self.queue));
             self.queue = Arc::new(Mutex::new(last_events));
         }
         let mut queue = lock(&self.queue);
         match queue.events.pop_front() {
-            None if matches!(self.stage, Stage::Running(_)) => {
+            None if matches!(self.stage, StreamState::Running(_)) => {
                 queue.waker = Some(context.waker().clone());
                 Poll::Pending
             }

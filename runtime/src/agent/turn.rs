@@ -20,19 +20,19 @@ use crate::sync::BoxFuture;
 /// [block](Self::blocking) on it.
 #[must_use = "a turn does nothing until it is awaited"]
 pub struct Turn<'c> {
-    conversation: Place<'c>,
+    conversation: Ownership<'c>,
     start: Start,
     options: Options,
 }
 
-/// Where a turn's conversation is kept.
-enum Place<'c> {
+/// Whether a turn has its conversation to itself.
+enum Ownership<'c> {
     /// It ends with the turn.
     Owned(Box<Conversation>),
     Borrowed(&'c mut Conversation),
 }
 
-impl Place<'_> {
+impl Ownership<'_> {
     fn get(&mut self) -> &mut Conversation {
         match self {
             Self::Owned(conversation) => conversation,
@@ -82,11 +82,11 @@ impl Conversation {
 impl<'c> Turn<'c> {
     pub(super) fn alone(conversation: Conversation, start: Start) -> Self {
         let options = Options { drains_jobs: true, ..Options::default() };
-        Self { conversation: Place::Owned(Box::new(conversation)), start, options }
+        Self { conversation: Ownership::Owned(Box::new(conversation)), start, options }
     }
 
     fn within(conversation: &'c mut Conversation, start: Start) -> Self {
-        Self { conversation: Place::Borrowed(conversation), start, options: Options::default() }
+        Self { conversation: Ownership::Borrowed(conversation), start, options: Options::default() }
     }
 
     /// Uses a profile's tools instead of the default ones. A conversation keeps the profile of its first turn.
@@ -172,9 +172,9 @@ impl<'c> Turn<'c> {
     }
 
     fn take(self) -> BoxFuture<'c, Result<Run, AgentError>> {
-        let Self { conversation: mut place, start, options } = self;
+        let Self { conversation: mut ownership, start, options } = self;
         Box::pin(async move {
-            let conversation = place.get();
+            let conversation = ownership.get();
             let span =
                 trace::run_span(conversation.agent.0.model.name(), conversation.run.conversation_id(), &options.run_id);
             let steps_before = if conversation.run.id() == options.run_id { conversation.run.steps().len() } else { 0 };
@@ -188,8 +188,8 @@ impl<'c> Turn<'c> {
                 (listener.send)(conversation.last_event(outcome.as_ref().err(), &options));
             }
             match outcome {
-                Ok(()) => Ok(place.into_run()),
-                Err(error) => Err(error.with_run(place.into_run())),
+                Ok(()) => Ok(ownership.into_run()),
+                Err(error) => Err(error.with_run(ownership.into_run())),
             }
         })
     }

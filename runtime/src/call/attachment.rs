@@ -13,12 +13,12 @@ pub struct Attachment {
     media_type: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) name: Option<String>,
-    source: Source,
+    source: Content,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Source {
+enum Content {
     Base64(#[serde(serialize_with = "encode", deserialize_with = "decode")] Arc<[u8]>),
     Url(String),
 }
@@ -26,12 +26,12 @@ enum Source {
 impl Attachment {
     /// Content of a media type such as `image/png`.
     pub fn from_bytes(media_type: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
-        Self { media_type: media_type.into(), name: None, source: Source::Base64(bytes.into().into()) }
+        Self { media_type: media_type.into(), name: None, source: Content::Base64(bytes.into().into()) }
     }
 
     /// A link to content. The provider fetches it; this library never does.
     pub fn from_url(media_type: impl Into<String>, url: impl Into<String>) -> Self {
-        Self { media_type: media_type.into(), name: None, source: Source::Url(url.into()) }
+        Self { media_type: media_type.into(), name: None, source: Content::Url(url.into()) }
     }
 
     /// Sets a file name.
@@ -52,12 +52,12 @@ impl Attachment {
 
     /// The content, unless this is a link.
     pub fn bytes(&self) -> Option<&[u8]> {
-        if let Source::Base64(bytes) = &self.source { Some(bytes) } else { None }
+        if let Content::Base64(bytes) = &self.source { Some(bytes) } else { None }
     }
 
     /// The link, unless this holds the content.
     pub fn url(&self) -> Option<&str> {
-        if let Source::Url(url) = &self.source { Some(url) } else { None }
+        if let Content::Url(url) = &self.source { Some(url) } else { None }
     }
 
     pub(crate) fn is(&self, top_level_type: &str) -> bool {
@@ -78,8 +78,8 @@ impl Attachment {
 impl fmt::Debug for Attachment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.source {
-            Source::Base64(bytes) => write!(f, "Attachment({}, {} bytes)", self.media_type, bytes.len()),
-            Source::Url(url) => write!(f, "Attachment({}, {url})", self.media_type),
+            Content::Base64(bytes) => write!(f, "Attachment({}, {} bytes)", self.media_type, bytes.len()),
+            Content::Url(url) => write!(f, "Attachment({}, {url})", self.media_type),
         }
     }
 }

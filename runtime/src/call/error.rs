@@ -56,10 +56,10 @@ pub enum ErrorKind {
 /// ```
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct ToolError(pub(super) Box<Parts>);
+pub struct ToolError(pub(super) Box<ToolErrorParts>);
 
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Parts {
+pub(super) struct ToolErrorParts {
     kind: ErrorKind,
     pub(super) message: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -78,7 +78,14 @@ impl ToolError {
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let retryable = matches!(kind, ErrorKind::RateLimited | ErrorKind::Unavailable);
         let message = message.to_string();
-        Self(Box::new(Parts { kind, message, retryable, retry_after: None, outcome_unknown: false, source: None }))
+        Self(Box::new(ToolErrorParts {
+            kind,
+            message,
+            retryable,
+            retry_after: None,
+            outcome_unknown: false,
+            source: None,
+        }))
     }
 
     /// An ordinary failure, with a message for the model.

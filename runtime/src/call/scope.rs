@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{CancelToken, Secrets, StateMap, ToolCall};
 use crate::sync::{catch, if_any};
 
-type Filter = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+type NameFilter = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
 /// What travels with a call: the application's state, ids, the parent call, cancellation and what may be called.
 ///
@@ -34,7 +34,7 @@ pub struct Scope {
     run: Option<Arc<str>>,
     parent: Option<ToolCall>,
     cancel: Option<CancelToken>,
-    filters: Vec<Filter>,
+    filters: Vec<NameFilter>,
     secrets: Secrets,
 }
 

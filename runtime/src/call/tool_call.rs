@@ -14,10 +14,10 @@ use crate::arguments::{Repair, as_object_text};
 /// A tool that takes `&ToolCall` or `ToolCall` receives the call that it is answering, with mended arguments.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct ToolCall(Arc<Parts>);
+pub struct ToolCall(Arc<CallParts>);
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Parts {
+struct CallParts {
     id: String,
     name: String,
     arguments: String,
@@ -166,7 +166,15 @@ impl ToolCall {
 
     pub(crate) fn identified(id: String, name: String, arguments: String) -> Self {
         let id = if id.is_empty() { fresh_id("tc_") } else { id };
-        Self(Arc::new(Parts { id, name, arguments, parsed: false, original: None, repairs: Vec::new(), ruling: None }))
+        Self(Arc::new(CallParts {
+            id,
+            name,
+            arguments,
+            parsed: false,
+            original: None,
+            repairs: Vec::new(),
+            ruling: None,
+        }))
     }
 
     /// Marks the text as written by something that had parsed the model's own.
@@ -202,7 +210,7 @@ impl ToolCall {
     }
 }
 
-impl PartialEq for Parts {
+impl PartialEq for CallParts {
     fn eq(&self, other: &Self) -> bool {
         self.id == other.id
             && self.name == other.name
@@ -213,7 +221,7 @@ impl PartialEq for Parts {
     }
 }
 
-impl Eq for Parts {}
+impl Eq for CallParts {}
 
 // The error in a ruling is only ever read, so a panic cannot leave a call half changed.
 impl UnwindSafe for ToolCall {}

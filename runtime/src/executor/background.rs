@@ -44,10 +44,10 @@ struct RunningCall {
     scope: Scope,
     outbox: Arc<Watched<Outbox>>,
     emitter: Emitter,
-    stage: Stage,
+    stage: SupervisionState,
 }
 
-enum Stage {
+enum SupervisionState {
     Running(BoxFuture<'static, ToolResult>),
     /// The last result waits behind the updates that came before it.
     Ended(ToolResult),
@@ -66,16 +66,16 @@ impl RunningCall {
     /// Each update in turn, and after them all the last result.
     async fn next(&mut self) -> Sent {
         loop {
-            if let Stage::Running(supervision) = &mut self.stage {
+            if let SupervisionState::Running(supervision) = &mut self.stage {
                 let has_update = self.outbox.until(|outbox| (!outbox.waiting.is_empty()).then_some(()));
                 if let Raced::Finished(result) = race(supervision, has_update).await {
-                    self.stage = Stage::Ended(result);
+                    self.stage = SupervisionState::Ended(result);
                 }
             }
             if let Some(update) = self.outbox.update(|outbox| outbox.waiting.pop_front()) {
                 return Sent::Update(update);
             }
-            if let Stage::Ended(result) = &self.stage {
+            if let SupervisionState::Ended(result) = &self.stage {
                 return Sent::Last(result.clone());
             }
         }
@@ -181,7 +181,7 @@ impl Executor {
             scope: scope.clone(),
             outbox,
             emitter,
-            stage: Stage::Running(Box::pin(supervision.run())),
+            stage: SupervisionState::Running(Box::pin(supervision.run())),
         })
     }
 

@@ -5,7 +5,7 @@ use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::config::Config;
+use super::config::ExecutorConfig;
 use super::control::Tools;
 use super::{BeforeCall, Decision, Executor, Jobs, NextCall, Policy, Retry, Scheduling, Templates};
 use crate::call::{Scope, ToolCall, ToolResult};
@@ -15,14 +15,14 @@ use crate::tool::Tool;
 /// Builds an [`Executor`].
 #[must_use]
 pub struct ExecutorBuilder {
-    config: Config,
+    config: ExecutorConfig,
     registry: Registry,
     templates: Templates,
 }
 
 impl ExecutorBuilder {
     pub(super) fn new(registry: Registry) -> Self {
-        Self { config: Config::default(), registry, templates: Templates::default() }
+        Self { config: ExecutorConfig::default(), registry, templates: Templates::default() }
     }
 
     /// Sets which calls may overlap.

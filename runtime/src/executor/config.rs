@@ -19,7 +19,7 @@ type ApprovalRule = Arc<dyn Fn(&ToolCall, &Tool, &Scope) -> bool + Send + Sync>;
 type PolicyFn = Arc<dyn Fn(&Tool, &Scope) -> Result<(), String> + Send + Sync>;
 
 #[derive(Clone)]
-pub(super) struct Config {
+pub(super) struct ExecutorConfig {
     pub(super) scheduling: Scheduling,
     pub(super) max_parallel: usize,
     pub(super) policies: Vec<Policy>,
@@ -38,7 +38,7 @@ pub(super) struct Config {
     pub(super) events: Channel,
 }
 
-impl Default for Config {
+impl Default for ExecutorConfig {
     fn default() -> Self {
         Self {
             scheduling: Scheduling::default(),

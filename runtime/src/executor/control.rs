@@ -78,9 +78,6 @@ static CONTROLS: LazyLock<[Tool; 2]> = LazyLock::new(|| {
 });
 
 #[derive(Deserialize, JsonSchema)]
-struct Nothing {}
-
-#[derive(Deserialize, JsonSchema)]
 struct Target {
     /// The id of the running call.
     id: String,
@@ -99,7 +96,7 @@ fn home(context: &Context) -> Result<Arc<Table>, ToolError> {
     table.ok_or_else(|| ToolError::failed("no executor is running this call"))
 }
 
-async fn list(_: Nothing, context: Context) -> Result<Vec<Listed>, ToolError> {
+async fn list((): (), context: Context) -> Result<Vec<Listed>, ToolError> {
     let listed = |job: &Job| Listed {
         id: job.context.call().id().to_owned(),
         name: job.context.call().name().to_owned(),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::caller::cancellation;
-use super::config::Config;
+use super::config::ExecutorConfig;
 use super::hooks::run_before_hook;
 use super::policy::forbidden;
 use super::{Caller, Decision, Executor, WithoutHandler, limits};
@@ -144,7 +144,7 @@ impl Gate {
     }
 
     /// Whether the gate keeps a hosted tool from being offered, since it cannot stop that tool's calls.
-    fn withholds_hosted(self, config: &Config, tool: &Tool, scope: &Scope) -> bool {
+    fn withholds_hosted(self, config: &ExecutorConfig, tool: &Tool, scope: &Scope) -> bool {
         match self {
             Self::Policies => config.check_policies(tool).is_err(),
             Self::PolicyFns => config.check_policy_fns(tool, scope).is_err(),
@@ -257,7 +257,7 @@ impl Candidate {
         self.current.as_ref().map_err(|rejected| rejected.error.clone())
     }
 
-    async fn pass_hooks(&mut self, config: &Config) -> Result<(), ToolError> {
+    async fn pass_hooks(&mut self, config: &ExecutorConfig) -> Result<(), ToolError> {
         // Arguments that were approved unedited have been through the hooks' rewrites already.
         let may_rewrite = self.approval.as_ref().is_none_or(|approval| approval.was_edited);
         for hook in &config.before {
@@ -272,7 +272,7 @@ impl Candidate {
         Ok(())
     }
 
-    async fn pass_approval(&self, config: &Config, caller: &Caller<'_>) -> Result<(), Stopped> {
+    async fn pass_approval(&self, config: &ExecutorConfig, caller: &Caller<'_>) -> Result<(), Stopped> {
         let checked = self.checked()?;
         let must_ask = match &self.approval {
             // An approval holds for exactly the arguments that were shown.
@@ -311,7 +311,7 @@ impl Candidate {
     }
 }
 
-impl Config {
+impl ExecutorConfig {
     pub(super) fn withholds_hosted(&self, tool: &Tool, scope: &Scope) -> bool {
         if !tool.is_hosted() {
             return false;

@@ -71,7 +71,7 @@ use crate::toolset::PrepareError;
 /// ```
 #[derive(Clone)]
 pub struct Executor {
-    config: Arc<config::Config>,
+    config: Arc<config::ExecutorConfig>,
     tools: Arc<control::Tools>,
     templates: Templates,
     jobs: Jobs,

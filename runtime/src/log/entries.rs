@@ -4,7 +4,7 @@ use rusqlite::{Connection, params};
 
 use super::rows::rows;
 use super::tables::Tables;
-use super::{Fault, LogErrorKind, Result, version_1};
+use super::{LogErrorKind, LogFault, Result, version_1};
 use crate::agent::store::Entry;
 
 pub(super) fn read(log: &Connection, conversation: &str, position: u64) -> Result<Vec<Entry>> {
@@ -18,7 +18,7 @@ pub(super) fn read(log: &Connection, conversation: &str, position: u64) -> Resul
         Ok(Entry::from_json(&row.get::<_, String>(0)?)?)
     })?;
     if entries.len() as u64 != length.saturating_sub(position) {
-        return Err(Fault::damaged("an entry is missing"));
+        return Err(LogFault::damaged("an entry is missing"));
     }
     Ok(entries)
 }
@@ -34,7 +34,7 @@ pub(super) fn append(log: &Connection, conversation: &str, position: u64, entrie
         }
     }
     if length != position {
-        return Err(Fault(LogErrorKind::Conflict, "the conversation has gone on elsewhere; load it again".into()));
+        return Err(LogFault(LogErrorKind::Conflict, "the conversation has gone on elsewhere; load it again".into()));
     }
     let tables = Tables { log, conversation };
     for (entry, position) in entries.iter().zip(position..) {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
 
-use super::{Fault, LogErrorKind, Result};
+use super::{LogErrorKind, LogFault, Result};
 
 /// "TWRL", in the file's header.
 const APPLICATION_ID: i32 = 0x5457_524C;
@@ -17,14 +17,14 @@ pub(super) fn open(path: &Path) -> Result<Connection> {
     create_private(path)?;
     // SQLite takes a file of one byte for an empty one.
     if std::fs::metadata(path).is_ok_and(|file| file.len() == 1) {
-        return Err(Fault(LogErrorKind::Foreign, "this file is not a run log".into()));
+        return Err(LogFault(LogErrorKind::Foreign, "this file is not a run log".into()));
     }
     // Verified through a connection that cannot write, so that a file which is refused stays as it was.
     let looking = connect(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
     let is_verified = match verify(&looking) {
         Ok(()) => true,
         // Only a writer can roll back what a killed process left half done.
-        Err(Fault(LogErrorKind::Io, _)) => false,
+        Err(LogFault(LogErrorKind::Io, _)) => false,
         Err(refusal) => return Err(refusal),
     };
     drop(looking);
@@ -56,7 +56,7 @@ fn create_private(path: &Path) -> Result<()> {
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     match options.write(true).create_new(true).open(path) {
         Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => {
-            Err(Fault(LogErrorKind::Io, error.to_string()))
+            Err(LogFault(LogErrorKind::Io, error.to_string()))
         }
         _ => Ok(()),
     }
@@ -64,7 +64,7 @@ fn create_private(path: &Path) -> Result<()> {
 
 fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
     // Absolute, so that SQLite reads no name as `:memory:` or as a URI.
-    let path = std::path::absolute(path).map_err(|error| Fault(LogErrorKind::Io, error.to_string()))?;
+    let path = std::path::absolute(path).map_err(|error| LogFault(LogErrorKind::Io, error.to_string()))?;
     let connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(PATIENCE)?;
     Ok(connection)
@@ -77,7 +77,7 @@ fn verify(connection: &Connection) -> Result<()> {
     }
     let verdict: String = connection.query_row("PRAGMA quick_check(1)", [], |row| row.get(0))?;
     if verdict != "ok" {
-        return Err(Fault::damaged(verdict));
+        return Err(LogFault::damaged(verdict));
     }
     if version >= 2 {
         connection.execute_batch("SELECT 1 FROM entries LIMIT 0")?;
@@ -100,10 +100,10 @@ fn version(connection: &Connection) -> Result<usize> {
                 "the log has version {version}, and this toolwright reads up to {}; upgrade it",
                 MIGRATIONS.len()
             );
-            Err(Fault(LogErrorKind::Newer, message))
+            Err(LogFault(LogErrorKind::Newer, message))
         }
-        (APPLICATION_ID, ..) => Err(Fault::damaged("it has no version")),
-        _ => Err(Fault(LogErrorKind::Foreign, "this is another program's SQLite file, not a run log".into())),
+        (APPLICATION_ID, ..) => Err(LogFault::damaged("it has no version")),
+        _ => Err(LogFault(LogErrorKind::Foreign, "this is another program's SQLite file, not a run log".into())),
     }
 }
 

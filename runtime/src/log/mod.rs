@@ -31,14 +31,17 @@ use crate::sync::lock;
 ///
 /// let log = RunLog::open("runs.sqlite")?;
 /// let agent = Agent::builder(Echo).log(log.clone()).build()?;
-/// let mut conversation = log.latest()?.map_or_else(|| agent.conversation(), |run| agent.restore(run));
+/// let mut conversation = match log.latest()? {
+///     Some(run) => agent.restore(run),
+///     None => agent.conversation(),
+/// };
 /// conversation.prompt("Where were we?").blocking()?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
-pub struct RunLog(Arc<Shared>);
+pub struct RunLog(Arc<OpenLog>);
 
-struct Shared {
+struct OpenLog {
     path: PathBuf,
     connection: Mutex<Connection>,
 }
@@ -78,11 +81,11 @@ impl LogError {
 }
 
 /// A [`LogError`] that does not know its file yet.
-struct Fault(LogErrorKind, String);
+struct LogFault(LogErrorKind, String);
 
-type Result<T, E = Fault> = std::result::Result<T, E>;
+type Result<T, E = LogFault> = std::result::Result<T, E>;
 
-impl Fault {
+impl LogFault {
     fn damaged(why: impl fmt::Display) -> Self {
         Self(LogErrorKind::Damaged, format!("the log is damaged: {why}"))
     }
@@ -92,7 +95,7 @@ impl Fault {
     }
 }
 
-impl From<rusqlite::Error> for Fault {
+impl From<rusqlite::Error> for LogFault {
     fn from(error: rusqlite::Error) -> Self {
         use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase, Unknown};
         match error.sqlite_error_code() {
@@ -103,7 +106,7 @@ impl From<rusqlite::Error> for Fault {
     }
 }
 
-impl From<StoreError> for Fault {
+impl From<StoreError> for LogFault {
     fn from(error: StoreError) -> Self {
         let kind = match error.kind() {
             StoreErrorKind::Conflict => LogErrorKind::Conflict,
@@ -115,7 +118,7 @@ impl From<StoreError> for Fault {
     }
 }
 
-impl From<serde_json::Error> for Fault {
+impl From<serde_json::Error> for LogFault {
     fn from(error: serde_json::Error) -> Self {
         Self::damaged(error)
     }
@@ -126,7 +129,7 @@ impl RunLog {
     pub fn open(path: impl AsRef<Path>) -> Result<Self, LogError> {
         let path = path.as_ref();
         let connection = file::open(path).map_err(|fault| fault.of(path))?;
-        Ok(Self(Arc::new(Shared { path: path.to_owned(), connection: Mutex::new(connection) })))
+        Ok(Self(Arc::new(OpenLog { path: path.to_owned(), connection: Mutex::new(connection) })))
     }
 
     /// The conversation with this [id](Run::conversation_id), to [restore](crate::Agent::restore) or
@@ -163,7 +166,7 @@ impl RunLog {
             transaction.commit()?;
             Ok(value)
         };
-        attempt(&mut lock(&self.0.connection)).map_err(|fault: Fault| fault.of(&self.0.path))
+        attempt(&mut lock(&self.0.connection)).map_err(|fault: LogFault| fault.of(&self.0.path))
     }
 
     async fn transact_off_thread<T: Send + 'static>(
@@ -189,7 +192,7 @@ impl RunLog {
 
 fn load(log: &Connection, conversation: &str) -> Result<Run> {
     let run = Replay::of(entries::read(log, conversation, 0)?)?.load(conversation)?;
-    run.ok_or_else(|| Fault(LogErrorKind::NotFound, format!("there is no conversation {}", quoted(conversation))))
+    run.ok_or_else(|| LogFault(LogErrorKind::NotFound, format!("there is no conversation {}", quoted(conversation))))
 }
 
 impl Store for RunLog {

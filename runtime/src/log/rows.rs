@@ -5,7 +5,7 @@ use std::time::Duration;
 use rusqlite::{Connection, Row, params};
 use serde::de::DeserializeOwned;
 
-use super::{Fault, Result};
+use super::{LogFault, Result};
 use crate::agent::CallState;
 use crate::call::{Attachment, ToolCall, ToolError, ToolOutput, ToolResult};
 use crate::model::{Reply, Usage};
@@ -45,7 +45,7 @@ pub(super) fn calls(log: &Connection, id: &str, position: i64) -> Result<Vec<(To
     let sql = "SELECT * FROM calls c LEFT JOIN results r ON r.conversation_id = c.conversation_id AND r.call_id = c.id
                WHERE c.conversation_id = ? AND position = ? ORDER BY ordinal";
     rows(log, sql, params![id, position], |row| {
-        let sent = |arguments| Ok::<_, Fault>(ToolCall::identified(row.get("id")?, row.get("tool")?, arguments));
+        let sent = |arguments| Ok::<_, LogFault>(ToolCall::identified(row.get("id")?, row.get("tool")?, arguments));
         let call = match row.get::<_, Option<String>>("original_arguments")? {
             Some(original) => {
                 sent(original)?.mended(row.get("arguments")?, &json::<Vec<_>>(row, "repairs")?.unwrap_or_default())

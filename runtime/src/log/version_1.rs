@@ -3,7 +3,7 @@
 use rusqlite::{Connection, OptionalExtension, Row};
 
 use super::rows::{attachments, calls, json, reply, rows};
-use super::{Fault, Result};
+use super::{LogFault, Result};
 use crate::agent::store::{Entry, Replay, entries_of};
 use crate::agent::{CallState, Header, OpenStep, Stop};
 use crate::call::ToolResult;
@@ -49,7 +49,7 @@ fn last_run(log: &Connection, id: &str) -> Result<Option<Replay>> {
 fn add_message(log: &Connection, id: &str, row: &Row<'_>, stored: &mut Replay) -> Result<()> {
     let position: i64 = row.get("position")?;
     if position != stored.history.len() as i64 || stored.open.is_some() {
-        return Err(Fault::damaged(format_args!("something before message {position} is missing")));
+        return Err(LogFault::damaged(format_args!("something before message {position} is missing")));
     }
     if row.get::<_, String>("role")? == "user" {
         let mut prompt = Prompt::new(row.get::<_, String>("text")?);

@@ -31,10 +31,10 @@ pub enum ModelErrorKind {
 /// A failed request, with the provider's own message.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub struct ModelError(pub(crate) Box<Parts>);
+pub struct ModelError(pub(crate) Box<ModelErrorParts>);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Parts {
+pub(crate) struct ModelErrorParts {
     pub(crate) kind: ModelErrorKind,
     pub(crate) message: String,
     pub(crate) status: Option<u16>,
@@ -48,7 +48,7 @@ impl ModelError {
     pub fn new(kind: ModelErrorKind, message: impl Into<String>) -> Self {
         let retryable =
             matches!(kind, ModelErrorKind::RateLimited | ModelErrorKind::Timeout | ModelErrorKind::Unavailable);
-        Self(Box::new(Parts {
+        Self(Box::new(ModelErrorParts {
             kind,
             message: message.into(),
             status: None,

@@ -30,10 +30,10 @@ pub enum Finish {
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 #[must_use]
-pub struct Reply(Arc<Parts>);
+pub struct Reply(Arc<ReplyParts>);
 
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-struct Parts {
+struct ReplyParts {
     text: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     reasoning: String,
@@ -60,10 +60,10 @@ pub(crate) struct Native {
 impl Reply {
     /// A complete reply with this text.
     pub fn new(text: impl Into<String>) -> Self {
-        Self(Arc::new(Parts { text: text.into(), ..Parts::default() }))
+        Self(Arc::new(ReplyParts { text: text.into(), ..ReplyParts::default() }))
     }
 
-    fn set(mut self, change: impl FnOnce(&mut Parts)) -> Self {
+    fn set(mut self, change: impl FnOnce(&mut ReplyParts)) -> Self {
         change(Arc::make_mut(&mut self.0));
         self
     }

@@ -8,14 +8,14 @@
 
 #![allow(missing_docs)]
 
-mod about;
+mod default;
 mod method;
 mod parameter;
 mod returned;
 
 use std::panic::Location;
 
-pub use about::{Shown, Unshown, literal};
+pub use default::{Shown, Unshown, literal};
 pub use method::{exclusive, method, shared};
 pub use parameter::{Borrowed, BorrowedArgument, Held, Optional, Owned, OwnedArgument, raw};
 pub use returned::{Displayed, Plain, Returned, Serialised, Unschematic};

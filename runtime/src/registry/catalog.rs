@@ -16,7 +16,7 @@ pub(crate) struct Catalog {
     /// Each named toolset once, with the version that was read.
     toolsets: Vec<(Toolset, u64)>,
     /// Tools that were left out.
-    pub(super) faults: Vec<Fault>,
+    pub(super) faults: Vec<LeftOut>,
     /// The names of tools that were added again with other state, which they never get.
     pub(super) shadowed: Vec<String>,
     pub(super) secrets: Secrets,
@@ -26,7 +26,7 @@ pub(crate) struct Catalog {
     was_prepared: bool,
 }
 
-pub(super) struct Fault {
+pub(super) struct LeftOut {
     pub(super) error: RegistryError,
     /// The toolset that added the tool at run time.
     pub(super) late_in: Option<Toolset>,
@@ -60,12 +60,12 @@ impl Catalog {
             if let Some(&position) = positions.get(tool.name()) {
                 let first = &tools[position];
                 if *first != tool {
-                    faults.push(Fault { error: RegistryError::Duplicate(tool.name().to_owned()), late_in });
+                    faults.push(LeftOut { error: RegistryError::Duplicate(tool.name().to_owned()), late_in });
                 } else if tool.takes_state() && !tool.inherited().is_same_but_for::<Toolset>(first.inherited()) {
                     shadowed.push(tool.name().to_owned());
                 }
             } else if let Err(error) = tool.validate() {
-                faults.push(Fault { error, late_in });
+                faults.push(LeftOut { error, late_in });
             } else {
                 positions.insert(tool.name().to_owned(), tools.len());
                 tools.push(tool);

@@ -40,9 +40,9 @@ use crate::toolset::{Member, RegistryError, ToolSource, Toolset, ToolsetBuilder,
 /// # });
 /// ```
 #[derive(Clone)]
-pub struct Registry(Arc<Shared>);
+pub struct Registry(Arc<RegistryParts>);
 
-struct Shared {
+struct RegistryParts {
     root: Toolset,
     /// Calls read this without a lock for as long as no toolset has changed.
     first: Arc<Catalog>,
@@ -98,7 +98,7 @@ impl Registry {
 
     fn of(root: ToolsetBuilder) -> Self {
         let root = root.build();
-        Self(Arc::new(Shared { first: Arc::new(Catalog::of(&root)), root, latest: Mutex::default() }))
+        Self(Arc::new(RegistryParts { first: Arc::new(Catalog::of(&root)), root, latest: Mutex::default() }))
     }
 
     /// The tool of that name.

@@ -14,19 +14,19 @@ pub(crate) const MAX_LISTED_UPDATES: usize = 1_000;
 /// Take it as `&Context` or `Context`. Its methods work from sync tools too. Clones are cheap, and one that is kept
 /// after the call has ended does nothing.
 #[derive(Clone)]
-pub struct Context(Arc<Shared>);
+pub struct Context(Arc<ContextParts>);
 
-struct Shared {
+struct ContextParts {
     call: ToolCall,
     scope: Scope,
     /// Cancels `scope` when the call is told to stop.
     stop_token: CancelToken,
     link: Option<Box<dyn Link>>,
-    status: Watched<Status>,
+    lifecycle: Watched<Lifecycle>,
 }
 
 #[derive(Default)]
-struct Status {
+struct Lifecycle {
     /// Why the call was told to stop.
     stop: Option<ToolError>,
     begun: bool,
@@ -47,7 +47,7 @@ impl Context {
         // A call in the background outlives its turn, so it does not share the turn's token.
         let stop_token = CancelToken::new();
         let scope = scope.cancelled_only_by(stop_token.clone());
-        Self(Arc::new(Shared { call, scope, stop_token, link, status: Watched::default() }))
+        Self(Arc::new(ContextParts { call, scope, stop_token, link, lifecycle: Watched::default() }))
     }
 
     /// The call that is being answered.
@@ -81,16 +81,16 @@ impl Context {
         let message = message.into();
         match &self.0.link {
             Some(link) => link.update(message),
-            None => self.0.status.update(|status| {
-                status.updates.truncate(MAX_LISTED_UPDATES - 1);
-                status.updates.push(message);
+            None => self.0.lifecycle.update(|lifecycle| {
+                lifecycle.updates.truncate(MAX_LISTED_UPDATES - 1);
+                lifecycle.updates.push(message);
             }),
         }
     }
 
     /// Whether the call was cancelled or has timed out. A sync tool cannot be stopped, so a long one should ask.
     pub fn is_cancelled(&self) -> bool {
-        self.0.status.read(|status| status.stop.is_some())
+        self.0.lifecycle.read(|lifecycle| lifecycle.stop.is_some())
     }
 
     /// Waits until the call is cancelled or times out.
@@ -103,32 +103,32 @@ impl Context {
 
     /// Keeps the tool from being dropped for as long as the guard lives, even if its run or its executor is.
     pub fn uninterruptible(&self) -> Uninterruptible {
-        self.0.status.update(|status| status.critical += 1);
+        self.0.lifecycle.update(|lifecycle| lifecycle.critical += 1);
         Uninterruptible(self.clone())
     }
 
     /// The first reason stands.
     pub(crate) fn stop(&self, reason: ToolError) {
-        self.0.status.update(|status| _ = status.stop.get_or_insert(reason));
+        self.0.lifecycle.update(|lifecycle| _ = lifecycle.stop.get_or_insert(reason));
         self.0.stop_token.cancel();
     }
 
     pub(crate) async fn stopped(&self) -> ToolError {
-        self.0.status.until(|status| status.stop.clone()).await
+        self.0.lifecycle.until(|lifecycle| lifecycle.stop.clone()).await
     }
 
     /// Waits until the call is to stop and is outside any critical stretch.
     pub(crate) async fn interruptible(&self) -> ToolError {
-        self.0.status.until(|status| if status.critical == 0 { status.stop.clone() } else { None }).await
+        self.0.lifecycle.until(|lifecycle| if lifecycle.critical == 0 { lifecycle.stop.clone() } else { None }).await
     }
 
     /// Marks the start of the user's code, unless the call was stopped first.
     pub(crate) fn begin(&self) -> Result<(), ToolError> {
-        let stop = self.0.status.update(|status| {
-            if status.stop.is_none() {
-                status.begun = true;
+        let stop = self.0.lifecycle.update(|lifecycle| {
+            if lifecycle.stop.is_none() {
+                lifecycle.begun = true;
             }
-            status.stop.clone()
+            lifecycle.stop.clone()
         });
         match stop {
             Some(stop) => Err(self.interrupted(stop)),
@@ -137,28 +137,28 @@ impl Context {
     }
 
     pub(crate) fn stop_reason(&self) -> Option<ToolError> {
-        self.0.status.read(|status| status.stop.clone())
+        self.0.lifecycle.read(|lifecycle| lifecycle.stop.clone())
     }
 
     pub(crate) fn is_critical(&self) -> bool {
-        self.0.status.read(|status| status.critical > 0)
+        self.0.lifecycle.read(|lifecycle| lifecycle.critical > 0)
     }
 
     /// `stop`, saying truthfully whether the tool had started.
     pub(crate) fn interrupted(&self, stop: ToolError) -> ToolError {
-        if self.0.status.read(|status| status.begun) { stop.outcome_unknown() } else { stop.not_run() }
+        if self.0.lifecycle.read(|lifecycle| lifecycle.begun) { stop.outcome_unknown() } else { stop.not_run() }
     }
 
     /// Ends the call, and gives the updates that its result should list.
     pub(crate) fn end(&self) -> Vec<String> {
-        self.0.status.update(|status| {
-            status.ended = true;
-            std::mem::take(&mut status.updates)
+        self.0.lifecycle.update(|lifecycle| {
+            lifecycle.ended = true;
+            std::mem::take(&mut lifecycle.updates)
         })
     }
 
     fn has_ended(&self) -> bool {
-        self.0.status.read(|status| status.ended)
+        self.0.lifecycle.read(|lifecycle| lifecycle.ended)
     }
 }
 
@@ -175,6 +175,6 @@ pub struct Uninterruptible(Context);
 
 impl Drop for Uninterruptible {
     fn drop(&mut self) {
-        self.0.0.status.update(|status| status.critical -= 1);
+        self.0.0.lifecycle.update(|lifecycle| lifecycle.critical -= 1);
     }
 }

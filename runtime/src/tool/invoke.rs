@@ -4,7 +4,7 @@ use std::pin::Pin;
 use std::task::{self, Poll, Waker};
 
 use super::input::{Purpose, Trust};
-use super::plan::{Output, Plan};
+use super::plan::{OutputPlan, Plan};
 use super::{Body, BodyFuture, Checked, Context, Exit, Input, Link, Needs, Tool};
 use crate::call::{Scope, ToolCall, ToolError, ToolOutput, ToolResult};
 use crate::sync::{BoxFuture, catch, catching};
@@ -34,7 +34,7 @@ impl Future for Invocation<'_> {
             Stage::Full(rest) => return rest.as_mut().poll(context),
         };
         let exit = match catch(|| body.as_mut().poll(context)) {
-            Ok(Poll::Ready(Exit::Returned(output))) if !matches!(plan.output, Some(Output::Declared(_))) => {
+            Ok(Poll::Ready(Exit::Returned(output))) if !matches!(plan.output, Some(OutputPlan::Declared(_))) => {
                 return Poll::Ready(ToolResult::of(self.call.clone(), Ok(output)).tried_once());
             }
             Ok(Poll::Pending) => return Poll::Pending,
@@ -159,7 +159,7 @@ impl Tool {
     fn outcome(&self, plan: &Plan, exit: Result<Exit, String>) -> Result<ToolOutput, ToolError> {
         match exit {
             Ok(Exit::Returned(output)) => match &plan.output {
-                Some(Output::Declared(declared)) => self.check_output(declared, output),
+                Some(OutputPlan::Declared(declared)) => self.check_output(declared, output),
                 _ => Ok(output),
             },
             Ok(Exit::Failed(error)) => Err(error),

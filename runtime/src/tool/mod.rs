@@ -1,5 +1,6 @@
 //! One tool: its definition, its attributes, its context and its invocation.
 
+mod about;
 mod attributes;
 mod check;
 mod closure;
@@ -15,6 +16,7 @@ mod setters;
 mod signature;
 mod slot;
 
+pub use about::About;
 pub(crate) use attributes::{Approval, Attributes, Locking};
 pub use attributes::{DuplicateBy, OnDuplicate};
 pub(crate) use check::{Checked, Rejected};
@@ -24,7 +26,6 @@ pub use definition::Tool;
 pub(crate) use definition::{Body, InstanceLock};
 pub use inject::{Inject, State};
 pub use input::{BodyFuture, Exit, Input};
-pub use parameter::About;
 pub(crate) use parameter::{Needs, SchemaFn};
 pub use slot::Slot;
 pub(crate) use slot::{Source, inject};

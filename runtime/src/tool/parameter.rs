@@ -2,7 +2,7 @@
 
 #![allow(missing_docs, reason = "only generated code names these")]
 
-use crate::json::OwnedJson;
+use super::About;
 
 pub(crate) type SchemaFn = fn(&mut schemars::SchemaGenerator) -> schemars::Schema;
 
@@ -24,16 +24,4 @@ pub struct Parameter {
     pub(crate) flatten: bool,
     pub(crate) has_options: bool,
     pub(crate) about: About,
-}
-
-/// What its docs and its `#[arg]` say.
-#[derive(Default)]
-pub struct About {
-    pub(crate) rust_name: &'static str,
-    pub(crate) docs: &'static [&'static str],
-    pub(crate) description: Option<String>,
-    pub(crate) aliases: Vec<&'static str>,
-    pub(crate) default: Option<OwnedJson>,
-    pub(crate) examples: Vec<OwnedJson>,
-    pub(crate) keywords: Vec<(&'static str, OwnedJson)>,
 }

@@ -25,14 +25,14 @@ pub(crate) struct Plan {
     /// The position of a flattened parameter that is all the arguments.
     pub(super) whole: Option<usize>,
     pub(crate) needs: Needs,
-    pub(super) output: Option<Output>,
+    pub(super) output: Option<OutputPlan>,
     #[cfg(feature = "validate")]
     pub(super) full: OnceLock<Result<FullValidator, String>>,
     /// For each dialect, closed and open to unknown keys.
     pub(super) lowered: [[OnceLock<Box<Lowered>>; 2]; Dialect::COUNT],
 }
 
-pub(super) enum Output {
+pub(super) enum OutputPlan {
     Derived(SchemaFn, OnceLock<Option<Schema>>),
     Declared(Box<DeclaredOutput>),
 }
@@ -70,8 +70,8 @@ impl Plan {
 
     pub(super) fn output_schema(&self) -> Option<&Schema> {
         match self.output.as_ref()? {
-            Output::Declared(declared) => Some(&declared.schema),
-            Output::Derived(of, schema) => {
+            OutputPlan::Declared(declared) => Some(&declared.schema),
+            OutputPlan::Derived(of, schema) => {
                 // A type whose `JsonSchema` panics has no output schema.
                 schema.get_or_init(|| catch(|| derive_output(*of)).unwrap_or(None)).as_ref()
             }

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use super::input::Purpose;
 use super::parameter::Parameter;
-use super::plan::{CONFIRM_KEY, DeclaredOutput, EMPTY, Output, Plan};
+use super::plan::{CONFIRM_KEY, DeclaredOutput, EMPTY, OutputPlan, Plan};
 use super::{Body, Exit, Needs, OnDuplicate, Tool, signature};
 #[cfg(feature = "validate")]
 use crate::arguments::FullValidator;
@@ -67,7 +67,7 @@ impl Tool {
         }
         plan.output = match &self.attributes().output_schema {
             Some(schema) => Some(declare_output(written(schema)?)?),
-            None => output.map(|of| Output::Derived(of, OnceLock::new())),
+            None => output.map(|of| OutputPlan::Derived(of, OnceLock::new())),
         };
         Ok(plan)
     }
@@ -186,8 +186,8 @@ fn written(schema: &RawSchema) -> Result<&OwnedJson, String> {
     }
 }
 
-fn declare_output(schema: &OwnedJson) -> Result<Output, String> {
-    Ok(Output::Declared(Box::new(DeclaredOutput {
+fn declare_output(schema: &OwnedJson) -> Result<OutputPlan, String> {
+    Ok(OutputPlan::Declared(Box::new(DeclaredOutput {
         checker: Checker::compile(&normalise(schema)?.schema, false),
         schema: Schema(schema.clone()),
         #[cfg(feature = "validate")]

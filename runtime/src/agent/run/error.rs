@@ -36,9 +36,9 @@ pub enum AgentErrorKind {
 }
 
 /// A run that could not go on. It keeps the [run so far](Self::run), which can be resumed.
-pub struct AgentError(Box<Parts>);
+pub struct AgentError(Box<AgentErrorParts>);
 
-struct Parts {
+struct AgentErrorParts {
     kind: AgentErrorKind,
     cause: Box<dyn Error + Send + Sync>,
     run: Option<Run>,
@@ -46,7 +46,7 @@ struct Parts {
 
 impl AgentError {
     pub(crate) fn new(kind: AgentErrorKind, cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
-        Self(Box::new(Parts { kind, cause: cause.into(), run: None }))
+        Self(Box::new(AgentErrorParts { kind, cause: cause.into(), run: None }))
     }
 
     pub(in crate::agent) fn with_run(mut self, run: Run) -> Self {
@@ -100,7 +100,7 @@ impl From<PrepareError> for AgentError {
 
 impl fmt::Debug for AgentError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Parts { kind, cause, run } = &*self.0;
+        let AgentErrorParts { kind, cause, run } = &*self.0;
         f.debug_struct("AgentError").field("kind", kind).field("cause", cause).field("run", run).finish()
     }
 }

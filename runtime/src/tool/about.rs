@@ -1,12 +1,21 @@
-//! The keys of `#[arg]`.
+//! What a parameter's docs and its `#[arg]` say.
 
-use std::marker::PhantomData;
+#![allow(missing_docs, reason = "only generated code names these")]
 
 use serde::Serialize;
 
-use crate::json::Json;
-use crate::tool::About;
+use crate::json::{Json, OwnedJson};
 
+#[derive(Default)]
+pub struct About {
+    pub(crate) rust_name: &'static str,
+    pub(crate) docs: &'static [&'static str],
+    pub(crate) description: Option<String>,
+    pub(crate) aliases: Vec<&'static str>,
+    pub(crate) default: Option<OwnedJson>,
+    pub(crate) examples: Vec<OwnedJson>,
+    pub(crate) keywords: Vec<(&'static str, OwnedJson)>,
+}
 impl About {
     pub fn docs(&mut self, docs: &'static [&'static str]) {
         self.docs = docs;
@@ -57,39 +66,3 @@ macro_rules! bounds {
     ($($number:ty)*) => { $(#[diagnostic::do_not_recommend] impl Bound for $number {})* };
 }
 bounds!(i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f32 f64);
-
-/// Shows a default in the schema if its type is `Serialize`.
-pub struct Shown<T>(PhantomData<T>);
-
-impl<T: Serialize> Shown<T> {
-    pub fn show(value: &T) -> Option<String> {
-        serde_json::to_string(value).ok()
-    }
-}
-
-pub trait Unshown<T> {
-    fn show(_: &T) -> Option<String> {
-        None
-    }
-}
-
-impl<T> Unshown<T> for Shown<T> {}
-
-#[diagnostic::on_unimplemented(
-    message = "a string cannot be the default of a parameter of type `{Self}`",
-    label = "write a value of type `{Self}` here"
-)]
-pub trait FromLiteral {
-    fn from_literal(text: &'static str) -> Self;
-}
-
-#[diagnostic::do_not_recommend]
-impl<T: From<&'static str>> FromLiteral for T {
-    fn from_literal(text: &'static str) -> Self {
-        text.into()
-    }
-}
-
-pub fn literal<T: FromLiteral>(text: &'static str) -> T {
-    T::from_literal(text)
-}
