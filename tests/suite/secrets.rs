@@ -59,6 +59,17 @@ fn no_part_of_two_secrets_that_overlap_is_left() {
 }
 
 #[test]
+fn a_long_secret_is_replaced_where_an_error_quotes_only_its_start() {
+    let key = format!("sk-{}", "0123456789".repeat(20));
+    let output = json!({"count": key});
+    let tool = Tool::from_fn("leak", move |(), _| std::future::ready(Ok(output.clone())))
+        .with_output_schema(json!({"properties": {"count": {"type": "integer"}}}));
+    let result = call_now(&Registry::builder().with(tool).secret(key).build().unwrap(), "leak", "{}");
+    assert_has(result.text(), &["breaks its schema", "[secret]"]);
+    assert!(!result.text().contains("0123"), "{}", result.text());
+}
+
+#[test]
 fn an_empty_secret_replaces_nothing() {
     assert_eq!(masked(&[""], Ok("text".into())).text(), "text");
 }

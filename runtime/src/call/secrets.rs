@@ -8,6 +8,8 @@ use super::{Attachment, Progress, ToolError, ToolOutput, ToolResult};
 use crate::json::Json;
 
 const MASK: &str = "[secret]";
+/// The fewest bytes of a clipped secret that are told from other text.
+const MIN_CLIPPED: usize = 8;
 
 /// Each secret, in each spelling that is looked for.
 #[derive(Clone, Default)]
@@ -41,6 +43,7 @@ impl Secrets {
         let mut found: Vec<Range<usize>> = Vec::new();
         for secret in &self.0 {
             found.extend(text.match_indices(&**secret).map(|(start, _)| start..start + secret.len()));
+            found.extend(text.match_indices('…').filter_map(|(end, _)| clipped_secret(&text[..end], secret)));
         }
         if found.is_empty() {
             return None;
@@ -122,6 +125,13 @@ impl Secrets {
         }
         attachment.name = name;
     }
+}
+
+/// Where `text` ends in the start of `secret`. Messages that quote a long value clip it, and mark that with `…`.
+fn clipped_secret(text: &str, secret: &str) -> Option<Range<usize>> {
+    let mut starts = (MIN_CLIPPED..secret.len()).rev().filter_map(|length| secret.get(..length));
+    let start = starts.find(|start| text.ends_with(start))?;
+    Some(text.len() - start.len()..text.len())
 }
 
 fn without_quotes(quoted: &str) -> &str {
