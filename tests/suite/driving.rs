@@ -229,6 +229,15 @@ fn a_history_that_a_provider_would_refuse_is_an_error_that_says_why() {
 
 // The same inputs give the same run
 
+#[test]
+fn a_save_and_load_before_asking_for_a_typed_answer_changes_nothing() {
+    let mut run = Run::new("Go.", Settings::new()).unwrap();
+    let mut loaded = reloaded(&run);
+    run.expect_answer::<u8>(false).unwrap();
+    loaded.expect_answer::<u8>(false).unwrap();
+    assert_eq!(loaded.to_json(), run.to_json());
+}
+
 const NAMES: [&str; 8] = ["multiply", "write", "pay", "ask", "finish", "export", "withheld", "unknown"];
 const ARGUMENTS: [&str; 4] = ["{}", TWO_AND_THREE, "{A: '2', b: 3,}", "not JSON"];
 

@@ -148,6 +148,16 @@ async fn no_event_of_a_run_holds_a_secret() {
 }
 
 #[tokio::test]
+async fn the_paused_event_holds_no_secret_that_a_hook_put_into_the_arguments() {
+    let executor = Executor::builder(registry_of([Trace::default().tool("pay", 0).needs_approval()]))
+        .before_call(|_, _| BeforeCall::Arguments(json!({"key": KEY}).to_string()))
+        .secret(KEY);
+    let agent = Agent::builder(ScriptedModel::new().call("pay", "{}")).tools(executor.build()).pause_for_approval();
+    let event = agent.build().unwrap().run("Go.").stream().for_client().next().await.unwrap();
+    assert_eq!(serde_json::to_value(event).unwrap()["pending"][0]["call"]["arguments"], r#"{"key":"[secret]"}"#);
+}
+
+#[tokio::test]
 async fn no_secret_reaches_the_store() {
     let folder = tempfile::tempdir().unwrap();
     let agent = leaking_agent().log(RunLog::open(folder.path().join("log.sqlite")).unwrap()).build().unwrap();

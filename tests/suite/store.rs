@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rusqlite::Connection;
 use toolwright::log::RunLog;
-use toolwright::model::{Echo, Settings};
+use toolwright::model::{Echo, ModelError, ModelErrorKind, Settings};
 use toolwright::store::{Entry, Recorder, Store, StoreError, StoreErrorKind};
 use toolwright::testing::{MemoryStore, ScriptedModel, check_store};
 use toolwright::{Agent, AgentBuilder, AgentError, AgentErrorKind, Conversation, Run, Stop, Tool};
@@ -214,6 +214,57 @@ async fn a_background_result_between_turns_reaches_a_store_that_writes_only_when
     let loaded = agent.load("c").await.unwrap().unwrap();
     assert_eq!(call_ids(loaded.run().waiting_results()), ["0_final"]);
     assert_eq!(texts(loaded.run().waiting_results()), ["{}"]);
+}
+
+/// Process A, whose background call still runs, and B's copy of the conversation, loaded meanwhile.
+async fn loaded_during_a_background_call(store: &MemoryStore) -> (Conversation, Conversation) {
+    let model = ScriptedModel::new().reply(reply_of(calls(&["export"]))).text("Started.").text("It is done.");
+    let agent = Agent::builder(model).tools(registry_of([export_tool()])).store(store.clone()).build().unwrap();
+    let mut a = agent.conversation_with_id("c");
+    a.prompt("Export.").await.unwrap();
+    (a, agent.load("c").await.unwrap().unwrap())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_background_result_reaches_a_process_that_had_loaded_the_conversation_before_it_came() {
+    let (_a, mut b) = loaded_during_a_background_call(&MemoryStore::new()).await;
+    pass(60).await;
+    let run = b.prompt("Well?").await.unwrap();
+    assert_eq!(results_in(run.history()).last().unwrap().text(), "{}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_has_given_up_on_a_call_cannot_be_recorded_over_its_stored_result() {
+    let store = MemoryStore::new();
+    let (_a, b) = loaded_during_a_background_call(&store).await;
+    pass(60).await;
+    assert_eq!(Recorder::new(store).record(b.run()).await.unwrap_err().kind(), StoreErrorKind::Conflict);
+}
+
+#[tokio::test]
+async fn an_answer_that_is_a_cancellation_is_no_conflict() {
+    let (store, mut copy) = paused_on("ask").await;
+    copy.answer_call("0", Err(toolwright::ToolError::cancelled("the user closed the dialog"))).unwrap();
+    assert_eq!(replica(&store, &Trace::default()).resume(copy).await.unwrap().answer(), Some("Done."));
+}
+
+#[tokio::test]
+async fn asking_for_a_typed_answer_on_resuming_leaves_the_stored_prompt_alone() {
+    let agent = Agent::builder(ScriptedModel::new().error(ModelError::new(ModelErrorKind::Timeout, "slow")).text("7"));
+    let mut conversation = agent.store(MemoryStore::new()).build().unwrap().conversation();
+    conversation.prompt("Count.").await.unwrap_err();
+    assert_eq!(conversation.resume().expect_answer::<u8>().await.unwrap().answer(), Some("7"));
+}
+
+#[tokio::test]
+async fn a_run_that_was_cut_off_in_its_last_step_loads_as_stopped() {
+    let mut run = Run::new("Go.", Settings::new().max_steps(1)).unwrap();
+    run.request(&registry_of([multiply_tool().ends_run()])).unwrap();
+    run.receive(reply_of(calls(&["multiply"]))).unwrap();
+    run.start("0").unwrap();
+    let recorder = Recorder::new(MemoryStore::new());
+    recorder.record(&run).await.unwrap();
+    assert_eq!(recorder.load(run.conversation_id()).await.unwrap().unwrap().stop(), Some(&Stop::MaxSteps));
 }
 
 // Failures

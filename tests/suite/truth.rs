@@ -142,6 +142,17 @@ async fn the_true_result_of_an_uninterruptible_tool_follows_a_dropped_turn() {
     assert_eq!(results[1].text(), "receipt 7");
 }
 
+#[tokio::test(start_paused = true)]
+async fn the_result_of_an_uninterruptible_tool_is_kept_when_its_reader_stalls_and_then_leaves() {
+    let mut conversation = charging().conversation().with_state(Trace::default());
+    let mut stream = conversation.prompt("Go.").stream();
+    stream.next().await.unwrap();
+    pass(10).await;
+    drop(stream);
+    conversation.wait_idle().await.unwrap();
+    assert_eq!(results_in(conversation.history())[1].text(), "receipt 7");
+}
+
 // What the log keeps
 
 #[tokio::test]

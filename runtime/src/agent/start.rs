@@ -9,7 +9,7 @@ use super::reply::ScheduledReply;
 use super::step_model::StepModel;
 use super::store::StoreErrorKind;
 use super::{Agent, AgentError, AgentErrorKind, Conversation, ReplyStatus, Run, RunEvent, Step, Stop};
-use crate::call::{Scope, ToolCall};
+use crate::call::{Scope, Secrets, ToolCall};
 use crate::executor::Executor;
 use crate::model::{Model, Prompt, Settings};
 use crate::sync::{Raced, alongside, catch, race};
@@ -65,6 +65,9 @@ impl Conversation {
         if matches!(start, Start::Resume) && self.run.stop().is_some_and(|stop| *stop != Stop::Paused) {
             // There is nothing to do, but the store may not know yet that the run was abandoned.
             return self.record_end(Ok(()), options).await;
+        }
+        if let Some(recorder) = &self.recorder {
+            recorder.adopt_arrivals(&mut self.run).await?;
         }
         let scheduled_reply = self.announce_reply(&start);
         self.pass_answers_through_hooks(&executor, &scope, options).await?;
@@ -125,6 +128,14 @@ impl Conversation {
         let answers: Vec<_> = self.run.open_calls().into_iter().filter(ToolCall::is_answered).collect();
         if answers.is_empty() {
             return Ok(());
+        }
+        // Stored as they were given, so that the store can tell them from results that a stale copy made up.
+        // A conflict is left for the driver, which knows what it means for the open calls.
+        if let Some(recorder) = &self.recorder
+            && let Err(error) = recorder.record(&self.run).await
+            && error.kind() != StoreErrorKind::Conflict
+        {
+            return Err(error.into());
         }
         let mut batch = executor.run(answers).scope(self.run.scope().within(scope));
         if let Some(Listener { send, .. }) = options.listener.clone() {
@@ -229,8 +240,13 @@ impl Conversation {
 
     pub(super) fn masked_message(&self, error: &AgentError, options: &Options) -> String {
         let mut message = error.to_string();
-        self.executor.secrets(&options.scope.within(&self.scope)).mask(&mut message);
+        self.secrets(options).mask(&mut message);
         message
+    }
+
+    pub(super) fn secrets(&self, options: &Options) -> Secrets {
+        let executor = self.agent.profile(self.run.profile()).unwrap_or(&self.executor);
+        executor.secrets(&options.scope.within(&self.scope))
     }
 }
 

@@ -132,7 +132,10 @@ impl<'c> Turn<'c> {
     ///
     /// It is mended and checked as arguments are, and goes back to the model when it is wrong.
     pub fn expect_answer<T: DeserializeOwned + JsonSchema + Send + 'static>(mut self) -> Self {
-        self.options.expect_answer = Some(Run::expect_answer::<T>);
+        self.options.expect_answer = Some(match self.start {
+            Start::Resume => Run::expect_answer_after_prompt::<T>,
+            _ => Run::expect_answer::<T>,
+        });
         self
     }
 
@@ -203,7 +206,14 @@ impl Conversation {
         }
         // A run has no stop only where it had failed before, and this turn found nothing to reply to.
         match self.run.stop().unwrap_or(&Stop::Cancelled) {
-            Stop::Paused => RunEvent::Paused { pending: self.run.pending(), origin },
+            Stop::Paused => {
+                let secrets = self.secrets(options);
+                let mut pending = self.run.pending();
+                for pending in &mut pending {
+                    pending.call = secrets.masked_call(&pending.call);
+                }
+                RunEvent::Paused { pending, origin }
+            }
             stop => {
                 let answer = self.run.answer().map(str::to_owned);
                 RunEvent::Finished { stop: stop.clone(), answer, usage: self.run.usage(), origin }

@@ -119,6 +119,10 @@ impl ToolResult {
         Self { latency: self.latency, attempts: self.attempts, extras: self.extras, ..Self::of(self.call, outcome) }
     }
 
+    pub(crate) fn is_outcome_unknown(&self) -> bool {
+        self.error().is_some_and(ToolError::is_outcome_unknown)
+    }
+
     pub(crate) fn outcome(&self) -> Result<ToolOutput, ToolError> {
         match &self.error {
             Some(error) => Err(error.clone()),

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Attachment, Progress, ToolError, ToolOutput, ToolResult};
+use super::{Attachment, Progress, ToolCall, ToolError, ToolOutput, ToolResult};
 use crate::json::Json;
 
 const MASK: &str = "[secret]";
@@ -65,6 +65,14 @@ impl Secrets {
     pub(crate) fn mask(&self, text: &mut String) {
         if let Some(masked) = self.masked(text) {
             *text = masked;
+        }
+    }
+
+    /// A call for listeners. A hook may have put a secret into its arguments.
+    pub(crate) fn masked_call(&self, call: &ToolCall) -> ToolCall {
+        match self.masked(call.arguments()) {
+            Some(masked) => call.with_arguments(masked),
+            None => call.clone(),
         }
     }
 

@@ -91,7 +91,7 @@ impl Drop for RunningCall {
     }
 }
 
-/// A call that holds the turn. If its caller is dropped while the tool is uninterruptible, it goes on in the
+/// A call that holds the turn. If its caller is dropped once the tool has been uninterruptible, it goes on in the
 /// background, so that its true result still reaches the hooks, the history and the store.
 struct HeldTurn<'e> {
     executor: &'e Executor,
@@ -103,7 +103,7 @@ impl Drop for HeldTurn<'_> {
     fn drop(&mut self) {
         if let Some(call) = self.call.take()
             && self.may_go_on
-            && call.job().context.is_critical()
+            && call.job().context.was_ever_critical()
             && tokio::runtime::Handle::try_current().is_ok()
         {
             call.job().context.stop(ToolError::cancelled("its caller went away"));

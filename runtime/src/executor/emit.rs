@@ -58,11 +58,7 @@ impl Ending {
     }
 
     fn start_aloud(executor: &Executor, caller: &Caller<'_>, call: &ToolCall) -> Self {
-        // A hook may have put a secret into the arguments.
-        let call = match executor.secrets(&caller.scope).masked(call.arguments()) {
-            Some(masked) => call.with_arguments(masked),
-            None => call.clone(),
-        };
+        let call = executor.secrets(&caller.scope).masked_call(call);
         let emitter = Emitter::new(executor, caller);
         emitter.emit(CallEvent::Started { call: call.clone(), origin: emitter.origin.clone() });
         Self(Some(Box::new((emitter, call))))

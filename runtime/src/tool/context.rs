@@ -33,6 +33,7 @@ struct Lifecycle {
     ended: bool,
     /// How many [`Uninterruptible`] guards are alive.
     critical: usize,
+    was_ever_critical: bool,
     updates: Vec<String>,
 }
 
@@ -103,7 +104,10 @@ impl Context {
 
     /// Keeps the tool from being dropped for as long as the guard lives, even if its run or its executor is.
     pub fn uninterruptible(&self) -> Uninterruptible {
-        self.0.lifecycle.update(|lifecycle| lifecycle.critical += 1);
+        self.0.lifecycle.update(|lifecycle| {
+            lifecycle.critical += 1;
+            lifecycle.was_ever_critical = true;
+        });
         Uninterruptible(self.clone())
     }
 
@@ -138,6 +142,10 @@ impl Context {
 
     pub(crate) fn stop_reason(&self) -> Option<ToolError> {
         self.0.lifecycle.read(|lifecycle| lifecycle.stop.clone())
+    }
+
+    pub(crate) fn was_ever_critical(&self) -> bool {
+        self.0.lifecycle.read(|lifecycle| lifecycle.was_ever_critical)
     }
 
     pub(crate) fn is_critical(&self) -> bool {

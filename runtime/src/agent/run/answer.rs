@@ -101,33 +101,41 @@ impl Run {
         &mut self,
         native: bool,
     ) -> Result<(), AgentError> {
-        let format = AnswerFormat { native, ..AnswerFormat::of::<T>() };
+        if let Some(demand) = self.set_answer_format(AnswerFormat { native, ..AnswerFormat::of::<T>() })?
+            && let Some(Message::User(prompt)) = std::sync::Arc::make_mut(&mut self.history).last_mut()
+        {
+            *prompt = prompt.clone().followed_by(&demand);
+        }
+        Ok(())
+    }
+
+    /// For a run whose prompt may have been sent or stored, and so must not change.
+    pub(in crate::agent) fn expect_answer_after_prompt<T: DeserializeOwned + JsonSchema + Send + 'static>(
+        &mut self,
+        native: bool,
+    ) -> Result<(), AgentError> {
+        if let Some(demand) = self.set_answer_format(AnswerFormat { native, ..AnswerFormat::of::<T>() })? {
+            self.push(Message::User(Prompt::new(demand)));
+        }
+        Ok(())
+    }
+
+    /// Gives the words that ask the model for the format, if it must still be asked.
+    fn set_answer_format(&mut self, format: AnswerFormat) -> Result<Option<String>, AgentError> {
         if let Some(flaw) = format.tool.flaw() {
             return Err(AgentError::new(AgentErrorKind::Settings, format!("the answer's type cannot be used: {flaw}")));
         }
-        let provider_enforces_it = native && format.can_be_strict();
-        if !provider_enforces_it && self.header.answer_format.is_none() {
+        let provider_enforces_it = format.native && format.can_be_strict();
+        let is_before_first_reply = self.steps.is_empty() && self.phase == Phase::Ask;
+        let mut demand = None;
+        if !provider_enforces_it && is_before_first_reply && self.header.answer_format.is_none() {
             let schema = &format.tool.lowered(Dialect::Mcp).schema;
-            self.add_to_prompt(&format!(
+            demand = Some(format!(
                 "Give your final answer as one JSON object, with no other text, that fits this JSON Schema:\n{schema}"
             ));
         }
         self.header.answer_format = Some(format);
-        Ok(())
-    }
-
-    fn add_to_prompt(&mut self, text: &str) {
-        if !self.steps.is_empty() || self.phase != Phase::Ask {
-            return;
-        }
-        // A prompt that may have been sent or stored never changes.
-        if self.is_prompt_unsent
-            && let Some(Message::User(prompt)) = std::sync::Arc::make_mut(&mut self.history).last_mut()
-        {
-            *prompt = prompt.clone().followed_by(text);
-        } else {
-            self.push(Message::User(Prompt::new(text)));
-        }
+        Ok(demand)
     }
 
     /// The [answer](Self::answer) as a `T`.

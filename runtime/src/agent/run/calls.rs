@@ -83,9 +83,18 @@ impl Run {
 
     /// Once every call is done, moves the step into the history, and stops the run if that ends it.
     pub(super) fn end_step_if_done(&mut self) {
-        if !self.push_step_if_done() {
-            return;
+        if self.push_step_if_done() {
+            self.stop_if_last_step_ends_run();
         }
+    }
+
+    /// Closes the open step of a run whose process ended in mid-call.
+    pub(in crate::agent) fn end_interrupted_step(&mut self) {
+        self.close_open_step("the process ended");
+        self.stop_if_last_step_ends_run();
+    }
+
+    fn stop_if_last_step_ends_run(&mut self) {
         let results = self.steps.last().map(|step| step.results.clone()).unwrap_or_default();
         let ending = results.iter().find(|result| {
             !result.is_error() && !result.is_interim() && self.declarations.ends_run(result.call().name())
@@ -99,7 +108,7 @@ impl Run {
     }
 
     /// Answers each open call with the reason why it gets no other result, and moves the step into the history.
-    pub(in crate::agent) fn close_open_step(&mut self, reason: &str) {
+    pub(super) fn close_open_step(&mut self, reason: &str) {
         let Some(mut step) = self.open_step().cloned() else { return };
         let (reply, has_after_hooks) = (step.reply.clone(), step.has_after_hooks);
         for (call, state) in step.calls_mut() {

@@ -34,7 +34,7 @@ const OPENING: &str = "[The conversation begins. You speak first.]";
 /// A run of the loop: its outcome once it has stopped, and until then the state machine itself.
 ///
 /// It holds the whole history, [serialises](Self::to_json) without secrets, and resumes in another process. The same
-/// inputs always give the same run. An [`Agent`](super::Agent) drives it for you, through these public methods alone.
+/// inputs always give the same run. An [`Agent`](super::Agent) drives it for you, with a driver that uses only what is public.
 /// To drive it yourself, follow [`next`](Self::next):
 ///
 /// ```
@@ -80,8 +80,6 @@ pub struct Run {
     usage: Usage,
     /// Hashes of the conversation's call ids.
     call_ids: BTreeSet<u64>,
-    /// Whether the prompt may still be added to, since no request has held it.
-    is_prompt_unsent: bool,
 }
 
 /// What is set when a run begins.
@@ -188,7 +186,6 @@ impl Run {
             steps: Vec::new(),
             usage: Usage::default(),
             call_ids: BTreeSet::new(),
-            is_prompt_unsent: false,
         }
     }
 
@@ -212,7 +209,6 @@ impl Run {
         self.usage = Usage::default();
         self.phase = Phase::Ask;
         self.push(Message::User(prompt.into()));
-        self.is_prompt_unsent = true;
         if self.max_steps() == 0 {
             self.halt(Stop::MaxSteps);
         }
@@ -232,7 +228,7 @@ impl Run {
         self.header.id = run.into();
     }
 
-    /// Replaces the settings, as for a run that is resumed with a larger budget.
+    /// Replaces the settings, for a run that has paused or failed. One that has stopped stays stopped.
     pub fn set_settings(&mut self, settings: Settings) -> Result<(), AgentError> {
         check_budget(&settings)?;
         self.note_instructions(&settings);

@@ -63,7 +63,6 @@ impl Run {
     ) -> Result<(), AgentError> {
         self.end_step_if_done();
         self.expect_to_ask()?;
-        self.is_prompt_unsent = false;
         self.deliver_inbox();
 
         self.declarations.look_at(catalog);

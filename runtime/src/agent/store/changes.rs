@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::conflicts::{is_same_reply, is_same_result, says_the_same, step_at};
 use super::{Change, Entry, Replay, Status, StoreError};
 use crate::agent::run::{CallState, OpenStep, Run};
-use crate::call::ToolError;
+use crate::call::{ToolError, ToolResult};
 use crate::model::{DeclaredTool, Message};
 
 /// The entries that store a whole run.
@@ -18,6 +18,9 @@ pub(super) fn changes(stored: &Replay, run: &Run) -> Result<Vec<Change>, StoreEr
     if let Some(last) = stored.history.last()
         && !run.history().get(stored.history.len() - 1).is_some_and(|own| says_the_same(last, own))
     {
+        return Err(StoreError::conflict());
+    }
+    if hides_an_arrival(stored, run) {
         return Err(StoreError::conflict());
     }
     let mut changes =
@@ -133,6 +136,21 @@ impl Changes<'_> {
             self.list.push(Change::Waiting(run.inbox.clone()));
         }
     }
+}
+
+/// Whether the run has given up on a background call whose true result has been stored since.
+fn hides_an_arrival(stored: &Replay, run: &Run) -> bool {
+    let mut unstored: Vec<&ToolResult> = run.inbox.iter().collect();
+    for message in &run.history()[stored.history.len()..] {
+        if let Message::Results(results) = message {
+            unstored.extend(results.iter());
+        }
+    }
+    stored
+        .inbox
+        .iter()
+        .filter(|arrived| !arrived.is_outcome_unknown())
+        .any(|arrived| unstored.iter().any(|own| own.call().id() == arrived.call().id() && own.is_outcome_unknown()))
 }
 
 fn is_same_list(left: Option<&Arc<[DeclaredTool]>>, right: Option<&Arc<[DeclaredTool]>>) -> bool {

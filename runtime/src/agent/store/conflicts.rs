@@ -32,16 +32,17 @@ pub(super) fn goes_on_from(stored: &Replay, run: &Run) -> bool {
 
 /// Whether a process that did not write `stored` may go on from it to `own`.
 fn may_take_over(stored: &CallState, own: &CallState) -> bool {
-    let is_unknown = |result: &ToolResult| result.error().is_some_and(|error| error.is_outcome_unknown());
     let is_cancelled = |result: &ToolResult| result.error().is_some_and(|error| error.kind() == ErrorKind::Cancelled);
     match (stored, own) {
         (CallState::Done(stored), CallState::Done(own)) => is_same_result(stored, own),
         (CallState::Done(_), _) => false,
         // Only the process that started a call can know more than that it did.
-        (CallState::Started, CallState::Done(own)) => is_unknown(own),
+        (CallState::Started, CallState::Done(own)) => own.is_outcome_unknown(),
         (CallState::Started, _) => false,
         // It was handed out, so it may be answered, but not handed out again or called not run.
-        (CallState::Waiting { need: Need::Answer, .. }, CallState::Done(own)) => is_unknown(own) || !is_cancelled(own),
+        (CallState::Waiting { need: Need::Answer, .. }, CallState::Done(own)) => {
+            own.is_outcome_unknown() || !is_cancelled(own)
+        }
         (CallState::Waiting { need: Need::Answer, .. }, own) => {
             matches!(own, CallState::Waiting { need: Need::Answer, .. } | CallState::Answered(_))
         }

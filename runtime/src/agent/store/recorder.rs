@@ -89,6 +89,20 @@ impl Recorder {
         self.record_change(Change::Failed(message)).await
     }
 
+    /// Replaces the waiting results that `run` gave up on with the true ones, where those have been stored since.
+    pub(crate) async fn adopt_arrivals(&self, run: &mut Run) -> Result<(), StoreError> {
+        if !run.inbox.iter().any(ToolResult::is_outcome_unknown) {
+            return Ok(());
+        }
+        let arrived = self.read_whole(run.conversation_id()).await?.stored.inbox;
+        for own in run.inbox.iter_mut().filter(|own| own.is_outcome_unknown()) {
+            if let Some(stored) = arrived.iter().find(|stored| stored.call().id() == own.call().id()) {
+                own.clone_from(stored);
+            }
+        }
+        Ok(())
+    }
+
     /// Another recorder for the same store.
     pub(crate) fn fork(&self) -> Self {
         Self { store: self.store.clone(), cursor: Arc::default() }

@@ -47,7 +47,7 @@ impl Replay {
     pub(crate) fn load(&self, conversation: &str) -> Result<Option<Run>, StoreError> {
         let Some(mut run) = self.to_run(conversation)? else { return Ok(None) };
         if self.open.as_ref().is_some_and(|step| step.states.contains(&CallState::Started)) {
-            run.close_open_step("the process ended");
+            run.end_interrupted_step();
         }
         Ok(Some(run))
     }
