@@ -168,7 +168,7 @@ async fn a_batch_reports_each_result_before_the_next_call_starts() {
     let trace = Trace::default();
     let executor = Executor::new(registry_of([multiply_tool().with_name("a"), trace.tool("b", 0)]));
     let record = async |result: ToolResult| trace.push(format!("result {}", result.call().id()));
-    executor.run(calls(&["a", "b"])).on_result(&record).await;
+    executor.run(calls(&["a", "b"])).on_result(record).await;
     assert_eq!(trace.entries(), ["result 0", "start 1", "end 1", "result 1"]);
 }
 
