@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Attributes, Body, BodyFuture, Context, Exit, Input, Locking, Needs, Slot, Source, Tool};
+use super::{Attributes, Body, BodyFuture, Context, Exit, Input, Needs, Slot, Source, Tool};
 use crate::call::{Attachment, ToolError, ToolOutput};
 use crate::schema::{Dialect, RawSchema};
 
@@ -101,7 +101,7 @@ impl Tool {
         definition.stand_in = Some(Arc::new(move |context| Box::pin(stand_in(context))));
         self.set(|attributes| {
             attributes.blocking = false;
-            attributes.locking = Locking::None;
+            attributes.locking = super::Locking::None;
             attributes.external = false;
         })
     }
