@@ -1,14 +1,12 @@
-//! The loop: stops, budgets, profiles, typed answers and streaming.
+//! The loop: stops, budgets, profiles and streaming.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
 use toolwright::model::{
-    Capabilities, Delta, Echo, Finish, Message, ModelError, ModelErrorKind, Prices, Reply, Settings, ToolChoice, Usage,
+    Capabilities, Delta, Echo, Finish, ModelError, ModelErrorKind, Prices, Reply, Settings, ToolChoice, Usage,
 };
 use toolwright::testing::ScriptedModel;
 use toolwright::{
-    Agent, AgentBuilder, AgentErrorKind, CallEvent, CancelToken, ErrorKind, Executor, Next, Registry, Run, RunEvent,
-    State, Stop, ToolResult, Toolset, tool,
+    Agent, AgentBuilder, AgentErrorKind, CallEvent, CancelToken, ErrorKind, Registry, Run, RunEvent, State, Stop,
+    Toolset, tool,
 };
 
 use crate::support::*;
@@ -25,7 +23,7 @@ fn multiplying(steps: usize) -> ScriptedModel {
 }
 
 /// An agent whose one tool is `multiply`.
-fn builder(model: &ScriptedModel) -> AgentBuilder {
+pub fn builder(model: &ScriptedModel) -> AgentBuilder {
     Agent::builder(model.clone()).tools(registry_of([multiply_tool()]))
 }
 
@@ -385,59 +383,6 @@ async fn a_request_lists_the_callable_tools_only_while_one_is_withheld() {
     assert_eq!(callable, [Some(vec!["multiply".into()]), None, None]);
 }
 
-// Typed answers
-
-#[derive(Debug, PartialEq, Deserialize, JsonSchema)]
-struct Verdict {
-    #[schemars(range(max = 5))]
-    stars: u8,
-}
-
-async fn ask_for_a_verdict(model: ScriptedModel) -> Run {
-    let agent = builder(&model).build().unwrap();
-    agent.run("Rate.").expect_answer::<Verdict>().await.unwrap()
-}
-
-fn wrong_and_then_sloppy() -> ScriptedModel {
-    ScriptedModel::new().text(r#"{"stars": 9}"#).text("```json\n{stars: '4'}\n```")
-}
-
-#[tokio::test]
-async fn a_sloppy_typed_answer_is_mended() {
-    let run = ask_for_a_verdict(wrong_and_then_sloppy()).await;
-    assert_eq!(run.answer_as::<Verdict>().unwrap(), Verdict { stars: 4 });
-}
-
-#[tokio::test]
-async fn the_prompt_holds_the_schema_of_a_typed_answer() {
-    let run = ask_for_a_verdict(wrong_and_then_sloppy()).await;
-    let [Message::User(prompt), ..] = run.history() else { panic!("{:?}", run.history()) };
-    assert_has(prompt.text(), &["Rate.", "\"maximum\":5"]);
-}
-
-#[tokio::test]
-async fn a_wrong_typed_answer_is_sent_back_with_the_reason() {
-    let run = ask_for_a_verdict(wrong_and_then_sloppy()).await;
-    let [_prompt, _wrong, Message::User(correction), _answer] = run.history() else { panic!("{:?}", run.history()) };
-    assert_has(correction.text(), &["stars: expected an integer from 0 to 5, got 9"]);
-}
-
-#[tokio::test]
-async fn a_run_gives_up_on_a_typed_answer_that_stays_wrong() {
-    let run = ask_for_a_verdict(ScriptedModel::new().text("a").text("b").text("c")).await;
-    assert!(matches!(run.stop(), Some(Stop::WrongAnswer(_))), "{:?}", run.stop());
-    assert!(run.answer_as::<Verdict>().is_err());
-}
-
-#[tokio::test]
-async fn a_typed_answer_that_is_a_list_may_come_wrapped_or_bare() {
-    for text in [r#"{"value": ["1"]}"#, "[1]"] {
-        let agent = builder(&ScriptedModel::new().text(text)).build().unwrap();
-        let run = agent.run("List.").expect_answer::<Vec<u8>>().await.unwrap();
-        assert_eq!(run.answer_as::<Vec<u8>>().unwrap(), [1], "{text}");
-    }
-}
-
 // Streaming
 
 fn describe(event: RunEvent) -> String {
@@ -521,64 +466,4 @@ async fn cancelling_a_run_leaves_a_truthful_history() {
 #[tokio::test(start_paused = true)]
 async fn dropping_a_run_leaves_a_truthful_history() {
     assert_truthful_history_after(Interruption::Drop).await;
-}
-
-// Driving the state machine by hand
-
-fn run_that_waits_for_a_result() -> Run {
-    let mut run = Run::new("Go.", Settings::new()).unwrap();
-    run.request(&registry_of([multiply_tool()])).unwrap();
-    run.receive(reply_of([call("multiply", "1", TWO_AND_THREE)])).unwrap();
-    run
-}
-
-async fn execute_the_next_call(run: &mut Run) -> ToolResult {
-    let Next::Call(calls) = run.next() else { panic!("no call is next") };
-    Executor::new(registry_of([multiply_tool()])).run(calls).await.remove(0)
-}
-
-#[tokio::test]
-async fn the_state_machine_can_be_driven_by_hand() {
-    let tools = registry_of([multiply_tool()]);
-    let mut run = Run::new("Go.", Settings::new()).unwrap();
-    assert_eq!(run.next(), Next::Ask);
-    assert_eq!(run.request(&tools).unwrap().tools().len(), 1);
-
-    run.receive(reply_of([call("multiply", "1", TWO_AND_THREE)])).unwrap();
-    let result = execute_the_next_call(&mut run).await;
-    run.settle(result).unwrap();
-    assert_eq!(run.next(), Next::Ask);
-    assert_eq!(run.request(&tools).unwrap().history().len(), 3);
-
-    run.receive(Reply::new("Six.")).unwrap();
-    assert_eq!(run.next(), Next::Done);
-    assert_eq!(run.answer(), Some("Six."));
-}
-
-/// The run, whose one call is settled, asks the model with just the prompt, the call and its result, and can end.
-#[track_caller]
-fn assert_goes_on_unharmed(mut run: Run) {
-    assert_eq!(run.next(), Next::Ask);
-    assert_eq!(run.request(&registry_of([multiply_tool()])).unwrap().history().len(), 3);
-    run.receive(Reply::new("Six.")).unwrap();
-    assert_eq!(run.answer(), Some("Six."));
-}
-
-#[tokio::test]
-async fn a_reply_is_refused_while_a_call_has_no_result() {
-    let mut run = run_that_waits_for_a_result();
-    assert!(run.receive(Reply::new("Too soon.")).is_err());
-
-    let result = execute_the_next_call(&mut run).await;
-    run.settle(result).unwrap();
-    assert_goes_on_unharmed(run);
-}
-
-#[tokio::test]
-async fn a_second_result_for_one_call_is_refused() {
-    let mut run = run_that_waits_for_a_result();
-    let result = execute_the_next_call(&mut run).await;
-    run.settle(result.clone()).unwrap();
-    assert!(run.settle(result).is_err());
-    assert_goes_on_unharmed(run);
 }

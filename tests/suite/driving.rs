@@ -384,3 +384,63 @@ proptest! {
         });
     }
 }
+
+// With a registry alone
+
+fn run_that_waits_for_a_result() -> Run {
+    let mut run = Run::new("Go.", Settings::new()).unwrap();
+    run.request(&registry_of([multiply_tool()])).unwrap();
+    run.receive(reply_of([call("multiply", "1", TWO_AND_THREE)])).unwrap();
+    run
+}
+
+async fn execute_the_next_call(run: &mut Run) -> ToolResult {
+    let Next::Call(calls) = run.next() else { panic!("no call is next") };
+    Executor::new(registry_of([multiply_tool()])).run(calls).await.remove(0)
+}
+
+#[tokio::test]
+async fn the_state_machine_can_be_driven_by_hand() {
+    let tools = registry_of([multiply_tool()]);
+    let mut run = Run::new("Go.", Settings::new()).unwrap();
+    assert_eq!(run.next(), Next::Ask);
+    assert_eq!(run.request(&tools).unwrap().tools().len(), 1);
+
+    run.receive(reply_of([call("multiply", "1", TWO_AND_THREE)])).unwrap();
+    let result = execute_the_next_call(&mut run).await;
+    run.settle(result).unwrap();
+    assert_eq!(run.next(), Next::Ask);
+    assert_eq!(run.request(&tools).unwrap().history().len(), 3);
+
+    run.receive(Reply::new("Six.")).unwrap();
+    assert_eq!(run.next(), Next::Done);
+    assert_eq!(run.answer(), Some("Six."));
+}
+
+/// The run, whose one call is settled, asks the model with just the prompt, the call and its result, and can end.
+#[track_caller]
+fn assert_goes_on_unharmed(mut run: Run) {
+    assert_eq!(run.next(), Next::Ask);
+    assert_eq!(run.request(&registry_of([multiply_tool()])).unwrap().history().len(), 3);
+    run.receive(Reply::new("Six.")).unwrap();
+    assert_eq!(run.answer(), Some("Six."));
+}
+
+#[tokio::test]
+async fn a_reply_is_refused_while_a_call_has_no_result() {
+    let mut run = run_that_waits_for_a_result();
+    assert!(run.receive(Reply::new("Too soon.")).is_err());
+
+    let result = execute_the_next_call(&mut run).await;
+    run.settle(result).unwrap();
+    assert_goes_on_unharmed(run);
+}
+
+#[tokio::test]
+async fn a_second_result_for_one_call_is_refused() {
+    let mut run = run_that_waits_for_a_result();
+    let result = execute_the_next_call(&mut run).await;
+    run.settle(result.clone()).unwrap();
+    assert!(run.settle(result).is_err());
+    assert_goes_on_unharmed(run);
+}

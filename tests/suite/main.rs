@@ -1,6 +1,7 @@
 //! Every integration test, in one binary, through the public API.
 
 mod agent;
+mod answers;
 mod arguments;
 mod arguments_properties;
 mod arguments_types;
@@ -35,6 +36,7 @@ mod server;
 mod soak;
 mod spans;
 mod store;
+mod stored_formats;
 mod support;
 mod testing;
 mod toolboxes;
