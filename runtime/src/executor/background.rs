@@ -12,7 +12,7 @@ use super::gates::Admitted;
 use super::jobs::{Job, ToolsetJobs};
 use super::supervise::Supervision;
 use super::templates::{Occasion, TemplateValues};
-use super::updates::{Delivery, Outbox, Reporter, Update};
+use super::updates::{Delivery, Outbox, Reporter, Update, UpdateRole};
 use super::{Caller, Executor, Jobs, limits};
 use crate::call::{Scope, ToolCall, ToolError, ToolResult};
 use crate::sync::{BoxFuture, Raced, Watched, alongside, race};
@@ -190,7 +190,7 @@ impl Executor {
         let mut listed = Vec::new();
         loop {
             match call.next().await {
-                Sent::Update(update) if update.id.is_none() => {
+                Sent::Update(update @ Update { role: UpdateRole::Listed, .. }) => {
                     listed.truncate(MAX_LISTED_UPDATES - 1);
                     listed.push(self.finish_listed_update(call, update).await);
                     tokio::task::coop::consume_budget().await;
@@ -223,7 +223,7 @@ impl Executor {
         let job = call.job().clone();
         let last = loop {
             match call.next().await {
-                Sent::Update(update) if update.id.as_deref().is_none_or(|id| id == call.for_history.id()) => {
+                Sent::Update(update @ Update { role: UpdateRole::Listed | UpdateRole::Answer, .. }) => {
                     // The caller went away before any update had answered the call, so only listeners hear this one.
                     self.finish_listed_update(&mut call, update).await;
                 }
@@ -250,9 +250,9 @@ impl Executor {
         let values = TemplateValues { name: job.tool.name(), id: call.id(), message: &update.message };
         let text = self.templates.render(Occasion::Update, Some(&job.tool), &values);
         let result = ToolResult::of(call.clone(), Ok(text.into())).tried_once().interim();
-        match &update.id {
-            Some(id) if id != call.id() => result.following(call, id.clone()),
-            _ => result,
+        match &update.role {
+            UpdateRole::FollowUp(id) => result.following(call, id.clone()),
+            UpdateRole::Listed | UpdateRole::Answer => result,
         }
     }
 
@@ -261,8 +261,9 @@ impl Executor {
         let before = result.text().to_owned();
         let result = self.finish(result, &call.scope).await;
         if self.has_after_hooks() {
+            let update_id = update.id(call.for_history.id());
             let message = if result.full_text() == before { update.message } else { result.full_text().to_owned() };
-            call.emitter.updated(call.for_history.id(), update.id, message);
+            call.emitter.updated(call.for_history.id(), update_id, message);
         }
         result
     }

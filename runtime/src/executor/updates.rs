@@ -19,9 +19,29 @@ pub(super) enum Delivery {
 }
 
 pub(super) struct Update {
-    /// The id of the result that carries it. None for one that is only listed.
-    pub(super) id: Option<String>,
+    pub(super) role: UpdateRole,
     pub(super) message: String,
+}
+
+/// How one update reaches the model.
+pub(super) enum UpdateRole {
+    /// In the list on the final result.
+    Listed,
+    /// As the call's own result.
+    Answer,
+    /// As a later result, with this id.
+    FollowUp(String),
+}
+
+impl Update {
+    /// The id of the result that carries it, if it has one of its own.
+    pub(super) fn id(&self, call_id: &str) -> Option<String> {
+        match &self.role {
+            UpdateRole::Listed => None,
+            UpdateRole::Answer => Some(call_id.to_owned()),
+            UpdateRole::FollowUp(id) => Some(id.clone()),
+        }
+    }
 }
 
 #[derive(Default)]
@@ -51,10 +71,10 @@ impl Link for Reporter {
         self.secrets.mask(&mut message);
         // All under one lock, so that updates from several threads keep the order of their numbers.
         self.outbox.update(|outbox| {
-            let update = Update { id: self.id_of_update(outbox.sent), message };
+            let update = Update { role: self.role_of_update(outbox.sent), message };
             outbox.sent += 1;
             if !self.has_after_hooks {
-                self.emitter.updated(&self.call_id, update.id.clone(), update.message.clone());
+                self.emitter.updated(&self.call_id, update.id(&self.call_id), update.message.clone());
             }
             match self.delivery {
                 // The first may be the one that answers the call.
@@ -68,11 +88,11 @@ impl Link for Reporter {
 }
 
 impl Reporter {
-    fn id_of_update(&self, number: u64) -> Option<String> {
+    fn role_of_update(&self, number: u64) -> UpdateRole {
         match self.delivery {
-            Delivery::Listed => None,
-            Delivery::AsResults if number == 0 => Some(self.call_id.clone()),
-            Delivery::AsResults => Some(format!("{}_update_{number}", self.call_id)),
+            Delivery::Listed => UpdateRole::Listed,
+            Delivery::AsResults if number == 0 => UpdateRole::Answer,
+            Delivery::AsResults => UpdateRole::FollowUp(format!("{}_update_{number}", self.call_id)),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::conflicts::{is_same_reply, is_same_result, says_the_same, step_at};
 use super::{Change, Entry, Replay, Status, StoreError};
 use crate::agent::run::{CallState, OpenStep, Run};
-use crate::call::{ToolError, ToolResult};
+use crate::call::ToolResult;
 use crate::model::{DeclaredTool, Message};
 
 /// The entries that store a whole run.
@@ -108,8 +108,7 @@ impl Changes<'_> {
                 }
                 _ if stored_state == state => {}
                 _ => {
-                    let source = state.result().and_then(|result| result.error()).and_then(ToolError::source);
-                    let detail = source.map(ToString::to_string);
+                    let detail = cause_of_failure(state);
                     self.list.push(Change::Call { id: call.id().to_owned(), state: state.clone(), detail });
                 }
             }
@@ -138,6 +137,11 @@ impl Changes<'_> {
     }
 }
 
+fn cause_of_failure(state: &CallState) -> Option<String> {
+    let error = state.result()?.error()?;
+    Some(error.source()?.to_string())
+}
+
 /// Whether the run has given up on a background call whose true result has been stored since.
 fn hides_an_arrival(stored: &Replay, run: &Run) -> bool {
     let mut unstored: Vec<&ToolResult> = run.inbox.iter().collect();
@@ -146,11 +150,13 @@ fn hides_an_arrival(stored: &Replay, run: &Run) -> bool {
             unstored.extend(results.iter());
         }
     }
-    stored
-        .inbox
-        .iter()
-        .filter(|arrived| !arrived.is_outcome_unknown())
-        .any(|arrived| unstored.iter().any(|own| own.call().id() == arrived.call().id() && own.is_outcome_unknown()))
+    for given_up in unstored.iter().filter(|own| own.is_outcome_unknown()) {
+        let id = given_up.call().id();
+        if stored.inbox.iter().any(|arrived| arrived.call().id() == id && !arrived.is_outcome_unknown()) {
+            return true;
+        }
+    }
+    false
 }
 
 fn is_same_list(left: Option<&Arc<[DeclaredTool]>>, right: Option<&Arc<[DeclaredTool]>>) -> bool {
