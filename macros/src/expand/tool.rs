@@ -29,7 +29,8 @@ pub fn expand(tool: &Tool, owner: Option<TokenStream>, krate: &Path) -> TokenStr
         expression = quote!(#krate::__private::method(#expression, #is_exclusive));
     }
     if let Some(Approval::If { .. }) = tool.approval {
-        expression = quote!(#krate::__private::asks(#expression));
+        let condition = &tool.options.needs_approval.as_ref().unwrap().code;
+        expression = quote!(#krate::__private::asks(#expression, ::core::stringify!(#condition)));
     }
     let settings = settings(tool, krate);
     quote! {
@@ -131,7 +132,7 @@ fn approval_check(tool: &Tool) -> Option<TokenStream> {
         quote!(let #pattern = #value;)
     });
     let input = local("input");
-    Some(quote!(#input.ask_if(|| { #(#bindings)* #predicate });))
+    Some(quote!(if #input.asks(&mut []) { #input.answer((|| { #(#bindings)* #predicate })()); }))
 }
 
 /// Method calls on `Tool`.

@@ -1,15 +1,16 @@
-//! Finds out whether an unknown key is a `#[serde(alias)]`, which no schema shows.
+//! Finds out whether an unknown key or variant is a `#[serde(alias)]`, which no schema shows.
 //!
 //! serde cannot be asked, least of all inside flatten or a tagged enum, but it can be tried: a key is an alias of a
 //! field when the type reads either name alike, and refuses the two together.
 
+use super::decode::DecodeError;
 use super::faults::PathSegment;
 use super::kinds::Kinds;
-use super::mend::{Aliases, MendOptions, Mender, UnknownKey};
-use crate::json::Json;
+use super::mend::{Aliases, MendOptions, Mender, NamePlace, UnknownKey, UnknownVariant};
+use crate::json::{Json, object};
 
-/// Decodes a text into the tool's types. The error is the type's message.
-pub(crate) type Trial<'t> = &'t dyn Fn(&str) -> Result<(), String>;
+/// Decodes a text into the tool's types.
+pub(crate) type Trial<'t> = &'t dyn Fn(&str) -> Result<(), DecodeError>;
 
 /// How many bytes the trials of one call may decode, so that the time stays linear.
 const BYTE_BUDGET: usize = 8 << 20;
@@ -17,10 +18,70 @@ const BYTE_BUDGET: usize = 8 << 20;
 pub(super) fn discover<'a>(
     options: MendOptions<'_>,
     document: &Json<'a>,
+    mender: &Mender<'_, 'a>,
+    trial: Trial<'_>,
+) -> Aliases {
+    let mut aliases = Aliases::default();
+    if !mender.unknown_keys.is_empty() {
+        aliases = discover_keys(options, document, &mender.unknown_keys, trial);
+    }
+    if mender.faults.count > 0 {
+        for unknown in &mender.unknown_variants {
+            if let Some(variants) = variants_meant(options, document, unknown, trial) {
+                aliases.variants.insert((unknown.node, unknown.name.clone()), variants);
+            }
+        }
+    }
+    aliases
+}
+
+/// The variants that the name may be an alias of, if it is one.
+fn variants_meant<'a>(
+    options: MendOptions<'_>,
+    document: &Json<'a>,
+    unknown: &UnknownVariant<'a>,
+    trial: Trial<'_>,
+) -> Option<Vec<String>> {
+    let mut document = document.clone();
+    let as_sent = locate(&mut document, &unknown.path)?.clone();
+    let without_fields = match unknown.place {
+        NamePlace::Tag(_) => object! {},
+        NamePlace::Outside => Json::Null,
+    };
+    let mut outcome = |value: &Json<'a>, name: &str| {
+        let target = locate(&mut document, &unknown.path)?;
+        *target = value.clone();
+        unknown.place.write(target, name);
+        trial(&document.to_text()).err()
+    };
+    let known = outcome(&as_sent, "\0no such variant")?.variants()?;
+    let listed = unknown.place.names(options.checker, options.checker.node(unknown.node));
+    let mut variants = neighbours(known, &unknown.name, &listed);
+    for value in [&as_sent, &without_fields] {
+        let by_alias = outcome(value, &unknown.name);
+        variants.retain(|variant| outcome(value, variant) == by_alias);
+    }
+    if variants.is_empty() { None } else { Some(variants) }
+}
+
+/// serde lists each variant's name and aliases together, sorted. So an alias belongs to a name just before or after it.
+fn neighbours(known: &[&str], alias: &str, listed: &[&str]) -> Vec<String> {
+    let mut names = Vec::new();
+    for ascending in known.chunk_by(|earlier, later| earlier < later) {
+        let Some(position) = ascending.iter().position(|name| *name == alias) else { continue };
+        names.extend(ascending[..position].iter().rfind(|name| listed.contains(name)));
+        names.extend(ascending[position..].iter().find(|name| listed.contains(name)));
+    }
+    names.into_iter().map(|name: &&str| name.to_string()).collect()
+}
+
+fn discover_keys<'a>(
+    options: MendOptions<'_>,
+    document: &Json<'a>,
     unknown_keys: &[UnknownKey<'a>],
     trial: Trial<'_>,
 ) -> Aliases {
-    let mut aliases = Aliases::new();
+    let mut aliases = Aliases::default();
     let mut document = document.clone();
     // An attempt decodes the document up to three times.
     let mut attempts = (BYTE_BUDGET / 3 / document.to_text().len()).clamp(4, 128);
@@ -46,7 +107,7 @@ pub(super) fn discover<'a>(
             let by_name = outcome(&[&property.name]);
             let is_alias = outcome(&[&property.name, &unknown.key]) != by_name && outcome(&[&unknown.key]) == by_name;
             if is_alias {
-                aliases.insert((unknown.object, unknown.key.clone()), property.name.clone());
+                aliases.keys.insert((unknown.object, unknown.key.clone()), property.name.clone());
                 final_key = &property.name;
                 final_value = mended;
                 break;

@@ -3,10 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use regex_lite::Regex;
-
 use super::constraints::Constraints;
 use super::kinds::Kinds;
+use super::pattern::Pattern;
 use super::spelling::spelling;
 use crate::json::{Json, OwnedJson};
 use crate::schema::{branches, reference};
@@ -20,9 +19,15 @@ pub(crate) struct Checker {
     nodes: Vec<Node>,
     pub(super) root: NodeId,
     /// Whether the schema was derived from the types that are decoded.
-    pub(super) typed: bool,
-    /// Patterns that regex-lite cannot compile, and that are therefore not enforced.
-    pub(crate) bad_patterns: Vec<String>,
+    pub(crate) typed: bool,
+    /// Whether a variant that the type knows and the schema does not is taken for an alias.
+    pub(crate) takes_variant_aliases: bool,
+    /// Whether an untagged enum may read a value as an earlier variant than it was meant for, without any error.
+    pub(super) has_overlapping_variants: bool,
+    /// Keys that such an earlier variant would ignore.
+    pub(crate) shadowed_keys: Vec<String>,
+    /// For each pattern that is not enforced, why.
+    pub(crate) pattern_faults: Vec<String>,
 }
 
 #[derive(Default)]
@@ -38,7 +43,7 @@ pub(super) struct Node {
     pub(super) properties: Vec<Property>,
     /// A bit for each of the first 64 properties.
     pub(super) required: u64,
-    pub(super) patterns: Vec<(Regex, NodeId)>,
+    pub(super) patterns: Vec<(Pattern, NodeId)>,
     pub(super) extra: Extra,
     pub(super) prefix: Vec<NodeId>,
     pub(super) items: NodeId,
@@ -134,7 +139,15 @@ impl Checker {
         };
         let definitions = schema.at("$defs").entries();
         let mut compiler = Compiler {
-            checker: Self { nodes: vec![any], root: ANY, typed, bad_patterns: Vec::new() },
+            checker: Self {
+                nodes: vec![any],
+                root: ANY,
+                typed,
+                takes_variant_aliases: typed,
+                has_overlapping_variants: false,
+                shadowed_keys: Vec::new(),
+                pattern_faults: Vec::new(),
+            },
             named: definitions.iter().map(|(name, _)| name.as_ref()).zip(1..).collect(),
         };
         compiler.checker.nodes.resize_with(definitions.len() + 1, Node::default);
@@ -144,6 +157,9 @@ impl Checker {
         }
         compiler.checker.root = compiler.node(schema);
         compiler.checker.flatten_unions();
+        if typed {
+            compiler.checker.find_overlapping_variants();
+        }
         compiler.checker
     }
 
@@ -163,6 +179,49 @@ impl Checker {
         let root = self.node(self.root);
         let is_closed = root.extra == Extra::Refused || (root.extra == Extra::Unstated && !open);
         is_closed && root.branches.is_empty() && root.properties.is_empty() && root.patterns.is_empty()
+    }
+
+    /// A property of that name, anywhere in the schema.
+    pub(super) fn any_property(&self, name: &str) -> Option<&Node> {
+        let property = self.nodes.iter().find_map(|node| node.property(name))?;
+        Some(self.node(property.node))
+    }
+
+    fn find_overlapping_variants(&mut self) {
+        let mut pairs = Vec::new();
+        for union in &self.nodes {
+            for (position, &earlier) in union.branches.iter().enumerate() {
+                for &later in &union.branches[position + 1..] {
+                    if self.may_take_values_of(self.node(earlier), self.node(later)) {
+                        pairs.push((earlier, later));
+                    }
+                }
+            }
+        }
+        self.has_overlapping_variants = !pairs.is_empty();
+        for (earlier, later) in pairs {
+            let (earlier, later) = (&self.nodes[earlier], &self.nodes[later]);
+            for property in &later.properties {
+                if earlier.extra == Extra::Unstated && earlier.property(&property.name).is_none() {
+                    self.shadowed_keys.push(property.name.clone());
+                }
+            }
+        }
+    }
+
+    /// Whether serde, which ignores unknown keys, may decode as `earlier` a list or an object that fits `later`.
+    fn may_take_values_of(&self, earlier: &Node, later: &Node) -> bool {
+        let both_take = |kind| earlier.kinds.has(kind) && later.kinds.has(kind);
+        let may_be_met = |required: &Property| {
+            let Some(property) = later.property(&required.name) else {
+                return later.other_key(&required.name).is_some();
+            };
+            let (own, other) = (self.node(required.node), self.node(property.node));
+            let tags_differ = own.tag().is_some() && other.tag().is_some() && own.tag() != other.tag();
+            own.kinds.has(other.kinds) && !tags_differ
+        };
+        let mut required = earlier.properties.iter().filter(|property| property.required);
+        both_take(Kinds::ARRAY) || (both_take(Kinds::OBJECT) && required.all(may_be_met))
     }
 
     /// Also breaks cycles of references that consume no input.
@@ -283,12 +342,8 @@ impl Compiler<'_> {
         }
     }
 
-    fn pattern(&mut self, pattern: &str) -> Option<Regex> {
-        let regex = Regex::new(pattern).ok();
-        if regex.is_none() {
-            self.checker.bad_patterns.push(pattern.to_owned());
-        }
-        regex
+    fn pattern(&mut self, pattern: &str) -> Option<Pattern> {
+        Pattern::compile(pattern).map_err(|fault| self.checker.pattern_faults.push(fault)).ok()
     }
 }
 

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use regex_lite::Regex;
-
 use super::faults::listed;
+use super::format::{ENFORCE_FORMAT, Format};
 use super::kinds::Kinds;
+use super::pattern::Pattern;
 use crate::json::{Json, Num, OwnedJson, clip};
 
 /// How many characters, items or keys are allowed.
@@ -46,14 +46,16 @@ pub(super) struct Constraints {
     exclusive_maximum: Option<Num>,
     multiple_of: Option<Num>,
     characters: CountRange,
-    pattern: Option<Regex>,
+    pattern: Option<Pattern>,
+    format: Option<Format>,
     pub(super) items: CountRange,
     pub(super) keys: CountRange,
     unique: bool,
     pub(super) values: Option<Vec<OwnedJson>>,
 }
 
-const KEYWORDS: [&str; 15] = [
+const KEYWORDS: [&str; 16] = [
+    ENFORCE_FORMAT,
     "minimum",
     "maximum",
     "exclusiveMinimum",
@@ -72,7 +74,7 @@ const KEYWORDS: [&str; 15] = [
 ];
 
 impl Constraints {
-    pub(super) fn read(schema: &OwnedJson, compile: &mut dyn FnMut(&str) -> Option<Regex>) -> Option<Box<Self>> {
+    pub(super) fn read(schema: &OwnedJson, compile: &mut dyn FnMut(&str) -> Option<Pattern>) -> Option<Box<Self>> {
         if !KEYWORDS.iter().any(|keyword| schema.has(keyword)) {
             return None;
         }
@@ -89,6 +91,7 @@ impl Constraints {
             multiple_of: schema.at("multipleOf").as_num().filter(|multiple_of| *multiple_of > Num::Int(0)),
             characters: CountRange::read(schema, "minLength", "maxLength"),
             pattern: schema.at("pattern").as_str().and_then(compile),
+            format: if schema.has(ENFORCE_FORMAT) { Format::named(schema.text("format")) } else { None },
             items: CountRange::read(schema, "minItems", "maxItems"),
             keys: CountRange::read(schema, "minProperties", "maxProperties"),
             unique: schema.at("uniqueItems") == &Json::Bool(true),
@@ -132,11 +135,12 @@ impl Constraints {
         self.values.as_ref().is_none_or(|values| values.iter().any(|value| value.is(text))) && self.allows_form(text)
     }
 
-    /// Whether a string's length and pattern are right.
+    /// Whether a string's length, pattern and format are right.
     pub(super) fn allows_form(&self, text: &str) -> bool {
         let is_unbounded = self.characters.min == 0 && self.characters.max.is_none();
         (is_unbounded || self.characters.contains(text.chars().count()))
             && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(text))
+            && self.format.is_none_or(|format| format.allows(text))
     }
 
     pub(super) fn allows(&self, value: &Json<'_>) -> bool {
@@ -185,6 +189,7 @@ impl Constraints {
             if let Some(pattern) = &self.pattern {
                 words.push(format!("matching {}", clip(pattern.as_str(), 120)));
             }
+            words.extend(self.format.map(Format::words));
         }
         if kinds.has(Kinds::ARRAY) {
             words.extend(self.items.words("item"));

@@ -6,11 +6,13 @@ mod coerce;
 mod constraints;
 mod decode;
 mod faults;
+mod format;
 #[cfg(feature = "validate")]
 mod full;
 mod kinds;
 mod lenient;
 mod mend;
+mod pattern;
 mod repair;
 mod review;
 mod rules;
@@ -19,8 +21,10 @@ mod wording;
 mod wrapper;
 
 pub(crate) use checker::Checker;
+pub(crate) use decode::{Audit, FieldType};
 pub use decode::{DecodeError, Decoder};
 pub(crate) use faults::rejection;
+pub(crate) use format::{ENFORCE_FORMAT, Format};
 #[cfg(feature = "validate")]
 pub(crate) use full::FullValidator;
 pub use repair::Repair;

@@ -17,6 +17,8 @@ pub(crate) struct Reviewer<'r> {
     pub(crate) destructive: bool,
     /// Whether the text was made from a `Value`, so that its numbers are not what the model wrote.
     pub(crate) parsed: bool,
+    /// Whether some null of the tool's means more than "left out".
+    pub(crate) has_distinct_null: bool,
     /// Pairs of an alias and the root key that it stands for.
     pub(crate) aliases: &'r [(String, String)],
     pub(crate) trial: Option<Trial<'r>>,
@@ -55,7 +57,8 @@ impl Reviewer<'_> {
         let mut repairs = Repairs::default();
         let read = read_object(text, leniency, &mut repairs);
         let is_empty_object = read.as_ref().is_ok_and(|value| value.entries().is_empty());
-        if self.checker.takes_nothing(self.rules.is_open()) && !is_empty_object {
+        // What a destructive tool ignored might have been `{"dry_run": true}`.
+        if self.checker.takes_nothing(self.rules.is_open()) && !is_empty_object && !self.destructive {
             return Review { value: object! {}, changed: true, repairs: vec![Repair::Ignored], refusal: None };
         }
         let mut value = match read {
@@ -86,20 +89,20 @@ impl Reviewer<'_> {
                 tolerance: if self.rules.coerces() { Tolerance::Coerce } else { Tolerance::Adapt },
                 open: self.rules.is_open(),
                 parsed: self.parsed,
+                has_distinct_null: self.has_distinct_null,
                 leniency,
             };
             let mender = Mender::run(options, self.checker.root, value);
-            repairs.absorb(mender.repairs);
             let found = match self.trial {
-                Some(trial) if round < ROUNDS && !mender.unknown_keys.is_empty() => {
-                    alias::discover(options, value, &mender.unknown_keys, trial)
-                }
-                _ => Aliases::new(),
+                Some(trial) if round < ROUNDS => alias::discover(options, value, &mender, trial),
+                _ => Aliases::default(),
             };
-            if found.is_empty() {
+            repairs.absorb(mender.repairs);
+            if found.keys.is_empty() && found.variants.is_empty() {
                 return mender.faults.into_words();
             }
-            aliases.extend(found);
+            aliases.keys.extend(found.keys);
+            aliases.variants.extend(found.variants);
             round += 1;
         }
     }
@@ -107,11 +110,11 @@ impl Reviewer<'_> {
     /// The aliases from `#[arg]`, which hold for the root and for each of its branches.
     fn declared_aliases(&self) -> Aliases {
         let root = self.checker.root;
-        let mut aliases = Aliases::new();
+        let mut aliases = Aliases::default();
         for (alias, name) in self.aliases {
-            aliases.insert((root, alias.clone()), name.clone());
+            aliases.keys.insert((root, alias.clone()), name.clone());
             for &branch in &self.checker.node(root).branches {
-                aliases.insert((branch, alias.clone()), name.clone());
+                aliases.keys.insert((branch, alias.clone()), name.clone());
             }
         }
         aliases
@@ -174,10 +177,11 @@ pub(crate) fn output_faults(checker: &Checker, value: &mut Json<'_>) -> Option<S
     let leniency = Leniency { repair: false, unclosed_root: false, depth: crate::json::MAX_DEPTH };
     let options = MendOptions {
         checker,
-        aliases: &Aliases::new(),
+        aliases: &Aliases::default(),
         tolerance: Tolerance::Validate,
         open: true,
         parsed: false,
+        has_distinct_null: false,
         leniency,
     };
     Mender::run(options, checker.root, value).faults.into_words()

@@ -246,7 +246,7 @@ impl ExecutorBuilder {
         self.needs_approval_if(|_, _| true).on_approval_scoped(move |call, tool, scope| {
             let before = before.clone();
             async move {
-                let tool_asks = tool.check(&call).map_or(true, |checked| checked.needs_approval);
+                let tool_asks = tool.check(&call).map_or(true, |checked| tool.asks_approval(&checked, &scope));
                 if let Some(handler) = &before.approval_handler
                     && (tool_asks || before.a_rule_asks_approval(&call, &tool, &scope))
                     && let Decision::Deny(reason) = handler(call, tool, scope).await

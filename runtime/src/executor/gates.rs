@@ -277,7 +277,10 @@ impl Candidate {
         let must_ask = match &self.approval {
             // An approval holds for exactly the arguments that were shown.
             Some(approval) => approval.call.arguments() != checked.for_history.arguments(),
-            None => checked.needs_approval || config.a_rule_asks_approval(&checked.for_tool, &self.tool, &self.scope),
+            None => {
+                self.tool.asks_approval(checked, &self.scope)
+                    || config.a_rule_asks_approval(&checked.for_tool, &self.tool, &self.scope)
+            }
         };
         if !must_ask {
             return Ok(());

@@ -108,6 +108,7 @@ fn tools(log: &Connection, id: &str) -> Result<Vec<DeclaredTool>> {
             version: row.get("version")?,
             schema: row.get("schema")?,
             hosted_by: json(row, "hosted_by")?,
+            distinct_null: None,
             open: row.get("is_open")?,
             added_after: row.get::<_, Option<u32>>("added_after")?.map(|after| after as usize),
             gone: row.get("is_gone")?,

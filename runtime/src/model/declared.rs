@@ -30,6 +30,9 @@ pub(crate) struct DeclaredTool {
     /// Whether it takes keys that its schema does not name.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) open: bool,
+    /// The path of a null that does not mean "left out", which keeps the tool from being strict.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) distinct_null: Option<String>,
     /// For a tool that came late, how many messages the history had then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) added_after: Option<usize>,
@@ -75,6 +78,7 @@ impl DeclaredTool {
             schema: schema.unwrap_or(&tool.plan_or_empty().normal).to_text(),
             hosted_by,
             open: tool.rules().is_open(),
+            distinct_null: tool.plan_or_empty().distinct_nulls.first().cloned(),
             added_after: None,
             gone: false,
             changed_to: None,
@@ -134,7 +138,7 @@ impl DeclaredTool {
         let host = Dialect::ALL.iter().find(|dialect| Some(dialect.family()) == self.hosted_by);
         let tool = match host {
             Some(dialect) => Tool::hosted(&self.name, *dialect, schema),
-            None => Tool::declared(&self.name, schema),
+            None => Tool::restored(&self.name, schema, self.distinct_null.clone()),
         };
         let tool = tool
             .with_description(self.description.clone().unwrap_or_default())

@@ -53,9 +53,9 @@ pub fn tool(function: Function, run: for<'a> fn(Input<'a>) -> BodyFuture<'a>) ->
     Tool::assemble(function.name.to_owned(), body, attributes)
 }
 
-/// Marks a tool whose body calls [`Input::ask_if`].
-pub fn asks(tool: Tool) -> Tool {
-    tool.set(|attributes| attributes.approval = Approval::AskBody)
+/// Marks a tool whose body calls [`Input::asks`]. `condition` is the predicate as it was written.
+pub fn asks(tool: Tool, condition: &'static str) -> Tool {
+    tool.set(|attributes| attributes.approval = Approval::AskBody(condition))
 }
 
 /// Stands in for what a macro could not generate, so that the one real error is the only one.

@@ -136,6 +136,18 @@ impl<T: Inject> Owned<T> {
     }
 }
 
+/// Tells a key that was left out, `None`, from a null, `Some(None)`.
+impl<T> Owned<Option<Option<T>>> {
+    pub fn slot<'a>(name: &'static str) -> Slot<'a, Option<Option<T>>>
+    where
+        Option<T>: Argument,
+    {
+        let decode =
+            |decoder: &mut Decoder<'a>| if decoder.is_absent() { Ok(None) } else { Option::decode(decoder).map(Some) };
+        Slot::new(name, Source::Model(decode, Some(Option::<T>::schema))).patch()
+    }
+}
+
 pub trait OwnedArgument<T> {
     #[inline]
     fn slot<'a>(name: &'static str) -> Slot<'a, T>
@@ -214,7 +226,7 @@ pub mod raw {
 
     impl<T: Inject> Owned<T> {
         pub fn slot<'a>(name: &'static str) -> Slot<'a, T> {
-            super::Owned::slot(name)
+            Slot::injected(name)
         }
     }
 

@@ -36,7 +36,7 @@ impl Registry {
             return tool.invoke(call, &NO_SCOPE).await;
         }
         match tool.check(call) {
-            Ok(checked) if checked.needs_approval => {
+            Ok(checked) if tool.asks_approval(&checked, &NO_SCOPE) => {
                 let message = format!("tool \"{}\" needs approval, and no one is here to give it", tool.name());
                 ToolResult::of(checked.for_history, Err(ToolError::new(ErrorKind::Denied, message).not_run()))
             }

@@ -3,6 +3,8 @@
 mod catalog;
 mod definitions;
 mod direct;
+mod enforcement;
+mod finding;
 mod report;
 
 use std::collections::HashSet;
@@ -12,7 +14,8 @@ use std::sync::{Arc, Mutex};
 pub(crate) use catalog::Catalog;
 pub use definitions::Definitions;
 pub(crate) use definitions::{Offer, declare};
-pub use report::{Finding, Report, Severity};
+pub use finding::{Finding, Severity};
+pub use report::Report;
 
 use crate::arguments::ArgumentRules;
 use crate::call::Secrets;

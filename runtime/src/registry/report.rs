@@ -4,36 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Catalog;
 use super::definitions::Lowering;
-use crate::json::OwnedJson;
-use crate::schema::{Dialect, branches};
-use crate::tool::Tool;
-
-/// How much a [`Finding`] matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Severity {
-    /// The model is told less than it could be: a description is missing, or a constraint or strictness is lost.
-    Warning,
-    /// The provider would refuse the request, a declared constraint is not enforced, or a tool gets the wrong state.
-    Fault,
-}
-
-/// One thing that a check found.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Finding {
-    /// How much it matters.
-    pub severity: Severity,
-    /// The tool's name; empty for the list as a whole.
-    pub tool: String,
-    /// The place in the arguments, such as `items[].sku`; empty for the tool as a whole.
-    pub path: String,
-    /// What was found.
-    pub message: String,
-}
+use super::{Catalog, Finding, Severity, enforcement};
+use crate::schema::{Dialect, each_site};
 
 /// A registry's tools as one provider would take them. It prints as a list, so `assert!(report.is_ok(), "{report}")`
 /// makes a good test.
@@ -42,10 +15,6 @@ pub struct Report {
     findings: Vec<Finding>,
     sizes: Vec<(String, usize)>,
 }
-
-/// Keywords that only full validation enforces.
-const FULL_ONLY: [&str; 7] =
-    ["not", "if", "contains", "propertyNames", "dependentRequired", "dependentSchemas", "dependencies"];
 
 impl Report {
     /// Whether there is no fault. There may be warnings.
@@ -118,48 +87,15 @@ impl Report {
                 note.message.clone(),
             );
         }
-        let plan = tool.plan_or_empty();
-        for pointer in &plan.unresolved {
-            self.add(
-                Severity::Fault,
-                name,
-                "",
-                format!("the reference {pointer} is not followed, so it allows any value"),
-            );
+        for finding in enforcement::findings(tool) {
+            self.add(finding.severity, name, &finding.path, finding.message);
         }
-        if !tool.rules().validates_fully() {
-            for pattern in &plan.checker.bad_patterns {
-                self.add(
-                    Severity::Fault,
-                    name,
-                    "",
-                    format!("the pattern {pattern} is enforced only by full validation"),
-                );
+        each_site(&mut tool.plan_or_empty().normal.clone(), &mut |site, schema| {
+            let is_parameter = site.depth() == 1 && site.property().is_some();
+            if is_parameter && !schema.has("description") && !schema.has("const") {
+                self.add(Severity::Warning, name, &site.path(), "no description".into());
             }
-        }
-        self.check_schema(tool, &plan.normal, "");
-        for (name, schema) in plan.normal.at("$defs").entries() {
-            self.check_schema(tool, schema, name);
-        }
-    }
-
-    fn check_schema(&mut self, tool: &Tool, schema: &OwnedJson, path: &str) {
-        for keyword in FULL_ONLY.iter().filter(|keyword| schema.has(keyword) && !tool.rules().validates_fully()) {
-            self.add(Severity::Warning, tool.name(), path, format!("`{keyword}` is enforced only by full validation"));
-        }
-        for (name, property) in schema.at("properties").entries() {
-            let inner = if path.is_empty() { name.to_string() } else { format!("{path}.{name}") };
-            if path.is_empty() && !property.has("description") && !property.has("const") {
-                self.add(Severity::Warning, tool.name(), &inner, "no description".into());
-            }
-            self.check_schema(tool, property, &inner);
-        }
-        if let Some(items) = schema.get("items") {
-            self.check_schema(tool, items, &format!("{path}[]"));
-        }
-        for branch in branches(schema) {
-            self.check_schema(tool, branch, path);
-        }
+        });
     }
 
     fn add(&mut self, severity: Severity, tool: &str, path: &str, message: String) {
@@ -167,16 +103,6 @@ impl Report {
         if !self.findings.iter().rev().take_while(|other| other.tool == tool).any(|other| *other == finding) {
             self.findings.push(finding);
         }
-    }
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if self.severity == Severity::Fault { "fault" } else { "warning" })?;
-        [&self.tool, &self.path, &self.message]
-            .iter()
-            .filter(|part| !part.is_empty())
-            .try_for_each(|part| write!(f, ": {part}"))
     }
 }
 

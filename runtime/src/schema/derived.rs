@@ -6,7 +6,9 @@ use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 
 use super::docs::Docs;
-use super::keywords::{is_any, order_by_required, order_properties, reference, visit};
+use super::keywords::{
+    is_any, is_required, order_by_required, order_properties, reference, subschemas, tag_entries, visit,
+};
 use crate::json::{Json, OwnedJson, object};
 
 /// Given the start of a JSON text, names the fields of the struct that a type expects next, in declaration order.
@@ -44,8 +46,25 @@ impl Deriver {
                 self.definitions.set(name.clone(), tidy(definition));
             }
         }
+        self.drop_changing_defaults(&mut schema, of);
         self.order(&mut schema, "", probe);
         schema
+    }
+
+    /// schemars shows one value of `#[serde(default = "Uuid::new_v4")]` as if every call got it.
+    fn drop_changing_defaults(&mut self, schema: &mut OwnedJson, of: fn(&mut SchemaGenerator) -> schemars::Schema) {
+        if !has_default(schema) && !has_default(&self.definitions) {
+            return;
+        }
+        let mut generator = self.generator.settings().clone().into_generator();
+        keep_agreed_defaults(schema, &mut Json::from_value(of(&mut generator).as_value()));
+        for (name, again) in generator.definitions() {
+            if let Some(definition) = self.definitions.get_mut(name)
+                && !self.ordered.contains(name)
+            {
+                keep_agreed_defaults(definition, &mut Json::from_value(again));
+            }
+        }
     }
 
     /// The document whose root is `schema`.
@@ -94,15 +113,42 @@ impl Deriver {
     }
 }
 
-/// The constant properties as JSON text, such as `"kind":"circle",`. They lead a probe into the right enum variant.
-fn tag_entries(schema: &OwnedJson) -> String {
-    let mut text = String::new();
-    for (name, property) in schema.at("properties").entries() {
-        if let Some(tag) = property.get("const") {
-            text += &format!("{}:{},", Json::from(name.as_ref()).to_text(), tag.to_text());
+fn has_default(json: &OwnedJson) -> bool {
+    json.items().iter().any(has_default)
+        || json.entries().iter().any(|(key, value)| (key == "default" && !value.is_null()) || has_default(value))
+}
+
+/// `again` is a second derivation of `schema`.
+fn keep_agreed_defaults(schema: &mut OwnedJson, again: &mut OwnedJson) {
+    if again.get("default").is_some_and(|default| default != schema.at("default")) {
+        schema.remove("default");
+    }
+    for (keyword, value) in schema.entries_mut() {
+        let Some(value_again) = again.get_mut(keyword) else { continue };
+        if keyword == "properties" {
+            for (name, property) in value.entries_mut() {
+                if let Some(property_again) = value_again.get_mut(name) {
+                    keep_agreed_defaults(property, property_again);
+                }
+            }
+        } else {
+            for (inner, inner_again) in subschemas(keyword, value).into_iter().zip(subschemas(keyword, value_again)) {
+                keep_agreed_defaults(inner, inner_again);
+            }
         }
     }
-    text
+}
+
+/// The names of the fields, anywhere in a type, that it may leave out when it is serialised.
+pub(crate) fn skippable_fields(of: fn(&mut SchemaGenerator) -> schemars::Schema) -> HashSet<String> {
+    let mut deriver = Deriver::for_output();
+    let root = deriver.derive(of, &|_| None);
+    let mut names = HashSet::new();
+    visit(&mut deriver.finish(root), &mut |schema| {
+        let all = schema.at("properties").entries().iter().map(|(name, _)| name);
+        names.extend(all.filter(|name| !is_required(schema, name)).map(|name| name.to_string()));
+    });
+    names
 }
 
 fn tidy(value: &serde_json::Value) -> OwnedJson {

@@ -1,5 +1,7 @@
 //! Small readings of a schema's keywords.
 
+use std::collections::HashSet;
+
 use crate::json::{Json, OwnedJson, object};
 
 /// The property that holds the arguments when a provider allows no union at the root.
@@ -7,6 +9,23 @@ pub(crate) const ROOT_WRAPPER: &str = "arguments";
 
 /// Where a collapsed enum keeps its variants' docs, so that a field's own description does not replace them.
 pub(super) const VALUE_DOCS: &str = "x-value-docs";
+
+/// The property that `on_duplicate = confirm` adds.
+pub(crate) const CONFIRM_KEY: &str = "confirm_duplicate";
+
+pub(crate) const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
+
+/// Keywords that only full validation enforces. Those of one group have their meaning together.
+pub(crate) const FULL_ONLY: [&[&str]; 8] = [
+    &["not"],
+    &["if", "then", "else"],
+    &["contains", "minContains", "maxContains"],
+    &["propertyNames"],
+    &["dependentRequired"],
+    &["dependentSchemas"],
+    &["dependencies"],
+    &["unevaluatedItems"],
+];
 
 const ANNOTATIONS: [&str; 7] =
     ["description", "default", "examples", "deprecated", "readOnly", "writeOnly", VALUE_DOCS];
@@ -72,10 +91,15 @@ pub(super) fn subschemas<'s, 'a>(keyword: &str, value: &'s mut Json<'a>) -> Vec<
             value.entries_mut().iter_mut().map(|(_, schema)| schema).collect()
         }
         "anyOf" | "oneOf" | "allOf" | "prefixItems" => value.items_mut().iter_mut().collect(),
-        "additionalProperties" | "unevaluatedProperties" | "unevaluatedItems" if !value.is_object() => Vec::new(),
+        "additionalProperties" | "additionalItems" | "unevaluatedProperties" | "unevaluatedItems"
+            if !value.is_object() =>
+        {
+            Vec::new()
+        }
         "items" if matches!(value, Json::Array(_)) => value.items_mut().iter_mut().collect(),
         "items"
         | "additionalProperties"
+        | "additionalItems"
         | "unevaluatedProperties"
         | "unevaluatedItems"
         | "not"
@@ -124,4 +148,49 @@ pub(super) fn take_annotations(schema: &mut OwnedJson) -> OwnedJson {
     let (annotations, rest) = schema.take().into_entries().into_iter().partition(|(key, _)| is_annotation(key));
     *schema = Json::Object(rest);
     Json::Object(annotations)
+}
+
+/// The constant properties as JSON text, such as `"kind":"circle",`. They lead a probe into the right enum variant.
+pub(super) fn tag_entries(schema: &OwnedJson) -> String {
+    let mut text = String::new();
+    for (name, property) in schema.at("properties").entries() {
+        if let Some(tag) = property.get("const") {
+            text += &format!("{}:{},", Json::from(name.as_ref()).to_text(), tag.to_text());
+        }
+    }
+    text
+}
+
+/// The only values that a schema allows, if it lists them.
+pub(crate) fn listed_values(schema: &OwnedJson) -> Option<&[OwnedJson]> {
+    match schema.get("const") {
+        Some(only) => Some(std::slice::from_ref(only)),
+        None => Some(schema.get("enum")?.items()),
+    }
+}
+
+/// The schemas, none of them a union or a reference, that a schema of the document `root` is a choice between.
+pub(crate) fn choices<'s>(schema: &'s OwnedJson, root: &'s OwnedJson) -> Vec<&'s OwnedJson> {
+    let mut plain = Vec::new();
+    let mut followed = HashSet::new();
+    let mut pending = vec![schema];
+    while let Some(schema) = pending.pop() {
+        if let Some(name) = reference(schema) {
+            if followed.insert(name) {
+                pending.extend(root.at("$defs").get(name));
+            }
+        } else if schema.has("anyOf") {
+            pending.extend(branches(schema).iter().rev());
+        } else {
+            plain.push(schema);
+        }
+    }
+    plain
+}
+
+pub(crate) fn takes_null(schema: &OwnedJson, root: &OwnedJson) -> bool {
+    choices(schema, root).into_iter().any(|choice| {
+        let is_typed_so = has_type(choice, "null") || !choice.has("type");
+        is_typed_so && !is_never(choice) && listed_values(choice).is_none_or(|values| values.contains(&Json::Null))
+    })
 }

@@ -7,6 +7,7 @@ use super::keywords::{
     ROOT_WRAPPER, VALUE_DOCS, append_description, branches, has_type, is_annotation, is_any, is_never, is_required,
     sort_keywords, subschemas,
 };
+use super::sites::join_path;
 use super::union::union;
 use super::{Dialect, Note, Schema};
 use crate::json::{Json, OwnedJson, object};
@@ -17,10 +18,19 @@ pub(crate) struct Lowered {
     pub(crate) notes: Vec<Note>,
 }
 
-/// `open` says that the tool takes keys which its schema does not name.
-pub(crate) fn lower(canonical: &OwnedJson, dialect: Dialect, open: bool) -> Lowered {
+/// How a tool reads its arguments, where its schema does not show that.
+#[derive(Clone, Copy)]
+pub(crate) struct Reading<'r> {
+    /// Whether it takes keys that its schema does not name.
+    pub(crate) open: bool,
+    /// The path of a property whose null does not mean "left out".
+    pub(crate) distinct_null: Option<&'r String>,
+}
+
+pub(crate) fn lower(canonical: &OwnedJson, dialect: Dialect, reading: Reading<'_>) -> Lowered {
     let rules = dialect.rules();
-    let mut lowerer = Lowerer { rules, open: open && rules.strict.is_none(), notes: Vec::new(), obstacle: None };
+    let open = reading.open && rules.strict.is_none();
+    let mut lowerer = Lowerer { rules, open, notes: Vec::new(), obstacle: None };
     let mut schema = canonical.clone();
     if schema.has("anyOf") && !rules.root_union {
         let definitions = schema.remove("$defs");
@@ -49,10 +59,17 @@ pub(crate) fn lower(canonical: &OwnedJson, dialect: Dialect, open: bool) -> Lowe
     {
         obstacle = Some(Obstacle { path: String::new(), reason });
     }
+    // Where every key is required, null is the only way to leave one out.
+    if obstacle.is_none()
+        && rules.strict.as_ref().is_some_and(|strict| strict.all_required)
+        && let Some(path) = reading.distinct_null
+    {
+        obstacle = Some(Obstacle { path: path.clone(), reason: "a null that may differ from leaving it out".into() });
+    }
     let Some(Obstacle { path, reason }) = obstacle else {
         return Lowered { schema: Schema(schema), strict: rules.strict.is_some(), notes: lowerer.notes };
     };
-    let mut lowered = lower(canonical, dialect.non_strict(), open);
+    let mut lowered = lower(canonical, dialect.non_strict(), reading);
     lowered.notes.push(Note { path, message: format!("sent non-strict, because of {reason}"), refused: false });
     lowered
 }
@@ -114,12 +131,11 @@ impl Lowerer {
     }
 
     fn children(&mut self, schema: &mut OwnedJson, path: &str) {
-        let join = |name: &str| if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
         for (keyword, value) in schema.entries_mut() {
             match keyword.as_ref() {
                 "properties" | "$defs" => {
                     for (name, inner) in value.entries_mut() {
-                        self.node(inner, &join(name));
+                        self.node(inner, &join_path(path, name));
                     }
                 }
                 "items" => self.node(value, &format!("{path}[]")),
@@ -168,6 +184,7 @@ impl Lowerer {
     }
 
     fn object(&self, schema: &mut OwnedJson) {
+        declare_required_keys(schema);
         if let Some(Json::Object(properties)) = schema.get_mut("properties") {
             properties.retain(|(_, property)| !is_never(property));
         }
@@ -223,6 +240,20 @@ impl Lowerer {
         }
         if !stated.is_empty() {
             append_description(schema, " ", &format!("({})", stated.join(", ")));
+        }
+    }
+}
+
+/// A key that is required and not described would be refused by the object, once that is declared closed.
+fn declare_required_keys(schema: &mut OwnedJson) {
+    if schema.get("additionalProperties").is_some_and(|extra| *extra != Json::Bool(false)) {
+        return;
+    }
+    let required = schema.at("required").items().to_vec();
+    let Some(properties) = schema.get_mut("properties") else { return };
+    for name in required.iter().filter_map(Json::as_str) {
+        if !properties.has(name) {
+            properties.set(name.to_owned(), object! {});
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The intersection of two schemas in normal form.
 
-use super::keywords::{annotate, branches, has_type, is_any, is_never, never, take_annotations};
+use super::keywords::{FULL_ONLY, TYPES, annotate, branches, has_type, is_any, is_never, never, take_annotations};
 use super::union::union;
 use crate::json::{Json, OwnedJson, object};
 
@@ -27,8 +27,8 @@ pub(crate) fn merge(mut left: OwnedJson, mut right: OwnedJson) -> OwnedJson {
         object! {"allOf": vec![left, right], "additionalProperties": true}
     } else if left.has("anyOf") || right.has("anyOf") {
         let mut products = Vec::new();
-        for one in choices(&left) {
-            for other in choices(&right) {
+        for one in alternatives(&left) {
+            for other in alternatives(&right) {
                 products.push(merge(one.clone(), other.clone()));
             }
         }
@@ -41,18 +41,18 @@ pub(crate) fn merge(mut left: OwnedJson, mut right: OwnedJson) -> OwnedJson {
     merged
 }
 
-fn choices(schema: &OwnedJson) -> &[OwnedJson] {
+fn alternatives(schema: &OwnedJson) -> &[OwnedJson] {
     if schema.has("anyOf") { branches(schema) } else { std::slice::from_ref(schema) }
 }
 
 fn product_size(left: &OwnedJson, right: &OwnedJson) -> usize {
-    (choices(left).len().max(1) - 1) * right.size() + (choices(right).len().max(1) - 1) * left.size()
+    (alternatives(left).len().max(1) - 1) * right.size() + (alternatives(right).len().max(1) - 1) * left.size()
 }
 
 /// The types that both schemas allow. Every integer is a number.
 fn shared_types(left: &OwnedJson, right: &OwnedJson) -> Vec<&'static str> {
     let allows = |schema: &OwnedJson, name| has_type(schema, name) || (name == "integer" && has_type(schema, "number"));
-    let mut shared = vec!["object", "array", "string", "number", "integer", "boolean", "null"];
+    let mut shared = TYPES.to_vec();
     shared.retain(|name| allows(left, name) && allows(right, name));
     if shared.contains(&"number") {
         shared.retain(|name| *name != "integer");
@@ -72,6 +72,17 @@ fn merge_plain(mut left: OwnedJson, mut right: OwnedJson) -> OwnedJson {
         right.remove("type");
     }
     let mut clashes = Vec::new();
+    // A `then` must stay with its own `if`.
+    for group in FULL_ONLY.iter().filter(|group| group.len() > 1) {
+        let has_group = |schema: &OwnedJson| group.iter().any(|keyword| schema.has(keyword));
+        if has_group(&left) && has_group(&right) {
+            let mut apart = object! {};
+            for &keyword in *group {
+                apart.set_some(keyword, right.remove(keyword));
+            }
+            clashes.push(apart);
+        }
+    }
     for (key, value) in right.into_entries() {
         let Some(known) = left.get_mut(&key) else {
             left.set(key, value);

@@ -3,29 +3,39 @@
 mod derived;
 mod dialect;
 pub(crate) mod docs;
+mod gaps;
 mod keywords;
 mod lower;
 mod merge;
 mod normal;
 mod note;
 mod raw;
+mod refine;
+mod sites;
 mod union;
 mod wording;
+mod written;
 
 use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-pub(crate) use derived::Deriver;
+pub(crate) use derived::{Deriver, skippable_fields};
 pub(crate) use dialect::{Declaration, Family, StrictCost};
 pub use dialect::{Dialect, UnknownDialect};
-pub(crate) use keywords::{ROOT_WRAPPER, branches, has_type, is_never, is_required, reference};
-pub(crate) use lower::{Lowered, lower, lower_output};
+pub(crate) use gaps::{Gap, GapKind};
+pub(crate) use keywords::{
+    CONFIRM_KEY, FULL_ONLY, ROOT_WRAPPER, branches, choices, has_type, is_never, is_required, reference, takes_null,
+};
+pub(crate) use lower::{Lowered, Reading, lower, lower_output};
 pub(crate) use merge::merge;
 pub(crate) use normal::normalise;
 pub(crate) use note::Note;
 pub use raw::RawSchema;
+pub(crate) use refine::{Refinement, refine};
+pub(crate) use sites::{Site, each_site};
 pub(crate) use wording::same_but_for_wording;
+pub(crate) use written::{distinct_nulls, read_written};
 
 use crate::json::OwnedJson;
 

@@ -3,33 +3,49 @@
 //! In normal form a schema is an object, and is one of: a `$ref` to `#/$defs/NAME`, an `anyOf`, or plain keywords.
 //! Only annotations stand beside the first two. An `allOf` holds just what could not be merged.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
+use super::gaps::{Gap, GapKind, closes_out, is_valid, may_overlap};
 use super::keywords::{
     annotate, has_type, is_annotation, is_any, is_never, never, reference, sort_keywords, subschemas,
 };
 use super::merge::merge;
+use super::sites::join_path;
 use super::union::union;
-use crate::json::{Json, OwnedJson, object};
+use super::written::declare_conditional_keys;
+use crate::json::{Json, OwnedJson, clip, object};
 
 /// How many JSON values the repeats of one inlined definition may add.
 const INLINE_BUDGET: usize = 1_500;
 const MAX_NESTING: usize = 100;
 /// How many JSON values may be built in all, so that no schema can exhaust the host.
 const FUEL: usize = 2_000_000;
-const DROPPED: [&str; 8] = ["$schema", "$id", "$anchor", "$comment", "$defs", "definitions", "title", "discriminator"];
+const DROPPED: [&str; 10] = [
+    "$schema",
+    "$id",
+    "$anchor",
+    "$dynamicAnchor",
+    "$recursiveAnchor",
+    "$comment",
+    "$defs",
+    "definitions",
+    "title",
+    "discriminator",
+];
+/// In a document of one piece, a dynamic reference by pointer is an ordinary one.
+const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
+const COMBINATORS: [&str; 4] = ["allOf", "anyOf", "oneOf", "nullable"];
 
 pub(crate) struct Normal {
     pub(crate) schema: OwnedJson,
-    /// References that lead outside the document or nowhere. They allow any value.
-    pub(crate) unresolved: Vec<String>,
+    pub(crate) gaps: Vec<Gap>,
 }
 
 pub(crate) fn normalise(document: &OwnedJson) -> Result<Normal, String> {
     let mut uses = HashMap::new();
     count_references(document, &mut uses);
     let mut normaliser =
-        Normaliser { document, uses, targets: Vec::new(), unresolved: Vec::new(), depth: 0, fuel: FUEL };
+        Normaliser { document, uses, targets: Vec::new(), gaps: Vec::new(), path: String::new(), depth: 0, fuel: FUEL };
     let root = normaliser.schema(document)?;
     let mut schema = normaliser.expand(root)?;
     let mut definitions = object! {};
@@ -48,7 +64,7 @@ pub(crate) fn normalise(document: &OwnedJson) -> Result<Normal, String> {
         definitions.entries_mut().sort_by(|left, right| left.0.cmp(&right.0));
         schema.set("$defs", definitions);
     }
-    Ok(Normal { schema, unresolved: normaliser.unresolved })
+    Ok(Normal { schema, gaps: normaliser.gaps })
 }
 
 struct Normaliser<'d> {
@@ -56,7 +72,9 @@ struct Normaliser<'d> {
     /// How often each pointer appears in a `$ref`.
     uses: HashMap<&'d str, usize>,
     targets: Vec<RefTarget<'d>>,
-    unresolved: Vec<String>,
+    gaps: Vec<Gap>,
+    /// The properties that lead to the schema in hand.
+    path: String,
     depth: usize,
     fuel: usize,
 }
@@ -76,7 +94,11 @@ impl<'d> Normaliser<'d> {
         match source {
             Json::Bool(false) => return Ok(never()),
             Json::Object(_) => {}
-            _ => return Ok(object! {}),
+            Json::Bool(true) | Json::Null => return Ok(object! {}),
+            _ => {
+                self.note(GapKind::Invalid(clip(&source.to_text(), 80).into_owned()));
+                return Ok(object! {});
+            }
         }
         if self.depth >= MAX_NESTING {
             return Err(format!("the schema is nested more than {MAX_NESTING} levels deep"));
@@ -86,6 +108,8 @@ impl<'d> Normaliser<'d> {
         for part in self.parts(source)? {
             schema = self.combine(schema, part)?;
         }
+        declare_conditional_keys(&mut schema);
+        branches_mut(&mut schema).iter_mut().for_each(declare_conditional_keys);
         if let Some(extra) = schema.remove("unevaluatedProperties") {
             close_with(&mut schema, &extra);
         }
@@ -101,15 +125,24 @@ impl<'d> Normaliser<'d> {
     fn own_keywords(&mut self, source: &OwnedJson) -> Result<OwnedJson, String> {
         let mut entries = Vec::new();
         for (key, value) in source.entries() {
-            if DROPPED.contains(&key.as_ref())
-                || ["$ref", "allOf", "anyOf", "oneOf", "nullable"].contains(&key.as_ref())
-            {
+            if !is_valid(key, value) {
+                // Some generators write null for a keyword that they leave out.
+                if !value.is_null() {
+                    self.note(GapKind::Invalid(format!("\"{key}\": {}", clip(&value.to_text(), 80))));
+                }
+                continue;
+            }
+            if [&DROPPED[..], &REFERENCES, &COMBINATORS].iter().any(|keywords| keywords.contains(&key.as_ref())) {
                 continue;
             }
             self.spend(value.size())?;
             let mut value = value.clone();
-            for inner in subschemas(key, &mut value) {
-                *inner = self.schema(inner)?;
+            if key == "properties" {
+                self.properties(&mut value)?;
+            } else {
+                for inner in subschemas(key, &mut value) {
+                    *inner = self.schema(inner)?;
+                }
             }
             entries.push((key.clone(), value));
         }
@@ -118,22 +151,42 @@ impl<'d> Normaliser<'d> {
         Ok(schema)
     }
 
+    fn properties(&mut self, properties: &mut OwnedJson) -> Result<(), String> {
+        for (name, property) in properties.entries_mut() {
+            let inner_path = join_path(&self.path, name);
+            let outer_path = std::mem::replace(&mut self.path, inner_path);
+            *property = self.schema(property)?;
+            self.path = outer_path;
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, kind: GapKind) {
+        self.gaps.push(Gap { path: self.path.clone(), kind });
+    }
+
     /// The schemas that must hold beside the schema's own keywords.
     fn parts(&mut self, source: &OwnedJson) -> Result<Vec<OwnedJson>, String> {
         let mut parts = Vec::new();
-        if let Some(pointer) = source.at("$ref").as_str() {
-            parts.push(self.follow(pointer)?);
+        for keyword in REFERENCES {
+            if let Some(pointer) = source.at(keyword).as_str() {
+                parts.push(self.follow(pointer)?);
+            }
         }
         for part in source.at("allOf").items() {
             parts.push(self.schema(part)?);
         }
         for keyword in ["oneOf", "anyOf"] {
-            let Some(listed) = source.get(keyword) else { continue };
             let mut choices = Vec::new();
-            for choice in listed.items() {
+            for choice in source.at(keyword).items() {
                 choices.push(self.schema(choice)?);
             }
-            parts.push(union(choices));
+            if keyword == "oneOf" && may_overlap(&choices) {
+                self.note(GapKind::OverlappingOneOf);
+            }
+            if !choices.is_empty() {
+                parts.push(union(choices));
+            }
         }
         Ok(parts)
     }
@@ -146,6 +199,9 @@ impl<'d> Normaliser<'d> {
                     *branch = self.expand(branch.take())?;
                 }
             }
+        }
+        if closes_out(&left, &right) || closes_out(&right, &left) {
+            self.note(GapKind::ClosedPart);
         }
         // It speaks of the merged whole, so it waits until the parts are in.
         let unevaluated = left.remove("unevaluatedProperties");
@@ -171,7 +227,7 @@ impl<'d> Normaliser<'d> {
     /// The body of the target if it is small enough to inline, or else a reference in normal form.
     fn follow(&mut self, pointer: &str) -> Result<OwnedJson, String> {
         let Some(source) = resolve(self.document, pointer) else {
-            self.unresolved.push(pointer.to_owned());
+            self.note(GapKind::Unresolved(pointer.to_owned()));
             return Ok(object! {});
         };
         self.spend(self.targets.len() / 16)?;
@@ -230,8 +286,10 @@ fn modernise(schema: &mut OwnedJson) {
     if matches!(schema.at("items"), Json::Array(_)) {
         let tuple = schema.remove("items");
         schema.set_some("prefixItems", tuple);
-        if schema.at("additionalItems") == &Json::Bool(false) {
-            schema.set("items", never());
+        match schema.remove("additionalItems") {
+            Some(Json::Bool(false)) => schema.set("items", never()),
+            Some(rest) if rest.is_object() => schema.set("items", rest),
+            _ => {}
         }
     }
     schema.remove("additionalItems");
@@ -251,12 +309,15 @@ fn modernise(schema: &mut OwnedJson) {
     if is_never(schema.at("additionalProperties")) {
         schema.set("additionalProperties", false);
     }
+    for keyword in ["required", "type"] {
+        if let Some(Json::Array(names)) = schema.get_mut(keyword) {
+            let mut seen = HashSet::new();
+            names.retain(|name| seen.insert(name.to_text()));
+        }
+    }
     if let Json::Object(entries) = schema {
         entries.retain(|(key, value)| match key.as_ref() {
             "required" => !value.items().is_empty(),
-            "properties" | "patternProperties" => value.is_object(),
-            "enum" | "prefixItems" => matches!(value, Json::Array(_)),
-            "description" | "pattern" | "format" => value.as_str().is_some(),
             key => key == "const" || is_annotation(key) || !value.is_null(),
         });
     }
@@ -340,7 +401,7 @@ fn each_reference<'d>(json: &'d OwnedJson, found: &mut dyn FnMut(&'d str)) {
     }
     for (key, value) in json.entries() {
         match value.as_str() {
-            Some(pointer) if key == "$ref" => found(pointer),
+            Some(pointer) if REFERENCES.contains(&key.as_ref()) => found(pointer),
             _ => each_reference(value, found),
         }
     }

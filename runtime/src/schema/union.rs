@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use super::keywords::{
-    VALUE_DOCS, annotate, has_type, is_annotation, is_any, is_never, never, sort_keywords, take_annotations,
+    VALUE_DOCS, annotate, has_type, is_annotation, is_any, is_never, listed_values, never, sort_keywords,
+    take_annotations,
 };
 use crate::json::{Json, OwnedJson, object};
 
@@ -68,10 +69,7 @@ fn add_null_type(schema: &mut OwnedJson) -> bool {
 
 /// The strings that a schema lists, when that is all it says.
 fn string_values(schema: &OwnedJson) -> Option<&[OwnedJson]> {
-    let values = match schema.get("const") {
-        Some(only) => std::slice::from_ref(only),
-        None => schema.get("enum")?.items(),
-    };
+    let values = listed_values(schema)?;
     let is_simple = |key: &str| is_annotation(key) || ["type", "const", "enum"].contains(&key);
     let is_string = !schema.has("type") || has_type(schema, "string");
     let all_strings = values.iter().all(|value| value.as_str().is_some());

@@ -1,6 +1,6 @@
 //! Comparing schemas by the calls that they take, whatever their wording.
 
-use super::keywords::{VALUE_DOCS, subschemas};
+use super::keywords::{CONFIRM_KEY, VALUE_DOCS, subschemas};
 use crate::json::Json;
 
 const WORDING: [&str; 6] = ["title", "description", "examples", "deprecated", "$comment", VALUE_DOCS];
@@ -18,6 +18,14 @@ pub(crate) fn same_but_for_wording(left: &str, right: &str) -> bool {
 fn strip_wording(schema: &mut Json<'_>) {
     for keyword in WORDING {
         schema.remove(keyword);
+    }
+    // Runs that the first release saved have these two spelt the other way.
+    if let Some(confirmation) = schema.get_mut("properties").and_then(|properties| properties.get_mut(CONFIRM_KEY)) {
+        confirmation.remove("default");
+    }
+    let names_no_key = schema.get("properties").is_some_and(|properties| properties.entries().is_empty());
+    if names_no_key && schema.at("additionalProperties") == &Json::Bool(true) {
+        schema.remove("additionalProperties");
     }
     for (keyword, value) in schema.entries_mut() {
         if UNORDERED.contains(&&**keyword) {

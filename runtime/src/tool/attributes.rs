@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::arguments::ArgumentRules;
 use crate::call::ToolCall;
-use crate::schema::RawSchema;
+use crate::schema::{RawSchema, Refinement};
 
 /// What happens when a tool is called while an earlier call of it is still running.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,8 +42,8 @@ pub(crate) enum Approval {
     #[default]
     Never,
     Always,
-    /// The generated body holds the predicate.
-    AskBody,
+    /// The generated body holds the predicate, and this is its source text.
+    AskBody(&'static str),
     If(Arc<dyn Fn(&ToolCall) -> bool + Send + Sync>),
 }
 
@@ -69,6 +69,12 @@ pub(crate) enum Locking {
     Exclusive,
 }
 
+/// Marks a tool whose raw schema is a saved normal form, and keeps what that does not show.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Restored {
+    pub(crate) distinct_null: Option<String>,
+}
+
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Attributes {
     /// The name of the Rust function, which tells apart the tools of one macro expansion.
@@ -78,6 +84,9 @@ pub(crate) struct Attributes {
     pub(crate) argument_docs: Vec<(String, String)>,
     pub(crate) version: Option<String>,
     pub(crate) raw_schema: Option<RawSchema>,
+    pub(crate) restored: Option<Restored>,
+    /// Each with the path of its parameter.
+    pub(crate) refinements: Vec<(String, Refinement)>,
     pub(crate) output_schema: Option<RawSchema>,
     pub(crate) rules: ArgumentRules,
     pub(crate) read_only: bool,

@@ -1,19 +1,23 @@
 //! Mending and checking a call's arguments, and checking an output.
 
 use super::input::{Purpose, Trust};
-use super::plan::{CONFIRM_KEY, DeclaredOutput, Plan};
-use super::{Approval, Body, Exit, OnDuplicate, Tool};
+use super::plan::{DeclaredOutput, Plan};
+use super::{Approval, Body, Exit, Needs, OnDuplicate, Tool};
 use crate::arguments::{Review, Reviewer, output_faults, rejection};
-use crate::call::{ErrorKind, ToolCall, ToolError, ToolOutput, ToolResult};
+use crate::call::{ErrorKind, Scope, ToolCall, ToolError, ToolOutput, ToolResult};
 use crate::json::Json;
+use crate::schema::CONFIRM_KEY;
 use crate::sync::catch;
+
+/// What to do about a type that does not read what its schema asks for.
+pub(crate) const MISMATCH_ADVICE: &str =
+    "where `deserialize_with` changes a field's type, the tool must name that type with `#[schemars(with = \"..\")]`";
 
 /// A call whose arguments the tool takes.
 #[derive(Clone)]
 pub(crate) struct Checked {
     pub(crate) for_history: ToolCall,
     pub(crate) for_tool: ToolCall,
-    pub(crate) needs_approval: bool,
     /// Whether the model has said that it means to start a duplicate.
     pub(crate) confirms_duplicate: bool,
 }
@@ -46,15 +50,9 @@ impl Tool {
     /// Mends and checks the arguments without running the tool.
     pub(crate) fn check(&self, call: &ToolCall) -> Result<Checked, Rejected> {
         if let Some(plan) = self.fast_plan(call)
-            && let Exit::Checked { asks_approval } = self.peek(call, Purpose::Check(plan, Trust::Unchecked))
+            && let Exit::Checked = self.peek(call, Purpose::Check(plan, Trust::Unchecked))
         {
-            let needs_approval = self.needs_approval_for(call, asks_approval);
-            return Ok(Checked {
-                for_history: call.clone(),
-                for_tool: call.clone(),
-                needs_approval,
-                confirms_duplicate: false,
-            });
+            return Ok(Checked { for_history: call.clone(), for_tool: call.clone(), confirms_duplicate: false });
         }
         self.mend_and_check(call)
     }
@@ -107,16 +105,17 @@ impl Tool {
         }
 
         match self.peek(&for_tool, Purpose::Check(plan, Trust::Checked)) {
-            Exit::Checked { asks_approval } => {
-                let needs_approval = self.needs_approval_for(&for_tool, asks_approval);
-                Ok(Checked { for_history, for_tool, needs_approval, confirms_duplicate })
-            }
+            Exit::Checked => Ok(Checked { for_history, for_tool, confirms_duplicate }),
             Exit::Undecoded(undecoded) => {
-                let faults = rejection(for_tool.arguments(), undecoded.offset, &undecoded.error.to_string());
+                let mut message = undecoded.error.to_string();
+                if plan.checker.typed && undecoded.error.is_wrong_kind() {
+                    message = format!("{message}, although the value fits the schema; {MISMATCH_ADVICE}");
+                }
+                let faults = rejection(for_tool.arguments(), undecoded.offset, &message);
                 Err(Rejected::invalid(for_history, self, faults))
             }
             Exit::Failed(error) => Err(Rejected::because(for_history, error)),
-            Exit::Returned(_) | Exit::Described { .. } => {
+            Exit::Returned(_) | Exit::Asked { .. } | Exit::Described { .. } => {
                 Err(Rejected::because(for_history, ToolError::internal("the tool ran during its check")))
             }
         }
@@ -124,7 +123,7 @@ impl Tool {
 
     fn review<'a>(&self, plan: &Plan, call: &'a ToolCall) -> Review<'a> {
         let trial = |text: &str| match self.peek(&call.with_arguments(text.to_owned()), Purpose::Try(plan)) {
-            Exit::Undecoded(undecoded) => Err(undecoded.error.to_string()),
+            Exit::Undecoded(undecoded) => Err(undecoded.error),
             _ => Ok(()),
         };
         let reviewer = Reviewer {
@@ -133,6 +132,7 @@ impl Tool {
             rules: *self.rules(),
             destructive: self.is_destructive(),
             parsed: call.was_parsed(),
+            has_distinct_null: !plan.distinct_nulls.is_empty(),
             aliases: &plan.aliases,
             trial: if self.attributes().raw_schema.is_none() { Some(&trial) } else { None },
         };
@@ -148,11 +148,18 @@ impl Tool {
         review
     }
 
-    fn needs_approval_for(&self, call: &ToolCall, body_asks: bool) -> bool {
+    /// Whether the tool itself wants this call approved. It does if its predicate panics, or lacks a state.
+    pub(crate) fn asks_approval(&self, checked: &Checked, scope: &Scope) -> bool {
+        let call = &checked.for_tool;
         match &self.attributes().approval {
             Approval::Never => false,
             Approval::Always => true,
-            Approval::AskBody => body_asks,
+            Approval::AskBody(_) => {
+                let plan = self.plan_or_empty();
+                let context = (plan.needs > Needs::Nothing).then(|| self.context(call.clone(), scope, None));
+                let exit = self.peek_with(call, context.as_ref(), Purpose::Ask(plan));
+                !matches!(exit, Exit::Asked { needs_approval: false })
+            }
             Approval::If(predicate) => catch(|| predicate(call)).unwrap_or(true),
         }
     }

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Attributes, Body, BodyFuture, Context, Exit, Input, Needs, Slot, Source, Tool};
+use super::{Attributes, Body, BodyFuture, Context, Exit, Input, Needs, Restored, Slot, Source, Tool};
 use crate::call::{Attachment, ToolError, ToolOutput};
 use crate::schema::{Dialect, RawSchema};
 
@@ -72,6 +72,11 @@ impl Tool {
     #[must_use]
     pub fn declared(name: impl Into<String>, schema: impl Into<RawSchema>) -> Self {
         Self::assemble(name.into(), Body::Declared, Attributes::default()).with_raw_schema(schema)
+    }
+
+    /// A tool that is declared as the one was whose normal form was saved.
+    pub(crate) fn restored(name: &str, schema: &str, distinct_null: Option<String>) -> Self {
+        Self::declared(name, schema).set(|attributes| attributes.restored = Some(Restored { distinct_null }))
     }
 
     /// A tool that the provider runs, such as its web search.

@@ -3,12 +3,12 @@
 #![allow(missing_docs, reason = "only generated code names these")]
 
 use super::parameter::Parameter;
-use super::plan::{EMPTY, Plan};
+use super::plan::{EMPTY, Flattened, Plan};
 use super::slot::Fill;
 use super::{Context, SchemaFn};
-use crate::arguments::{ArgumentRules, DecodeError, Decoder};
+use crate::arguments::{ArgumentRules, Audit, DecodeError, Decoder};
 use crate::call::{StateMap, ToolCall, ToolError, ToolOutput};
-use crate::sync::catch;
+use crate::json::Json;
 
 pub type BodyFuture<'a> = std::pin::Pin<Box<dyn Future<Output = Exit> + Send + 'a>>;
 
@@ -21,6 +21,8 @@ pub(super) enum Purpose<'a> {
     /// To learn whether the types take a text.
     Try(&'a Plan),
     Check(&'a Plan, Trust),
+    /// To learn whether a checked call needs approval.
+    Ask(&'a Plan),
     Run(&'a Plan, Trust),
 }
 
@@ -36,7 +38,8 @@ pub enum Exit {
     Returned(ToolOutput),
     Failed(ToolError),
     Undecoded(Undecoded),
-    Checked { asks_approval: bool },
+    Checked,
+    Asked { needs_approval: bool },
     Described { parameters: Vec<Parameter>, output: Option<SchemaFn> },
 }
 
@@ -112,22 +115,24 @@ impl<'a> Input<'a> {
                 let mut decoder = Decoder::trusting(self.call.arguments(), &EMPTY.checker);
                 slots[position].decode(&mut decoder).err().map(|error| Undecoded { error, offset: 0 })
             }
-            Purpose::Try(plan) => self.decode(slots, plan, Trust::Checked).err(),
+            Purpose::Try(plan) | Purpose::Ask(plan) => self.decode(slots, plan, Trust::Checked).err(),
             Purpose::Check(plan, trust) | Purpose::Run(plan, trust) => self.decode(slots, plan, trust).err(),
         };
         match failure {
             Some(undecoded) => Exit::Undecoded(undecoded),
-            None => Exit::Checked { asks_approval: false },
+            None => Exit::Checked,
         }
     }
 
     #[inline]
     fn decode(&self, slots: &mut Slots<'_, 'a>, plan: &'a Plan, trust: Trust) -> Result<Injection, Undecoded> {
         let text = self.call.arguments();
-        let mut decoder = match trust {
+        let audit = self.audit(plan);
+        let decoder = match trust {
             Trust::Checked => Decoder::trusting(text, &plan.checker),
             Trust::Unchecked => Decoder::checking(text, &plan.checker, self.surroundings.rules.depth_limit()),
         };
+        let mut decoder = decoder.auditing(audit);
         let root = match plan.whole {
             Some(position) if text.trim_start().starts_with('{') => slots[position].decode(&mut decoder),
             _ => decoder.entries(|index, key, decoder| decode_entry(slots, index, key, decoder)),
@@ -136,11 +141,8 @@ impl<'a> Input<'a> {
             return Err(Undecoded { error, offset: decoder.offset() });
         }
         if plan.whole.is_none() {
-            for (position, hidden) in &plan.flattened {
-                let mut decoder = Decoder::trusting(text, &plan.checker).hiding(hidden);
-                if let Err(error) = slots[*position].decode(&mut decoder) {
-                    return Err(Undecoded { error, offset: decoder.offset() });
-                }
+            for flattened in &plan.flattened {
+                decode_flattened(&mut *slots[flattened.position], flattened, text, plan, audit)?;
             }
         }
         let mut injection = Injection::NotNeeded;
@@ -153,13 +155,26 @@ impl<'a> Input<'a> {
         Ok(injection)
     }
 
-    /// Asks the body's predicate, when the body was entered for a check that passed.
-    pub fn ask_if(&mut self, predicate: impl FnOnce() -> bool) {
-        if let Purpose::Check(..) = self.purpose
-            && let Some(Exit::Checked { asks_approval }) = self.early.as_deref_mut()
-        {
-            *asks_approval = catch(predicate).unwrap_or(true);
+    /// Only a text that has not passed a check yet can lose anything, and only a derived schema tells what is meant.
+    #[inline]
+    fn audit(&self, plan: &Plan) -> Audit {
+        match self.purpose {
+            Purpose::Check(..) | Purpose::Run(_, Trust::Unchecked) if plan.checker.typed => {
+                if self.surroundings.rules.is_open() { Audit::NamedKeys } else { Audit::AllKeys }
+            }
+            _ => Audit::Off,
         }
+    }
+
+    /// True when the body was entered to ask its approval predicate, and these slots, which that reads, are filled.
+    pub fn asks(&self, slots: &mut Slots<'_, 'a>) -> bool {
+        matches!(self.purpose, Purpose::Ask(_))
+            && matches!(self.early.as_deref(), Some(Exit::Checked))
+            && self.inject(slots).is_ok()
+    }
+
+    pub fn answer(&mut self, needs_approval: bool) {
+        self.early = Some(Box::new(Exit::Asked { needs_approval }));
     }
 
     /// False for a call that was stopped while it waited for its toolbox's lock, and must not run after all.
@@ -194,6 +209,26 @@ impl<'a> Input<'a> {
             None => Exit::Failed(ToolError::internal("the method is not part of an instance of its toolbox")),
         }
     }
+}
+
+/// Reads the whole text once more, without the keys of the other parameters.
+fn decode_flattened<'a>(
+    slot: &mut dyn Fill<'a>,
+    flattened: &'a Flattened,
+    text: &'a str,
+    plan: &'a Plan,
+    audit: Audit,
+) -> Result<(), Undecoded> {
+    if flattened.is_optional
+        && let Ok(arguments) = Json::parse(text)
+        && !arguments.entries().iter().any(|(key, value)| flattened.owns(key) && !value.is_null())
+    {
+        return Ok(());
+    }
+    // A key without a name in the schema may be for a map beside it.
+    let audit = if audit == Audit::AllKeys { Audit::NamedKeys } else { audit };
+    let mut decoder = Decoder::trusting(text, &plan.checker).hiding(&flattened.keys_of_others).auditing(audit);
+    slot.decode(&mut decoder).map_err(|error| Undecoded { error, offset: decoder.offset() })
 }
 
 #[inline]

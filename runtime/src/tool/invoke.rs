@@ -141,14 +141,18 @@ impl Tool {
             Purpose::Run(..) => {
                 Exit::Failed(ToolError::failed(format_args!("tool \"{}\" has no implementation", self.name())))
             }
-            _ => Exit::Checked { asks_approval: false },
+            _ => Exit::Checked,
         }
     }
 
     /// Enters the body for a purpose that ends before the user's function, and so before any await.
     pub(super) fn peek(&self, call: &ToolCall, purpose: Purpose<'_>) -> Exit {
-        let mut context = task::Context::from_waker(Waker::noop());
-        match catch(|| self.enter(call, None, purpose).as_mut().poll(&mut context)) {
+        self.peek_with(call, None, purpose)
+    }
+
+    pub(super) fn peek_with(&self, call: &ToolCall, context: Option<&Context>, purpose: Purpose<'_>) -> Exit {
+        let mut task = task::Context::from_waker(Waker::noop());
+        match catch(|| self.enter(call, context, purpose).as_mut().poll(&mut task)) {
             Ok(Poll::Ready(exit)) => exit,
             Ok(Poll::Pending) => Exit::Failed(ToolError::internal("the tool waited while reading its arguments")),
             Err(panic) => Exit::Failed(ToolError::panicked(panic)),

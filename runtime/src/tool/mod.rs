@@ -15,11 +15,13 @@ mod planning;
 mod setters;
 mod signature;
 mod slot;
+mod trials;
 
 pub use about::About;
+use attributes::Restored;
 pub(crate) use attributes::{Approval, Attributes, Locking};
 pub use attributes::{DuplicateBy, OnDuplicate};
-pub(crate) use check::{Checked, Rejected};
+pub(crate) use check::{Checked, MISMATCH_ADVICE, Rejected};
 pub use context::{Context, Uninterruptible};
 pub(crate) use context::{Link, MAX_LISTED_UPDATES};
 pub use definition::Tool;

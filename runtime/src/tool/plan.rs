@@ -7,21 +7,20 @@ use crate::arguments::Checker;
 #[cfg(feature = "validate")]
 use crate::arguments::FullValidator;
 use crate::json::{OwnedJson, object};
-use crate::schema::{Deriver, Dialect, Lowered, Schema, normalise};
+use crate::schema::{Deriver, Dialect, Gap, Lowered, Schema, normalise};
 use crate::sync::catch;
-
-/// The property that `on_duplicate = confirm` adds.
-pub(super) const CONFIRM_KEY: &str = "confirm_duplicate";
 
 pub(crate) struct Plan {
     pub(super) schema: Schema,
     /// The schema in normal form.
     pub(crate) normal: OwnedJson,
     pub(crate) checker: Checker,
-    pub(crate) unresolved: Vec<String>,
-    pub(super) aliases: Vec<(String, String)>,
-    /// For each flattened parameter: its position, and the root keys that belong to the others.
-    pub(super) flattened: Vec<(usize, Vec<String>)>,
+    pub(crate) gaps: Vec<Gap>,
+    /// The paths of the properties whose null does not mean "left out".
+    pub(crate) distinct_nulls: Vec<String>,
+    /// Pairs of an alias and the root key that it stands for.
+    pub(crate) aliases: Vec<(String, String)>,
+    pub(super) flattened: Vec<Flattened>,
     /// The position of a flattened parameter that is all the arguments.
     pub(super) whole: Option<usize>,
     pub(crate) needs: Needs,
@@ -30,6 +29,23 @@ pub(crate) struct Plan {
     pub(super) full: OnceLock<Result<FullValidator, String>>,
     /// For each dialect, closed and open to unknown keys.
     pub(super) lowered: [[OnceLock<Box<Lowered>>; 2]; Dialect::COUNT],
+}
+
+/// A parameter whose fields are arguments themselves.
+pub(super) struct Flattened {
+    pub(super) position: usize,
+    /// Empty for a map.
+    pub(super) own_keys: Vec<String>,
+    pub(super) keys_of_others: Vec<String>,
+    /// Whether it may be left out whole.
+    pub(super) is_optional: bool,
+}
+
+impl Flattened {
+    pub(super) fn owns(&self, key: &str) -> bool {
+        let is_among = |keys: &[String]| keys.iter().any(|other| other == key);
+        if self.own_keys.is_empty() { !is_among(&self.keys_of_others) } else { is_among(&self.own_keys) }
+    }
 }
 
 pub(super) enum OutputPlan {
@@ -45,18 +61,21 @@ pub(super) struct DeclaredOutput {
 }
 
 /// Stands in for the plan of a tool that has none, and lends its checker to probes.
-pub(super) static EMPTY: LazyLock<Plan> = LazyLock::new(|| {
-    let schema = object! {"type": "object", "properties": object! {}};
-    Plan::new(schema.clone(), schema, false)
-});
+pub(super) static EMPTY: LazyLock<Plan> = LazyLock::new(Plan::without_arguments);
 
 impl Plan {
-    pub(super) fn new(schema: OwnedJson, normal: OwnedJson, typed: bool) -> Self {
+    pub(super) fn without_arguments() -> Self {
+        let schema = object! {"type": "object", "properties": object! {}};
+        Self::new(schema.clone(), schema.clone(), Checker::compile(&schema, false))
+    }
+
+    pub(super) fn new(schema: OwnedJson, normal: OwnedJson, checker: Checker) -> Self {
         Self {
             schema: Schema(schema),
-            checker: Checker::compile(&normal, typed),
+            checker,
             normal,
-            unresolved: Vec::new(),
+            gaps: Vec::new(),
+            distinct_nulls: Vec::new(),
             aliases: Vec::new(),
             flattened: Vec::new(),
             whole: None,

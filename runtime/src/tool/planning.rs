@@ -5,14 +5,17 @@ use std::sync::OnceLock;
 
 use super::input::Purpose;
 use super::parameter::Parameter;
-use super::plan::{CONFIRM_KEY, DeclaredOutput, EMPTY, OutputPlan, Plan};
-use super::{Body, Exit, Needs, OnDuplicate, Tool, signature};
+use super::plan::{DeclaredOutput, EMPTY, Flattened, OutputPlan, Plan};
+use super::trials::{Trials, probe_call};
+use super::{Body, Exit, Needs, OnDuplicate, Restored, Tool, signature};
+use crate::arguments::Checker;
 #[cfg(feature = "validate")]
 use crate::arguments::FullValidator;
-use crate::arguments::{Checker, Decoder};
-use crate::call::ToolCall;
 use crate::json::{Json, OwnedJson, object};
-use crate::schema::{Dialect, Lowered, RawSchema, Schema, is_never, lower, merge, normalise};
+use crate::schema::{
+    CONFIRM_KEY, Dialect, Lowered, RawSchema, Reading, Refinement, Schema, distinct_nulls, is_never, lower, merge,
+    normalise, read_written, refine,
+};
 use crate::sync::catch;
 
 impl Tool {
@@ -29,7 +32,9 @@ impl Tool {
 
     pub(crate) fn lowered(&self, dialect: Dialect) -> &Lowered {
         let (plan, open) = (self.plan_or_empty(), self.rules().is_open());
-        plan.lowered[dialect as usize][usize::from(open)].get_or_init(|| Box::new(lower(&plan.normal, dialect, open)))
+        let reading = Reading { open, distinct_null: plan.distinct_nulls.first() };
+        plan.lowered[dialect as usize][usize::from(open)]
+            .get_or_init(|| Box::new(lower(&plan.normal, dialect, reading)))
     }
 
     /// Why the tool cannot be used, if it cannot.
@@ -48,7 +53,7 @@ impl Tool {
     fn make_plan(&self) -> Result<Plan, String> {
         if let Body::Hosted(_, declaration) = &self.0.definition.body {
             written(declaration)?;
-            return Ok(Plan::new(EMPTY.normal.clone(), EMPTY.normal.clone(), false));
+            return Ok(Plan::without_arguments());
         }
         let (parameters, output) = match self.peek(&probe_call(String::new()), Purpose::Describe) {
             Exit::Described { parameters, output } => (parameters, output),
@@ -66,7 +71,7 @@ impl Tool {
             plan.needs = Needs::Control;
         }
         plan.output = match &self.attributes().output_schema {
-            Some(schema) => Some(declare_output(written(schema)?)?),
+            Some(schema) => Some(declare_output(&written(schema)?)?),
             None => output.map(|of| OutputPlan::Derived(of, OnceLock::new())),
         };
         Ok(plan)
@@ -76,51 +81,63 @@ impl Tool {
         if let Some(parameter) = parameters.iter().find(|parameter| parameter.is_injected && parameter.has_options) {
             return Err(format!("parameter `{}` is injected, so `#[arg]` does not apply to it", parameter.name));
         }
+        if parameters.iter().any(|parameter| parameter.has_key("")) {
+            return Err("the model needs a name for its `_` parameter; write one, such as `_unused`".into());
+        }
         let probe = |position, lead: &str| self.expected_fields(position, lead);
         let (derived, keys) = signature::derive(parameters, &self.attributes().argument_docs, &probe)?;
         let aliases = aliases(parameters);
         check_distinct(&keys, &aliases)?;
+        let flattened = flattened(parameters, &keys);
         let mut plan = match &self.attributes().raw_schema {
-            Some(raw) => self.plan_raw(written(raw)?.clone())?,
-            None => self.plan_derived(derived)?,
+            Some(raw) => self.plan_raw(written(raw)?)?,
+            None => self.plan_derived(derived, parameters, &Trials { tool: self, flattened: &flattened })?,
         };
-        plan.aliases = aliases;
-        for (position, parameter) in parameters.iter().enumerate() {
-            if parameter.flatten {
-                let keys_of_others = [keys[..position].concat(), keys[position + 1..].concat()].concat();
-                plan.flattened.push((position, keys_of_others));
-            }
-        }
         let from_the_model = parameters.iter().filter(|parameter| !parameter.is_injected).count();
-        if let [(position, _)] = plan.flattened[..]
+        if let [only] = &flattened[..]
             && from_the_model == 1
+            && !only.is_optional
         {
-            plan.whole = Some(position);
+            plan.whole = Some(only.position);
         }
-        Ok(plan)
+        Ok(Plan { aliases, flattened, ..plan })
     }
 
     fn plan_raw(&self, mut schema: OwnedJson) -> Result<Plan, String> {
-        let normal = normalise(&schema)?;
-        let root = self.object_root(normal.schema, Some(&mut schema))?;
-        Ok(Plan { unresolved: normal.unresolved, ..Plan::new(schema, root, false) })
+        let restored = &self.attributes().restored;
+        let normal = if restored.is_some() { normalise(&schema)? } else { read_written(&schema)? };
+        let root = self.refined(self.object_root(normal.schema, Some(&mut schema))?)?;
+        if !self.attributes().refinements.is_empty() {
+            schema = root.clone();
+        }
+        let distinct_nulls = match restored {
+            Some(Restored { distinct_null }) => distinct_null.iter().cloned().collect(),
+            None => distinct_nulls(&root),
+        };
+        let checker = Checker::compile(&root, false);
+        Ok(Plan { gaps: normal.gaps, distinct_nulls, ..Plan::new(schema, root, checker) })
     }
 
-    fn plan_derived(&self, derived: OwnedJson) -> Result<Plan, String> {
-        let root = self.object_root(derived, None)?;
-        let plan = Plan::new(root.clone(), root, true);
-        if let Some(pattern) = plan.checker.bad_patterns.first() {
-            return Err(format!("the pattern `{pattern}` cannot be enforced; use regex-lite's syntax"));
+    fn plan_derived(&self, derived: OwnedJson, parameters: &[Parameter], trials: &Trials<'_>) -> Result<Plan, String> {
+        let root = self.refined(self.object_root(derived, None)?)?;
+        let mut enforced = root.clone();
+        trials.mark_formats(&mut enforced);
+        let mut checker = Checker::compile(&enforced, true);
+        if let Some(fault) = checker.pattern_faults.pop() {
+            return Err(fault);
         }
-        Ok(plan)
+        // A variant that the choices leave out would pass for an alias.
+        if self.attributes().refinements.iter().any(|(_, refinement)| matches!(refinement, Refinement::Choices(_))) {
+            checker.takes_variant_aliases = false;
+        }
+        Ok(Plan { distinct_nulls: trials.distinct_nulls(&root, parameters), ..Plan::new(root.clone(), root, checker) })
     }
 
-    /// The fields of the struct that the parameter at `position` expects after the text `lead`.
-    fn expected_fields(&self, position: usize, lead: &str) -> Option<&'static [&'static str]> {
-        match self.peek(&probe_call(Decoder::probe_text(lead)), Purpose::Probe(position)) {
-            Exit::Undecoded(undecoded) => undecoded.error.fields(),
-            _ => None,
+    fn refined(&self, mut root: OwnedJson) -> Result<OwnedJson, String> {
+        for (path, refinement) in &self.attributes().refinements {
+            refine(&mut root, path, refinement)?;
         }
+        Ok(root)
     }
 
     /// Holds the root to an object, and adds the confirmation of a duplicate where the tool asks for one.
@@ -132,7 +149,7 @@ impl Tool {
                 return Err(format!("`on_duplicate = confirm` needs the parameter name `{CONFIRM_KEY}` for itself"));
             }
             let description = "Set to true only to start this tool again while an earlier call of it is still running.";
-            let property = object! {"type": "boolean", "description": description};
+            let property = object! {"type": "boolean", "description": description, "default": false};
             if !normal.has("properties") && !normal.has("anyOf") && !normal.has("additionalProperties") {
                 extra.set("additionalProperties", true);
             }
@@ -153,8 +170,20 @@ impl Tool {
     }
 }
 
-fn probe_call(text: String) -> ToolCall {
-    ToolCall::identified("probe".into(), String::new(), text)
+/// `keys` has the root keys of each parameter.
+fn flattened(parameters: &[Parameter], keys: &[Vec<String>]) -> Vec<Flattened> {
+    let mut flattened = Vec::new();
+    for (position, parameter) in parameters.iter().enumerate() {
+        if parameter.flatten {
+            flattened.push(Flattened {
+                position,
+                own_keys: keys[position].clone(),
+                keys_of_others: [keys[..position].concat(), keys[position + 1..].concat()].concat(),
+                is_optional: parameter.is_optional_group(),
+            });
+        }
+    }
+    flattened
 }
 
 /// Each alias, with the name that it stands for.
@@ -178,17 +207,19 @@ fn check_distinct(keys: &[Vec<String>], aliases: &[(String, String)]) -> Result<
     Ok(())
 }
 
-fn written(schema: &RawSchema) -> Result<&OwnedJson, String> {
+fn written(schema: &RawSchema) -> Result<OwnedJson, String> {
     match &schema.0 {
-        Ok(json) if json.is_object() => Ok(json),
+        Ok(json) if json.is_object() => Ok(json.clone()),
+        Ok(Json::Bool(true)) => Ok(object! {}),
         Ok(_) => Err("its schema is not a JSON object".into()),
         Err(flaw) => Err(flaw.clone()),
     }
 }
 
 fn declare_output(schema: &OwnedJson) -> Result<OutputPlan, String> {
+    let normal = normalise(schema)?;
     Ok(OutputPlan::Declared(Box::new(DeclaredOutput {
-        checker: Checker::compile(&normalise(schema)?.schema, false),
+        checker: Checker::compile(&normal.schema, false),
         schema: Schema(schema.clone()),
         #[cfg(feature = "validate")]
         full: OnceLock::new(),

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::Serialize;
+
 use super::{Approval, Attributes, DuplicateBy, OnDuplicate, Tool};
 use crate::arguments::ArgumentRules;
 use crate::call::ToolCall;
-use crate::schema::RawSchema;
+use crate::json::Json;
+use crate::schema::{RawSchema, Refinement};
 
 impl Tool {
     pub(crate) fn set(mut self, change: impl FnOnce(&mut Attributes)) -> Self {
@@ -44,6 +47,34 @@ impl Tool {
     #[must_use]
     pub fn with_raw_schema(self, schema: impl Into<RawSchema>) -> Self {
         self.set(|attributes| attributes.raw_schema = Some(schema.into()))
+    }
+
+    /// Describes a parameter, in place of its doc comment. A path such as `filter.tables[].name` reaches a field.
+    #[must_use]
+    pub fn with_parameter_description(self, path: &str, description: impl Into<String>) -> Self {
+        self.set(|attributes| attributes.refinements.push((path.into(), Refinement::Description(description.into()))))
+    }
+
+    /// Declares and enforces the only values that a parameter may have, or each item of a list.
+    ///
+    /// `path` is as for [`with_parameter_description`](Self::with_parameter_description). An unknown path, an empty
+    /// list and a value that the parameter's type does not take are errors when the registry is built.
+    ///
+    /// ```
+    /// use toolwright::tool;
+    ///
+    /// /// Count a table's rows.
+    /// #[tool]
+    /// fn count(table: &str) -> u64 { 0 }
+    ///
+    /// let tables = vec!["orders".to_owned(), "users".to_owned()];
+    /// let tool = count_tool().with_choices("table", &tables);
+    /// assert!(tool.schema().to_string().contains(r#""enum":["orders","users"]"#));
+    /// ```
+    #[must_use]
+    pub fn with_choices(self, path: &str, values: impl IntoIterator<Item = impl Serialize>) -> Self {
+        let values = values.into_iter().filter_map(|value| Json::from_serialize(&value)).collect();
+        self.set(|attributes| attributes.refinements.push((path.into(), Refinement::Choices(values))))
     }
 
     /// Declares the output's schema. An output that breaks it becomes an `InvalidOutput` error.
@@ -96,7 +127,8 @@ impl Tool {
         self.set(|attributes| attributes.idempotent = true)
     }
 
-    /// Marks it as able to destroy data. Arguments without their closing brace are then refused.
+    /// Marks it as able to destroy data. Arguments without their closing brace are then refused, and so are any for
+    /// a tool without parameters.
     #[must_use]
     pub fn destructive(self) -> Self {
         self.set(|attributes| attributes.destructive = true)

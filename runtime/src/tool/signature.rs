@@ -3,7 +3,7 @@
 use super::parameter::Parameter;
 use crate::json::{Json, OwnedJson, object};
 use crate::schema::docs::Docs;
-use crate::schema::{Deriver, branches, has_type, normalise};
+use crate::schema::{Deriver, branches, choices, has_type, normalise};
 
 /// Given a parameter's position and the start of a JSON text, names the fields of the struct expected next.
 pub(super) type Probe<'p> = &'p dyn Fn(usize, &str) -> Option<&'static [&'static str]>;
@@ -32,7 +32,12 @@ pub(super) fn derive(
         normalise(&document).map(|normal| normal.schema)
     };
     let mut keys = Vec::new();
-    for (parameter, part) in parameters.iter().zip(&parts) {
+    for (parameter, part) in parameters.iter().zip(&mut parts) {
+        if let Some(part) = part
+            && parameter.is_optional_group()
+        {
+            *part = or_nothing(part, &document);
+        }
         keys.push(match part {
             Some(part) if parameter.flatten => root_keys(&normal(vec![part.clone()])?),
             Some(_) => vec![parameter.name.to_owned()],
@@ -66,6 +71,24 @@ fn group(parameters: &[Parameter], parts: Vec<Option<OwnedJson>>) -> Vec<OwnedJs
     }
     grouped.extend(named);
     grouped
+}
+
+/// The schema of a flattened `Option`, which also takes an object without its keys. `document` has the definitions.
+///
+/// That a struct comes whole or not at all is left to decoding: a union at the root would cost every call a wrapper.
+fn or_nothing(schema: &OwnedJson, document: &OwnedJson) -> OwnedJson {
+    let mut present = choices(schema, document);
+    present.retain(|choice| !choice.at("type").is("null"));
+    if let [only] = present[..]
+        && !only.has("oneOf")
+    {
+        let mut schema = only.clone();
+        schema.remove("required");
+        return schema;
+    }
+    let mut alternatives: Vec<_> = present.into_iter().cloned().collect();
+    alternatives.push(object! {"properties": object! {}});
+    object! {"anyOf": alternatives}
 }
 
 /// An object schema that holds just this parameter.
@@ -126,8 +149,8 @@ fn check_constraints(parameters: &[Parameter], root: &OwnedJson) -> Result<(), S
     for parameter in parameters {
         let schema = object.at("properties").at(parameter.name);
         let can_be = |types: &[&str]| {
-            let choices = if schema.has("anyOf") { branches(schema) } else { std::slice::from_ref(schema) };
-            choices.iter().any(|choice| !choice.has("type") || types.iter().any(|name| has_type(choice, name)))
+            let alternatives = if schema.has("anyOf") { branches(schema) } else { std::slice::from_ref(schema) };
+            alternatives.iter().any(|choice| !choice.has("type") || types.iter().any(|name| has_type(choice, name)))
         };
         for (keyword, _) in &parameter.about.keywords {
             let (option, types): (_, &[&str]) = match *keyword {

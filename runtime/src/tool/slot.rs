@@ -31,12 +31,14 @@ pub struct Slot<'a, T> {
     default: Option<Fallback<T>>,
     about: Option<fn(&mut About)>,
     flatten: bool,
+    /// Whether its type tells null from a key that was left out.
+    is_patch: bool,
 }
 
 impl<'a, T> Slot<'a, T> {
     #[inline]
     pub(crate) fn new(name: &'static str, source: Source<'a, T>) -> Self {
-        Self { value: None, name, source, default: None, about: None, flatten: false }
+        Self { value: None, name, source, default: None, about: None, flatten: false, is_patch: false }
     }
 
     #[inline]
@@ -52,6 +54,11 @@ impl<'a, T> Slot<'a, T> {
     #[inline]
     pub fn flattened(self) -> Self {
         Self { flatten: matches!(self.source, Source::Model(..)), ..self }
+    }
+
+    #[inline]
+    pub(crate) fn patch(self) -> Self {
+        Self { is_patch: true, ..self }
     }
 
     #[inline]
@@ -105,7 +112,7 @@ impl<'a, T> Fill<'a> for Slot<'a, T> {
     #[inline]
     fn decode(&mut self, decoder: &mut Decoder<'a>) -> Result<(), DecodeError> {
         if let Source::Model(decode, _) = self.source {
-            self.value = Some(decode(decoder)?);
+            self.value = Some(decoder.whole(decode)?);
         }
         Ok(())
     }
@@ -131,6 +138,7 @@ impl<'a, T> Fill<'a> for Slot<'a, T> {
             is_injected: false,
             needs: Needs::Nothing,
             optional: self.when_absent().is_some(),
+            has_distinct_null: self.is_patch,
             flatten: self.flatten,
             has_options: self.flatten || self.default.is_some(),
             about: About::default(),
@@ -142,19 +150,30 @@ impl<'a, T> Fill<'a> for Slot<'a, T> {
                 parameter.needs = needs;
             }
         }
-        let default = self.default.and_then(|(default, show)| show(&default()));
-        fill_in_about(&mut parameter, default, self.about);
+        if let Some((default, show)) = self.default {
+            describe_default(&mut parameter, show(&default()), show(&default()));
+        }
+        fill_in_about(&mut parameter, self.about);
         parameter
     }
 }
 
+/// A default that is new each time, as an id is, has no value to show.
+fn describe_default(parameter: &mut Parameter, once: Option<String>, again: Option<String>) {
+    if once.as_deref() != Some("null") {
+        parameter.has_distinct_null = true;
+    }
+    if let Some(text) = once
+        && Some(&text) == again.as_ref()
+    {
+        parameter.about.default = Json::parse(&text).ok().map(Json::into_owned);
+    }
+}
+
 /// The part of describing that does not depend on the type, and so is compiled once.
-fn fill_in_about(parameter: &mut Parameter, default: Option<String>, tell: Option<fn(&mut About)>) {
+fn fill_in_about(parameter: &mut Parameter, tell: Option<fn(&mut About)>) {
     let about = &mut parameter.about;
     about.rust_name = parameter.name;
-    if let Some(text) = default {
-        about.default = Json::parse(&text).ok().map(Json::into_owned);
-    }
     if let Some(tell) = tell {
         tell(about);
     }

@@ -37,7 +37,11 @@ impl From<AnswerFormat> for SavedFormat {
 
 impl From<SavedFormat> for AnswerFormat {
     fn from(saved: SavedFormat) -> Self {
-        Self { tool: Tool::declared(NAME, saved.schema).destructive(), wrapped: saved.wrapped, native: saved.native }
+        Self {
+            tool: Tool::restored(NAME, &saved.schema, None).destructive(),
+            wrapped: saved.wrapped,
+            native: saved.native,
+        }
     }
 }
 

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 
 use super::key::Key;
-use super::{DecodeError, Decoder, Kinds, Node, Result};
+use super::{DecodeError, Decoder, Kinds, Node, Result, doubts};
 
 pub(super) struct Items<'d, 'de> {
     decoder: &'d mut Decoder<'de>,
@@ -49,12 +50,16 @@ impl<'de> SeqAccess<'de> for Items<'_, 'de> {
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>> {
         if self.next()? { seed.deserialize(&mut *self.decoder).map(Some) } else { Ok(None) }
     }
+
+    #[inline]
+    fn next_element<T: Deserialize<'de>>(&mut self) -> Result<Option<T>> {
+        if self.next()? { self.decoder.whole(|decoder| T::deserialize(decoder)).map(Some) } else { Ok(None) }
+    }
 }
 
 pub(super) struct Members<'d, 'de> {
-    decoder: &'d mut Decoder<'de>,
+    pub(super) decoder: &'d mut Decoder<'de>,
     node: &'de Node,
-    hidden: &'de [String],
     count: usize,
     ended: bool,
     /// A bit for each property that came.
@@ -70,13 +75,12 @@ impl<'d, 'de> Members<'d, 'de> {
     #[inline]
     pub(super) fn open(decoder: &'d mut Decoder<'de>) -> Result<Self> {
         let node = decoder.open(b'{', Kinds::OBJECT)?;
-        let hidden = std::mem::take(&mut decoder.hidden);
-        Ok(Self { decoder, node, hidden, count: 0, ended: false, seen: 0, likely_next: 0, other_keys: None })
+        Ok(Self { decoder, node, count: 0, ended: false, seen: 0, likely_next: 0, other_keys: None })
     }
 
     /// Passes the next key, and points the decoder at the schema of its value.
     #[inline]
-    fn next(&mut self) -> Result<Option<Cow<'de, str>>> {
+    pub(super) fn next(&mut self) -> Result<Option<Cow<'de, str>>> {
         if self.ended || !self.decoder.lexer.more(self.count == 0, b'}')? {
             self.ended = true;
             return Ok(None);
@@ -118,7 +122,7 @@ impl<'d, 'de> Members<'d, 'de> {
         if !self.decoder.trusted && !self.other_keys.get_or_insert_default().insert(key.clone()) {
             return Err(DecodeError::UNFIT);
         }
-        while self.hidden.iter().any(|hidden| *hidden == key) {
+        while self.decoder.is_hidden(&key) {
             self.decoder.skip()?;
             self.ended = !self.decoder.lexer.more(false, b'}')?;
             if self.ended {
@@ -164,7 +168,21 @@ impl<'de> MapAccess<'de> for Members<'_, 'de> {
 
     #[inline]
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value> {
+        if self.decoder.checker.has_overlapping_variants {
+            doubts::raise();
+        }
         seed.deserialize(&mut *self.decoder)
+    }
+
+    #[inline]
+    fn next_value<V: Deserialize<'de>>(&mut self) -> Result<V> {
+        self.decoder.whole(|decoder| V::deserialize(decoder))
+    }
+
+    #[inline]
+    fn next_entry<K: Deserialize<'de>, V: Deserialize<'de>>(&mut self) -> Result<Option<(K, V)>> {
+        let Some(key) = self.next_key()? else { return Ok(None) };
+        Ok(Some((key, self.next_value()?)))
     }
 }
 

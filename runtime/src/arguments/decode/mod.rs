@@ -2,24 +2,33 @@
 //!
 //! It only has to notice that something is off. Paths and wording are left to the slow path.
 
+mod audit;
 mod containers;
+mod doubts;
 mod error;
 mod key;
+mod trial;
 mod values;
 mod visit;
 
+use std::any::type_name;
 use std::borrow::Cow;
 
 use super::checker::{ANY, Checker, Node};
 use super::constraints::Constraints;
 use super::kinds::Kinds;
 use crate::json::{Json, Lexer, Num};
+pub(crate) use audit::Audit;
 pub use error::DecodeError;
+pub(crate) use error::FieldType;
+use trial::Trial;
 
 type Result<T> = std::result::Result<T, DecodeError>;
 
 /// Stands in a probe's text where the probed value would start.
 const PROBE: u8 = b'?';
+/// The same, for a probe that asks for a field's type.
+const TYPE_PROBE: &str = "~";
 
 /// Reads one value of a tool's arguments.
 pub struct Decoder<'de> {
@@ -32,13 +41,26 @@ pub struct Decoder<'de> {
     hidden: &'de [String],
     /// Whether the slow path has checked the text already.
     trusted: bool,
+    audit: Audit,
+    audited_bytes: usize,
+    trial: Option<Box<Trial<'de>>>,
 }
 
 impl<'de> Decoder<'de> {
     #[inline]
     pub(crate) fn checking(text: &'de str, checker: &'de Checker, depth: usize) -> Self {
         let node = checker.node(checker.root);
-        Self { lexer: Lexer::new(text), checker, node, depth_left: depth, hidden: &[], trusted: false }
+        Self {
+            lexer: Lexer::new(text),
+            checker,
+            node,
+            depth_left: depth,
+            hidden: &[],
+            trusted: false,
+            audit: Audit::Off,
+            audited_bytes: 0,
+            trial: None,
+        }
     }
 
     pub(crate) fn trusting(text: &'de str, checker: &'de Checker) -> Self {
@@ -55,8 +77,51 @@ impl<'de> Decoder<'de> {
         format!("{lead}{}", char::from(PROBE))
     }
 
+    /// The text that makes a decoder fail with the type of the field that is expected after `lead`.
+    pub(crate) fn type_probe_text(lead: &str) -> String {
+        format!("{lead}{TYPE_PROBE}")
+    }
+
+    #[inline]
+    pub(crate) fn auditing(self, audit: Audit) -> Self {
+        Self { audit, ..self }
+    }
+
+    /// Reads a value of one type, and refuses it if that type has dropped a part of it.
+    #[inline]
+    pub(crate) fn whole<T>(&mut self, decode: impl Fn(&mut Self) -> Result<T>) -> Result<T> {
+        let start = self.lexer.at;
+        let doubts_before = doubts::count();
+        let value = decode(self).map_err(|error| self.failure(error, start, type_name::<T>()))?;
+        if doubts::count() != doubts_before {
+            self.audit(start, &|decoder| decode(decoder).is_ok())?;
+            doubts::settle(doubts_before);
+        }
+        Ok(value)
+    }
+
+    /// Answers a probe for the type at `start`. Only its name shows whether a `deserialize_with` wraps a field.
+    #[cold]
+    fn failure(&self, error: DecodeError, start: usize, name: &str) -> DecodeError {
+        if self.lexer.text.get(start..) != Some(TYPE_PROBE) {
+            return error;
+        }
+        let is_option = name.split('<').next() == type_name::<Option<()>>().split('<').next();
+        DecodeError::with_field_type(if is_option { FieldType::Option } else { FieldType::Other })
+    }
+
+    /// Whether this is the decoder of a value that was left out.
+    pub(crate) fn is_absent(&self) -> bool {
+        self.lexer.text.is_empty()
+    }
+
     pub(crate) fn hiding(self, hidden: &'de [String]) -> Self {
         Self { hidden, ..self }
+    }
+
+    fn is_hidden(&self, key: &str) -> bool {
+        let is_in_root = self.depth_left == usize::MAX - 1;
+        is_in_root && self.hidden.iter().any(|hidden| hidden == key)
     }
 
     pub(crate) fn offset(&self) -> usize {
@@ -80,7 +145,7 @@ impl<'de> Decoder<'de> {
     /// A unit variant's name. The type's own list has the aliases too, which no schema shows.
     fn variant(&mut self, names: &[&str]) -> Result<Cow<'de, str>> {
         let name = self.lexer.string()?;
-        let is_known = self.checker.typed && names.contains(&&*name);
+        let is_known = self.checker.takes_variant_aliases && names.contains(&&*name);
         self.check_scalar(Kinds::STRING, &|constraints| {
             if is_known { constraints.allows_form(&name) } else { constraints.allows_string(&name) }
         })?;

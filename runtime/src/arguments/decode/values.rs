@@ -3,6 +3,7 @@
 use serde::de::{Deserializer, Error, IgnoredAny, IntoDeserializer, Visitor};
 
 use super::containers::{Items, Members};
+use super::trial::TriedMembers;
 use super::visit::{Number, Wanted, finite, forward, visit_text};
 use super::{DecodeError, Decoder, Kinds, PROBE, Result};
 use crate::json::Json;
@@ -134,7 +135,10 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     #[inline]
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let mut members = Members::open(self)?;
-        let value = visitor.visit_map(&mut members)?;
+        let value = match members.decoder.trial {
+            None => visitor.visit_map(&mut members)?,
+            Some(_) => visitor.visit_map(TriedMembers::new(&mut members))?,
+        };
         members.close()?;
         Ok(value)
     }
@@ -147,10 +151,12 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         visitor: V,
     ) -> Result<V::Value> {
         if self.lexer.peek() == Some(PROBE) {
-            Err(DecodeError::with_fields(fields))
-        } else {
-            self.deserialize_map(visitor)
+            return Err(DecodeError::with_fields(fields));
         }
+        let mut members = Members::open(self)?;
+        let value = visitor.visit_map(&mut members)?;
+        members.close()?;
+        Ok(value)
     }
 
     fn deserialize_enum<V: Visitor<'de>>(

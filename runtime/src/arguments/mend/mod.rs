@@ -2,6 +2,7 @@
 
 mod object;
 mod union;
+mod variant;
 
 use std::collections::HashMap;
 
@@ -13,6 +14,7 @@ use super::lenient::Leniency;
 use super::repair::{Repair, Repairs};
 use super::wording;
 use crate::json::{Json, Num};
+pub(super) use variant::{NamePlace, UnknownVariant};
 
 const BASE_FUEL: usize = 200_000;
 const FUEL_PER_VALUE: usize = 64;
@@ -24,13 +26,18 @@ pub(super) enum Tolerance {
     Validate,
     /// Change nothing.
     Check,
-    /// Only what the declared schemas themselves invite: aliases, and null for a value left out.
+    /// Only what the declared schemas themselves invite: aliases, `5.0` for an integer, and null for a value left out.
     Adapt,
     Coerce,
 }
 
-/// For an object's schema and a key, the property that the key stands for.
-pub(super) type Aliases = HashMap<(NodeId, String), String>;
+#[derive(Default)]
+pub(super) struct Aliases {
+    /// For an object's schema and a key, the property that the key stands for.
+    pub(super) keys: HashMap<(NodeId, String), String>,
+    /// For an enum's schema and a name, the one or two variants that the name may stand for.
+    pub(super) variants: HashMap<(NodeId, String), Vec<String>>,
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct MendOptions<'c> {
@@ -41,6 +48,8 @@ pub(super) struct MendOptions<'c> {
     pub(super) open: bool,
     /// Whether numbers have lost their source text.
     pub(super) parsed: bool,
+    /// Whether some null of the tool's means more than "left out".
+    pub(super) has_distinct_null: bool,
     pub(super) leniency: Leniency,
 }
 
@@ -63,6 +72,7 @@ pub(super) struct Mender<'c, 'a> {
     pub(super) faults: Faults,
     pub(super) repairs: Repairs,
     pub(super) unknown_keys: Vec<UnknownKey<'a>>,
+    pub(super) unknown_variants: Vec<UnknownVariant<'a>>,
 }
 
 impl<'c, 'a> Mender<'c, 'a> {
@@ -76,6 +86,7 @@ impl<'c, 'a> Mender<'c, 'a> {
             faults: Faults::default(),
             repairs: Repairs::default(),
             unknown_keys: Vec::new(),
+            unknown_variants: Vec::new(),
         };
         mender.value(node, value);
         if mender.fuel == 0 {
@@ -87,6 +98,10 @@ impl<'c, 'a> Mender<'c, 'a> {
 
     fn value(&mut self, id: NodeId, value: &mut Json<'a>) {
         if !self.spend(1) || self.gave_up() {
+            return;
+        }
+        let may_be_alias = self.options.checker.takes_variant_aliases && self.options.tolerance >= Tolerance::Adapt;
+        if may_be_alias && self.aliased_variant(id, value) {
             return;
         }
         let node = self.options.checker.node(id);
@@ -122,7 +137,9 @@ impl<'c, 'a> Mender<'c, 'a> {
     }
 
     fn convert(&mut self, node: &Node, value: &mut Json<'a>) -> bool {
-        if self.options.tolerance < Tolerance::Coerce {
+        let is_whole_number = node.kinds.has(Kinds::INTEGER) && matches!(value.as_num(), Some(Num::Int(_)));
+        let needed = if is_whole_number { Tolerance::Adapt } else { Tolerance::Coerce };
+        if self.options.tolerance < needed {
             return false;
         }
         let coercion = self.coercion();
@@ -143,7 +160,8 @@ impl<'c, 'a> Mender<'c, 'a> {
     fn coercion(&self) -> Coercion<'c> {
         let depth = self.options.leniency.depth.saturating_sub(self.path.len());
         let leniency = Leniency { unclosed_root: false, depth, ..self.options.leniency };
-        Coercion { checker: self.options.checker, parsed: self.options.parsed, leniency }
+        let MendOptions { checker, parsed, has_distinct_null, .. } = self.options;
+        Coercion { checker, parsed, has_distinct_null, leniency }
     }
 
     fn check_constraints(&mut self, node: &Node, value: &mut Json<'a>) {

@@ -89,8 +89,8 @@ impl<'a> Mender<'_, 'a> {
             if node.property(key).is_some() {
                 continue;
             }
-            if !self.options.aliases.is_empty()
-                && let Some(name) = self.options.aliases.get(&(id, key.to_string()))
+            if !self.options.aliases.keys.is_empty()
+                && let Some(name) = self.options.aliases.keys.get(&(id, key.to_string()))
             {
                 *key = name.clone().into();
                 self.repairs.note(Repair::Alias);

@@ -219,7 +219,7 @@ impl<'a> Mender<'_, 'a> {
         if let Some(index) = position(key) {
             return Some(index);
         }
-        if let Some(name) = self.options.aliases.get(&(id, key.to_owned()))
+        if let Some(name) = self.options.aliases.keys.get(&(id, key.to_owned()))
             && let Some(index) = position(name)
         {
             return Some(index);
