@@ -3,6 +3,7 @@
 //! Each macro parses its item, builds a checked model of it, and expands that. After an error the item is still
 //! emitted, with a stub for what would have been generated, so that the one real error is the only one.
 
+mod conditional;
 mod expand;
 mod model;
 mod options;
@@ -16,7 +17,7 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
     expand::function(options.into(), item.into()).into()
 }
 
-/// Turns the methods of an impl block into tools.
+/// Turns the methods of an impl block, or the functions of a module, into tools.
 #[proc_macro_attribute]
 pub fn toolbox(options: TokenStream, item: TokenStream) -> TokenStream {
     expand::toolbox(options.into(), item.into()).into()

@@ -5,10 +5,10 @@
 use proc_macro2::{Delimiter, Group, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Attribute, Error, FnArg, ItemImpl, PatType, Signature, Visibility};
+use syn::{Attribute, DeriveInput, Error, FnArg, Ident, ItemImpl, ItemMod, PatType, Signature, Visibility};
 
 /// The attributes that these macros consume, and that the compiler must not see.
-const MARKERS: [&str; 3] = ["tool", "prepare", "arg"];
+pub const MARKERS: [&str; 3] = ["tool", "prepare", "arg"];
 
 #[derive(Clone)]
 pub struct Function {
@@ -57,12 +57,21 @@ impl ToTokens for Function {
 
 pub enum Member {
     Function(Box<Function>),
-    Other(Box<syn::ImplItem>),
+    Other(TokenStream),
 }
 
+/// What `#[toolbox]` can stand on. The headers are without their members.
+pub enum Item {
+    Impl(ItemImpl, Block),
+    Module(ItemMod, Block),
+    Type(DeriveInput),
+    /// An impl block or a module with a syntax error inside.
+    Broken,
+    Other,
+}
+
+/// An impl block or a module.
 pub struct Block {
-    /// The impl without its items.
-    pub header: ItemImpl,
     pub members: Vec<Member>,
     /// The tokens before the braces, as they were written.
     head: TokenStream,
@@ -70,50 +79,57 @@ pub struct Block {
     inner_attrs: Vec<Attribute>,
 }
 
-impl Block {
-    /// `None` when the item is not an impl block.
-    pub fn parse(item: TokenStream) -> Option<syn::Result<Self>> {
-        let mut tokens: Vec<_> = item.into_iter().collect();
-        let body = match tokens.pop()? {
+impl Item {
+    pub fn parse(item: TokenStream) -> Self {
+        let mut tokens: Vec<_> = item.clone().into_iter().collect();
+        if let Some(TokenTree::Group(body)) = tokens.pop() {
             // An `$item` from `macro_rules!` arrives in invisible brackets.
-            TokenTree::Group(group) if group.delimiter() == Delimiter::None => {
-                return Self::parse(tokens.into_iter().chain(group.stream()).collect());
+            if body.delimiter() == Delimiter::None {
+                return Self::parse(tokens.into_iter().chain(body.stream()).collect());
             }
-            TokenTree::Group(group) => group,
-            _ => return None,
+            let head: TokenStream = tokens.into_iter().collect();
+            if let Ok(header) = syn::parse2(quote!(#head {})) {
+                return Block::parse::<syn::ImplItem>(head, body)
+                    .map_or(Self::Broken, |block| Self::Impl(header, block));
+            }
+            if let Ok(header) = syn::parse2(quote!(#head {})) {
+                return Block::parse::<syn::Item>(head, body).map_or(Self::Broken, |block| Self::Module(header, block));
+            }
+        }
+        syn::parse2(item).map_or(Self::Other, Self::Type)
+    }
+}
+
+impl Block {
+    /// `Other` reads a member that is no function.
+    fn parse<Other: Parse + ToTokens>(head: TokenStream, body: Group) -> syn::Result<Self> {
+        let content = |input: ParseStream<'_>| {
+            let inner_attrs = input.call(Attribute::parse_inner)?;
+            let mut members = Vec::new();
+            while !input.is_empty() {
+                if input.fork().parse::<Function>().is_ok() {
+                    members.push(Member::Function(input.parse()?));
+                } else {
+                    members.push(Member::Other(input.parse::<Other>()?.into_token_stream()));
+                }
+            }
+            Ok((inner_attrs, members))
         };
-        let head: TokenStream = tokens.into_iter().collect();
-        let header = syn::parse2(quote!(#head {})).ok()?;
-        Some(members.parse2(body.stream()).map(|(inner_attrs, members)| Self {
-            header,
-            members,
-            head,
-            body,
-            inner_attrs,
-        }))
+        let (inner_attrs, members) = content.parse2(body.stream())?;
+        Ok(Self { members, head, body, inner_attrs })
     }
-}
 
-fn members(input: ParseStream<'_>) -> syn::Result<(Vec<Attribute>, Vec<Member>)> {
-    let inner_attrs = input.call(Attribute::parse_inner)?;
-    let mut members = Vec::new();
-    while !input.is_empty() {
-        let is_function = input.fork().parse::<Function>().is_ok();
-        members.push(if is_function { Member::Function(input.parse()?) } else { Member::Other(input.parse()?) });
-    }
-    Ok((inner_attrs, members))
-}
-
-impl ToTokens for Block {
-    fn to_tokens(&self, tokens: &mut TokenStream) {
+    /// The block without its markers. `other` rewrites each member that is no function, and `added` goes at the end.
+    pub fn rewritten(&self, other: fn(TokenStream) -> TokenStream, added: TokenStream) -> TokenStream {
         let members = self.members.iter().map(|member| match member {
             Member::Function(function) => function.to_token_stream(),
-            Member::Other(item) => without_markers(item.to_token_stream()),
+            Member::Other(item) => other(item.clone()),
         });
         let inner_attrs = &self.inner_attrs;
-        let mut body = Group::new(Delimiter::Brace, quote!(#(#inner_attrs)* #(#members)*));
+        let mut body = Group::new(Delimiter::Brace, quote!(#(#inner_attrs)* #(#members)* #added));
         body.set_span(self.body.span());
-        tokens.extend([self.head.clone(), body.into_token_stream()]);
+        let head = &self.head;
+        quote!(#head #body)
     }
 }
 
@@ -158,6 +174,49 @@ pub fn docs(attrs: &[Attribute]) -> Vec<syn::Expr> {
 
 pub fn cfgs(attrs: &[Attribute]) -> Vec<Attribute> {
     attrs.iter().filter(|attr| is_named(attr, "cfg")).cloned().collect()
+}
+
+/// The condition under which an item with these attributes is compiled.
+pub fn condition(attrs: &[Attribute]) -> TokenStream {
+    let mut conditions = Vec::new();
+    for attr in cfgs(attrs) {
+        if let syn::Meta::List(list) = attr.meta {
+            conditions.push(list.tokens);
+        }
+    }
+    quote!(all(#(all(#conditions)),*))
+}
+
+/// The first word anywhere in the tokens that `is_wanted` accepts.
+pub fn find_word(tokens: TokenStream, is_wanted: fn(&str) -> bool) -> Option<Ident> {
+    for token in tokens {
+        let found = match token {
+            TokenTree::Ident(word) if is_wanted(&word.to_string()) => Some(word),
+            TokenTree::Group(group) => find_word(group.stream(), is_wanted),
+            _ => None,
+        };
+        if found.is_some() {
+            return found;
+        }
+    }
+    None
+}
+
+/// The first use of the value `self`, as opposed to a path that starts with it.
+pub fn find_self(code: &impl ToTokens) -> Option<Ident> {
+    let mut tokens = code.to_token_stream().into_iter().peekable();
+    while let Some(token) = tokens.next() {
+        let starts_path = matches!(tokens.peek(), Some(TokenTree::Punct(next)) if next.as_char() == ':');
+        let found = match token {
+            TokenTree::Ident(word) if word == "self" && !starts_path => Some(word),
+            TokenTree::Group(group) => find_self(&group.stream()),
+            _ => None,
+        };
+        if found.is_some() {
+            return found;
+        }
+    }
+    None
 }
 
 /// Gathers every mistake, so that one build shows them all.

@@ -50,7 +50,8 @@ pub use agent::{
 };
 pub use arguments::{ArgumentRules, Repair};
 pub use call::{
-    Attachment, CancelToken, ErrorKind, Origin, Progress, Scope, ToolCall, ToolError, ToolOutput, ToolResult,
+    Attachment, CancelToken, ErrorKind, ErrorText, IntoToolError, Origin, Progress, Scope, ToolCall, ToolError,
+    ToolOutput, ToolResult,
 };
 pub use executor::{
     Batch, BeforeCall, CallEvent, CallStatus, Decision, Events, Executor, ExecutorBuilder, Jobs, Need, NextCall,
@@ -58,7 +59,7 @@ pub use executor::{
 };
 pub use registry::{Definitions, Finding, Registry, RegistryBuilder, Report, Severity};
 pub use schema::{Dialect, RawSchema, Schema, UnknownDialect};
-pub use tool::{Context, DuplicateBy, Inject, OnDuplicate, State, Tool, Uninterruptible};
+pub use tool::{Context, DuplicateBy, Icon, Inject, OnDuplicate, State, Tool, Uninterruptible};
 pub use toolset::{Instance, PrepareError, RegistryError, ToolSource, Toolbox, Toolset, ToolsetBuilder};
 #[doc = include_str!("docs/tool.md")]
 pub use toolwright_macros::tool;

@@ -3,34 +3,57 @@
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Ident, Lit, LitInt, Path};
+use syn::{Ident, Lit, LitInt, Path, Type};
 
 use super::spans::{at, local};
-use crate::model::{Parameter, Passing};
+use crate::model::{Parameter, Passing, missing_pattern_syntax, with_static_lifetimes};
 use crate::options::{Code, MaybeCode};
+use crate::syntax::{find_self, find_word};
 
 /// The expression that makes the slot. `is_raw` says that the tool has a raw schema.
 pub fn make(parameter: &Parameter, is_raw: bool, krate: &Path) -> TokenStream {
     let (ty, name) = (&parameter.ty, &parameter.name);
+    let lasting = with_static_lifetimes(ty);
     let kind = match parameter.passing {
         Passing::Owned if is_raw => quote!(raw::Owned),
+        Passing::Owned if lasting.is_some() => quote!(WithLifetime),
+        Passing::Owned if parameter.may_be_namesake() => quote!(OwnedNamesake),
+        Passing::Borrowed if parameter.may_be_namesake() => quote!(BorrowedNamesake),
         Passing::Owned => quote!(Owned),
         Passing::Borrowed => quote!(Borrowed),
         Passing::Optional => quote!(Optional),
     };
     let mut slot = quote_spanned!(at(ty.span())=> <#krate::__private::#kind<#ty>>::slot(#name));
-    if parameter.options.flatten.is_present() || (is_raw && parameter.passing != Passing::Owned) {
+    if parameter.options.flatten.is_on() || (is_raw && parameter.passing != Passing::Owned) {
         slot.extend(quote!(.flattened()));
     }
     if let Some(default) = &parameter.options.default {
         slot.extend(default_call(parameter, default, krate));
     }
-    let calls = about_calls(parameter);
+    let calls = about_calls(parameter, krate);
     if !calls.is_empty() {
         let about = local("about");
         slot.extend(quote!(.about(|#about| { #(#about.#calls;)* })));
     }
+    if let Some(lasting) = lasting
+        && parameter.passing == Passing::Owned
+        && !is_raw
+    {
+        let check = ownership_check(&lasting, krate);
+        slot = quote!({ #check #slot });
+    }
     slot
+}
+
+/// Statements that fail, with the advice as a variable's name, if the type borrows from the arguments.
+fn ownership_check(ty: &Type, krate: &Path) -> TokenStream {
+    let span = at(ty.span());
+    let advice = Ident::new("a_parameter_cannot_borrow__give_the_struct_owned_fields_such_as_String", span);
+    quote_spanned! {span=>
+        #[allow(non_snake_case)]
+        let #advice = ();
+        <#krate::__private::Owns<#ty>>::check(&#advice);
+    }
 }
 
 /// The value that the function is passed.
@@ -70,6 +93,11 @@ fn default_call(parameter: &Parameter, default: &MaybeCode, krate: &Path) -> Tok
         Some(text) if text.string().is_some() => from_string_literal(text, krate),
         _ => value,
     };
+    // The runtime hides a default that differs when it is made twice, which a date need not.
+    let reads_clock = |word: &str| word == "now" || word == "today" || word.starts_with("now_");
+    if find_word(default.code.to_token_stream(), reads_clock).is_some() {
+        return quote!(.or(|| #value, #krate::__private::unshown));
+    }
     quote!(.or(|| #value, <#krate::__private::Shown<#stored>>::show))
 }
 
@@ -84,7 +112,7 @@ fn from_string_literal(text: &Code, krate: &Path) -> TokenStream {
 }
 
 /// Method calls on the runtime's `About`.
-fn about_calls(parameter: &Parameter) -> Vec<TokenStream> {
+fn about_calls(parameter: &Parameter, krate: &Path) -> Vec<TokenStream> {
     let Parameter { options, docs, .. } = parameter;
     let mut calls = Vec::new();
     if !docs.is_empty() {
@@ -94,8 +122,10 @@ fn about_calls(parameter: &Parameter) -> Vec<TokenStream> {
         let rust_name = parameter.rust_name();
         calls.push(quote!(renamed_from(#rust_name)));
     }
-    if let Some(text) = &options.description {
-        calls.push(quote!(description(#text)));
+    if let Some(text) = &options.description
+        && find_self(text).is_none()
+    {
+        calls.push(quote!(description(&(#text))));
     }
     for alias in &options.alias {
         calls.push(quote!(alias(#alias)));
@@ -116,9 +146,18 @@ fn about_calls(parameter: &Parameter) -> Vec<TokenStream> {
         calls.push(quote!(max_len(#max_len)));
     }
     if let Some(pattern) = &options.pattern {
+        let pattern = enforceable(pattern, krate);
         calls.push(quote!(pattern(#pattern)));
     }
     calls
+}
+
+/// The pattern, or an error if it needs the `validate` feature and that is off.
+fn enforceable(pattern: &Code, krate: &Path) -> TokenStream {
+    let Some(lack) = missing_pattern_syntax(pattern) else { return pattern.to_token_stream() };
+    let message = format!("this pattern needs toolwright's `validate` feature; without it, {lack}");
+    let error = quote_spanned!(pattern.span()=> ::core::compile_error!(#message));
+    quote!(#krate::__if_validate!(#pattern, #error))
 }
 
 /// A bare integer would be an `i32`, which a bound may well not fit.

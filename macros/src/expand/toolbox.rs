@@ -1,87 +1,190 @@
-//! The `Toolbox` impl.
+//! The impls for one block of a toolbox.
 
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Generics, Ident, ItemImpl, Path, parse_quote};
+use syn::{Attribute, Generics, Ident, Path, parse_quote};
 
 use super::spans::{at, local, return_span};
-use super::tool;
-use crate::model::{Prepare, Receiver, Toolbox};
-use crate::syntax::cfgs;
+use super::{parts, tool};
+use crate::model::{ListedPart, Prepare, Receiver, Role, Toolbox};
+use crate::syntax::{cfgs, condition};
 
-pub fn expand(toolbox: &Toolbox, header: &ItemImpl, krate: &Path) -> TokenStream {
-    let is_shared = toolbox.tools.iter().any(|tool| tool.receiver == Receiver::Shared);
-    let ty = &header.self_ty;
-    let generics = bounded_generics(header, is_shared);
-    let (impl_generics, _, where_clause) = generics.split_for_impl();
-    let tools = toolbox.tools.iter().map(|tool| {
-        let cfgs = cfgs(&tool.function.attrs);
-        let expression = tool::expand(tool, Some(quote!(Self)), krate);
-        quote!(#(#cfgs)* { #expression })
-    });
-    let hooks = toolbox.prepare.iter().map(|hook| prepare(hook, krate));
-    let Toolbox { name, prefix, .. } = toolbox;
-    let cfgs = cfgs(&header.attrs);
-    let lock = Ident::new(if is_shared { "shared" } else { "exclusive" }, at(ty.span()));
-    let this = Ident::new("self", at(ty.span()));
+/// After an error, `is_stub` leaves out the checks, which would only add to it.
+pub fn expand(toolbox: &Toolbox, is_stub: bool, krate: &Path) -> TokenStream {
+    let (impls, checks) = match &toolbox.role {
+        Role::Main(listed) => (main(toolbox, listed, krate), parts::checks_of_main(toolbox, listed, krate)),
+        Role::Part(name) => (part(toolbox, name, krate), parts::check_of_part(toolbox, name, krate)),
+    };
+    let checks = if is_stub { None } else { Some(checks) };
+    let cfgs = &toolbox.cfgs;
     quote! {
         #(#cfgs)*
         #[allow(deprecated)]
-        impl #impl_generics #krate::Toolbox for #ty #where_clause {
+        const _: () = { #impls #checks };
+    }
+}
 
+fn main(toolbox: &Toolbox, listed: &[ListedPart], krate: &Path) -> TokenStream {
+    let Toolbox { name, ty, .. } = toolbox;
+    let prefix = match &toolbox.prefix {
+        Some(prefix) => quote!(#prefix),
+        None => quote!(#name),
+    };
+    let ids = parts::listed_ids(listed);
+    let mut generics = bounded_generics(toolbox);
+    if !generics.params.is_empty() {
+        // A part may ask more of the type's parameters than this block does.
+        generics.make_where_clause().predicates.push(parse_quote!(#ty: #(#krate::__private::Part<#ids>)+*));
+    }
+    let (impl_generics, _, where_clause) = generics.split_for_impl();
+    let lock = lock_function(toolbox, krate);
+    let this = Ident::new("self", at(ty.span()));
+    let members = members(toolbox, krate);
+    let listing = parts::listing(toolbox, listed, krate);
+    let parts = parts::parts_function(toolbox, listed, krate);
+    let shareable = shareable(toolbox, &quote!({ #krate::__private::WHOLE }), &ids, krate);
+    quote! {
+        impl #impl_generics #krate::Toolbox for #ty #where_clause {
             const NAME: &'static str = #name;
             const PREFIX: &'static str = #prefix;
 
             fn __lock(self) -> #krate::__private::Locked<Self> {
-                #krate::__private::#lock(#this)
+                #lock(#this)
             }
 
-            fn __tools() -> ::std::vec::Vec<#krate::Tool> {
-                ::std::vec::Vec::from([#(#tools),*])
-            }
-
-            #(#hooks)*
+            #members
+            #parts
         }
+
+        #listing
+        #shareable
     }
 }
 
-/// The impl's generics, with the bounds that let a generic toolbox cross threads.
-fn bounded_generics(header: &ItemImpl, is_shared: bool) -> Generics {
-    let mut generics = header.generics.clone();
+fn part(toolbox: &Toolbox, name: &Ident, krate: &Path) -> TokenStream {
+    let ty = &toolbox.ty;
+    let generics = bounded_generics(toolbox);
+    let (impl_generics, _, where_clause) = generics.split_for_impl();
+    let id = parts::id(name, krate);
+    let claims = parts::claims(toolbox, krate);
+    let lock = lock_function(toolbox, krate);
+    let shared_lock = has_shared_tools(toolbox).then(|| {
+        quote! {
+            const __SHARED_LOCK: ::core::option::Option<fn(Self) -> #krate::__private::Locked<Self>> =
+                ::core::option::Option::Some(#lock);
+        }
+    });
+    let members = members(toolbox, krate);
+    let shareable = shareable(toolbox, &id, &[], krate);
+    quote! {
+        impl #impl_generics #krate::__private::Part<#id> for #ty #where_clause {
+            const __CLAIMS: &'static [#krate::__private::Claim] = #claims;
+            #shared_lock
+            #members
+        }
+
+        #shareable
+    }
+}
+
+fn has_shared_tools(toolbox: &Toolbox) -> bool {
+    toolbox.members.tools.iter().any(|tool| tool.receiver == Receiver::Shared)
+}
+
+fn lock_function(toolbox: &Toolbox, krate: &Path) -> TokenStream {
+    let lock = Ident::new(if has_shared_tools(toolbox) { "shared" } else { "exclusive" }, at(toolbox.ty.span()));
+    quote!(#krate::__private::#lock)
+}
+
+/// The functions that give the block's tools and its hook.
+fn members(toolbox: &Toolbox, krate: &Path) -> TokenStream {
+    let owner = match &toolbox.implemented {
+        Some(path) => quote!(<Self as #path>),
+        None => quote!(Self),
+    };
+    let tools = toolbox.members.tools.iter().map(|tool| {
+        let cfgs = cfgs(&tool.function.attrs);
+        let expression = tool::expand(tool, Some(owner.clone()), krate);
+        quote!(#(#cfgs)* { #expression })
+    });
+    let hooks = toolbox.members.prepare.iter().map(|hook| prepare(hook, &owner, krate));
+    quote! {
+        fn __tools(&self) -> ::std::vec::Vec<#krate::Tool> {
+            ::std::vec::Vec::from([#(#tools),*])
+        }
+
+        #(#hooks)*
+    }
+}
+
+/// The impl that says that neither this block nor any of the `parts` has a `&mut self` member.
+fn shareable(toolbox: &Toolbox, id: &TokenStream, parts: &[Ident], krate: &Path) -> TokenStream {
+    let tools = toolbox.members.tools.iter().map(|tool| (tool.receiver, &tool.function));
+    let hooks = toolbox.members.prepare.iter().map(|hook| (hook.receiver, &hook.function));
+    let mut exclusive: Vec<&[Attribute]> = Vec::new();
+    for (receiver, function) in tools.chain(hooks) {
+        if receiver == Receiver::Exclusive {
+            exclusive.push(&function.attrs);
+        }
+    }
+    let conditions = exclusive.into_iter().map(condition);
+    let ty = &toolbox.ty;
+    let mut generics = toolbox.generics.clone();
+    for part in parts {
+        // Without the `for`, a bound that does not hold would be an error here, and not where the `Arc` is.
+        generics
+            .make_where_clause()
+            .predicates
+            .push(parse_quote!(for<'__any> #ty: #krate::__private::Shareable<#part>));
+    }
+    let (impl_generics, _, where_clause) = generics.split_for_impl();
+    quote! {
+        #[cfg(not(any(#(#conditions),*)))]
+        impl #impl_generics #krate::__private::Shareable<#id> for #ty #where_clause {}
+    }
+}
+
+/// The block's generics, with the bounds that let a generic toolbox cross threads.
+fn bounded_generics(toolbox: &Toolbox) -> Generics {
+    let mut generics = toolbox.generics.clone();
     if generics.params.is_empty() {
         return generics;
     }
-    let sync = is_shared.then(|| quote!(+ ::core::marker::Sync));
+    let sync = has_shared_tools(toolbox).then(|| quote!(+ ::core::marker::Sync));
     let bounds = quote!(::core::marker::Send #sync + 'static);
     let predicates = &mut generics.make_where_clause().predicates;
-    for parameter in header.generics.type_params() {
+    for parameter in toolbox.generics.type_params() {
         let name = &parameter.ident;
         predicates.push(parse_quote!(#name: #bounds));
     }
-    let ty = &header.self_ty;
+    let ty = &toolbox.ty;
     predicates.push(parse_quote!(#ty: #bounds));
     generics
 }
 
-fn prepare(hook: &Prepare, krate: &Path) -> TokenStream {
+fn prepare(hook: &Prepare, owner: &TokenStream, krate: &Path) -> TokenStream {
     let [this, tools, value, error] = ["this", "tools", "value", "error"].map(local);
     let sig = &hook.function.sig;
     let cfgs = cfgs(&hook.function.attrs);
     let function = &sig.ident;
-    let awaited = sig.asyncness.map(|_| quote!(.await));
-    let blocking = sig.asyncness.is_none();
+    let awaited = hook.is_future.then(|| quote!(.await));
+    let blocking = !hook.is_future;
+    let (access, mutability) = match hook.receiver {
+        Receiver::Exclusive => (quote!(Exclusive), Some(quote!(mut))),
+        Receiver::Shared | Receiver::None => (quote!(Shared), None),
+    };
     let mut arguments = Vec::new();
     if hook.receiver != Receiver::None {
-        arguments.push(&this);
+        arguments.push(quote!(&#mutability **#this));
     }
     if hook.takes_tools {
-        arguments.push(&tools);
+        arguments.push(quote!(#tools));
     }
     let outcome = quote_spanned!(return_span(sig)=> #value.prepared(#error.error()));
     let future = quote_spanned! {at(function.span())=>
         ::std::boxed::Box::pin(async move {
-            let (#value, #error) = #krate::__private::Returned(::core::option::Option::Some(Self::#function(#(#arguments),*) #awaited)).split();
+            let (#value, #error) = #krate::__private::Returned(::core::option::Option::Some(#owner::#function(#(#arguments),*) #awaited)).split();
             #outcome
         })
     };
@@ -90,7 +193,10 @@ fn prepare(hook: &Prepare, krate: &Path) -> TokenStream {
         fn __prepare() -> ::core::option::Option<#krate::__private::PrepareHook<Self>> {
             #[allow(unused_imports)]
             use #krate::__private::fallbacks::*;
-            ::core::option::Option::Some(#krate::__private::PrepareHook { blocking: #blocking, run: |#this, #tools| #future })
+            ::core::option::Option::Some(#krate::__private::PrepareHook {
+                blocking: #blocking,
+                method: #krate::__private::PrepareMethod::#access(|#mutability #this, #tools| #future),
+            })
         }
     }
 }

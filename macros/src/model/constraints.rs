@@ -4,7 +4,7 @@ use syn::PatType;
 
 use super::types::Guess;
 use crate::options::{ArgOptions, Code};
-use crate::syntax::{Errors, is_named};
+use crate::syntax::{Errors, find_self, is_named};
 
 pub fn check(source: &PatType, options: &ArgOptions, guess: Guess, errors: &mut Errors) {
     for key in options.rename.iter().chain(&options.alias) {
@@ -13,18 +13,26 @@ pub fn check(source: &PatType, options: &ArgOptions, guess: Guess, errors: &mut 
             errors.at(key, "providers would refuse this key; use 1 to 64 ASCII letters, digits, `_`, `.` and `-`");
         }
     }
-    if options.flatten.is_present() {
+    if options.flatten.is_on() {
         check_flatten(source, options, guess, errors);
     } else {
         check_kinds(options, guess, errors);
         check_order(options, errors);
         check_pattern(options, errors);
+        check_self(options, errors);
     }
 }
 
 fn check_flatten(source: &PatType, options: &ArgOptions, guess: Guess, errors: &mut Errors) {
-    let values =
-        [&options.description, &options.min, &options.max, &options.min_len, &options.max_len, &options.pattern];
+    let values = [
+        &options.description,
+        &options.min,
+        &options.max,
+        &options.min_len,
+        &options.max_len,
+        &options.pattern,
+        &options.choices,
+    ];
     let has_other_options = options.default.is_some()
         || options.rename.is_some()
         || !options.alias.is_empty()
@@ -42,8 +50,25 @@ fn check_pattern(options: &ArgOptions, errors: &mut Errors) {
     if let Some(code) = &options.pattern
         && let Some(pattern) = code.string()
         && let Err(error) = regex_lite::Regex::new(&pattern)
+        && missing_pattern_syntax(code).is_none()
     {
         errors.at(code, format_args!("this pattern is not a regular expression that can be enforced: {error}"));
+    }
+}
+
+/// What regex-lite says of a pattern that only the `validate` feature's engine can enforce.
+pub fn missing_pattern_syntax(pattern: &Code) -> Option<String> {
+    let error = regex_lite::Regex::new(&pattern.string()?).err()?.to_string();
+    // Its errors have no kinds.
+    if error.contains("not supported") { Some(error) } else { None }
+}
+
+fn check_self(options: &ArgOptions, errors: &mut Errors) {
+    let default = options.default.as_ref().and_then(|default| default.code.clone());
+    for value in [&default, &options.min, &options.max, &options.min_len, &options.max_len, &options.pattern] {
+        if let Some(this) = find_self(value) {
+            errors.at(this, "only `description` and `choices` can use `self`; handle this value in the body");
+        }
     }
 }
 

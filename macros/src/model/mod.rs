@@ -1,15 +1,21 @@
 //! One checked model of a tool, shared by both macros. Expansion has nothing left to refuse.
 
+mod approval;
 mod constraints;
 mod parameter;
+mod parts;
+mod returns;
 mod tool;
 mod toolbox;
 mod types;
 
+pub use approval::{Approval, Binding};
+pub use constraints::missing_pattern_syntax;
 pub use parameter::Parameter;
-pub use tool::{Approval, Binding, Receiver, Timeout, Tool};
-pub use toolbox::{Prepare, Toolbox};
-pub use types::Passing;
+pub use parts::{ListedPart, Role};
+pub use tool::{Receiver, Timeout, Tool};
+pub use toolbox::{Members, Prepare, Toolbox};
+pub use types::{Passing, with_static_lifetimes};
 
 /// Why some provider would refuse a tool's name.
 fn name_fault(name: &str) -> Option<String> {

@@ -4,10 +4,11 @@ use std::collections::HashSet;
 
 use quote::{ToTokens, format_ident};
 use syn::ext::IdentExt;
-use syn::{Error, Expr, GenericParam, Ident, Pat, ReceiverKind, Safety, Signature, Type};
+use syn::{Error, Expr, GenericParam, Ident, ReceiverKind, Safety, Signature, Type};
 
-use super::types::Guess;
-use super::{Parameter, Passing, name_fault, suggestion};
+use super::returns::Returns;
+use super::types::{Guess, last_segment};
+use super::{Approval, Parameter, Passing, name_fault, suggestion};
 use crate::options::{Code, ToolOptions};
 use crate::syntax::{self, Errors, Function, is_named};
 
@@ -18,22 +19,6 @@ pub enum Receiver {
     Exclusive,
 }
 
-pub enum Approval {
-    Always,
-    /// The parameters and the body of a `needs_approval` closure.
-    If {
-        bindings: Vec<Binding>,
-        predicate: Box<Expr>,
-    },
-}
-
-/// One parameter of a `needs_approval` closure.
-pub struct Binding {
-    pub pattern: Pat,
-    /// The position of the tool's parameter that it names.
-    pub position: usize,
-}
-
 pub enum Timeout {
     Millis(u64),
     Duration(Code),
@@ -41,8 +26,9 @@ pub enum Timeout {
 
 pub struct Tool {
     pub function: Function,
-    /// Without a toolbox's prefix.
-    pub name: String,
+    /// Without a toolbox's prefix. None for a name that is not a literal.
+    pub name: Option<String>,
+    pub returns: Returns,
     pub receiver: Receiver,
     pub parameters: Vec<Parameter>,
     pub docs: Vec<Expr>,
@@ -50,6 +36,7 @@ pub struct Tool {
     pub timeout: Option<Timeout>,
     pub on_duplicate: Option<Ident>,
     pub duplicate_by: Option<Ident>,
+    pub error_text: Option<Ident>,
     pub options: ToolOptions,
 }
 
@@ -60,15 +47,17 @@ impl Tool {
         check_signature(sig, "a tool", errors);
         let tool = Self {
             name: match &options.name {
-                Some(name) => name.value(),
-                None => sig.ident.unraw().to_string(),
+                Some(name) => name.string(),
+                None => Some(sig.ident.unraw().to_string()),
             },
+            returns: Returns::new(sig, errors),
             receiver: receiver(sig, "a tool", errors),
             docs: syntax::docs(&function.attrs),
-            approval: approval(&options, &parameters, errors),
+            approval: options.needs_approval.as_ref().and_then(|option| Approval::new(option, &parameters, errors)),
             timeout: options.timeout.as_ref().and_then(|code| errors.keep(timeout(code))),
             on_duplicate: choice(&options.on_duplicate, &["allow", "reject", "replace", "confirm"], errors),
             duplicate_by: choice(&options.duplicate_by, &["name", "arguments"], errors),
+            error_text: choice(&options.error_text, &["message", "causes", "hidden"], errors),
             function: function.clone(),
             parameters,
             options,
@@ -94,7 +83,8 @@ impl Tool {
     }
 
     fn check_name(&self, prefix: &str, errors: &mut Errors) {
-        let name = if prefix.is_empty() { self.name.clone() } else { format!("{prefix}_{}", self.name) };
+        let Some(name) = &self.name else { return };
+        let name = if prefix.is_empty() { name.clone() } else { format!("{prefix}_{name}") };
         let Some(fault) = name_fault(&name) else { return };
         let fix = if self.options.name.is_some() { "choose another" } else { "set `#[tool(name = \"..\")]`" };
         errors.at(self.name_tokens(), format_args!("providers would refuse the tool name \"{name}\": {fault}; {fix}"));
@@ -102,22 +92,22 @@ impl Tool {
 
     fn check_options(&self, errors: &mut Errors) {
         let options = &self.options;
-        if options.read_only.is_present() && self.receiver == Receiver::Exclusive {
+        if options.read_only.is_on() && self.receiver == Receiver::Exclusive {
             let message = "a `&mut self` method cannot be `read_only`; take `&self`, or remove the flag";
             errors.push(Error::new(options.read_only.span(), message));
         }
-        if options.destructive.is_present() && options.read_only.is_present() {
+        if options.destructive.is_on() && options.read_only.is_on() {
             let message = "a tool cannot be both `read_only` and `destructive`; remove one";
             errors.push(Error::new(options.destructive.span(), message));
         }
-        if options.inline.is_present() && self.function.sig.asyncness.is_some() {
+        if options.inline.is_on() && self.returns.is_future {
             let message = "`inline` is for sync tools; an async tool always runs on the async thread";
             errors.push(Error::new(options.inline.span(), message));
         }
         if let Some(attr) = self.function.attrs.iter().find(|attr| is_named(attr, "arg")) {
             errors.at(attr, "`#[arg]` goes on a parameter, not on the function");
         }
-        for list in [&options.effects, &options.tags] {
+        for list in [&options.effects, &options.tags, &options.icons] {
             if let Some(list) = list
                 && list.string().is_some()
             {
@@ -145,7 +135,7 @@ impl Tool {
         let mut seen = HashSet::new();
         for parameter in &self.parameters {
             let has_key =
-                !parameter.looks_injected() && !parameter.name.is_empty() && !parameter.options.flatten.is_present();
+                !parameter.looks_injected() && !parameter.name.is_empty() && !parameter.options.flatten.is_on();
             // Parameters under `#[cfg]` may well be alternatives.
             if !has_key || !parameter.cfgs.is_empty() {
                 continue;
@@ -165,7 +155,11 @@ impl Tool {
     fn check_injected(&self, errors: &mut Errors) {
         for parameter in &self.parameters {
             if parameter.looks_injected() && parameter.passing == Passing::Optional {
-                errors.at(&parameter.source.ty, "an injected parameter is always there; remove the `Option`");
+                errors.at(
+                    &parameter.source.ty,
+                    "an injected parameter is always there, so remove the `Option`; \
+                     for a type of your own with this name, write `Option<T>` without the `&`",
+                );
                 return;
             }
         }
@@ -173,7 +167,7 @@ impl Tool {
 
     /// The runtime reads the docs; here a misspelt entry of `# Arguments` is caught while it can be pointed at.
     fn check_listed_arguments(&self, errors: &mut Errors) {
-        if self.parameters.iter().any(|parameter| parameter.options.flatten.is_present()) {
+        if self.parameters.iter().any(|parameter| parameter.options.flatten.is_on()) {
             return;
         }
         let mut in_arguments_section = false;
@@ -235,37 +229,16 @@ pub(super) fn receiver(sig: &Signature, what: &str, errors: &mut Errors) -> Rece
     {
         return if reference.mutability.is_some() { Receiver::Exclusive } else { Receiver::Shared };
     }
+    if let ReceiverKind::Typed(_, ty) = &receiver.kind
+        && last_segment(ty).is_some_and(|segment| segment.ident == "Arc")
+    {
+        let advice =
+            "take `&self`, and register the toolbox as an `Arc<T>`; keep what a task must own in an `Arc` field";
+        errors.at(receiver, format_args!("{what} cannot take `self: Arc<Self>`; {advice}"));
+        return Receiver::Shared;
+    }
     errors.at(receiver, format_args!("{what} must leave its toolbox in place; take `&self` or `&mut self`"));
     Receiver::Shared
-}
-
-fn approval(options: &ToolOptions, parameters: &[Parameter], errors: &mut Errors) -> Option<Approval> {
-    let option = options.needs_approval.as_ref()?;
-    let Some(code) = &option.code else { return Some(Approval::Always) };
-    let Expr::Closure(closure) = &code.0 else {
-        errors.at(code, "write `needs_approval` alone, or with a closure over parameters: `needs_approval = |amount| *amount > 100`");
-        return None;
-    };
-    let mut bindings = Vec::new();
-    for input in &closure.inputs {
-        let pattern = if let Pat::Type(typed) = input { &*typed.pat } else { input };
-        let name = if let Pat::Ident(pattern) = pattern { pattern.ident.unraw().to_string() } else { "_".into() };
-        let position =
-            parameters.iter().position(|parameter| parameter.rust_name() == name && !parameter.looks_injected());
-        match position {
-            Some(position) => bindings.push(Binding { pattern: input.clone(), position }),
-            None => {
-                let from_model = parameters.iter().filter(|parameter| !parameter.looks_injected());
-                let names: Vec<_> = from_model.map(Parameter::rust_name).collect();
-                let hint = suggestion(&name, names.iter().map(String::as_str));
-                errors.at(
-                    pattern,
-                    format_args!("the closure takes the tool's arguments by name, and `{name}` is not one{hint}"),
-                );
-            }
-        }
-    }
-    Some(Approval::If { bindings, predicate: closure.body.clone() })
 }
 
 fn timeout(code: &Code) -> syn::Result<Timeout> {

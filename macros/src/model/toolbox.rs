@@ -1,20 +1,35 @@
-//! An impl block whose marked methods become tools.
+//! A type, an impl block or a module whose marked functions become tools.
 
 use std::collections::HashSet;
 
 use quote::ToTokens;
 use syn::ext::IdentExt;
-use syn::{Attribute, Meta, Type};
+use syn::{Attribute, DeriveInput, Generics, ItemImpl, ItemMod, Meta, Path, Type, parse_quote};
 
+use super::returns::Returns;
 use super::tool::{check_signature, receiver};
 use super::types::last_segment;
-use super::{Receiver, Tool, name_fault};
-use crate::options::{self, ToolOptions, ToolboxOptions};
+use super::{Receiver, Role, Tool, name_fault};
+use crate::conditional::is_switched_off;
+use crate::options::{self, Code, ToolOptions, ToolboxOptions};
 use crate::syntax::{Block, Errors, Function, Member, cfgs, is_named, without_markers};
 
+/// What `#[toolbox]` says of a type, on the type itself or on one of its impl blocks.
 pub struct Toolbox {
     pub name: String,
-    pub prefix: String,
+    pub prefix: Option<Code>,
+    pub role: Role,
+    pub ty: Type,
+    pub generics: Generics,
+    /// The trait whose methods the members are.
+    pub implemented: Option<Path>,
+    pub cfgs: Vec<Attribute>,
+    pub members: Members,
+}
+
+/// The marked functions of one block.
+#[derive(Default)]
+pub struct Members {
     pub tools: Vec<Tool>,
     pub prepare: Vec<Prepare>,
 }
@@ -22,58 +37,119 @@ pub struct Toolbox {
 pub struct Prepare {
     pub function: Function,
     pub receiver: Receiver,
+    pub is_future: bool,
     pub takes_tools: bool,
 }
 
 impl Toolbox {
-    pub fn new(block: &Block, options: &ToolboxOptions, errors: &mut Errors) -> Self {
-        let header = &block.header;
-        let name = last_segment(&header.self_ty).map(|segment| segment.ident.unraw().to_string()).unwrap_or_default();
-        let mut prefix = match &options.prefix {
-            Some(prefix) => prefix.value(),
-            None => name.clone(),
+    pub fn of_impl(header: &ItemImpl, block: &Block, options: &ToolboxOptions, errors: &mut Errors) -> Self {
+        let mut toolbox = Self::new((*header.self_ty).clone(), &header.generics, &header.attrs, options, errors);
+        toolbox.implemented = header.trait_.as_ref().map(|(path, _)| path.clone());
+        if let Some(path) = &toolbox.implemented
+            && options.part.is_none()
+        {
+            errors.at(path, "a trait's impl can only be a part; write `#[toolbox(part = NAME)]` here, and `#[toolbox(parts = [NAME])]` on the struct");
+        }
+        let prefix = match toolbox.role {
+            Role::Main(_) => checked_prefix(options, &toolbox.name, &toolbox.ty, errors),
+            Role::Part(_) => String::new(),
         };
-        if let Some((path, _)) = &header.trait_ {
-            errors.at(path, "`#[toolbox]` goes on the type's own impl block, not on a trait's");
-        } else if let Some(lifetime) = header.generics.lifetimes().next() {
+        let is_marked = toolbox.members.read(block, &prefix, errors);
+        if !is_marked && options.parts.is_none() {
+            errors.at(&header.self_ty, "this toolbox has no tools; mark a method with `#[tool]`");
+        }
+        toolbox
+    }
+
+    pub fn of_type(item: &DeriveInput, options: &ToolboxOptions, errors: &mut Errors) -> Self {
+        let name = &item.ident;
+        let (_, arguments, _) = item.generics.split_for_impl();
+        let toolbox = Self::new(parse_quote!(#name #arguments), &item.generics, &item.attrs, options, errors);
+        if options.parts.is_none() {
+            errors.at(name, "put `#[toolbox]` on the impl block that holds the `#[tool]` methods; on a type, it lists several blocks: `parts = [files, admin]`");
+        }
+        checked_prefix(options, &toolbox.name, name, errors);
+        toolbox
+    }
+
+    fn new(ty: Type, generics: &Generics, attrs: &[Attribute], options: &ToolboxOptions, errors: &mut Errors) -> Self {
+        if let Some(lifetime) = generics.lifetimes().next() {
             errors.at(
                 lifetime,
                 "a registry keeps its toolboxes, so they cannot borrow; own the data, or share it in an `Arc`",
             );
-        } else if !prefix.is_empty() && name_fault(&format!("{prefix}_")).is_some() {
-            let tokens = match &options.prefix {
-                Some(prefix) => prefix.to_token_stream(),
-                None => header.self_ty.to_token_stream(),
-            };
-            errors.at(tokens, "providers would refuse names with this prefix; set `prefix` to ASCII letters, digits, `_` and `-`, starting with a letter");
-            // Otherwise each tool would report the same mistake.
-            prefix.clear();
         }
-        let mut toolbox = Self { name, prefix, tools: Vec::new(), prepare: Vec::new() };
+        Self {
+            name: last_segment(&ty).map(|segment| segment.ident.unraw().to_string()).unwrap_or_default(),
+            prefix: options.prefix.clone(),
+            role: Role::new(options, errors),
+            ty,
+            generics: generics.clone(),
+            implemented: None,
+            cfgs: cfgs(attrs),
+            members: Members::default(),
+        }
+    }
+}
+
+/// The prefix that names are checked with. It is empty if it is unknown or refused, so that no tool repeats the error.
+fn checked_prefix(options: &ToolboxOptions, default: &str, owner: impl ToTokens, errors: &mut Errors) -> String {
+    let (prefix, tokens) = match &options.prefix {
+        Some(code) => (code.string().unwrap_or_default(), code.to_token_stream()),
+        None => (default.to_owned(), owner.to_token_stream()),
+    };
+    if !prefix.is_empty() && name_fault(&format!("{prefix}_")).is_some() {
+        errors.at(tokens, "providers would refuse names with this prefix; set `prefix` to ASCII letters, digits, `_` and `-`, starting with a letter");
+        return String::new();
+    }
+    prefix
+}
+
+impl Members {
+    pub fn of_module(header: &ItemMod, block: &Block, options: &ToolboxOptions, errors: &mut Errors) -> Self {
+        if let Some(option) = options.part.as_ref().or(options.parts.as_ref()) {
+            errors.at(option, "only a type has parts; register each module's `tools()`");
+        }
+        let prefix = checked_prefix(options, "", &header.ident, errors);
+        let mut members = Self::default();
         let mut is_marked = false;
         for member in &block.members {
-            is_marked |= toolbox.add(member, errors);
+            // Any other item may have a `#[toolbox]` of its own.
+            if let Member::Function(function) = member {
+                is_marked |= members.add(function, &prefix, errors);
+            }
         }
-        if !is_marked {
-            errors.at(&header.self_ty, "this toolbox has no tools; mark a method with `#[tool]`");
+        if let Some(hook) = members.prepare.first() {
+            errors.at(
+                &hook.function.sig.ident,
+                "a module has no `#[prepare]` hook; make it a struct, or use `ToolsetBuilder::prepare`",
+            );
+        } else if !is_marked {
+            errors.at(&header.ident, "this module has no tools; mark a function with `#[tool]`");
         }
-        toolbox.check_repeats(errors);
-        toolbox
+        members.check_repeats(errors);
+        members
     }
 
-    /// True when the member has a marker.
-    fn add(&mut self, member: &Member, errors: &mut Errors) -> bool {
-        let function = match member {
-            Member::Function(function) => function,
-            Member::Other(item) => {
-                let is_marked =
-                    without_markers(item.to_token_stream()).to_string() != item.to_token_stream().to_string();
-                if is_marked {
+    /// True when any member of the impl block has a marker.
+    fn read(&mut self, block: &Block, prefix: &str, errors: &mut Errors) -> bool {
+        let mut is_marked = false;
+        for member in &block.members {
+            match member {
+                Member::Function(function) => is_marked |= self.add(function, prefix, errors),
+                Member::Other(item) if without_markers(item.clone()).to_string() != item.to_string() => {
                     errors.at(item, "only a method can be a `#[tool]` or a `#[prepare]` hook");
+                    is_marked = true;
                 }
-                return is_marked;
+                Member::Other(_) => {}
             }
-        };
+        }
+        self.check_repeats(errors);
+        is_marked
+    }
+
+    /// True when the function has a marker.
+    fn add(&mut self, function: &Function, prefix: &str, errors: &mut Errors) -> bool {
         let marks = |name| function.attrs.iter().filter(move |attr| is_named(attr, name));
         match (marks("tool").next(), marks("prepare").next()) {
             (Some(_), Some(attr)) => {
@@ -85,9 +161,10 @@ impl Toolbox {
                 if let Some(path) = &options.krate {
                     errors.at(path, "set `crate` once, on `#[toolbox]`");
                 }
-                self.tools.push(Tool::new(function, options, &self.prefix, errors));
+                self.tools.push(Tool::new(function, options, prefix, errors));
             }
             (None, Some(attr)) => self.prepare.push(Prepare::new(function, attr, errors)),
+            (None, None) if function.attrs.iter().any(is_switched_off) => {}
             (None, None) => {
                 let mut attrs = function.parameters().flat_map(|typed| &typed.attrs);
                 let stray = attrs.find(|attr| is_named(attr, "arg"));
@@ -104,11 +181,10 @@ impl Toolbox {
     fn check_repeats(&self, errors: &mut Errors) {
         let mut seen = HashSet::new();
         for tool in self.tools.iter().filter(|tool| cfgs(&tool.function.attrs).is_empty()) {
-            if !seen.insert(&tool.name) {
-                errors.at(
-                    tool.name_tokens(),
-                    format_args!("two tools in this toolbox are named `{}`; rename one", tool.name),
-                );
+            if let Some(name) = &tool.name
+                && !seen.insert(name)
+            {
+                errors.at(tool.name_tokens(), format_args!("two tools in this toolbox are named `{name}`; rename one"));
             }
         }
         for hook in self.prepare.iter().filter(|hook| cfgs(&hook.function.attrs).is_empty()).skip(1) {
@@ -132,6 +208,7 @@ impl Prepare {
         Self {
             function: function.clone(),
             receiver: receiver(&function.sig, "a `#[prepare]` hook", errors),
+            is_future: Returns::new(&function.sig, errors).is_future,
             takes_tools: function.parameters().next().is_some(),
         }
     }

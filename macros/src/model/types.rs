@@ -1,7 +1,7 @@
 //! What the spelling of a parameter's type says. Everything else about it is left to traits.
 
 use syn::visit_mut::{self, VisitMut};
-use syn::{GenericArgument, Lifetime, PathArguments, Type};
+use syn::{GenericArgument, Lifetime, PathArguments, PathSegment, Type};
 
 use crate::syntax::Errors;
 
@@ -68,7 +68,38 @@ impl VisitMut for TypeCleaner<'_> {
     }
 }
 
-fn bare(ty: &Type) -> &Type {
+/// The type with `'static` for each lifetime, if one of them could make it borrow from the arguments.
+pub fn with_static_lifetimes(ty: &Type) -> Option<Type> {
+    #[derive(Default)]
+    struct Lifetimes {
+        may_borrow: bool,
+    }
+
+    impl VisitMut for Lifetimes {
+        fn visit_path_segment_mut(&mut self, segment: &mut PathSegment) {
+            let might_borrow = self.may_borrow;
+            visit_mut::visit_path_segment_mut(self, segment);
+            // serde gives a `Cow` its own copy.
+            if segment.ident == "Cow" {
+                self.may_borrow = might_borrow;
+            }
+        }
+
+        fn visit_lifetime_mut(&mut self, lifetime: &mut Lifetime) {
+            if lifetime.ident == "_" {
+                self.may_borrow = true;
+                *lifetime = Lifetime::new("'static", lifetime.span());
+            }
+        }
+    }
+
+    let mut ty = ty.clone();
+    let mut lifetimes = Lifetimes::default();
+    lifetimes.visit_type_mut(&mut ty);
+    lifetimes.may_borrow.then_some(ty)
+}
+
+pub fn bare(ty: &Type) -> &Type {
     match ty {
         Type::Group(group) => bare(&group.elem),
         Type::Paren(paren) => bare(&paren.elem),
@@ -76,7 +107,7 @@ fn bare(ty: &Type) -> &Type {
     }
 }
 
-pub fn last_segment(ty: &Type) -> Option<&syn::PathSegment> {
+pub fn last_segment(ty: &Type) -> Option<&PathSegment> {
     if let Type::Path(path) = bare(ty) { path.path.segments.last() } else { None }
 }
 

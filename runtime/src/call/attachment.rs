@@ -8,12 +8,20 @@ use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// An image, a sound or a file, in a prompt or in a tool's output. Clones share the bytes.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Eq, Deserialize)]
 pub struct Attachment {
     media_type: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) name: Option<String>,
     source: Content,
+}
+
+#[derive(Serialize)]
+#[serde(rename = "Attachment")]
+struct Saved<'a> {
+    media_type: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<&'a str>,
+    source: &'a Content,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,6 +66,10 @@ impl Attachment {
     /// The link, unless this holds the content.
     pub fn url(&self) -> Option<&str> {
         if let Content::Url(url) = &self.source { Some(url) } else { None }
+    }
+
+    pub(super) fn saved(&self) -> impl Serialize {
+        Saved { media_type: &self.media_type, name: self.name(), source: &self.source }
     }
 
     pub(crate) fn is(&self, top_level_type: &str) -> bool {

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::json::Json;
+
 type BoxError = Box<dyn Error + Send + Sync>;
 
 /// The kind of a [`ToolError`].
@@ -43,7 +45,8 @@ pub enum ErrorKind {
 /// A failed call. The model reads `Error: ` and the message.
 ///
 /// `?` converts any std error, an `anyhow::Error` or a string into one, and keeps it as the [source](Self::source).
-/// That is why, like `anyhow::Error`, it does not implement `std::error::Error` itself.
+/// That is why, like `anyhow::Error`, it does not implement `std::error::Error` itself. The model reads the text of
+/// such an error, unless [`ErrorText`](crate::ErrorText) says otherwise.
 ///
 /// ```
 /// use toolwright::{ToolError, tool};
@@ -68,9 +71,55 @@ pub(super) struct ToolErrorParts {
     retry_after: Option<Duration>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     outcome_unknown: bool,
+    /// JSON text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) data: Option<Box<str>>,
+    #[serde(skip)]
+    pub(super) author: Author,
     /// Never stored: it may hold secrets.
     #[serde(skip)]
     source: Option<Arc<dyn Error + Send + Sync>>,
+}
+
+/// Who worded an error's message.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Author {
+    /// The tool or this library, for the model.
+    #[default]
+    Tool,
+    /// The error that it was converted from, for whoever reads it.
+    Source,
+}
+
+pub(super) const INTERNAL_MESSAGE: &str = "the tool failed because of an internal error";
+pub(super) const OUTCOME_UNKNOWN: &str = "; the call had started, and its outcome is unknown";
+
+/// An error type that states its own kind, retry advice and data, for every tool that returns it.
+///
+/// `#[tool]` and `#[prepare]` use it for the `E` of a `Result<T, E>`. In a function that returns a [`ToolError`], `?`
+/// does not: there, write `.map_err(IntoToolError::into_tool_error)?`.
+///
+/// ```
+/// use toolwright::{ErrorKind, IntoToolError, ToolError, tool};
+///
+/// enum ShopError { NoOrder(u32), Busy }
+///
+/// impl IntoToolError for ShopError {
+///     fn into_tool_error(self) -> ToolError {
+///         match self {
+///             Self::NoOrder(id) => ToolError::new(ErrorKind::NotFound, "no such order").with_data(&id),
+///             Self::Busy => ToolError::failed("the shop is busy").retryable(true),
+///         }
+///     }
+/// }
+///
+/// /// Show an order.
+/// #[tool]
+/// fn order(id: u32) -> Result<String, ShopError> { Err(ShopError::NoOrder(id)) }
+/// ```
+pub trait IntoToolError {
+    /// The error as the model and the application get it.
+    fn into_tool_error(self) -> ToolError;
 }
 
 impl ToolError {
@@ -84,6 +133,8 @@ impl ToolError {
             retryable,
             retry_after: None,
             outcome_unknown: false,
+            data: None,
+            author: Author::Tool,
             source: None,
         }))
     }
@@ -95,7 +146,7 @@ impl ToolError {
 
     /// A failure whose detail is for the application alone, which finds it as the [source](Self::source).
     pub fn internal(detail: impl Into<BoxError>) -> Self {
-        Self::new(ErrorKind::Internal, "the tool failed because of an internal error").with_source(detail)
+        Self::new(ErrorKind::Internal, INTERNAL_MESSAGE).with_source(detail)
     }
 
     /// A rate limit, with the wait that the service asked for.
@@ -117,13 +168,30 @@ impl ToolError {
         self
     }
 
+    /// Makes it retryable, after this wait.
+    #[must_use]
+    pub fn with_retry_after(mut self, wait: Duration) -> Self {
+        self.0.retry_after = Some(wait);
+        self.retryable(true)
+    }
+
+    /// Adds structured detail for programs. It is saved with the result, and the model does not read it.
+    ///
+    /// If `data` cannot be serialised, the reason becomes the data, as a string.
+    #[must_use]
+    pub fn with_data(mut self, data: &(impl Serialize + ?Sized)) -> Self {
+        let text = serde_json::to_string(data).unwrap_or_else(|error| Json::from(error.to_string()).to_text());
+        self.0.data = Some(text.into());
+        self
+    }
+
     /// Marks a failure after which the effect may or may not have happened, such as a payment that timed out.
     ///
     /// The model is told so, and the call is not retried.
     #[must_use]
     pub fn outcome_unknown(mut self) -> Self {
         if !self.0.outcome_unknown {
-            self.0.message += "; the call had started, and its outcome is unknown";
+            self.0.message += OUTCOME_UNKNOWN;
             self.0.outcome_unknown = true;
         }
         self.retryable(false)
@@ -149,6 +217,11 @@ impl ToolError {
     /// The underlying error, or a panic's message. It never reaches the model or saved state.
     pub fn source(&self) -> Option<&(dyn Error + Send + Sync + 'static)> {
         self.0.source.as_deref()
+    }
+
+    /// The [detail](Self::with_data) for programs, as JSON text.
+    pub fn data(&self) -> Option<&str> {
+        self.0.data.as_deref()
     }
 
     /// Whether another try may succeed.
@@ -193,7 +266,9 @@ impl ToolError {
 impl<E: Into<BoxError>> From<E> for ToolError {
     fn from(error: E) -> Self {
         let error = error.into();
-        Self::failed(&error).with_source(error)
+        let mut converted = Self::failed(&error).with_source(error);
+        converted.0.author = Author::Source;
+        converted
     }
 }
 
@@ -205,6 +280,7 @@ impl PartialEq for ToolError {
             && self.is_retryable() == other.is_retryable()
             && self.retry_after() == other.retry_after()
             && self.is_outcome_unknown() == other.is_outcome_unknown()
+            && self.data() == other.data()
     }
 }
 

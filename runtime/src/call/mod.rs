@@ -3,6 +3,7 @@
 mod attachment;
 mod cancel;
 mod error;
+mod error_text;
 mod id;
 mod output;
 mod progress;
@@ -11,10 +12,13 @@ mod scope;
 mod secrets;
 mod state;
 mod tool_call;
+mod value;
+mod watched;
 
 pub use attachment::Attachment;
 pub use cancel::CancelToken;
-pub use error::{ErrorKind, ToolError};
+pub use error::{ErrorKind, IntoToolError, ToolError};
+pub use error_text::ErrorText;
 pub(crate) use id::{derived_id, fresh_id, is_name_character, portable};
 pub use output::ToolOutput;
 pub use progress::Progress;

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attachment, ToolError};
+use super::Attachment;
 
-/// Text for the model, with any attachments.
+/// Text for the model, with any attachments, and any [data](Self::with_data) for programs.
 ///
 /// ```
 /// use toolwright::{Attachment, ToolOutput};
@@ -13,27 +13,34 @@ use super::{Attachment, ToolError};
 /// let output = ToolOutput::new("The chart.").with_attachment(Attachment::from_bytes("image/png", png));
 /// assert_eq!(output.attachments().len(), 1);
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 pub struct ToolOutput {
     pub(crate) text: String,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default)]
     pub(crate) json: bool,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
     pub(super) attachments: Vec<Attachment>,
+    /// JSON text.
+    pub(super) data: Option<Box<str>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename = "ToolOutput")]
+struct Saved<'a> {
+    text: &'a str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    json: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    attachments: &'a [Attachment],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    data: Option<&'a str>,
 }
 
 impl ToolOutput {
     /// Text that the model reads as it is.
     #[inline]
     pub fn new(text: impl Into<String>) -> Self {
-        Self { text: text.into(), json: false, attachments: Vec::new() }
-    }
-
-    /// A value that the model reads as JSON.
-    #[inline]
-    pub fn json(value: &(impl Serialize + ?Sized)) -> Result<Self, ToolError> {
-        let text = serde_json::to_string(value).map_err(ToolError::unserialisable)?;
-        Ok(Self { text, json: true, attachments: Vec::new() })
+        Self { text: text.into(), json: false, attachments: Vec::new(), data: None }
     }
 
     /// Adds an attachment.
@@ -56,6 +63,15 @@ impl ToolOutput {
     /// The attachments, in order.
     pub fn attachments(&self) -> &[Attachment] {
         &self.attachments
+    }
+
+    /// The [data](Self::with_data) for programs, as JSON text.
+    pub fn data(&self) -> Option<&str> {
+        self.data.as_deref()
+    }
+
+    pub(super) fn saved(&self) -> impl Serialize {
+        Saved { text: &self.text, json: self.json, attachments: &self.attachments, data: self.data() }
     }
 }
 

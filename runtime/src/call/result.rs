@@ -74,6 +74,14 @@ impl ToolResult {
         self.output.json
     }
 
+    /// The output as JSON text, for programs: its [data](ToolOutput::with_data), or else the value that it serialises.
+    pub fn data(&self) -> Option<&str> {
+        match self.output.data() {
+            None if self.is_json() => Some(self.full_text()),
+            data => data,
+        }
+    }
+
     /// The output's attachments.
     pub fn attachments(&self) -> &[Attachment] {
         self.output.attachments()

@@ -99,6 +99,7 @@ impl Secrets {
 
     pub(crate) fn mask_error(&self, error: &mut ToolError) {
         self.mask(&mut error.0.message);
+        self.mask_data(&mut error.0.data);
         // An error of another type cannot be edited, so one that holds a secret gives way to its masked text.
         if let Some(source) = error.source() {
             let causes = describe_chain(source);
@@ -115,9 +116,17 @@ impl Secrets {
             output.json = output.json && Json::parse(&masked).is_ok();
             output.text = masked;
         }
+        self.mask_data(&mut output.data);
         for attachment in &mut output.attachments {
             self.mask_attachment(attachment);
         }
+    }
+
+    /// Data stays JSON: if the mask breaks that, it becomes one string.
+    fn mask_data(&self, data: &mut Option<Box<str>>) {
+        let Some(masked) = data.as_deref().and_then(|text| self.masked(text)) else { return };
+        let is_json = Json::parse(&masked).is_ok();
+        *data = Some(if is_json { masked.into() } else { Json::from(masked).to_text().into() });
     }
 
     fn mask_attachment(&self, attachment: &mut Attachment) {

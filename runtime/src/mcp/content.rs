@@ -19,8 +19,10 @@ pub(super) fn to_mcp(result: &ToolResult, revision: Revision) -> CallToolResult 
     }
     let mut answer = CallToolResult::success(content);
     // Before 2026-07-28 structured content had to be an object.
-    if result.is_json() && (revision == Revision::Stateless || result.full_text().trim_start().starts_with('{')) {
-        answer.structured_content = serde_json::from_str(result.full_text()).ok();
+    if let Some(data) = result.data()
+        && (revision == Revision::Stateless || data.trim_start().starts_with('{'))
+    {
+        answer.structured_content = serde_json::from_str(data).ok();
     }
     answer
 }

@@ -85,7 +85,9 @@ impl Handler {
     }
 
     async fn prepare(&self) -> Result<(), ErrorData> {
-        self.server.executor.prepare().await.map_err(|error| ErrorData::internal_error(error.to_string(), None))
+        let executor = &self.server.executor;
+        let Err(failure) = executor.prepare().await else { return Ok(()) };
+        Err(ErrorData::internal_error(failure.message(executor.user_registry().catalog().error_text), None))
     }
 
     /// A name that is not there yet may be one that a prepare hook adds.

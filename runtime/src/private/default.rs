@@ -13,6 +13,11 @@ impl<T: Serialize> Shown<T> {
     }
 }
 
+/// For a default that is new at each call.
+pub fn unshown<T>(_: &T) -> Option<String> {
+    None
+}
+
 pub trait Unshown<T> {
     fn show(_: &T) -> Option<String> {
         None

@@ -3,7 +3,7 @@
 use tokio::sync::{Mutex, RwLock};
 
 use crate::tool::{Input, InstanceLock, Locking, Tool};
-use crate::toolset::{Guard, Locked, Read, Write};
+use crate::toolset::{Guard, Locked, Read, Unlocked, Write};
 
 pub fn method(tool: Tool, is_exclusive: bool) -> Tool {
     tool.set(|attributes| attributes.locking = if is_exclusive { Locking::Exclusive } else { Locking::Shared })
@@ -21,7 +21,11 @@ pub fn exclusive<T: Send + 'static>(toolbox: T) -> Locked<T> {
 
 impl<'a> Input<'a> {
     pub async fn shared<T: 'static>(&mut self) -> Option<Guard<Read<'a, T>>> {
-        let guard = self.lock::<T>()?.read().await;
+        let Some(lock) = self.lock::<T>() else {
+            let toolbox: &Unlocked<T> = self.surroundings.inherited.all().next()?;
+            return Some(Guard(toolbox.read()));
+        };
+        let guard = lock.read().await;
         if self.begin() { Some(Guard(guard)) } else { None }
     }
 

@@ -11,24 +11,33 @@
 mod default;
 mod method;
 mod parameter;
+mod part;
 mod returned;
+mod suspect;
+mod validate;
 
 use std::panic::Location;
 
-pub use default::{Shown, Unshown, literal};
+pub use default::{Shown, literal, unshown};
 pub use method::{exclusive, method, shared};
-pub use parameter::{Borrowed, BorrowedArgument, Held, Optional, Owned, OwnedArgument, raw};
-pub use returned::{Displayed, Plain, Returned, Serialised, Unschematic};
+pub use parameter::{Borrowed, Held, Optional, Owned, raw};
+pub use part::{ABSENT, Claim, Find, Listed, Missing, Part, claim, clash, hash};
+pub use returned::Returned;
+pub use suspect::{BorrowedNamesake, OwnedNamesake, Owns, WithLifetime};
 
 use crate::schema::docs::Docs;
 pub use crate::tool::{About, BodyFuture, Exit, Input, Slot};
 use crate::tool::{Approval, Attributes, Body, Tool};
-pub use crate::toolset::{Locked, PrepareHook};
+pub use crate::toolset::{Locked, PartOf, PrepareHook, PrepareMethod, Shareable, WHOLE};
 
 /// The traits whose methods are the fallbacks of the lookups.
 pub mod fallbacks {
-    pub use super::{BorrowedArgument as _, Displayed as _, OwnedArgument as _, Plain as _};
-    pub use super::{Serialised as _, Unschematic as _, Unshown as _, raw::Whole as _};
+    pub use super::default::Unshown as _;
+    pub use super::parameter::{BorrowedArgument as _, OwnedArgument as _, raw::Whole as _};
+    pub use super::returned::{Converted as _, Displayed as _, Flat as _, Nested as _};
+    pub use super::returned::{Plain as _, Serialised as _, Unschematic as _};
+    pub use super::suspect::{BorrowedNamesakeArgument as _, OwnedNamesakeArgument as _};
+    pub use super::suspect::{Undecodable as _, WithLifetimeArgument as _};
 }
 
 /// What the macro saw of the function.
@@ -61,23 +70,4 @@ pub fn asks(tool: Tool, condition: &'static str) -> Tool {
 /// Stands in for what a macro could not generate, so that the one real error is the only one.
 pub fn broken<T>() -> T {
     unreachable!("code with a macro error does not compile")
-}
-
-/// The rules that `#[tool(full_validation)]` sets.
-#[cfg(feature = "validate")]
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __full_validation {
-    () => {
-        $crate::ArgumentRules::new().full_validation(true)
-    };
-}
-
-#[cfg(not(feature = "validate"))]
-#[doc(hidden)]
-#[macro_export]
-macro_rules! __full_validation {
-    () => {
-        ::core::compile_error!("`full_validation` needs toolwright's `validate` feature; turn it on in Cargo.toml")
-    };
 }

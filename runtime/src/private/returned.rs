@@ -9,7 +9,7 @@ use std::fmt::Display;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::call::{Attachment, ToolError, ToolOutput};
+use crate::call::{Attachment, IntoToolError, ToolError, ToolOutput};
 use crate::tool::SchemaFn;
 
 type Outcome = Result<ToolOutput, ToolError>;
@@ -42,6 +42,48 @@ impl<T> Plain<T> for Returned<T> {
     }
 }
 
+// A `Result` inside the value is split too, if its error can be told. Any other `Err` is noticed as it is serialised.
+
+impl<T, E: IntoToolError> Value<Result<T, E>> {
+    pub fn unnest(self) -> (Value<T>, Failure<E>) {
+        Returned(self.0).split()
+    }
+}
+
+impl<T, E: IntoToolError> Value<Option<Result<T, E>>> {
+    pub fn unnest(self) -> (Value<Option<T>>, Failure<E>) {
+        Returned(self.0.map(Option::transpose)).split()
+    }
+}
+
+pub trait Nested<T, E> {
+    fn unnest(self) -> (Value<T>, Failure<E>);
+}
+
+impl<T, E: Display> Nested<T, E> for Value<Result<T, E>> {
+    fn unnest(self) -> (Value<T>, Failure<E>) {
+        Returned(self.0).split()
+    }
+}
+
+impl<T, E: Display> Nested<Option<T>, E> for Value<Option<Result<T, E>>> {
+    fn unnest(self) -> (Value<Option<T>>, Failure<E>) {
+        Returned(self.0.map(Option::transpose)).split()
+    }
+}
+
+/// It takes a reference, so that method lookup comes to it last.
+pub trait Flat<T> {
+    fn unnest(&mut self) -> (Value<T>, Failure<Infallible>);
+}
+
+impl<T> Flat<T> for Value<T> {
+    #[inline]
+    fn unnest(&mut self) -> (Value<T>, Failure<Infallible>) {
+        (Value(self.0.take()), Failure(None))
+    }
+}
+
 /// A value that is not sent as JSON.
 pub trait Text {
     fn into_output(self) -> ToolOutput;
@@ -70,7 +112,8 @@ impl<T: Text> Value<T> {
 #[diagnostic::on_unimplemented(
     message = "a tool cannot return `{Self}`",
     label = "needs `Serialize`",
-    note = "return text, `()`, a `ToolOutput`, any type that derives `serde::Serialize`, or a `Result` of one of these"
+    note = "return text, `()`, a `ToolOutput`, any type that derives `serde::Serialize`, or a `Result` of one of these",
+    note = "collect an iterator or a stream into a `Vec`"
 )]
 pub trait Returnable {
     fn to_output(&self) -> Outcome;
@@ -115,9 +158,20 @@ pub trait Unschematic {
 
 impl<T> Unschematic for Value<T> {}
 
-impl<E: Into<ToolError>> Failure<E> {
+impl<E: IntoToolError> Failure<E> {
     #[inline]
     pub fn error(self) -> Option<ToolError> {
+        self.0.map(E::into_tool_error)
+    }
+}
+
+pub trait Converted {
+    fn error(self) -> Option<ToolError>;
+}
+
+impl<E: Into<ToolError>> Converted for Failure<E> {
+    #[inline]
+    fn error(self) -> Option<ToolError> {
         self.0.map(Into::into)
     }
 }
@@ -125,7 +179,7 @@ impl<E: Into<ToolError>> Failure<E> {
 #[diagnostic::on_unimplemented(
     message = "a tool's error must implement `Display`, and `{Self}` does not",
     label = "the model reads this error as text",
-    note = "implement `std::fmt::Display` for it, or return a `toolwright::ToolError`"
+    note = "implement `std::fmt::Display` for it, or `toolwright::IntoToolError`, or return a `toolwright::ToolError`"
 )]
 pub trait Reportable {
     fn report(&self) -> ToolError;
@@ -134,22 +188,23 @@ pub trait Reportable {
 #[diagnostic::do_not_recommend]
 impl<E: Display> Reportable for E {
     fn report(&self) -> ToolError {
-        ToolError::failed(self)
+        self.to_string().into()
     }
 }
 
+/// It takes a reference, so that method lookup comes to it last.
 pub trait Displayed<E> {
-    fn error(self) -> Option<ToolError>
+    fn error(&self) -> Option<ToolError>
     where
         E: Reportable;
 }
 
 impl<E> Displayed<E> for Failure<E> {
-    fn error(self) -> Option<ToolError>
+    fn error(&self) -> Option<ToolError>
     where
         E: Reportable,
     {
-        self.0.map(|error| error.report())
+        self.0.as_ref().map(E::report)
     }
 }
 

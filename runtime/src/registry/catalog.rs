@@ -5,7 +5,7 @@ use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::Arc;
 
 use super::Offer;
-use crate::call::Secrets;
+use crate::call::{ErrorText, Secrets};
 use crate::sync::catch;
 use crate::tool::Tool;
 use crate::toolset::{Member, PrepareError, RegistryError, Toolset};
@@ -20,6 +20,8 @@ pub(crate) struct Catalog {
     /// The names of tools that were added again with other state, which they never get.
     pub(super) shadowed: Vec<String>,
     pub(super) secrets: Secrets,
+    /// For a failure that belongs to no one tool: hidden if any toolset hides its errors.
+    pub(crate) error_text: ErrorText,
     pub(crate) has_cancellable: bool,
     pub(crate) has_hosted: bool,
     /// Whether no tool had a hook left to run when the catalog was made.
@@ -43,6 +45,7 @@ struct Found {
 struct Visited {
     toolsets: Vec<(Toolset, u64)>,
     secrets: Secrets,
+    error_text: ErrorText,
 }
 
 impl Catalog {
@@ -72,7 +75,7 @@ impl Catalog {
             }
         }
 
-        let Visited { mut toolsets, secrets } = visited;
+        let Visited { mut toolsets, secrets, error_text } = visited;
         let mut seen = HashSet::new();
         toolsets.retain(|(toolset, _)| seen.insert(toolset.address()));
         Self {
@@ -85,6 +88,7 @@ impl Catalog {
             faults,
             shadowed,
             secrets,
+            error_text,
         }
     }
 
@@ -133,6 +137,9 @@ fn flatten(group: &Toolset, visited: &mut Visited) -> Vec<Found> {
         visited.toolsets.push((group.clone(), group.version()));
     }
     visited.secrets = visited.secrets.and(group.secrets());
+    if group.error_text() == Some(ErrorText::Hidden) {
+        visited.error_text = ErrorText::Hidden;
+    }
     let mut members = Vec::new();
     for member in group.members() {
         match member {

@@ -122,7 +122,10 @@ pub(crate) fn declare(tool: &Tool, dialect: Dialect) -> Json<'_> {
         output_schema,
         strict: lowered.strict,
         read_only: tool.is_read_only(),
-        destructive: tool.is_destructive(),
+        destructive: tool.attributes().destructive,
         idempotent: tool.is_idempotent(),
+        open_world: tool.is_open_world(),
+        icons: tool.attributes().icons.iter().filter_map(Json::from_serialize).collect(),
+        meta: tool.attributes().meta.clone(),
     })
 }

@@ -90,10 +90,11 @@ impl Registry {
     }
 
     pub(crate) async fn prepare_for(&self, tool: &Tool) -> Result<(), ToolError> {
+        let for_the_model = |failure: PrepareError| failure.into_tool_error(tool.error_text());
         for toolset in tool.unprepared() {
-            toolset.prepare().await.map_err(PrepareError::into_tool_error)?;
+            toolset.prepare().await.map_err(for_the_model)?;
         }
-        self.catalog().late_fault(|toolset| tool.is_inside(toolset)).map_err(PrepareError::into_tool_error)
+        self.catalog().late_fault(|toolset| tool.is_inside(toolset)).map_err(for_the_model)
     }
 
     fn not_found(&self, name: &str, failure: Option<PrepareError>) -> ToolError {
@@ -104,7 +105,8 @@ impl Registry {
         }
         match failure {
             Some(failure) => {
-                ToolError::new(ErrorKind::NotFound, format_args!("{message} ({failure})")).with_source(failure)
+                let reason = failure.message(catalog.error_text);
+                ToolError::new(ErrorKind::NotFound, format_args!("{message} ({reason})")).with_source(failure)
             }
             None => ToolError::new(ErrorKind::NotFound, message),
         }

@@ -18,7 +18,7 @@ pub use finding::{Finding, Severity};
 pub use report::Report;
 
 use crate::arguments::ArgumentRules;
-use crate::call::Secrets;
+use crate::call::{ErrorText, Secrets};
 use crate::schema::Dialect;
 use crate::sync::lock;
 use crate::tool::Tool;
@@ -81,6 +81,11 @@ impl RegistryBuilder {
     /// Sets how the tools read their arguments, where they do not say themselves.
     pub fn argument_rules(self, rules: ArgumentRules) -> Self {
         Self(self.0.argument_rules(rules))
+    }
+
+    /// Sets what the model reads of the tools' errors, where they do not say themselves.
+    pub fn error_text(self, text: ErrorText) -> Self {
+        Self(self.0.error_text(text))
     }
 
     /// Checks every name and schema. The same tool added twice is kept once. No `#[prepare]` hook runs.

@@ -174,8 +174,12 @@ fn link<'a>(text: &'a str, labels: &[&str]) -> Option<(String, &'a str)> {
             end += 1;
         }
         let url = &target[..end];
-        let words = if url.contains("://") { format!("{label} ({url})") } else { label.to_owned() };
-        return Some((words, &target[end + 1..]));
+        let after = &target[end + 1..];
+        if url.contains("://") {
+            return Some((format!("{label} ({url})"), after));
+        }
+        let is_link = is_code(label) || is_link_target(url, labels) || is_item_name(url) || url.contains(".html");
+        return if is_link { Some((label.to_owned(), after)) } else { None };
     }
     if let Some(reference) = after.strip_prefix('[')
         && let Some((target, after)) = reference.split_once(']')
@@ -186,10 +190,22 @@ fn link<'a>(text: &'a str, labels: &[&str]) -> Option<(String, &'a str)> {
     if is_link_target(label, labels) { Some((label.to_owned(), after)) } else { None }
 }
 
-/// Whether text in brackets names a Rust item or one of the defined `labels`.
+/// Whether text in brackets surely names a Rust item or one of the defined `labels`. A word such as `Bug` may not.
 fn is_link_target(text: &str, labels: &[&str]) -> bool {
-    let is_code = text.len() > 2 && text.starts_with('`') && text.ends_with('`');
-    let is_path = text.chars().all(|c| c.is_alphanumeric() || "_:()!".contains(c));
-    let is_type = text.starts_with(char::is_uppercase) && text.contains(char::is_lowercase);
-    is_code || labels.contains(&text) || (is_path && (is_type || text.contains("::") || text.ends_with("()")))
+    let path = text.strip_suffix("()").unwrap_or(text);
+    let is_path = path.split("::").all(is_identifier) && (path.contains("::") || text.ends_with("()"));
+    is_code(text) || labels.contains(&text) || is_path
+}
+
+fn is_code(text: &str) -> bool {
+    text.len() > 2 && text.starts_with('`') && text.ends_with('`')
+}
+
+/// Whether it is spelt as a type is.
+fn is_item_name(text: &str) -> bool {
+    is_identifier(text) && text.starts_with(char::is_uppercase) && text.contains(char::is_lowercase)
+}
+
+fn is_identifier(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_alphabetic() || c == '_') && text.chars().all(|c| c.is_alphanumeric() || c == '_')
 }

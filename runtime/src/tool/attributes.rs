@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Icon;
 use crate::arguments::ArgumentRules;
-use crate::call::ToolCall;
+use crate::call::{ErrorText, ToolCall};
+use crate::json::OwnedJson;
 use crate::schema::{RawSchema, Refinement};
 
 /// What happens when a tool is called while an earlier call of it is still running.
@@ -92,7 +94,12 @@ pub(crate) struct Attributes {
     pub(crate) read_only: bool,
     pub(crate) concurrent: bool,
     pub(crate) idempotent: bool,
-    pub(crate) destructive: bool,
+    /// None, here and in the next, when it was not stated.
+    pub(crate) destructive: Option<bool>,
+    pub(crate) open_world: Option<bool>,
+    pub(crate) icons: Vec<Icon>,
+    pub(crate) meta: Option<OwnedJson>,
+    pub(crate) error_text: Option<ErrorText>,
     pub(crate) cancellable: bool,
     pub(crate) approval: Approval,
     pub(crate) effects: Vec<String>,

@@ -169,16 +169,19 @@ impl Tool {
         declared: &DeclaredOutput,
         mut output: ToolOutput,
     ) -> Result<ToolOutput, ToolError> {
+        let described = output.data().unwrap_or(&output.text);
         // Text may be the string that the schema asks for, or the JSON of what it asks for.
-        if !output.json && self.faults_of_output(declared, output.text.as_str().into()).is_none() {
+        if !output.json && output.data().is_none() && self.faults_of_output(declared, described.into()).is_none() {
             return Ok(output);
         }
-        let value = Json::parse(&output.text).unwrap_or_else(|_| output.text.as_str().into());
+        let value = Json::parse(described).unwrap_or_else(|_| described.into());
         if let Some(faults) = self.faults_of_output(declared, value) {
             let message = format!("\"{}\" ran, but its output breaks its schema:{faults}", self.name());
-            return Err(ToolError::new(ErrorKind::InvalidOutput, message).with_source(output.text));
+            return Err(ToolError::new(ErrorKind::InvalidOutput, message).with_source(described));
         }
-        output.json = true;
+        if output.data().is_none() {
+            output.json = true;
+        }
         Ok(output)
     }
 

@@ -10,7 +10,7 @@ use super::input::Surroundings;
 use super::plan::Plan;
 use super::{Approval, Attributes, BodyFuture, Context, DuplicateBy, Input, OnDuplicate};
 use crate::arguments::ArgumentRules;
-use crate::call::{StateMap, ToolError, ToolOutput};
+use crate::call::{ErrorText, StateMap, ToolError, ToolOutput};
 use crate::schema::{Family, RawSchema, Schema};
 use crate::sync::BoxFuture;
 
@@ -53,8 +53,11 @@ pub(crate) enum Body {
     Hosted(Family, RawSchema),
 }
 
-/// The lock around a toolbox, as its tools inherit it.
+/// The lock around a toolbox, or the toolbox itself if it needs none, as its tools inherit it.
 pub(crate) struct InstanceLock(pub(crate) Arc<dyn Any + Send + Sync>);
+
+/// A toolset's setting, as its tools inherit it.
+pub(crate) struct SetErrorText(pub(crate) ErrorText);
 
 impl PartialEq for Body {
     fn eq(&self, other: &Self) -> bool {
@@ -140,7 +143,17 @@ impl Tool {
 
     /// Whether it may destroy data.
     pub fn is_destructive(&self) -> bool {
-        self.attributes().destructive
+        self.attributes().destructive == Some(true)
+    }
+
+    /// Whether it is [stated to destroy nothing](Self::non_destructive).
+    pub fn is_non_destructive(&self) -> bool {
+        self.attributes().destructive == Some(false)
+    }
+
+    /// Whether it [reaches an open world](Self::open_world), if that was stated.
+    pub fn is_open_world(&self) -> Option<bool> {
+        self.attributes().open_world
     }
 
     /// Whether the model may cancel it while it runs in the background.
@@ -220,6 +233,11 @@ impl Tool {
     #[inline]
     pub(crate) fn inherited(&self) -> &StateMap {
         &self.0.surroundings.inherited
+    }
+
+    pub(crate) fn error_text(&self) -> ErrorText {
+        let inherited = self.inherited().all().next().map(|SetErrorText(text)| *text);
+        self.attributes().error_text.or(inherited).unwrap_or_default()
     }
 
     /// Whether a test answers in the place of its body.

@@ -166,7 +166,7 @@ impl Tool {
                 Some(OutputPlan::Declared(declared)) => self.check_output(declared, output),
                 _ => Ok(output),
             },
-            Ok(Exit::Failed(error)) => Err(error),
+            Ok(Exit::Failed(error)) => Err(self.error_text().apply(error)),
             Ok(_) => Err(ToolError::internal("the arguments passed their check and then failed to decode")),
             Err(panic) => Err(ToolError::panicked(panic)),
         }

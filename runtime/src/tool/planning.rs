@@ -55,6 +55,9 @@ impl Tool {
             written(declaration)?;
             return Ok(Plan::without_arguments());
         }
+        if self.attributes().meta.as_ref().is_some_and(|meta| !meta.is_object()) {
+            return Err("its `meta` is not a JSON object".into());
+        }
         let (parameters, output) = match self.peek(&probe_call(String::new()), Purpose::Describe) {
             Exit::Described { parameters, output } => (parameters, output),
             Exit::Failed(error) => {

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Approval, Attributes, DuplicateBy, OnDuplicate, Tool};
+use super::{Approval, Attributes, DuplicateBy, Icon, OnDuplicate, Tool};
 use crate::arguments::ArgumentRules;
-use crate::call::ToolCall;
+use crate::call::{ErrorText, ToolCall};
 use crate::json::Json;
 use crate::schema::{RawSchema, Refinement};
 
@@ -131,7 +131,38 @@ impl Tool {
     /// a tool without parameters.
     #[must_use]
     pub fn destructive(self) -> Self {
-        self.set(|attributes| attributes.destructive = true)
+        self.set(|attributes| attributes.destructive = Some(true))
+    }
+
+    /// Tells MCP clients that it only adds, where they would assume that it may destroy. It is `destructive = false`.
+    #[must_use]
+    pub fn non_destructive(self) -> Self {
+        self.set(|attributes| attributes.destructive = Some(false))
+    }
+
+    /// Tells MCP clients whether it deals with an open world, as a web search does and a notebook does not.
+    #[must_use]
+    pub fn open_world(self, is_open: bool) -> Self {
+        self.set(|attributes| attributes.open_world = Some(is_open))
+    }
+
+    /// Adds pictures for MCP clients.
+    #[must_use]
+    pub fn with_icons(self, icons: impl IntoIterator<Item = impl Into<Icon>>) -> Self {
+        self.set(|attributes| attributes.icons.extend(icons.into_iter().map(Into::into)))
+    }
+
+    /// Sets the `_meta` that MCP clients get. Anything but a JSON object is an error when the registry is built.
+    #[must_use]
+    pub fn with_meta(self, meta: impl Serialize) -> Self {
+        let meta = serde_json::to_value(meta).unwrap_or_default();
+        self.set(|attributes| attributes.meta = Some(Json::from_value(&meta)))
+    }
+
+    /// Sets what the model reads of an error that was not written for it.
+    #[must_use]
+    pub fn with_error_text(self, text: ErrorText) -> Self {
+        self.set(|attributes| attributes.error_text = Some(text))
     }
 
     /// Runs a sync tool on the async thread rather than the blocking pool. Use it only for one that is quick.

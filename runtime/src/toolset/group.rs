@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crate::arguments::ArgumentRules;
-use crate::call::{Secrets, StateMap, ToolError, is_name_character};
+use crate::call::{ErrorText, Secrets, StateMap, ToolError, is_name_character};
 use crate::sync::{BoxFuture, lock};
-use crate::tool::Tool;
+use crate::tool::{SetErrorText, Tool};
 
 /// Why tools cannot be put together.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -95,8 +95,8 @@ pub enum Member {
     Set(Toolset),
 }
 
-/// What a registry or a toolset can hold: a [`Tool`], a `#[toolbox]` value, an [`Instance`](crate::Instance), a
-/// [`Toolset`] or a [`Registry`](crate::Registry).
+/// What a registry or a toolset can hold: a [`Tool`], a `#[toolbox]` value, an `Arc` or an
+/// [`Instance`](crate::Instance) of one, a [`Toolset`] or a [`Registry`](crate::Registry).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tool, a toolbox or a toolset",
     note = "for `#[tool] fn search`, pass `search_tool()`; for a struct, put `#[toolbox]` on its impl block"
@@ -153,6 +153,11 @@ impl ToolsetBuilder {
     pub fn argument_rules(mut self, rules: ArgumentRules) -> Self {
         self.0.rules = rules.or(self.0.rules);
         self
+    }
+
+    /// Sets what the model reads of these tools' errors, where they do not say themselves.
+    pub fn error_text(self, text: ErrorText) -> Self {
+        self.state(SetErrorText(text))
     }
 
     /// Finishes the toolset. Names are checked when it enters a registry.
@@ -278,6 +283,10 @@ impl Toolset {
 
     pub(crate) fn secrets(&self) -> &Secrets {
         &self.0.secrets
+    }
+
+    pub(crate) fn error_text(&self) -> Option<ErrorText> {
+        self.0.state.all().next().map(|SetErrorText(text)| *text)
     }
 
     pub(super) fn state(&self) -> &StateMap {

@@ -1,30 +1,14 @@
-//! A struct whose methods are tools, and the handle that shares it.
+//! The handle that shares a toolbox behind its lock.
 
 use std::any::type_name;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
-use super::group::{Hook, Prepare};
-use super::{Guard, Locked, Member, PrepareHook, RegistryError, ToolSource, Toolset};
+use super::toolbox::{Access, lock_of, tools_of, toolset_of};
+use super::{Guard, Locked, Member, RegistryError, ToolSource, Toolbox, Toolset};
 use crate::call::ToolError;
 use crate::tool::{Context, Inject, InstanceLock, Needs, Tool};
-
-/// A type whose methods are tools. [`#[toolbox]`](crate::toolbox) implements it; do not implement it by hand.
-pub trait Toolbox: Sized + 'static {
-    #[doc(hidden)]
-    fn __lock(self) -> Locked<Self>;
-    #[doc(hidden)]
-    const NAME: &'static str;
-    #[doc(hidden)]
-    const PREFIX: &'static str;
-    #[doc(hidden)]
-    fn __tools() -> Vec<Tool>;
-    #[doc(hidden)]
-    fn __prepare() -> Option<PrepareHook<Self>> {
-        None
-    }
-}
 
 /// A shared handle to one toolbox: register a clone, and keep one to read the state or to add tools.
 ///
@@ -64,15 +48,10 @@ impl<T: Toolbox> Instance<T> {
 
     /// Shares `toolbox` under another prefix, or under none if that is empty.
     pub fn with_prefix(toolbox: T, prefix: impl Into<String>) -> Self {
-        let lock = Arc::new(toolbox.__lock());
-        let mut builder = Toolset::builder(T::NAME).prefix(prefix).state(InstanceLock(lock.clone()));
-        for tool in T::__tools() {
-            builder = builder.with(tool);
-        }
-        if let Some(hook) = T::__prepare() {
-            builder.0.prepare = Some(prepare_under_lock(hook, lock.clone()));
-        }
-        Self { toolset: builder.build(), lock }
+        let tools = tools_of(&toolbox);
+        let lock = Arc::new(lock_of(toolbox));
+        let builder = Toolset::builder(T::NAME).prefix(prefix).state(InstanceLock(lock.clone()));
+        Self { toolset: toolset_of(builder, tools, Access::Locked(lock.clone())), lock }
     }
 
     /// Waits for shared access to the toolbox.
@@ -89,19 +68,6 @@ impl<T: Toolbox> Instance<T> {
     pub fn add(&self, tool: Tool) -> Result<(), RegistryError> {
         self.toolset.add(tool)
     }
-}
-
-fn prepare_under_lock<T: Toolbox>(PrepareHook { run, blocking }: PrepareHook<T>, lock: Arc<Locked<T>>) -> Prepare {
-    let hook: Hook = Arc::new(move || {
-        let lock = lock.clone();
-        Box::pin(async move {
-            let mut toolbox = lock.write().await;
-            let mut added = Vec::new();
-            run(&mut toolbox, &mut added).await?;
-            Ok(added)
-        })
-    });
-    Prepare::new(hook, blocking)
 }
 
 impl<T: Toolbox> Clone for Instance<T> {

@@ -6,9 +6,7 @@ use std::ops::{Deref, DerefMut};
 
 use tokio::sync::{Mutex, RwLock};
 
-use crate::call::ToolError;
 use crate::sync::BoxFuture;
-use crate::tool::Tool;
 
 pub type Read<'a, T> = Box<dyn Deref<Target = T> + Send + 'a>;
 pub type Write<'a, T> = Box<dyn DerefMut<Target = T> + Send + 'a>;
@@ -58,9 +56,11 @@ impl<G: DerefMut<Target: DerefMut>> DerefMut for Guard<G> {
     }
 }
 
-type PrepareMethod<T> = for<'a> fn(&'a mut T, &'a mut Vec<Tool>) -> BoxFuture<'a, Result<(), ToolError>>;
+/// A toolbox in an `Arc`, as its tools inherit it. Erased, so that reading it asks nothing of `T`.
+pub(crate) struct Unlocked<T>(pub(super) Box<dyn Deref<Target = T> + Send + Sync>);
 
-pub struct PrepareHook<T> {
-    pub run: PrepareMethod<T>,
-    pub blocking: bool,
+impl<T> Unlocked<T> {
+    pub(crate) fn read(&self) -> Read<'_, T> {
+        Box::new(Guard(&*self.0))
+    }
 }

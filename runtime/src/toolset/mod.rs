@@ -4,9 +4,12 @@ mod group;
 mod instance;
 mod lock;
 mod prepare;
+mod toolbox;
 
 pub(crate) use group::{Member, View};
 pub use group::{RegistryError, ToolSource, Toolset, ToolsetBuilder};
-pub use instance::{Instance, Toolbox};
-pub use lock::{Guard, Locked, PrepareHook, Read, Write};
+pub use instance::Instance;
+pub(crate) use lock::Unlocked;
+pub use lock::{Guard, Locked, Read, Write};
 pub use prepare::PrepareError;
+pub use toolbox::{PartOf, PrepareHook, PrepareMethod, Shareable, Toolbox, WHOLE};

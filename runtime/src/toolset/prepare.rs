@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::group::{Hook, Prepare};
 use super::{Toolset, ToolsetBuilder};
-use crate::call::{ErrorKind, Secrets, ToolError};
+use crate::call::{ErrorKind, ErrorText, Secrets, ToolError};
 use crate::sync::{catching, park_on};
 use crate::tool::Tool;
 
@@ -49,8 +49,13 @@ impl PrepareError {
         &self.error
     }
 
-    pub(crate) fn into_tool_error(self) -> ToolError {
-        ToolError::new(ErrorKind::Unavailable, &self).retryable(false).with_source(self)
+    /// What a model or an MCP client is told.
+    pub(crate) fn message(&self, text: ErrorText) -> String {
+        Self { toolset: self.toolset.clone(), error: text.apply(self.error.clone()) }.to_string()
+    }
+
+    pub(crate) fn into_tool_error(self, text: ErrorText) -> ToolError {
+        ToolError::new(ErrorKind::Unavailable, self.message(text)).retryable(false).with_source(self)
     }
 }
 

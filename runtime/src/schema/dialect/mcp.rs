@@ -14,12 +14,13 @@ pub(super) fn declare<'a>(tool: &Declaration<'a>) -> Json<'a> {
     if tool.read_only {
         hints.set("readOnlyHint", true);
     }
-    if tool.destructive {
-        hints.set("destructiveHint", true);
-    }
+    hints.set_some("destructiveHint", tool.destructive);
     if tool.idempotent {
         hints.set("idempotentHint", true);
     }
+    hints.set_some("openWorldHint", tool.open_world);
     json.set_filled("annotations", hints);
+    json.set_filled("icons", tool.icons.clone());
+    json.set_some("_meta", tool.meta.clone());
     json
 }

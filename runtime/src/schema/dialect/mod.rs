@@ -85,8 +85,11 @@ pub(crate) struct Declaration<'a> {
     pub(crate) output_schema: Option<Json<'a>>,
     pub(crate) strict: bool,
     pub(crate) read_only: bool,
-    pub(crate) destructive: bool,
+    pub(crate) destructive: Option<bool>,
     pub(crate) idempotent: bool,
+    pub(crate) open_world: Option<bool>,
+    pub(crate) icons: Vec<Json<'a>>,
+    pub(crate) meta: Option<Json<'a>>,
 }
 
 impl<'a> Declaration<'a> {

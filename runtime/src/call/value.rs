@@ -1,0 +1,151 @@
+//! A tool's value as an output, with the attachments that lie inside it.
+//!
+//! serde gives a value no way to reach past its serializer. So while a tool's value is written, an attachment leaves
+//! its content with the thread, and only a mention in the JSON.
+
+use std::cell::{OnceCell, RefCell};
+
+use serde::{Serialize, Serializer};
+
+use super::watched::Watched;
+use super::{Attachment, ToolError, ToolOutput};
+use crate::json::Json;
+
+thread_local! {
+    static FOUND: RefCell<Option<Enclosed>> = const { RefCell::new(None) };
+}
+
+#[derive(Default)]
+struct Enclosed {
+    attachments: Vec<Attachment>,
+    /// What stands for them in the JSON.
+    mentions: Vec<String>,
+    /// JSON texts.
+    data: Vec<String>,
+    has_output: bool,
+}
+
+/// While it lives, this thread gathers what is enclosed in the values that it serialises.
+struct Gathering {
+    outer: Option<Enclosed>,
+}
+
+impl Gathering {
+    #[inline]
+    fn start() -> Self {
+        Self { outer: FOUND.replace(Some(Enclosed::default())) }
+    }
+
+    /// None when nothing was enclosed.
+    #[inline]
+    fn finish(self) -> Option<Enclosed> {
+        FOUND.take().filter(|found| found.has_output || !found.attachments.is_empty())
+    }
+}
+
+impl Drop for Gathering {
+    #[inline]
+    fn drop(&mut self) {
+        FOUND.set(self.outer.take());
+    }
+}
+
+impl Enclosed {
+    /// The output for the value that was written as `json`. A text, or a list of texts, is read as plain lines.
+    fn into_output(self, json: String) -> ToolOutput {
+        let value = Json::parse(&json).unwrap_or_default();
+        let texts: Option<Vec<&str>> = value.one_or_many().iter().map(Json::as_str).collect();
+        let mut output = match texts {
+            Some(mut lines) => {
+                lines.retain(|line| !line.is_empty() && !self.mentions.iter().any(|mention| mention == line));
+                ToolOutput::new(lines.join("\n"))
+            }
+            None => ToolOutput { json: true, ..ToolOutput::new(json) },
+        };
+        output.attachments = self.attachments;
+        output.data = match &self.data[..] {
+            [] => None,
+            [only] => Some(only.as_str().into()),
+            several => Some(format!("[{}]", several.join(",")).into()),
+        };
+        output
+    }
+
+    fn add_attachment(&mut self, attachment: &Attachment) -> String {
+        self.attachments.push(attachment.clone());
+        let mention = format!("[attachment {}: {}]", self.attachments.len(), attachment.media_type());
+        self.mentions.push(mention.clone());
+        mention
+    }
+
+    fn add_output(&mut self, output: &ToolOutput) {
+        self.attachments.extend_from_slice(&output.attachments);
+        self.data.extend(output.data.as_deref().map(str::to_owned));
+        self.has_output = true;
+    }
+}
+
+/// None unless a tool's value is being written.
+fn gather<T>(add: impl FnOnce(&mut Enclosed) -> T) -> Option<T> {
+    FOUND.with_borrow_mut(|found| found.as_mut().map(add))
+}
+
+impl Serialize for Attachment {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match gather(|found| found.add_attachment(self)) {
+            Some(mention) => serializer.serialize_str(&mention),
+            None => self.saved().serialize(serializer),
+        }
+    }
+}
+
+impl Serialize for ToolOutput {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        if gather(|found| found.add_output(self)).is_none() {
+            return self.saved().serialize(serializer);
+        }
+        match serde_json::from_str::<&serde_json::value::RawValue>(&self.text) {
+            Ok(value) if self.json => value.serialize(serializer),
+            _ => serializer.serialize_str(&self.text),
+        }
+    }
+}
+
+impl ToolOutput {
+    /// A value that the model reads as JSON.
+    ///
+    /// An [`Attachment`] or a `ToolOutput` anywhere inside it is attached, not written as text. A number that is not
+    /// finite is an `InvalidOutput` error, and a value that is an `Err` is a failure.
+    #[inline]
+    pub fn json(value: &(impl Serialize + ?Sized)) -> Result<Self, ToolError> {
+        let failure = OnceCell::new();
+        let gathering = Gathering::start();
+        let written = serde_json::to_string(&Watched::whole(value, &failure));
+        let enclosed = gathering.finish();
+        if let Some(failure) = failure.into_inner() {
+            return Err(serde_json::from_str::<String>(&failure).unwrap_or(failure).into());
+        }
+        let text = written.map_err(ToolError::unserialisable)?;
+        match enclosed {
+            Some(enclosed) => Ok(enclosed.into_output(text)),
+            None => Ok(Self { json: true, ..Self::new(text) }),
+        }
+    }
+
+    /// Adds structured data for programs, which the model does not read. The text is then its summary.
+    ///
+    /// An output schema describes the data, and MCP clients get it as structured content.
+    ///
+    /// ```
+    /// use toolwright::ToolOutput;
+    ///
+    /// let output = ToolOutput::new("Found 3 orders.").with_data(&[7, 8, 9])?;
+    /// assert_eq!(output.data(), Some("[7,8,9]"));
+    /// # Ok::<(), toolwright::ToolError>(())
+    /// ```
+    pub fn with_data(mut self, data: &(impl Serialize + ?Sized)) -> Result<Self, ToolError> {
+        let text = serde_json::to_string(&Watched::part(data)).map_err(ToolError::unserialisable)?;
+        self.data = Some(text.into());
+        Ok(self)
+    }
+}
