@@ -1,6 +1,6 @@
 //! What a schema says that its normal form does not.
 
-use super::keywords::{TYPES, has_type, is_required, listed_values};
+use super::keywords::{TYPES, alternatives, has_type, is_required, listed_values};
 use crate::json::{Json, Num, OwnedJson};
 
 pub(crate) struct Gap {
@@ -96,6 +96,16 @@ fn requires_what_is_refused(one: &OwnedJson, other: &OwnedJson) -> bool {
 
 /// Whether the `additionalProperties` of one schema would apply to a property that only the other names.
 pub(super) fn closes_out(one: &OwnedJson, other: &OwnedJson) -> bool {
-    let constrains_other_keys = one.get("additionalProperties").is_some_and(|extra| *extra != Json::Bool(true));
-    constrains_other_keys && other.at("properties").entries().iter().any(|(name, _)| !one.at("properties").has(name))
+    let lacks_some = |closed: &OwnedJson, other: &OwnedJson, keyword: &str| {
+        other.at(keyword).entries().iter().any(|(name, _)| !closed.at(keyword).has(name))
+    };
+    for closed in alternatives(one) {
+        let constrains_other_keys = closed.get("additionalProperties").is_some_and(|extra| *extra != Json::Bool(true));
+        let names_more =
+            |other| lacks_some(closed, other, "properties") || lacks_some(closed, other, "patternProperties");
+        if constrains_other_keys && alternatives(other).iter().any(names_more) {
+            return true;
+        }
+    }
+    false
 }

@@ -35,7 +35,7 @@ pub(super) fn is_annotation(key: &str) -> bool {
 }
 
 /// Whether the schema allows every value.
-pub(super) fn is_any(schema: &Json<'_>) -> bool {
+pub(crate) fn is_any(schema: &Json<'_>) -> bool {
     schema.entries().iter().all(|(key, _)| is_annotation(key))
 }
 
@@ -50,6 +50,11 @@ pub(crate) fn is_never(schema: &Json<'_>) -> bool {
 
 pub(crate) fn branches<'s, 'a>(schema: &'s Json<'a>) -> &'s [Json<'a>] {
     schema.at("anyOf").items()
+}
+
+/// A union's branches, or else the schema alone.
+pub(crate) fn alternatives<'s, 'a>(schema: &'s Json<'a>) -> &'s [Json<'a>] {
+    if schema.has("anyOf") { branches(schema) } else { std::slice::from_ref(schema) }
 }
 
 pub(crate) fn has_type(schema: &Json<'_>, name: &str) -> bool {
@@ -151,7 +156,7 @@ pub(super) fn take_annotations(schema: &mut OwnedJson) -> OwnedJson {
 }
 
 /// The constant properties as JSON text, such as `"kind":"circle",`. They lead a probe into the right enum variant.
-pub(super) fn tag_entries(schema: &OwnedJson) -> String {
+pub(crate) fn tag_entries(schema: &OwnedJson) -> String {
     let mut text = String::new();
     for (name, property) in schema.at("properties").entries() {
         if let Some(tag) = property.get("const") {
@@ -163,10 +168,10 @@ pub(super) fn tag_entries(schema: &OwnedJson) -> String {
 
 /// The only values that a schema allows, if it lists them.
 pub(crate) fn listed_values(schema: &OwnedJson) -> Option<&[OwnedJson]> {
-    match schema.get("const") {
-        Some(only) => Some(std::slice::from_ref(only)),
-        None => Some(schema.get("enum")?.items()),
-    }
+    let listed = schema.get("enum").map(Json::items);
+    let Some(only) = schema.get("const") else { return listed };
+    let is_allowed = listed.is_none_or(|values| values.iter().any(|value| value.canonical() == only.canonical()));
+    Some(if is_allowed { std::slice::from_ref(only) } else { &[] })
 }
 
 /// The schemas, none of them a union or a reference, that a schema of the document `root` is a choice between.

@@ -1,6 +1,6 @@
 //! The intersection of two schemas in normal form.
 
-use super::keywords::{FULL_ONLY, TYPES, annotate, branches, has_type, is_any, is_never, never, take_annotations};
+use super::keywords::{FULL_ONLY, TYPES, alternatives, annotate, has_type, is_any, is_never, never, take_annotations};
 use super::union::union;
 use crate::json::{Json, OwnedJson, object};
 
@@ -41,10 +41,6 @@ pub(crate) fn merge(mut left: OwnedJson, mut right: OwnedJson) -> OwnedJson {
     merged
 }
 
-fn alternatives(schema: &OwnedJson) -> &[OwnedJson] {
-    if schema.has("anyOf") { branches(schema) } else { std::slice::from_ref(schema) }
-}
-
 fn product_size(left: &OwnedJson, right: &OwnedJson) -> usize {
     (alternatives(left).len().max(1) - 1) * right.size() + (alternatives(right).len().max(1) - 1) * left.size()
 }
@@ -72,12 +68,16 @@ fn merge_plain(mut left: OwnedJson, mut right: OwnedJson) -> OwnedJson {
         right.remove("type");
     }
     let mut clashes = Vec::new();
-    // A `then` must stay with its own `if`.
-    for group in FULL_ONLY.iter().filter(|group| group.len() > 1) {
+    // A `then` must stay with its own `if`, and `items` with the `prefixItems` that it comes after.
+    let mut groups: Vec<&[&str]> = FULL_ONLY.into_iter().filter(|group| group.len() > 1).collect();
+    if left.get("prefixItems") != right.get("prefixItems") {
+        groups.push(&["prefixItems", "items"]);
+    }
+    for group in groups {
         let has_group = |schema: &OwnedJson| group.iter().any(|keyword| schema.has(keyword));
         if has_group(&left) && has_group(&right) {
             let mut apart = object! {};
-            for &keyword in *group {
+            for &keyword in group {
                 apart.set_some(keyword, right.remove(keyword));
             }
             clashes.push(apart);

@@ -1,5 +1,6 @@
 //! One canonical schema per tool, and its lowering to each provider's dialect.
 
+mod conditions;
 mod derived;
 mod dialect;
 pub(crate) mod docs;
@@ -25,7 +26,8 @@ pub(crate) use dialect::{Declaration, Family, StrictCost};
 pub use dialect::{Dialect, UnknownDialect};
 pub(crate) use gaps::{Gap, GapKind};
 pub(crate) use keywords::{
-    CONFIRM_KEY, FULL_ONLY, ROOT_WRAPPER, branches, choices, has_type, is_never, is_required, reference, takes_null,
+    CONFIRM_KEY, FULL_ONLY, ROOT_WRAPPER, alternatives, branches, choices, has_type, is_any, is_never, is_required,
+    listed_values, reference, tag_entries, takes_null,
 };
 pub(crate) use lower::{Lowered, Reading, lower, lower_output};
 pub(crate) use merge::merge;
@@ -33,8 +35,8 @@ pub(crate) use normal::normalise;
 pub(crate) use note::Note;
 pub use raw::RawSchema;
 pub(crate) use refine::{Refinement, refine};
-pub(crate) use sites::{Site, each_site};
-pub(crate) use wording::same_but_for_wording;
+pub(crate) use sites::{Site, each_site, join_path};
+pub(crate) use wording::{WORDING, same_but_for_wording, without_wording};
 pub(crate) use written::{distinct_nulls, read_written};
 
 use crate::json::OwnedJson;

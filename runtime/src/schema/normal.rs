@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::conditions::declare_conditional_keys;
 use super::gaps::{Gap, GapKind, closes_out, is_valid, may_overlap};
 use super::keywords::{
     annotate, has_type, is_annotation, is_any, is_never, never, reference, sort_keywords, subschemas,
@@ -12,7 +13,6 @@ use super::keywords::{
 use super::merge::merge;
 use super::sites::join_path;
 use super::union::union;
-use super::written::declare_conditional_keys;
 use crate::json::{Json, OwnedJson, clip, object};
 
 /// How many JSON values the repeats of one inlined definition may add.

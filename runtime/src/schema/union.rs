@@ -9,7 +9,6 @@ use super::keywords::{
 use crate::json::{Json, OwnedJson, object};
 
 pub(super) fn union(choices: Vec<OwnedJson>) -> OwnedJson {
-    let is_null = |schema: &OwnedJson| schema.at("type").is("null");
     let (nulls, mut choices): (Vec<_>, Vec<_>) =
         choices.into_iter().filter(|choice| !is_never(choice)).partition(is_null);
     // A lone choice speaks for the whole, as `T` does for `Option<T>`.
@@ -33,6 +32,12 @@ pub(super) fn union(choices: Vec<OwnedJson>) -> OwnedJson {
     };
     annotate(&mut schema, annotations);
     schema
+}
+
+/// Whether the schema takes null, and nothing else.
+fn is_null(schema: &OwnedJson) -> bool {
+    let is_listed = listed_values(schema).is_none_or(|values| values.contains(&Json::Null));
+    schema.at("type").is("null") && is_listed && !["allOf", "not", "if"].iter().any(|keyword| schema.has(keyword))
 }
 
 /// The choices without repeats, and with each union among them replaced by its branches.

@@ -3,16 +3,21 @@
 use super::keywords::{CONFIRM_KEY, VALUE_DOCS, subschemas};
 use crate::json::Json;
 
-const WORDING: [&str; 6] = ["title", "description", "examples", "deprecated", "$comment", VALUE_DOCS];
+pub(crate) const WORDING: [&str; 6] = ["title", "description", "examples", "deprecated", "$comment", VALUE_DOCS];
 /// Keywords whose lists mean the same in any order.
 const UNORDERED: [&str; 3] = ["required", "enum", "type"];
 
 /// Whether two schemas, as JSON text, differ at most in their wording and their order.
 pub(crate) fn same_but_for_wording(left: &str, right: &str) -> bool {
-    let (Ok(mut left), Ok(mut right)) = (Json::parse(left), Json::parse(right)) else { return left == right };
-    strip_wording(&mut left);
-    strip_wording(&mut right);
-    left.canonical() == right.canonical()
+    let (Ok(left), Ok(right)) = (Json::parse(left), Json::parse(right)) else { return left == right };
+    without_wording(&left) == without_wording(&right)
+}
+
+/// Text that is the same for schemas that differ only in their wording and their order.
+pub(crate) fn without_wording(schema: &Json<'_>) -> String {
+    let mut schema = schema.clone();
+    strip_wording(&mut schema);
+    schema.canonical()
 }
 
 fn strip_wording(schema: &mut Json<'_>) {

@@ -3,7 +3,7 @@
 use super::parameter::Parameter;
 use crate::json::{Json, OwnedJson, object};
 use crate::schema::docs::Docs;
-use crate::schema::{Deriver, branches, choices, has_type, normalise};
+use crate::schema::{Deriver, alternatives, branches, choices, has_type, normalise};
 
 /// Given a parameter's position and the start of a JSON text, names the fields of the struct expected next.
 pub(super) type Probe<'p> = &'p dyn Fn(usize, &str) -> Option<&'static [&'static str]>;
@@ -149,8 +149,9 @@ fn check_constraints(parameters: &[Parameter], root: &OwnedJson) -> Result<(), S
     for parameter in parameters {
         let schema = object.at("properties").at(parameter.name);
         let can_be = |types: &[&str]| {
-            let alternatives = if schema.has("anyOf") { branches(schema) } else { std::slice::from_ref(schema) };
-            alternatives.iter().any(|choice| !choice.has("type") || types.iter().any(|name| has_type(choice, name)))
+            alternatives(schema)
+                .iter()
+                .any(|choice| !choice.has("type") || types.iter().any(|name| has_type(choice, name)))
         };
         for (keyword, _) in &parameter.about.keywords {
             let (option, types): (_, &[&str]) = match *keyword {
