@@ -66,14 +66,14 @@ fn an_approval_closure_may_name_a_field_that_was_taken_out() {
 // Approval
 
 #[tool(needs_approval = |amount, limit| *amount > **limit)]
-fn pay(amount: u32, limit: State<u32>) -> u32 {
-    *limit - amount
+fn pay(amount: u32, _limit: State<u32>) -> u32 {
+    amount
 }
 
 #[test]
 fn an_approval_closure_reads_the_registrys_state() {
     let registry = Registry::builder().with(pay_tool()).state(10_u32).build().unwrap();
-    assert_eq!(call_now(&registry, "pay", r#"{"amount": 10}"#).text(), "0");
+    assert_eq!(call_now(&registry, "pay", r#"{"amount": 10}"#).text(), "10");
     assert_eq!(kind(&call_now(&registry, "pay", r#"{"amount": 11}"#)), Some(ErrorKind::Denied));
 }
 

@@ -1,6 +1,6 @@
 use toolwright::tool;
 
-#[tool(needs_approval = true)]
+#[tool(needs_approval = "big")]
 fn pay() {}
 
 fn main() {}

@@ -132,6 +132,7 @@ fn clash_check(toolbox: &Toolbox, listed: &[ListedPart], krate: &Path) -> TokenS
 /// Items that fail with this message, at the part's name, unless the type has the bound.
 fn requirement(toolbox: &Toolbox, name: &Ident, bound: &TokenStream, message: &str, label: &str) -> TokenStream {
     let (impl_generics, _, where_clause) = toolbox.generics.split_for_impl();
+    let holds = format_ident!("__Part_{}", name.unraw().to_string());
     let mut ty = TokenStream::new();
     for mut token in toolbox.ty.to_token_stream() {
         token.set_span(token.span().located_at(name.span()));
@@ -140,12 +141,12 @@ fn requirement(toolbox: &Toolbox, name: &Ident, bound: &TokenStream, message: &s
     quote! {
         const _: () = {
             #[diagnostic::on_unimplemented(message = #message, label = #label)]
-            trait __Holds {}
+            trait #holds {}
 
             #[diagnostic::do_not_recommend]
-            impl<__T: #bound> __Holds for __T {}
+            impl<__T: #bound> #holds for __T {}
 
-            fn __require<__T: __Holds>() {}
+            fn __require<__T: #holds>() {}
 
             fn __check #impl_generics () #where_clause {
                 __require::<#ty>();

@@ -48,7 +48,7 @@ pub fn make(parameter: &Parameter, is_raw: bool, krate: &Path) -> TokenStream {
 /// Statements that fail, with the advice as a variable's name, if the type borrows from the arguments.
 fn ownership_check(ty: &Type, krate: &Path) -> TokenStream {
     let span = at(ty.span());
-    let advice = Ident::new("a_parameter_cannot_borrow__give_the_struct_owned_fields_such_as_String", span);
+    let advice = Ident::new("a_parameter_cannot_borrow__give_the_struct_owned_fields_such_as_String", ty.span());
     quote_spanned! {span=>
         #[allow(non_snake_case)]
         let #advice = ();

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{Attribute, Generics, Ident, Path, parse_quote};
+use syn::{Generics, Ident, Path, parse_quote};
 
 use super::spans::{at, local, return_span};
 use super::{parts, tool};
@@ -43,7 +43,7 @@ fn main(toolbox: &Toolbox, listed: &[ListedPart], krate: &Path) -> TokenStream {
     let members = members(toolbox, krate);
     let listing = parts::listing(toolbox, listed, krate);
     let parts = parts::parts_function(toolbox, listed, krate);
-    let shareable = shareable(toolbox, &quote!({ #krate::__private::WHOLE }), &ids, krate);
+    let shareable = shareable(toolbox, &ids, krate);
     quote! {
         impl #impl_generics #krate::Toolbox for #ty #where_clause {
             const NAME: &'static str = #name;
@@ -76,15 +76,18 @@ fn part(toolbox: &Toolbox, name: &Ident, krate: &Path) -> TokenStream {
         }
     });
     let members = members(toolbox, krate);
-    let shareable = shareable(toolbox, &id, &[], krate);
+    let is_exclusive = is_exclusive(toolbox);
     quote! {
         impl #impl_generics #krate::__private::Part<#id> for #ty #where_clause {
+            #[cfg(#is_exclusive)]
+            type __Access = #krate::__private::Exclusive;
+            #[cfg(not(#is_exclusive))]
+            type __Access = #krate::__private::Shared;
+
             const __CLAIMS: &'static [#krate::__private::Claim] = #claims;
             #shared_lock
             #members
         }
-
-        #shareable
     }
 }
 
@@ -118,30 +121,34 @@ fn members(toolbox: &Toolbox, krate: &Path) -> TokenStream {
     }
 }
 
-/// The impl that says that neither this block nor any of the `parts` has a `&mut self` member.
-fn shareable(toolbox: &Toolbox, id: &TokenStream, parts: &[Ident], krate: &Path) -> TokenStream {
+/// The `cfg` condition under which the block has a `&mut self` tool or hook.
+fn is_exclusive(toolbox: &Toolbox) -> TokenStream {
     let tools = toolbox.members.tools.iter().map(|tool| (tool.receiver, &tool.function));
     let hooks = toolbox.members.prepare.iter().map(|hook| (hook.receiver, &hook.function));
-    let mut exclusive: Vec<&[Attribute]> = Vec::new();
+    let mut conditions = Vec::new();
     for (receiver, function) in tools.chain(hooks) {
         if receiver == Receiver::Exclusive {
-            exclusive.push(&function.attrs);
+            conditions.push(condition(&function.attrs));
         }
     }
-    let conditions = exclusive.into_iter().map(condition);
+    quote!(any(#(#conditions),*))
+}
+
+/// The impl that lets the toolbox be registered in an `Arc`, if none of its blocks needs exclusive access.
+fn shareable(toolbox: &Toolbox, parts: &[Ident], krate: &Path) -> TokenStream {
     let ty = &toolbox.ty;
+    let private = quote!(#krate::__private);
     let mut generics = toolbox.generics.clone();
     for part in parts {
         // Without the `for`, a bound that does not hold would be an error here, and not where the `Arc` is.
-        generics
-            .make_where_clause()
-            .predicates
-            .push(parse_quote!(for<'__any> #ty: #krate::__private::Shareable<#part>));
+        let bound = parse_quote!(for<'__any> #ty: #private::Part<#part, __Access = #private::Shared>);
+        generics.make_where_clause().predicates.push(bound);
     }
     let (impl_generics, _, where_clause) = generics.split_for_impl();
+    let is_exclusive = is_exclusive(toolbox);
     quote! {
-        #[cfg(not(any(#(#conditions),*)))]
-        impl #impl_generics #krate::__private::Shareable<#id> for #ty #where_clause {}
+        #[cfg(not(#is_exclusive))]
+        impl #impl_generics #private::Shareable for #ty #where_clause {}
     }
 }
 

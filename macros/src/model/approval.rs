@@ -42,15 +42,17 @@ impl Approval {
 fn bind(input: &Pat, parameters: &[Parameter], errors: &mut Errors) -> Option<Binding> {
     let pattern = if let Pat::Type(typed) = input { &*typed.pat } else { input };
     let name = if let Pat::Ident(pattern) = pattern { pattern.ident.unraw().to_string() } else { "_".into() };
-    let mut names = Vec::new();
+    let mut variables = Vec::new();
     for (position, parameter) in parameters.iter().enumerate() {
-        for variable in &parameter.variables {
-            if variable.unraw() == name {
-                return Some(Binding { pattern: input.clone(), position, variable: variable.clone() });
-            }
-            names.push(variable.unraw().to_string());
+        variables.extend(parameter.variables.iter().map(|variable| (position, variable)));
+    }
+    // A parameter that only the closure reads is written `_limit`, and may be named without the underscore.
+    for spelling in [name.clone(), format!("_{name}")] {
+        if let Some(&(position, variable)) = variables.iter().find(|(_, variable)| variable.unraw() == spelling) {
+            return Some(Binding { pattern: input.clone(), position, variable: variable.clone() });
         }
     }
+    let names: Vec<_> = variables.iter().map(|(_, variable)| variable.unraw().to_string()).collect();
     let hint = suggestion(&name, names.iter().map(String::as_str));
     errors.at(pattern, format_args!("the closure takes the tool's parameters by name, and `{name}` is not one{hint}"));
     None

@@ -21,14 +21,14 @@ use std::panic::Location;
 pub use default::{Shown, literal, unshown};
 pub use method::{exclusive, method, shared};
 pub use parameter::{Borrowed, Held, Optional, Owned, raw};
-pub use part::{ABSENT, Claim, Find, Listed, Missing, Part, claim, clash, hash};
+pub use part::{ABSENT, Claim, Exclusive, Find, Listed, Missing, Part, Shared, claim, clash, hash};
 pub use returned::Returned;
 pub use suspect::{BorrowedNamesake, OwnedNamesake, Owns, WithLifetime};
 
 use crate::schema::docs::Docs;
 pub use crate::tool::{About, BodyFuture, Exit, Input, Slot};
 use crate::tool::{Approval, Attributes, Body, Tool};
-pub use crate::toolset::{Locked, PartOf, PrepareHook, PrepareMethod, Shareable, WHOLE};
+pub use crate::toolset::{Locked, PartOf, PrepareHook, PrepareMethod, Shareable};
 
 /// The traits whose methods are the fallbacks of the lookups.
 pub mod fallbacks {

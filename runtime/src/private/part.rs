@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use crate::tool::Tool;
-use crate::toolset::{Locked, PartOf, PrepareHook, Shareable};
+use crate::toolset::{Locked, PartOf, PrepareHook};
 
 /// Stands for a listed part that is configured out.
 pub const ABSENT: u64 = 0;
@@ -19,7 +19,13 @@ pub const fn hash(name: &str) -> u64 {
     hash
 }
 
+/// The access that a part needs: [`Exclusive`] if it has a `&mut self` tool or hook.
+pub struct Shared;
+pub struct Exclusive;
+
 pub trait Part<const ID: u64>: Sized {
+    type __Access;
+
     const __CLAIMS: &'static [Claim] = &[];
     const __SHARED_LOCK: Option<fn(Self) -> Locked<Self>> = None;
 
@@ -35,10 +41,9 @@ pub trait Part<const ID: u64>: Sized {
 /// The toolbox's `parts` names this one.
 pub trait Listed<const ID: u64> {}
 
-impl<T> Part<ABSENT> for T {}
-
-#[diagnostic::do_not_recommend]
-impl<T> Shareable<ABSENT> for T {}
+impl<T> Part<ABSENT> for T {
+    type __Access = Shared;
+}
 
 /// Finds a part, or else an empty one, so that a missing part gives just the one error that is written for it.
 pub struct Find<T, const ID: u64>(PhantomData<T>);

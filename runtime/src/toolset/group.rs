@@ -99,7 +99,8 @@ pub enum Member {
 /// [`Instance`](crate::Instance) of one, a [`Toolset`] or a [`Registry`](crate::Registry).
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a tool, a toolbox or a toolset",
-    note = "for `#[tool] fn search`, pass `search_tool()`; for a struct, put `#[toolbox]` on its impl block"
+    note = "for `#[tool] fn search`, pass `search_tool()`; for a struct, put `#[toolbox]` on its impl block",
+    note = "an `Arc` can hold only a toolbox without `&mut self` tools or hooks; share any other as an `Instance`"
 )]
 pub trait ToolSource {
     #[doc(hidden)]

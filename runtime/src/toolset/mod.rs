@@ -12,4 +12,4 @@ pub use instance::Instance;
 pub(crate) use lock::Unlocked;
 pub use lock::{Guard, Locked, Read, Write};
 pub use prepare::PrepareError;
-pub use toolbox::{PartOf, PrepareHook, PrepareMethod, Shareable, Toolbox, WHOLE};
+pub use toolbox::{PartOf, PrepareHook, PrepareMethod, Shareable, Toolbox};

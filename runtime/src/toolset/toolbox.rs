@@ -52,15 +52,8 @@ pub enum PrepareMethod<T> {
     Exclusive(for<'a> fn(Write<'a, T>, &'a mut Vec<Tool>) -> Preparing<'a>),
 }
 
-/// Stands for all of a toolbox, where any other number stands for one part.
-pub const WHOLE: u64 = 1;
-
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be registered in an `Arc`",
-    label = "needs a `#[toolbox]` without any `&mut self` tool or hook",
-    note = "to share a toolbox that changes, register a clone of `toolwright::Instance::new(value)`"
-)]
-pub trait Shareable<const PART: u64> {}
+/// A toolbox without any `&mut self` tool or hook.
+pub trait Shareable {}
 
 /// The tools of all its blocks.
 pub(super) fn tools_of<T: Toolbox>(toolbox: &T) -> Vec<Tool> {
@@ -112,7 +105,7 @@ async fn prepare<T>(method: &PrepareMethod<T>, access: &Access<T>) -> Result<Vec
     Ok(added)
 }
 
-impl<T: Shareable<WHOLE> + Toolbox + Send + Sync> ToolSource for Arc<T> {
+impl<T: Shareable + Toolbox + Send + Sync> ToolSource for Arc<T> {
     fn into_member(self) -> Member {
         let mut tools = Vec::new();
         for tool in tools_of(&*self) {

@@ -1,0 +1,4 @@
+#[toolwright::tool(read_only = "yes")]
+pub fn search() {}
+
+fn main() {}

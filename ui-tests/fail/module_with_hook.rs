@@ -1,0 +1,7 @@
+#[toolwright::toolbox]
+mod sums {
+    #[prepare]
+    fn start() {}
+}
+
+fn main() { sums::tools(); }

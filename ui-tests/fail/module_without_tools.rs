@@ -1,0 +1,6 @@
+#[toolwright::toolbox]
+mod sums {
+    fn add() {}
+}
+
+fn main() { sums::tools(); }

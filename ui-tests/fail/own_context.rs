@@ -1,0 +1,6 @@
+pub struct Context;
+
+#[toolwright::tool]
+pub fn search(_context: &Context) {}
+
+fn main() {}

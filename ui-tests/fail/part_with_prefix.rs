@@ -1,0 +1,10 @@
+#[toolwright::toolbox(parts = [files])]
+pub struct Server;
+
+#[toolwright::toolbox(part = files, prefix = "fs")]
+impl Server {
+    #[tool]
+    fn read(&self) {}
+}
+
+fn main() {}

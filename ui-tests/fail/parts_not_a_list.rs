@@ -1,0 +1,4 @@
+#[toolwright::toolbox(parts = "files")]
+pub struct Server;
+
+fn main() {}

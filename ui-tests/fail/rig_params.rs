@@ -1,0 +1,6 @@
+#[toolwright::tool(params(text = "What to find."))]
+pub fn search(text: String) -> String {
+    text
+}
+
+fn main() {}

@@ -1,0 +1,6 @@
+#![deny(dead_code)]
+
+#[toolwright::tool]
+fn forgotten() {}
+
+fn main() {}
