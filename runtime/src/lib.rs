@@ -26,6 +26,8 @@ mod registry;
 
 mod executor;
 
+pub mod lock;
+
 pub mod model;
 
 mod agent;

@@ -20,6 +20,8 @@ mod gates;
 mod hygiene;
 mod keywords;
 mod live;
+mod lock;
+mod lock_properties;
 mod log;
 mod mcp;
 mod mcp_client;

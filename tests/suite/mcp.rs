@@ -117,6 +117,23 @@ async fn only_the_new_revision_lists_the_output_schema_of_a_number() {
     assert!(!listing_of_multiply(OLD).await["outputSchema"].is_object());
 }
 
+#[tokio::test]
+async fn a_listed_tool_has_its_icons_and_meta() {
+    let server = McpServer::new(registry_of([crate::signatures::hinted_tool()]));
+    let listed =
+        Wire::open(server, OLD, json!({})).await.ask("tools/list", json!({})).await["result"]["tools"][0].take();
+    assert_eq!(listed["icons"][0]["src"], "https://example.com/a.png");
+    assert_eq!(listed["_meta"], json!({"ui": {"card": true}}));
+}
+
+#[tokio::test]
+async fn a_summary_is_the_text_and_its_data_the_structured_content() {
+    let server = McpServer::new(registry_of([crate::outputs::find_tool()]));
+    let result = Wire::open(server, OLD, json!({})).await.call("find", json!({"count": 1})).await["result"].take();
+    assert_eq!(result["content"][0]["text"], "Found some.");
+    assert_eq!(result["structuredContent"], json!({"ids": [0]}));
+}
+
 async fn six_times_seven(version: &'static str) -> Value {
     let mut response = Wire::plain(version).await.call("multiply", json!({"a": "6", "b": 7})).await;
     response["result"].take()

@@ -44,7 +44,7 @@ fn query(#[arg(default = Some(100))] max_rows: Option<u32>) -> String {
 }
 
 #[tool]
-pub fn edit(assignee: Option<Option<u8>>) -> String {
+fn edit(assignee: Option<Option<u8>>) -> String {
     format!("{assignee:?}")
 }
 

@@ -30,6 +30,14 @@ fn a_saved_run_with_every_optional_field_is_read_whole() {
     assert_eq!(json(&fixture_run().to_json()), json(include_str!("fixtures/state/run-v1-all-fields.json")));
 }
 
+#[test]
+fn a_saved_run_with_data_and_a_distinct_null_is_read_whole() {
+    let saved = include_str!("fixtures/state/run-v1-data.json");
+    let run = Run::from_json(saved).unwrap();
+    assert_eq!(json(&run.to_json()), json(saved));
+    assert_eq!(run.results().next().unwrap().data(), Some(r#"{"ids":[0]}"#));
+}
+
 #[tokio::test]
 async fn entries_of_version_1_still_load() {
     assert_eq!(load_entries(ENTRIES_V1.lines()).await.unwrap(), Some(fixture_run()));

@@ -359,3 +359,8 @@ fn width(format: &str) -> Option<IntegerWidth> {
         Some(IntegerWidth { min: -(1 << (bits - 1)), max: (1 << (bits - 1)) - 1 })
     }
 }
+
+/// The least and the greatest value of the integer type that a `format` of schemars names.
+pub(crate) fn integer_range(format: &str) -> Option<(i128, i128)> {
+    width(format).map(|width| (width.min, width.max))
+}

@@ -208,3 +208,9 @@ fn has_repeat(items: &[Json<'_>]) -> bool {
     let mut seen = HashSet::new();
     !items.iter().all(|item| seen.insert(item.canonical()))
 }
+
+/// Whether the value meets the schema's own constraints, leaving aside its type and the schemas inside it.
+pub(crate) fn fits_own_constraints(schema: &OwnedJson, value: &Json<'_>) -> bool {
+    let constraints = Constraints::read(schema, &mut |pattern| Pattern::compile(pattern).ok());
+    constraints.is_none_or(|constraints| constraints.allows(value))
+}

@@ -20,7 +20,8 @@ mod spelling;
 mod wording;
 mod wrapper;
 
-pub(crate) use checker::Checker;
+pub(crate) use checker::{Checker, integer_range};
+pub(crate) use constraints::fits_own_constraints;
 pub(crate) use decode::{Audit, FieldType};
 pub use decode::{DecodeError, Decoder};
 pub(crate) use faults::rejection;

@@ -39,6 +39,8 @@ pub(super) enum Command {
         #[command(flatten)]
         select: SelectArgs,
     },
+    /// Record what the tools promise in a lock file, or check them against it
+    Lock(LockArgs),
     /// Call one tool; exits with 1 if the result is an error
     Call(CallArgs),
     /// Ask a model that can use the tools; interactive without a prompt
@@ -57,6 +59,18 @@ pub(super) struct SelectArgs {
     /// Use this profile's tools
     #[arg(long, value_name = "NAME")]
     pub(super) profile: Option<String>,
+}
+
+#[derive(Flags)]
+pub(super) struct LockArgs {
+    /// Write nothing; print every change, and exit with 1 if one is breaking or loosened
+    #[arg(long)]
+    pub(super) check: bool,
+    /// The lock file
+    #[arg(long, value_name = "FILE", default_value = "tools.lock.json")]
+    pub(super) file: PathBuf,
+    #[command(flatten)]
+    pub(super) select: SelectArgs,
 }
 
 #[derive(Flags)]

@@ -1,4 +1,4 @@
-//! A ready-made command line for your tools: `list`, `schema`, `check`, `call`, `chat`, `logs` and `mcp`.
+//! A ready-made command line for your tools: `list`, `schema`, `check`, `lock`, `call`, `chat`, `logs` and `mcp`.
 //!
 //! ```no_run
 //! use toolwright::{Registry, tool};
@@ -20,6 +20,7 @@ mod console;
 mod display;
 mod inspect;
 mod lines;
+mod lock;
 mod logs;
 mod options;
 mod serve;
@@ -116,6 +117,7 @@ impl Cli {
             }
             Command::Schema { dialect, select } => inspect::schema(&self.prepared_registry(&select).await?, dialect),
             Command::Check { dialect, select } => inspect::check(&self.prepared_registry(&select).await?, &dialect),
+            Command::Lock(lock) => lock::run(&self.prepared_registry(&lock.select).await?, &lock).await,
             Command::Call(call) => call::run(self, call).await,
             Command::Chat(chat) => chat::run(self, *chat).await,
             Command::Logs(logs) => logs::run(self, &logs),

@@ -1,0 +1,346 @@
+//! What one schema in normal form allows that another does not. Whatever cannot be proven counts as such.
+
+use std::collections::BTreeSet;
+
+use super::scalars::{self, Plain};
+use crate::arguments::fits_own_constraints;
+use crate::json::{Json, Num, OwnedJson, clip};
+use crate::schema::{FULL_ONLY, choices, has_type, is_never, is_required, join_path, listed_values, tag_entries};
+use crate::schema::{is_any, without_wording};
+
+/// The most pairs of schemas that are compared, in all and inside one another.
+const MAX_PAIRS: usize = 100_000;
+const MAX_DEPTH: usize = 128;
+
+static ANY: OwnedJson = Json::Object(Vec::new());
+
+/// A whole schema, and how it is read.
+#[derive(Clone, Copy)]
+pub(super) struct Document<'s> {
+    pub(super) root: &'s OwnedJson,
+    /// Whether an object with `properties` takes other keys, if it does not say.
+    pub(super) is_open: bool,
+    pub(super) has_widths: bool,
+}
+
+/// Something that the source allows and the target does not.
+pub(super) struct Excess {
+    pub(super) path: String,
+    pub(super) kind: ExcessKind,
+}
+
+#[derive(PartialEq)]
+pub(super) enum ExcessKind {
+    /// Leaving this key out.
+    Absence,
+    /// This key, with any value.
+    Key,
+    /// A key that the source does not name, with values that the target's property refuses.
+    UnnamedKey,
+    /// Values, in words such as `numbers above 9`.
+    Values(String),
+    /// Perhaps nothing, but this cannot be compared.
+    Doubt(String),
+}
+
+pub(super) fn excesses(source: Document<'_>, target: Document<'_>) -> Vec<Excess> {
+    let has_same_definitions = without_wording(&definitions(source)) == without_wording(&definitions(target));
+    let mut walk = Walk { source, target, has_same_definitions, assumed: Vec::new(), pairs_left: MAX_PAIRS };
+    walk.schemas(source.root, target.root, "")
+}
+
+fn definitions(document: Document<'_>) -> OwnedJson {
+    Json::Object(vec![("$defs".into(), document.root.at("$defs").clone())])
+}
+
+struct Walk<'s> {
+    source: Document<'s>,
+    target: Document<'s>,
+    has_same_definitions: bool,
+    /// The pairs being compared. Met again inside themselves, they add nothing.
+    assumed: Vec<(&'s OwnedJson, &'s OwnedJson)>,
+    pairs_left: usize,
+}
+
+/// The types that have too many values to list.
+#[derive(Clone, Copy, PartialEq)]
+enum Type {
+    Integer,
+    Fraction,
+    String,
+    Array,
+    Object,
+}
+
+impl Type {
+    const ALL: [Self; 5] = [Self::Integer, Self::Fraction, Self::String, Self::Array, Self::Object];
+
+    fn is_allowed_by(self, schema: &OwnedJson) -> bool {
+        match self {
+            Self::Integer => allows(schema, "integer") || allows(schema, "number"),
+            Self::Fraction => allows(schema, "number"),
+            Self::String => allows(schema, "string"),
+            Self::Array => allows(schema, "array"),
+            Self::Object => allows(schema, "object"),
+        }
+    }
+
+    fn words(self) -> &'static str {
+        match self {
+            Self::Integer => "integers",
+            Self::Fraction => "fractions",
+            Self::String => "strings",
+            Self::Array => "lists",
+            Self::Object => "objects",
+        }
+    }
+}
+
+impl<'s> Walk<'s> {
+    fn schemas(&mut self, source: &'s OwnedJson, target: &'s OwnedJson, path: &str) -> Vec<Excess> {
+        let is_assumed = self.assumed.iter().any(|pair| std::ptr::eq(pair.0, source) && std::ptr::eq(pair.1, target));
+        if is_assumed || is_any(target) {
+            return Vec::new();
+        }
+        if self.pairs_left == 0 || self.assumed.len() >= MAX_DEPTH {
+            return vec![excess("", ExcessKind::Doubt("a schema of this size".into()))];
+        }
+        self.pairs_left -= 1;
+        self.assumed.push((source, target));
+        let mut targets = choices(target, self.target.root);
+        targets.retain(|target| !is_never(target));
+        let mut found = Vec::new();
+        for source in choices(source, self.source.root) {
+            if !is_never(source) {
+                found.extend(self.choice(source, &targets, path));
+            }
+        }
+        self.assumed.pop();
+        found
+    }
+
+    /// Compares one plain schema with the choices of a union, a value or a type at a time.
+    fn choice(&mut self, source: &'s OwnedJson, targets: &[&'s OwnedJson], path: &str) -> Vec<Excess> {
+        let mut found = Vec::new();
+        let few = [Json::Null, Json::Bool(true), Json::Bool(false)];
+        for value in listed_values(source).unwrap_or(&few) {
+            let is_allowed = has_type_of(source, value) && fits_own_constraints(source, value);
+            if is_allowed && !targets.iter().any(|target| self.takes_value(source, target, value)) {
+                found.push(values(path, clip(&value.to_text(), 80)));
+            }
+        }
+        if listed_values(source).is_none() {
+            for kind in Type::ALL.into_iter().filter(|kind| kind.is_allowed_by(source)) {
+                found.extend(self.of_type(kind, source, targets, path));
+            }
+        }
+        found
+    }
+
+    fn takes_value(&self, source: &'s OwnedJson, target: &'s OwnedJson, value: &OwnedJson) -> bool {
+        let (own, other) = self.plain(source, target);
+        let fits_the_rest = match value {
+            Json::Array(_) | Json::Object(_) => {
+                const INNER: [&str; 6] =
+                    ["properties", "required", "additionalProperties", "patternProperties", "items", "prefixItems"];
+                !INNER.iter().any(|keyword| target.has(keyword)) || self.is_same(source, target)
+            }
+            Json::Number(text) if other.has_widths => other.holds_in_its_width(Num::parse(text)),
+            Json::Number(_) | Json::String(_) => scalars::unless_same("format", "", own, other).is_none(),
+            _ => true,
+        };
+        let fits = has_type_of(target, value) && fits_own_constraints(target, value) && fits_the_rest;
+        fits && self.opaque_keyword(source, target).is_none()
+    }
+
+    /// What the closest of the targets lacks.
+    fn of_type(&mut self, kind: Type, source: &'s OwnedJson, targets: &[&'s OwnedJson], path: &str) -> Vec<Excess> {
+        let mut candidates = targets.to_vec();
+        candidates.retain(|target| kind.is_allowed_by(target));
+        let tags = tag_entries(source);
+        let has_twin = !tags.is_empty() && candidates.iter().any(|target| tag_entries(target) == tags);
+        if has_twin {
+            candidates.retain(|target| tag_entries(target) == tags);
+        }
+        let mut closest: Option<Vec<Excess>> = None;
+        for target in candidates {
+            let found = self.pair(kind, source, target, path);
+            if found.is_empty() {
+                return found;
+            }
+            if closest.as_ref().is_none_or(|closest| found.len() < closest.len()) {
+                closest = Some(found);
+            }
+        }
+        match closest {
+            None => vec![values(path, kind.words())],
+            Some(_) if !tags.is_empty() && !has_twin => {
+                vec![values(path, format!("objects with {}", tags.trim_end_matches(',')))]
+            }
+            Some(found) => found,
+        }
+    }
+
+    fn pair(&mut self, kind: Type, source: &'s OwnedJson, target: &'s OwnedJson, path: &str) -> Vec<Excess> {
+        if listed_values(target).is_some() {
+            return vec![values(path, format!("{} outside its list of values", kind.words()))];
+        }
+        let (own, other) = self.plain(source, target);
+        let (words, mut found) = match kind {
+            Type::Integer | Type::Fraction => (scalars::numbers(own, other), Vec::new()),
+            Type::String => (scalars::strings(own, other), Vec::new()),
+            Type::Array => (
+                scalars::counts(("minItems", "maxItems"), "lists", "items", own, other),
+                self.items(source, target, path),
+            ),
+            Type::Object => (
+                scalars::counts(("minProperties", "maxProperties"), "objects", "keys", own, other),
+                self.keys(source, target, path),
+            ),
+        };
+        found.extend(words.into_iter().map(|words| values(path, words)));
+        if let Some(keyword) = self.opaque_keyword(source, target) {
+            found.push(excess(path, ExcessKind::Doubt(format!("`{keyword}`"))));
+        }
+        found
+    }
+
+    fn items(&mut self, source: &'s OwnedJson, target: &'s OwnedJson, path: &str) -> Vec<Excess> {
+        let mut found = Vec::new();
+        let is_unique = |schema: &OwnedJson| schema.at("uniqueItems") == &Json::Bool(true);
+        if is_unique(target) && !is_unique(source) {
+            found.push(values(path, "lists with repeats"));
+        }
+        let longest_prefix = source.at("prefixItems").items().len().max(target.at("prefixItems").items().len());
+        let most = source.at("maxItems").as_u64().unwrap_or(u64::MAX);
+        // The last position stands for all later ones.
+        for position in (0..=longest_prefix).filter(|position| (*position as u64) < most) {
+            found.extend(self.schemas(item(source, position), item(target, position), &format!("{path}[]")));
+        }
+        found
+    }
+
+    fn keys(&mut self, source: &'s OwnedJson, target: &'s OwnedJson, path: &str) -> Vec<Excess> {
+        let (own_names, other_names) = (names(source), names(target));
+        let mut found = self.patterns(source, target, path);
+        if (source.has("patternProperties") || target.has("patternProperties")) && own_names != other_names {
+            found.push(excess(path, ExcessKind::Doubt("a key beside `patternProperties`".into())));
+        }
+        let (own_rest, other_rest) = (self.source.other_keys(source), self.target.other_keys(target));
+        for name in own_names.union(&other_names) {
+            let path = join_path(path, name);
+            if is_required(target, name) && !is_required(source, name) {
+                found.push(excess(&path, ExcessKind::Absence));
+            }
+            let Some(own) = self.source.key(source, name) else { continue };
+            match self.target.key(target, name) {
+                None if is_never(own) => {}
+                None => found.push(excess(&path, ExcessKind::Key)),
+                Some(other) if own_names.contains(name) => found.extend(self.schemas(own, other, &path)),
+                Some(other) if self.schemas(own, other, &path).is_empty() => {}
+                Some(_) => found.push(excess(&path, ExcessKind::UnnamedKey)),
+            }
+        }
+        match (own_rest, other_rest) {
+            (None, _) => {}
+            (Some(_), None) => found.push(values(path, "keys that it does not name")),
+            (Some(own), Some(other)) => found.extend(self.schemas(own, other, &join_path(path, "*"))),
+        }
+        found
+    }
+
+    fn patterns(&mut self, source: &'s OwnedJson, target: &'s OwnedJson, path: &str) -> Vec<Excess> {
+        let (own, other) = (source.at("patternProperties"), target.at("patternProperties"));
+        let doubt = || vec![excess(path, ExcessKind::Doubt("`patternProperties`".into()))];
+        if own.entries().len() != other.entries().len() {
+            return doubt();
+        }
+        let mut found = Vec::new();
+        for (pattern, schema) in own.entries() {
+            let Some(other_schema) = other.get(pattern) else { return doubt() };
+            found.extend(self.schemas(schema, other_schema, &join_path(path, "*")));
+        }
+        found
+    }
+
+    /// A keyword of the target that is not looked into, and that the source does not have just so.
+    fn opaque_keyword(&self, source: &OwnedJson, target: &OwnedJson) -> Option<&'static str> {
+        // Its meaning depends on all the others.
+        if target.has("unevaluatedItems") && !self.is_same(source, target) {
+            return Some("unevaluatedItems");
+        }
+        for group in FULL_ONLY.into_iter().chain([&["allOf"][..]]) {
+            let only = |schema: &OwnedJson| {
+                Json::Object(schema.entries().iter().filter(|(key, _)| group.contains(&&**key)).cloned().collect())
+            };
+            let demanded = only(target);
+            if !demanded.entries().is_empty() && !self.is_same(&only(source), &demanded) {
+                return Some(group[0]);
+            }
+        }
+        None
+    }
+
+    fn is_same(&self, source: &OwnedJson, target: &OwnedJson) -> bool {
+        let text = without_wording(target);
+        without_wording(source) == text && (self.has_same_definitions || !text.contains("\"$ref\""))
+    }
+
+    fn plain(&self, source: &'s OwnedJson, target: &'s OwnedJson) -> (Plain<'s>, Plain<'s>) {
+        let own = Plain { schema: source, has_widths: self.source.has_widths };
+        (own, Plain { schema: target, has_widths: self.target.has_widths })
+    }
+}
+
+impl<'s> Document<'s> {
+    /// The schema for this key's value. None if the object refuses the key.
+    fn key(self, object: &'s OwnedJson, name: &str) -> Option<&'s OwnedJson> {
+        match object.at("properties").get(name) {
+            Some(property) => Some(property),
+            None if is_required(object, name) && !object.has("additionalProperties") => Some(&ANY),
+            None => self.other_keys(object),
+        }
+    }
+
+    fn other_keys(self, object: &'s OwnedJson) -> Option<&'s OwnedJson> {
+        match object.get("additionalProperties") {
+            Some(Json::Bool(false)) => None,
+            Some(schema) if schema.is_object() => Some(schema),
+            None if object.has("properties") && !self.is_open => None,
+            _ => Some(&ANY),
+        }
+    }
+}
+
+fn names(object: &OwnedJson) -> BTreeSet<&str> {
+    let described = object.at("properties").entries().iter().map(|(name, _)| name.as_ref());
+    described.chain(object.at("required").items().iter().filter_map(Json::as_str)).collect()
+}
+
+fn item(list: &OwnedJson, position: usize) -> &OwnedJson {
+    list.at("prefixItems").items().get(position).or(list.get("items")).unwrap_or(&ANY)
+}
+
+fn allows(schema: &OwnedJson, name: &str) -> bool {
+    !schema.has("type") || has_type(schema, name)
+}
+
+fn has_type_of(schema: &OwnedJson, value: &OwnedJson) -> bool {
+    match value {
+        Json::Null => allows(schema, "null"),
+        Json::Bool(_) => allows(schema, "boolean"),
+        Json::Number(_) if matches!(value.as_num(), Some(Num::Int(_))) => Type::Integer.is_allowed_by(schema),
+        Json::Number(_) => Type::Fraction.is_allowed_by(schema),
+        Json::String(_) | Json::Raw(_) => Type::String.is_allowed_by(schema),
+        Json::Array(_) => Type::Array.is_allowed_by(schema),
+        Json::Object(_) => Type::Object.is_allowed_by(schema),
+    }
+}
+
+fn excess(path: &str, kind: ExcessKind) -> Excess {
+    Excess { path: path.to_owned(), kind }
+}
+
+fn values(path: &str, words: impl Into<String>) -> Excess {
+    excess(path, ExcessKind::Values(words.into()))
+}

@@ -1,0 +1,118 @@
+//! The lock file as a whole: making, reading, writing and comparing it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::change::{ChangeKind, Changes, ToolChanges};
+use super::entry::Entry;
+use super::{attributes, schemas};
+use crate::registry::Registry;
+use crate::toolset::PrepareError;
+
+const VERSION: u64 = 1;
+
+/// What a registry's tools promise their callers: schemas, descriptions, flags, effects and time-outs.
+///
+/// Its text is the same on every run, whatever the order of the tools. Later releases will read it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LockFile {
+    tools: BTreeMap<String, Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Document {
+    version: u64,
+    tools: Vec<Entry>,
+}
+
+/// Why a lock file could not be read or written.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum LockError {
+    /// The file could not be opened, or is not UTF-8.
+    #[error("{}: {error}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        error: std::io::Error,
+    },
+    /// The text is no lock file, for this reason.
+    #[error("the lock file is damaged: {0}")]
+    Damaged(String),
+    /// A later release wrote it, in this version of the format.
+    #[error("the lock file has version {0}, and this release reads up to {VERSION}; update toolwright")]
+    Newer(u64),
+}
+
+impl LockFile {
+    /// The registry's tools as they are now. It is prepared first, so that the tools that hooks add are there.
+    pub async fn of(registry: &Registry) -> Result<Self, PrepareError> {
+        registry.prepare().await?;
+        let tools = registry.tools().iter().map(|tool| (tool.name().to_owned(), Entry::of(tool))).collect();
+        Ok(Self { tools })
+    }
+
+    /// Reads a file, as [`from_json`](Self::from_json) reads its text.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, LockError> {
+        let path = path.as_ref();
+        let text = std::fs::read_to_string(path).map_err(|error| LockError::Io { path: path.into(), error })?;
+        Self::from_json(&text)
+    }
+
+    /// Writes the file, in place of any that is there.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<(), LockError> {
+        let path = path.as_ref();
+        std::fs::write(path, self.to_json()).map_err(|error| LockError::Io { path: path.into(), error })
+    }
+
+    /// Reads the text, with any line endings, and with or without a byte order mark.
+    pub fn from_json(text: &str) -> Result<Self, LockError> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            version: u64,
+        }
+        let damaged = |error: serde_json::Error| LockError::Damaged(error.to_string());
+        let text = text.trim_start_matches('\u{feff}');
+        match serde_json::from_str::<Versioned>(text).map_err(damaged)?.version {
+            0 => return Err(LockError::Damaged("there is no version 0".into())),
+            VERSION => {}
+            newer => return Err(LockError::Newer(newer)),
+        }
+        let mut tools = BTreeMap::new();
+        for entry in serde_json::from_str::<Document>(text).map_err(damaged)?.tools {
+            if let Some(twin) = tools.insert(entry.name.clone(), entry) {
+                return Err(LockError::Damaged(format!("it has two tools named {:?}", twin.name)));
+            }
+        }
+        Ok(Self { tools })
+    }
+
+    /// The text: indented JSON, with the tools sorted by name.
+    pub fn to_json(&self) -> String {
+        let document = Document { version: VERSION, tools: self.tools.values().cloned().collect() };
+        serde_json::to_string_pretty(&document).unwrap_or_default() + "\n"
+    }
+
+    /// What changed from this one to `newer`. In doubt, a change is breaking.
+    pub fn compare(&self, newer: &Self) -> Changes {
+        let mut list = Vec::new();
+        for name in self.tools.keys().chain(newer.tools.keys().filter(|name| !self.tools.contains_key(*name))) {
+            let mut changes = ToolChanges { tool: name, list: Vec::new() };
+            match (self.tools.get(name), newer.tools.get(name)) {
+                (Some(old), Some(new)) => {
+                    attributes::compare(old, new, &mut changes);
+                    schemas::compare(old, new, &mut changes);
+                }
+                (Some(_), None) => changes.add(ChangeKind::Breaking, "the tool is gone"),
+                (None, _) => changes.add(ChangeKind::Compatible, "the tool is new"),
+            }
+            list.extend(changes.list);
+        }
+        Changes::new(list)
+    }
+}

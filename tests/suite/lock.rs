@@ -1,0 +1,330 @@
+//! The lock file, and how it judges changes.
+
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use toolwright::lock::ChangeKind::{Breaking, Compatible, Loosened, Reworded};
+use toolwright::lock::{ChangeKind, Changes, LockError, LockFile, assert_compatible};
+use toolwright::{ArgumentRules, Dialect, DuplicateBy, ErrorText, OnDuplicate, Registry, Tool, Toolset, tool};
+
+use crate::signatures::hinted_tool;
+use crate::support::*;
+
+fn lock_of(registry: &Registry) -> LockFile {
+    LockFile::of(registry).now_or_never().unwrap().unwrap()
+}
+
+/// The changes from one tool to another of the same name, with the older one read back from text.
+pub fn changes(old: Tool, new: Tool) -> Changes {
+    let [old, new] = [old, new].map(|tool| lock_of(&registry_of([tool.with_name("t")])));
+    LockFile::from_json(&old.to_json()).unwrap().compare(&new)
+}
+
+fn kinds_of(changes: &Changes) -> Vec<ChangeKind> {
+    changes.list().iter().map(|change| change.kind).collect()
+}
+
+/// A tool with these parameters and this return type.
+macro_rules! taking {
+    (($($parameters:tt)*) $(-> $output:ty)?) => {{
+        #[tool]
+        #[allow(unused_variables)]
+        fn function($($parameters)*) $(-> $output)? {
+            unreachable!()
+        }
+        function_tool()
+    }};
+}
+
+fn plain() -> Tool {
+    taking!((a: u8))
+}
+
+fn raw(property: Value) -> Tool {
+    Tool::declared("t", json!({"properties": {"x": property}}))
+}
+
+#[track_caller]
+fn assert_says(old: Tool, new: Tool, expected: &str) {
+    assert_eq!(changes(old, new).to_string().trim_end(), expected);
+}
+
+// The file
+
+#[tool(destructive, needs_approval = |amount| *amount > 100, effects = ["bank"], tags = ["money"], timeout = "30s")]
+#[doc = "Refund an order."]
+fn refund(#[arg(alias = "cents", max = 9000)] amount: u32, _note: Option<Option<String>>) -> u32 {
+    amount
+}
+
+/// Between them, these tools fill every field of the format.
+fn recorded_tools() -> Registry {
+    let rules = ArgumentRules::new().repair(false).coerce(false).allow_unknown_keys(true).max_bytes(99).max_depth(9);
+    registry_of([
+        refund_tool().with_title("Refund").with_version("2").with_error_text(ErrorText::Hidden),
+        hinted_tool().needs_approval().on_duplicate(OnDuplicate::Reject).duplicate_by(DuplicateBy::Arguments),
+        raw(json!({"type": "number", "maximum": 1.5})).with_argument_rules(rules.full_validation(true)).external(),
+        multiply_tool().concurrent().idempotent().cancellable().ends_run().ignore_on_enter().open_world(true),
+        Tool::hosted("web", Dialect::Anthropic, json!({"type": "web_search"})).with_error_text(ErrorText::Causes),
+    ])
+}
+
+/// It must open, whole, for good, so never write it again.
+const VERSION_1: &str = include_str!("fixtures/state/tools-v1.lock.json");
+
+#[test]
+fn a_file_of_version_1_is_read_whole() {
+    assert_eq!(LockFile::from_json(VERSION_1).unwrap().to_json(), VERSION_1);
+}
+
+#[test]
+fn unchanged_tools_show_no_change_against_a_file_of_version_1() {
+    assert_eq!(LockFile::from_json(VERSION_1).unwrap().compare(&lock_of(&recorded_tools())).to_string(), "");
+}
+
+#[test]
+fn a_file_reads_the_same_with_crlf_and_a_byte_order_mark() {
+    let text = format!("\u{feff}{}", VERSION_1.replace('\n', "\r\n"));
+    assert_eq!(LockFile::from_json(&text).unwrap(), LockFile::from_json(VERSION_1).unwrap());
+}
+
+#[test]
+fn the_text_does_not_depend_on_the_order_of_the_tools() {
+    let reversed = registry_of(recorded_tools().tools().into_iter().rev());
+    assert_eq!(lock_of(&reversed).to_json(), lock_of(&recorded_tools()).to_json());
+}
+
+#[test]
+fn the_tools_that_hooks_add_are_recorded() {
+    let late = Toolset::builder("late").prepare(async || Ok(vec![multiply_tool()])).build();
+    assert_has(&lock_of(&registry_of([late])).to_json(), &[r#""name": "multiply""#]);
+}
+
+#[test]
+fn a_file_from_a_later_release_says_so() {
+    assert!(matches!(LockFile::from_json(r#"{"version": 2, "shape": "any"}"#), Err(LockError::Newer(2))));
+}
+
+#[test]
+fn a_damaged_file_is_refused_with_the_reason() {
+    let cases = [
+        (VERSION_1[..200].to_owned(), "EOF"),
+        (VERSION_1.replace("needs_approval", "needs_aproval"), "unknown field `needs_aproval`"),
+        (VERSION_1.replace(r#""name": "web""#, r#""name": "refund""#), "two tools named \"refund\""),
+    ];
+    for (text, reason) in cases {
+        assert_has(&LockFile::from_json(&text).unwrap_err().to_string(), &["damaged", reason]);
+    }
+}
+
+#[tokio::test]
+#[should_panic(expected = "loosened: function: no longer needs approval")]
+async fn the_assertion_for_tests_fails_with_the_changes() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    lock_of(&registry_of([plain().needs_approval()])).write(&file).unwrap();
+    assert_compatible(&registry_of([plain()]), &file).await;
+}
+
+// Whole tools and their attributes
+
+#[test]
+fn a_tool_that_is_gone_is_breaking_and_a_new_one_is_compatible() {
+    let changes = lock_of(&registry_of([multiply_tool()])).compare(&lock_of(&registry_of([refund_tool()])));
+    assert_eq!(changes.to_string(), "breaking: multiply: the tool is gone\ncompatible: refund: the tool is new\n");
+}
+
+/// Pairs of a stricter tool and a looser one.
+fn safeguards() -> Vec<(Tool, Tool)> {
+    vec![
+        (plain().needs_approval(), plain()),
+        (plain().needs_approval(), plain().needs_approval_if(|_| false)),
+        (plain().needs_approval_if(|_| true), plain()),
+        (plain().destructive(), plain()),
+        (plain(), plain().read_only()),
+        (plain(), plain().idempotent()),
+        (plain(), plain().concurrent()),
+        (plain().with_effects(["fs", "http"]), plain().with_effects(["fs"])),
+        (plain().with_tags(["admin"]), plain()),
+        (plain().with_error_text(ErrorText::Hidden), plain()),
+    ]
+}
+
+#[test]
+fn a_weaker_safeguard_is_loosened() {
+    for (strict, loose) in safeguards() {
+        let changes = changes(strict, loose);
+        assert_eq!(kinds_of(&changes), [Loosened], "{changes}");
+        assert!(!changes.is_ok());
+    }
+}
+
+#[test]
+fn a_stronger_safeguard_is_compatible() {
+    for (strict, loose) in safeguards() {
+        let changes = changes(loose, strict);
+        assert_eq!(kinds_of(&changes), [Compatible], "{changes}");
+        assert!(changes.is_ok());
+    }
+}
+
+#[test]
+fn another_condition_for_approval_is_loosened() {
+    #[tool(needs_approval = |amount| *amount > 100)]
+    fn before(amount: u32) {
+        _ = amount;
+    }
+    #[tool(needs_approval = |amount| *amount > 5000)]
+    fn after(amount: u32) {
+        _ = amount;
+    }
+    assert_eq!(kinds_of(&changes(before_tool(), after_tool())), [Loosened]);
+}
+
+#[test]
+fn a_shorter_time_out_is_breaking_and_a_longer_one_is_compatible() {
+    let [short, long] = [1, 2].map(|seconds| plain().with_timeout(Duration::from_secs(seconds)));
+    assert_says(long.clone(), short.clone(), "breaking: t: the time-out in ms changed from 2000 to 1000");
+    assert_eq!(kinds_of(&changes(short, long)), [Compatible]);
+}
+
+#[test]
+fn stricter_rules_for_arguments_are_breaking() {
+    for rules in [ArgumentRules::new().coerce(false), ArgumentRules::new().max_bytes(10)] {
+        assert_eq!(kinds_of(&changes(plain(), plain().with_argument_rules(rules))), [Breaking]);
+    }
+}
+
+#[test]
+fn new_words_are_reworded() {
+    let reworded = plain().with_description("New.").with_parameter_description("a", "New.");
+    let changes = changes(plain(), reworded);
+    assert_eq!(changes.to_string(), "reworded: t: the description changed\nreworded: t: a: the description changed\n");
+    assert!(changes.is_ok());
+}
+
+// Arguments
+
+#[test]
+fn a_new_parameter_is_breaking_only_if_it_is_required() {
+    assert_says(plain(), taking!((a: u8, b: u8)), "breaking: t: b: is now required");
+    assert_says(plain(), taking!((a: u8, b: Option<u8>)), "compatible: t: b: is new");
+}
+
+#[test]
+fn a_parameter_that_is_gone_is_breaking() {
+    assert_says(taking!((a: u8, b: Option<u8>)), plain(), "breaking: t: b: is no longer taken");
+}
+
+#[test]
+fn a_narrower_integer_type_is_breaking_and_a_wider_one_is_compatible() {
+    assert_says(taking!((a: u64)), taking!((a: u32)), "breaking: t: a: no longer takes numbers above 4294967295");
+    assert_says(taking!((a: u32)), taking!((a: u64)), "compatible: t: a: now takes numbers above 4294967295");
+}
+
+#[test]
+fn a_renamed_parameter_is_compatible_while_its_old_name_is_an_alias() {
+    let renamed = taking!((#[arg(alias = "a")] b: u8));
+    assert_says(plain(), renamed.clone(), "compatible: t: b: was named `a`, which is now an alias");
+    assert_says(renamed, taking!((b: u8)), "breaking: t: b: no longer has the alias `a`");
+}
+
+#[test]
+fn another_default_is_breaking() {
+    let (old, new) = (taking!((#[arg(default = 1)] a: u8)), taking!((#[arg(default = 2)] a: u8)));
+    assert_says(old, new, "breaking: t: a: the default changed from 1 to 2");
+}
+
+#[test]
+fn a_null_that_comes_to_clear_a_value_is_breaking() {
+    assert_says(taking!((a: Option<u8>)), taking!((a: Option<Option<u8>>)), "breaking: t: a: null has another meaning");
+}
+
+#[test]
+fn another_order_of_parameters_is_reworded() {
+    assert_eq!(kinds_of(&changes(taking!((a: u8, b: u8)), taking!((b: u8, a: u8)))), [Reworded]);
+}
+
+#[test]
+fn each_value_that_leaves_or_joins_an_enum_is_named() {
+    let expected = "breaking: t: x: no longer takes \"low\"\ncompatible: t: x: now takes \"top\"";
+    assert_says(raw(json!({"enum": ["low", "high"]})), raw(json!({"enum": ["high", "top"]})), expected);
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "kind")]
+#[expect(dead_code, reason = "only its schema is read")]
+enum Tree<Leaf> {
+    Leaf { value: Leaf },
+    Fork { children: Vec<Self> },
+}
+
+#[test]
+fn a_change_inside_a_recursive_enum_is_found_at_its_path() {
+    let changes = changes(taking!((tree: Tree<u16>)), taking!((tree: Tree<u8>)));
+    assert_has(&changes.to_string(), &["breaking: t: tree.value: no longer takes numbers above 255"]);
+}
+
+#[test]
+fn a_wider_recursive_enum_is_compatible() {
+    assert!(changes(taking!((tree: Tree<u8>)), taking!((tree: Tree<u16>))).is_ok());
+}
+
+#[test]
+fn what_cannot_be_compared_is_breaking() {
+    let pairs = [
+        (json!({"pattern": "^a$"}), json!({"pattern": "^(a|b)$"})),
+        (json!({"not": {"enum": [1, 2]}}), json!({"not": {"enum": [1]}})),
+        (json!({"anyOf": [{"minimum": 1}, {"maximum": 3}]}), json!({"oneOf": [{"minimum": 1}, {"maximum": 3}]})),
+    ];
+    for (old, new) in pairs {
+        assert_eq!(changes(raw(old), raw(new)).list()[0].kind, Breaking);
+    }
+}
+
+#[test]
+fn schemas_that_would_take_too_long_to_compare_are_breaking() {
+    let chain = |most: u8| {
+        let mut definitions = json!({"d60": {"maximum": most}});
+        for level in 0..60 {
+            let next = json!({"$ref": format!("#/$defs/d{}", level + 1)});
+            definitions[format!("d{level}")] = json!({"type": "object", "properties": {"a": next, "b": next}});
+        }
+        Tool::declared("t", json!({"properties": {"x": {"$ref": "#/$defs/d0"}}, "$defs": definitions}))
+    };
+    assert_has(&changes(chain(1), chain(2)).to_string(), &["breaking: t: cannot be shown", "a schema of this size"]);
+}
+
+#[test]
+fn a_control_character_in_a_change_is_shown_escaped() {
+    let old = Tool::declared("t", json!({"properties": {"\u{1b}[2J": {}}}));
+    assert_has(&changes(old, raw(json!({}))).to_string(), &[r"breaking: t: \u001b[2J: is no longer taken"]);
+}
+
+// Outputs
+
+#[derive(Serialize, JsonSchema)]
+struct Order<Total> {
+    total: Total,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct DatedOrder {
+    total: u8,
+    date: String,
+}
+
+#[test]
+fn an_output_that_promises_less_is_breaking() {
+    let order = || taking!(() -> Order<u8>);
+    assert_says(order(), taking!(() -> Order<Option<u8>>), "breaking: t: (output).total: may now hold null");
+    assert_says(order(), taking!(() -> String), "breaking: t: (output): no longer has a schema");
+    assert_has(&changes(taking!(() -> DatedOrder), order()).to_string(), &["(output).date: may now be missing"]);
+}
+
+#[test]
+fn an_output_with_a_new_field_is_compatible() {
+    assert_says(taking!(() -> Order<u8>), taking!(() -> DatedOrder), "compatible: t: (output).date: is new");
+}
