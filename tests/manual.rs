@@ -18,6 +18,10 @@ macro_rules! pages {
 pages! {
     readme: "../README.md",
     tools: "../docs/tools.md",
+    toolboxes: "../docs/toolboxes.md",
+    outputs: "../docs/outputs.md",
+    lock_file: "../docs/lock-file.md",
+    porting: "../docs/porting.md",
     arguments: "../docs/arguments.md",
     schemas: "../docs/schemas.md",
     executor: "../docs/executor.md",

@@ -1,0 +1,119 @@
+//! The everyday tools.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use toolwright::{ToolError, ToolOutput, toolbox};
+
+use crate::{Desk, DeskError, Status, Ticket};
+
+#[derive(Deserialize, JsonSchema)]
+struct Filter {
+    /// Words in the title.
+    text: Option<String>,
+    /// Only tickets in this state.
+    status: Option<Status>,
+}
+
+#[toolbox(part = tickets)]
+impl Desk {
+    /// Open a ticket, and give its number.
+    #[tool(destructive = false)]
+    fn open_ticket(
+        &mut self,
+        /// One line about the problem.
+        #[arg(min_len = 1, max_len = 120)]
+        title: String,
+        /// Who takes it.
+        #[arg(choices = &self.teams)]
+        team: String,
+    ) -> u32 {
+        self.last_id += 1;
+        let id = self.last_id;
+        let comments = Vec::new();
+        let ticket = Ticket { id, title, team, status: Status::Open, assignee: None, comments, credited_cents: 0 };
+        self.tickets.insert(id, ticket);
+        id
+    }
+
+    /// Show one ticket.
+    ///
+    /// # Arguments
+    /// * `id` - The ticket's number.
+    #[tool(read_only)]
+    fn get_ticket(&self, id: u32) -> Result<&Ticket, DeskError> {
+        self.tickets.get(&id).ok_or(DeskError::NoTicket(id))
+    }
+
+    /// Find the numbers of tickets.
+    #[tool(read_only)]
+    fn find_tickets(&self, #[arg(flatten)] Filter { text, status }: Filter) -> Result<ToolOutput, ToolError> {
+        let mut found = Vec::new();
+        for ticket in self.tickets.values() {
+            let has_text = text.as_ref().is_none_or(|text| ticket.title.contains(text));
+            if has_text && status.is_none_or(|status| ticket.status == status) {
+                found.push(ticket);
+            }
+        }
+        let ids: Vec<u32> = found.iter().map(|ticket| ticket.id).collect();
+        // The model reads the numbers, and a program also gets the tickets.
+        ToolOutput::new(format!("Found: {ids:?}")).with_data(&serde_json::json!({"tickets": found}))
+    }
+
+    /// Change a ticket. What is left out stays as it is.
+    ///
+    /// # Arguments
+    /// * `id` - The ticket's number.
+    /// * `title` - A new title.
+    /// * `assignee` - Who works on it, or null for no one.
+    #[tool(idempotent)]
+    fn edit_ticket(
+        &mut self,
+        id: u32,
+        title: Option<String>,
+        assignee: Option<Option<String>>,
+    ) -> Result<(), DeskError> {
+        let ticket = self.ticket_mut(id)?;
+        if let Some(title) = title {
+            ticket.title = title;
+        }
+        if let Some(assignee) = assignee {
+            ticket.assignee = assignee;
+        }
+        Ok(())
+    }
+
+    /// Add a comment to an open ticket.
+    ///
+    /// # Arguments
+    /// * `id` - The ticket's number.
+    /// * `text` - The comment.
+    #[tool(destructive = false)]
+    fn add_comment(&mut self, id: u32, text: String) -> Result<(), DeskError> {
+        let ticket = self.ticket_mut(id)?;
+        if ticket.status == Status::Closed {
+            return Err(DeskError::Closed(id));
+        }
+        ticket.comments.push(text);
+        Ok(())
+    }
+
+    /// Close a ticket.
+    ///
+    /// # Arguments
+    /// * `id` - The ticket's number.
+    #[tool(idempotent, destructive = false)]
+    fn close_ticket(&mut self, id: u32) -> Result<(), DeskError> {
+        self.ticket_mut(id)?.status = Status::Closed;
+        Ok(())
+    }
+
+    /// Open a closed ticket again.
+    ///
+    /// # Arguments
+    /// * `id` - The ticket's number.
+    #[tool(idempotent, destructive = false)]
+    fn reopen_ticket(&mut self, id: u32) -> Result<(), DeskError> {
+        self.ticket_mut(id)?.status = Status::Open;
+        Ok(())
+    }
+}
