@@ -58,6 +58,20 @@ async fn rewording_the_pending_tool_does_not_strand_an_approval() {
 }
 
 #[tokio::test]
+async fn what_the_first_release_spelt_differently_does_not_strand_an_approval() {
+    let trace = Trace::default();
+    let spellings = [
+        (json!({"format": "date", "default": "2000-01-01"}), json!({"format": "date"})),
+        (json!({"uniqueItems": true, "default": [2, 10]}), json!({"uniqueItems": true, "default": [10, 2]})),
+    ];
+    for (first, today) in spellings {
+        let run = approved(registry_of([refund(&trace, first)]), &["refund"]).await;
+        resume(run, registry_of([refund(&trace, today)])).await.unwrap();
+    }
+    assert_eq!(trace.finished(), ["0", "0"]);
+}
+
+#[tokio::test]
 async fn documenting_an_enums_variants_does_not_strand_an_approval() {
     #[derive(Deserialize, JsonSchema)]
     enum Bare {

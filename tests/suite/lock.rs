@@ -68,6 +68,7 @@ fn recorded_tools() -> Registry {
         hinted_tool().needs_approval().on_duplicate(OnDuplicate::Reject).duplicate_by(DuplicateBy::Arguments),
         raw(json!({"type": "number", "maximum": 1.5})).with_argument_rules(rules.full_validation(true)).external(),
         multiply_tool().concurrent().idempotent().cancellable().ends_run().ignore_on_enter().open_world(true),
+        taking!((a: Either<Small, Large>)).with_name("hidden_variant"),
         Tool::hosted("web", Dialect::Anthropic, json!({"type": "web_search"})).with_error_text(ErrorText::Causes),
     ])
 }
@@ -240,6 +241,63 @@ fn another_default_is_breaking() {
 #[test]
 fn a_null_that_comes_to_clear_a_value_is_breaking() {
     assert_says(taking!((a: Option<u8>)), taking!((a: Option<Option<u8>>)), "breaking: t: a: null has another meaning");
+}
+
+#[test]
+fn a_renamed_parameter_is_judged_on_the_meaning_of_its_null() {
+    let patch = || taking!((a: Option<Option<u8>>));
+    assert!(changes(patch(), taking!((#[arg(alias = "a")] b: Option<Option<u8>>))).is_ok());
+    assert!(!changes(patch(), taking!((#[arg(alias = "a")] b: Option<u8>))).is_ok());
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+enum Either<First, Second> {
+    First(First),
+    Second(Second),
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Small {
+    _id: u8,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Large {
+    _id: u8,
+    _force: bool,
+}
+
+#[test]
+fn an_untagged_variant_that_comes_to_hide_another_is_breaking() {
+    let changes = changes(taking!((a: Either<Large, Small>)), taking!((a: Either<Small, Large>)));
+    assert_has(&changes.to_string(), &["breaking: t: an earlier variant", "`_force`"]);
+}
+
+#[test]
+fn defaults_that_two_variants_swap_are_breaking() {
+    let variant = |tag: &str, default: u8| json!({"properties": {"kind": {"const": tag}, "n": {"default": default}}});
+    let old = raw(json!({"anyOf": [variant("a", 1), variant("b", 2)]}));
+    let new = raw(json!({"anyOf": [variant("a", 2), variant("b", 1)]}));
+    assert_has(&changes(old, new).to_string(), &["breaking: t: x.n: the default changed from 1 to 2"]);
+}
+
+#[test]
+fn an_approval_that_comes_to_read_another_field_is_loosened() {
+    #[derive(Deserialize, JsonSchema)]
+    struct Payment {
+        amount: u8,
+        fee: u8,
+    }
+    #[tool(needs_approval = |n| *n > 100)]
+    fn before(#[arg(flatten)] Payment { amount: n, .. }: Payment) -> u8 {
+        n
+    }
+    #[tool(needs_approval = |n| *n > 100)]
+    fn after(#[arg(flatten)] Payment { fee: n, .. }: Payment) -> u8 {
+        n
+    }
+    assert_eq!(kinds_of(&changes(before_tool(), after_tool())), [Loosened]);
 }
 
 #[test]

@@ -98,6 +98,72 @@ async fn a_saved_conversation_remembers_which_null_is_distinct() {
     assert_has(&reloaded(&agent.run("Hi.").await.unwrap()).to_json(), &[r#""distinct_null":"assignee""#]);
 }
 
+#[test]
+fn a_default_that_cannot_be_shown_still_costs_strictness() {
+    #[derive(Debug, Deserialize, JsonSchema)]
+    enum Order {
+        Newest,
+        Oldest,
+    }
+    fn newest() -> Option<Order> {
+        Some(Order::Newest)
+    }
+    #[derive(Debug, Deserialize, JsonSchema)]
+    #[expect(dead_code, reason = "shown by `Debug`")]
+    struct Listing {
+        window: Window,
+        plain: Option<Order>,
+        #[serde(default = "newest")]
+        order: Option<Order>,
+    }
+    assert_has(&report(showing!(Listing), Dialect::OpenAiChatStrict), &["value.order: sent non-strict"]);
+}
+
+#[test]
+fn the_usual_attributes_of_an_optional_field_keep_a_tool_strict() {
+    #[derive(Debug, Deserialize, JsonSchema)]
+    #[expect(dead_code, reason = "shown by `Debug`")]
+    struct Usual {
+        #[serde(default)]
+        shown: Option<u8>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        skipped: Option<u8>,
+    }
+    assert!(is_strict(showing!(Usual)));
+}
+
+#[test]
+fn the_check_reports_a_nested_option_field_whose_null_serde_drops() {
+    #[derive(Debug, Deserialize, JsonSchema)]
+    #[expect(dead_code, reason = "shown by `Debug`")]
+    struct Bare {
+        assignee: Option<Option<u8>>,
+    }
+    assert_has(&report(showing!(Bare), Dialect::Mcp), &["value.assignee: serde reads null as `None`"]);
+    assert!(!report(edit_tool(), Dialect::Mcp).contains("serde reads null"));
+}
+
+#[test]
+fn a_null_that_clears_is_not_dropped_with_half_of_a_flattened_option() {
+    #[derive(Debug, Deserialize, JsonSchema)]
+    #[expect(dead_code, reason = "shown by `Debug`")]
+    struct Change {
+        title: String,
+        #[serde(default, deserialize_with = "present")]
+        assignee: Option<Option<u8>>,
+    }
+    #[derive(Debug, Deserialize, JsonSchema)]
+    #[expect(dead_code, reason = "shown by `Debug`")]
+    struct Request {
+        #[serde(flatten)]
+        change: Option<Change>,
+    }
+    #[tool]
+    fn change(#[arg(flatten)] _change: Option<Change>) {}
+    assert_refused(showing!(Request), r#"{"value": {"assignee": null}}"#, &["assignee"]);
+    assert_refused(change_tool(), r#"{"assignee": null}"#, &["title"]);
+}
+
 // Flattened options
 
 /// A day of February.
@@ -224,6 +290,97 @@ fn a_tags_alias_is_accepted() {
     }
     assert_eq!(run(showing!(Shape), r#"{"value": {"kind": "round", "radius": 2}}"#).text(), "Circle { radius: 2 }");
     assert_refused(showing!(Shape), r#"{"value": {"kind": "oval", "radius": 2}}"#, &["kind"]);
+}
+
+/// serde copies all of a tagged variant before it reads any of it.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(tag = "op")]
+#[expect(dead_code, reason = "shown by `Debug`")]
+enum Operation {
+    Twice { first: Exact, then: Delete },
+    Many { searches: Vec<Search> },
+    Days { choice: DaysOrNone },
+    Scale { factor: f32 },
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[expect(dead_code, reason = "shown by `Debug`")]
+struct Exact {
+    table: String,
+    before: Day,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "shown by `Debug`")]
+enum DaysOrNone {
+    Some { days: Vec<Day> },
+    None {},
+}
+
+fn operation(value: Value) -> String {
+    json!({"value": value}).to_string()
+}
+
+#[test]
+fn a_valid_object_does_not_vouch_for_another_with_the_same_keys() {
+    let twice = json!({"op": "Twice", "first": {"table": "a", "before": 1}, "then": {"table": "a", "before": 30}});
+    assert_refused(showing!(Operation), &operation(twice), &["before"]);
+}
+
+fn many_searches() -> Vec<Value> {
+    let mut searches = vec![json!({"text": "a", "from": 1, "to": 2}); 3_000];
+    searches[0] = json!({"text": "without a window"});
+    searches
+}
+
+#[test]
+fn a_long_valid_list_is_not_too_large_to_audit() {
+    let result = run(showing!(Operation), &operation(json!({"op": "Many", "searches": many_searches()})));
+    assert!(!result.is_error(), "{}", result.text());
+}
+
+#[test]
+fn one_lost_value_in_a_long_list_is_found() {
+    let mut searches = many_searches();
+    searches[2_500]["to"] = 30.into();
+    assert_refused(showing!(Operation), &operation(json!({"op": "Many", "searches": searches})), &["searches[2500]"]);
+}
+
+#[test]
+fn a_long_list_that_is_lost_for_its_last_item_is_found() {
+    let days = [vec![1; 2_000], vec![30]].concat();
+    assert_refused(showing!(Operation), &operation(json!({"op": "Days", "choice": {"days": days}})), &["days"]);
+}
+
+#[test]
+fn a_number_too_large_for_its_type_does_not_become_infinity() {
+    assert_refused(showing!(Operation), &operation(json!({"op": "Scale", "factor": 1e300})), &["too large"]);
+}
+
+#[test]
+fn a_lost_key_is_found_although_a_tag_elsewhere_has_its_name() {
+    #[derive(Debug, Deserialize, JsonSchema)]
+    #[expect(dead_code, reason = "shown by `Debug`")]
+    struct Filter {
+        op: String,
+        limit: u8,
+    }
+    #[derive(Debug, Deserialize, JsonSchema)]
+    #[expect(dead_code, reason = "shown by `Debug`")]
+    struct Query {
+        after: Option<Operation>,
+        #[serde(flatten)]
+        filter: Option<Filter>,
+    }
+    assert_refused(showing!(Query), r#"{"value": {"op": "Scale"}}"#, &["\"op\" would be ignored"]);
+}
+
+#[test]
+fn a_wrong_tag_of_an_optional_enum_is_answered_with_the_right_ones() {
+    #[tool]
+    fn apply(#[arg(flatten)] _operation: Option<Operation>) {}
+    assert_refused(apply_tool(), r#"{"op": "Shrink", "factor": 1}"#, &["op: expected one of", "Scale"]);
 }
 
 // Types that read something else than their schema says

@@ -195,6 +195,15 @@ fn an_error_type_states_its_own_kind_advice_and_data() {
     assert_eq!(error.data(), Some(r#"{"queue":40}"#));
 }
 
+#[test]
+fn an_error_type_speaks_for_itself_also_in_a_box() {
+    #[tool]
+    fn boxed() -> Result<(), Box<Busy>> {
+        Err(Box::new(Busy))
+    }
+    assert_eq!(run(boxed_tool(), "{}").text(), "Error: the shop is busy");
+}
+
 // How much of an error the model reads
 
 #[tool]
@@ -217,6 +226,15 @@ fn by_default_the_model_reads_only_the_outer_message() {
 #[test]
 fn causes_can_be_shown() {
     assert_eq!(text_with(ErrorText::Causes, connect_tool()), "Error: cannot connect: pool 7 is exhausted");
+}
+
+#[test]
+fn the_causes_of_an_error_that_cannot_cross_threads_are_shown_too() {
+    #[tool]
+    fn boxed() -> Result<(), Box<dyn std::error::Error>> {
+        Ok(connect()?)
+    }
+    assert_eq!(text_with(ErrorText::Causes, boxed_tool()), "Error: cannot connect: pool 7 is exhausted");
 }
 
 #[test]

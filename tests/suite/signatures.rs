@@ -1,6 +1,7 @@
 //! The shapes of functions and attributes that larger programs have.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -262,6 +263,39 @@ fn a_default_that_changes_is_new_at_each_call() {
     assert_ne!(run(open_tool(), "{}").text(), run(open_tool(), "{}").text());
 }
 
+#[test]
+fn a_default_that_is_a_hash_set_is_shown_sorted() {
+    fn letters() -> HashSet<char> {
+        ('a'..='h').collect()
+    }
+    #[derive(Deserialize, JsonSchema)]
+    struct Field {
+        #[serde(default = "letters")]
+        _letters: HashSet<char>,
+    }
+    #[tool]
+    fn spell(#[arg(default = letters())] _letters: HashSet<char>, _field: Field) {}
+    let sorted = json!(Vec::from_iter('a'..='h'));
+    assert_eq!(property(&spell_tool(), "letters")["default"], sorted);
+    assert_eq!(property(&spell_tool(), "field")["properties"]["_letters"]["default"], sorted);
+}
+
+#[test]
+fn a_fields_default_date_is_not_in_the_schema() {
+    fn today() -> String {
+        "2026-12-26".into()
+    }
+    #[derive(Deserialize, JsonSchema)]
+    struct Report {
+        #[serde(default = "today")]
+        #[schemars(extend("format" = "date"))]
+        _day: String,
+    }
+    #[tool]
+    fn show(_report: Report) {}
+    assert!(!show_tool().schema().to_string().contains("2026"), "{}", show_tool().schema());
+}
+
 // Types that only look wrong
 
 #[test]
@@ -292,10 +326,10 @@ fn a_type_of_the_users_named_context_is_an_argument_if_it_can_be_decoded() {
 
 #[test]
 fn brackets_that_are_no_link_stay_in_a_description() {
-    /// File "[Bug] crash", match [Aa]* or [a-z](x|y), bind [::1].
+    /// File "[Bug] crash", match [Aa]* or [a-z](x|y), bind [fe80::a].
     #[tool]
     fn file() {}
-    assert_eq!(file_tool().description(), Some(r#"File "[Bug] crash", match [Aa]* or [a-z](x|y), bind [::1]."#));
+    assert_eq!(file_tool().description(), Some(r#"File "[Bug] crash", match [Aa]* or [a-z](x|y), bind [fe80::a]."#));
 }
 
 #[test]

@@ -30,8 +30,11 @@ pub fn expand(tool: &Tool, owner: Option<TokenStream>, krate: &Path) -> TokenStr
         let is_exclusive = tool.receiver == Receiver::Exclusive;
         expression = quote!(#krate::__private::method(#expression, #is_exclusive));
     }
-    if let Some(Approval::If { closure, .. }) = &tool.approval {
-        expression = quote!(#krate::__private::asks(#expression, ::core::stringify!(#closure)));
+    if let Some(Approval::If { closure, bindings }) = &tool.approval {
+        // Where a parameter is taken apart, the pattern says which field the closure reads.
+        let named = bindings.iter().map(|binding| &tool.parameters[binding.position]);
+        let patterns = named.filter(|parameter| parameter.ident.is_none()).map(|parameter| &parameter.pattern);
+        expression = quote!(#krate::__private::asks(#expression, ::core::stringify!(#closure #(with #patterns)*)));
     }
     let settings = settings::of_tool(tool, krate);
     expression = quote!(#expression #(.#settings)*);

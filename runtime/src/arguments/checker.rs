@@ -26,6 +26,8 @@ pub(crate) struct Checker {
     pub(super) has_overlapping_variants: bool,
     /// Keys that such an earlier variant would ignore.
     pub(crate) shadowed_keys: Vec<String>,
+    /// The paths of the properties whose null does not mean "left out".
+    pub(crate) distinct_nulls: Vec<String>,
     /// For each pattern that is not enforced, why.
     pub(crate) pattern_faults: Vec<String>,
 }
@@ -40,6 +42,7 @@ pub(super) struct Node {
     pub(super) integers: Range<i64>,
     pub(super) constraints: Option<Box<Constraints>>,
     pub(super) width: Option<IntegerWidth>,
+    pub(super) is_f32: bool,
     pub(super) properties: Vec<Property>,
     /// A bit for each of the first 64 properties.
     pub(super) required: u64,
@@ -120,6 +123,10 @@ impl Node {
         self.constraints.as_ref()?.values.as_deref()
     }
 
+    pub(super) fn is_const(&self) -> bool {
+        self.constraints.as_ref().is_some_and(|constraints| constraints.is_const)
+    }
+
     /// The one string that this node allows, as an enum's tag does.
     pub(super) fn tag(&self) -> Option<&str> {
         if let [only] = self.values()? { only.as_str() } else { None }
@@ -146,6 +153,7 @@ impl Checker {
                 takes_variant_aliases: typed,
                 has_overlapping_variants: false,
                 shadowed_keys: Vec::new(),
+                distinct_nulls: Vec::new(),
                 pattern_faults: Vec::new(),
             },
             named: definitions.iter().map(|(name, _)| name.as_ref()).zip(1..).collect(),
@@ -181,10 +189,16 @@ impl Checker {
         is_closed && root.branches.is_empty() && root.properties.is_empty() && root.patterns.is_empty()
     }
 
-    /// A property of that name, anywhere in the schema.
-    pub(super) fn any_property(&self, name: &str) -> Option<&Node> {
-        let property = self.nodes.iter().find_map(|node| node.property(name))?;
-        Some(self.node(property.node))
+    /// The schema of each property of that name, anywhere in the arguments.
+    pub(super) fn properties_named<'c>(&'c self, name: &'c str) -> impl Iterator<Item = &'c Node> {
+        self.nodes.iter().filter_map(|node| node.property(name)).map(|property| self.node(property.node))
+    }
+
+    /// Whether null under a key of that name may mean more than "left out".
+    pub(crate) fn has_distinct_null(&self, key: &str) -> bool {
+        let ends_in_key =
+            |path: &String| path.strip_suffix(key).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+        self.distinct_nulls.iter().any(ends_in_key)
     }
 
     fn find_overlapping_variants(&mut self) {
@@ -290,6 +304,7 @@ impl Compiler<'_> {
             kinds: Kinds::of_schema(schema),
             constraints: Constraints::read(schema, &mut |pattern| self.pattern(pattern)),
             width: if self.checker.typed { width(schema.text("format")) } else { None },
+            is_f32: self.checker.typed && schema.at("format").is("float"),
             prefix: self.nodes(schema.at("prefixItems").items()),
             items: self.node(schema.at("items")),
             all_of: self.nodes(schema.at("allOf").items()),

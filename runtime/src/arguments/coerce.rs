@@ -11,8 +11,6 @@ pub(super) struct Coercion<'c> {
     pub(super) checker: &'c Checker,
     /// Whether numbers have lost their source text.
     pub(super) parsed: bool,
-    /// Whether some null of the tool's means more than "left out".
-    pub(super) has_distinct_null: bool,
     pub(super) leniency: Leniency,
 }
 
@@ -80,7 +78,8 @@ impl Coercion<'_> {
     pub(super) fn means_no_value(&self, node: &Node, value: &Json<'_>) -> bool {
         let Some(text) = value.as_str() else { return false };
         // An empty text could then mean either.
-        let is_ambiguous = self.has_distinct_null && node.kinds.has(Kinds::NULL) && text.trim().is_empty();
+        let is_ambiguous =
+            !self.checker.distinct_nulls.is_empty() && node.kinds.has(Kinds::NULL) && text.trim().is_empty();
         if !is_no_value(text) || is_ambiguous {
             return false;
         }

@@ -52,6 +52,8 @@ pub(super) struct Constraints {
     pub(super) keys: CountRange,
     unique: bool,
     pub(super) values: Option<Vec<OwnedJson>>,
+    /// Whether the one value is a `const`, as a tag is, rather than an `enum` of one.
+    pub(super) is_const: bool,
 }
 
 const KEYWORDS: [&str; 16] = [
@@ -96,6 +98,7 @@ impl Constraints {
             keys: CountRange::read(schema, "minProperties", "maxProperties"),
             unique: schema.at("uniqueItems") == &Json::Bool(true),
             values,
+            is_const: schema.has("const"),
         }))
     }
 

@@ -17,8 +17,6 @@ pub(crate) struct Reviewer<'r> {
     pub(crate) destructive: bool,
     /// Whether the text was made from a `Value`, so that its numbers are not what the model wrote.
     pub(crate) parsed: bool,
-    /// Whether some null of the tool's means more than "left out".
-    pub(crate) has_distinct_null: bool,
     /// Pairs of an alias and the root key that it stands for.
     pub(crate) aliases: &'r [(String, String)],
     pub(crate) trial: Option<Trial<'r>>,
@@ -89,7 +87,6 @@ impl Reviewer<'_> {
                 tolerance: if self.rules.coerces() { Tolerance::Coerce } else { Tolerance::Adapt },
                 open: self.rules.is_open(),
                 parsed: self.parsed,
-                has_distinct_null: self.has_distinct_null,
                 leniency,
             };
             let mender = Mender::run(options, self.checker.root, value);
@@ -181,7 +178,6 @@ pub(crate) fn output_faults(checker: &Checker, value: &mut Json<'_>) -> Option<S
         tolerance: Tolerance::Validate,
         open: true,
         parsed: false,
-        has_distinct_null: false,
         leniency,
     };
     Mender::run(options, checker.root, value).faults.into_words()

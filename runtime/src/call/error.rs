@@ -122,6 +122,12 @@ pub trait IntoToolError {
     fn into_tool_error(self) -> ToolError;
 }
 
+impl<E: IntoToolError> IntoToolError for Box<E> {
+    fn into_tool_error(self) -> ToolError {
+        (*self).into_tool_error()
+    }
+}
+
 impl ToolError {
     /// An error of any kind. Rate limits and unavailability are [retryable](Self::retryable) from the start.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {

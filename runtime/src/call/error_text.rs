@@ -1,5 +1,7 @@
 //! How much the model reads of an error that was not written for it.
 
+use std::error::Error;
+
 use super::ToolError;
 use super::error::{Author, INTERNAL_MESSAGE, OUTCOME_UNKNOWN};
 
@@ -53,7 +55,7 @@ impl ErrorText {
 fn with_causes(error: &ToolError) -> String {
     let mut text = error.message().trim_end_matches(OUTCOME_UNKNOWN).to_owned();
     let first = error.source().and_then(|source| source.source());
-    for cause in std::iter::successors(first, |cause| cause.source()).take(MAX_CAUSES) {
+    for cause in std::iter::successors(first, |&cause| cause.source()).take(MAX_CAUSES) {
         let cause = cause.to_string();
         // Many errors repeat their cause in their own message.
         if !text.contains(&cause) {
@@ -61,4 +63,26 @@ fn with_causes(error: &ToolError) -> String {
         }
     }
     text
+}
+
+/// The messages of an error that cannot be kept, because it may not cross threads.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct CopiedError {
+    message: String,
+    source: Option<Box<CopiedError>>,
+}
+
+impl CopiedError {
+    pub(crate) fn of(error: &dyn Error) -> Self {
+        Self::with_causes(error, MAX_CAUSES)
+    }
+
+    fn with_causes(error: &dyn Error, most: usize) -> Self {
+        let source = match error.source() {
+            Some(cause) if most > 0 => Some(Box::new(Self::with_causes(cause, most - 1))),
+            _ => None,
+        };
+        Self { message: error.to_string(), source }
+    }
 }

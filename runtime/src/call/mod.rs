@@ -18,6 +18,7 @@ mod watched;
 pub use attachment::Attachment;
 pub use cancel::CancelToken;
 pub use error::{ErrorKind, IntoToolError, ToolError};
+pub(crate) use error_text::CopiedError;
 pub use error_text::ErrorText;
 pub(crate) use id::{derived_id, fresh_id, is_name_character, portable};
 pub use output::ToolOutput;

@@ -47,6 +47,9 @@ pub(super) struct Entry {
     /// The paths where a type reads null as something else than a key left out, which its schema does not show.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) distinct_nulls: BTreeSet<String>,
+    /// The keys that an untagged enum refuses because an earlier variant would ignore them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) shadowed_keys: BTreeSet<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) output: Option<Stored>,
     /// The provider's own declaration of a tool that it runs.
@@ -100,7 +103,7 @@ impl Entry {
         let attributes = tool.attributes();
         let plan = tool.plan_or_empty();
         let (rules, default_rules) = (tool.rules(), ArgumentRules::new());
-        let distinct_nulls = if plan.checker.typed { &plan.distinct_nulls[..] } else { &[] };
+        let distinct_nulls = if plan.checker.typed { &plan.checker.distinct_nulls[..] } else { &[] };
         Self {
             name: tool.name().to_owned(),
             title: attributes.title.clone(),
@@ -123,6 +126,7 @@ impl Entry {
             arguments: Stored::of(tool.schema()),
             aliases: plan.aliases.iter().cloned().collect(),
             distinct_nulls: distinct_nulls.iter().cloned().collect(),
+            shadowed_keys: plan.checker.shadowed_keys.iter().cloned().collect(),
             output: tool.output_schema().map(Stored::of),
             hosted: tool.hosted_by().map(|(_, declaration)| Stored::of(&declaration.0.as_ref().ok())),
             icons: if attributes.icons.is_empty() { None } else { Some(Stored::of(&attributes.icons)) },

@@ -1,13 +1,14 @@
 //! Judging the changes to a tool's schemas.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::change::ChangeKind::{Breaking, Compatible, Reworded};
 use super::change::ToolChanges;
 use super::containment::{Document, Excess, ExcessKind, excesses};
 use super::entry::{Entry, Flag};
+use super::places::{Places, meanings, places};
 use crate::json::{Json, OwnedJson, object};
-use crate::schema::{Gap, GapKind, WORDING, each_site, merge, normalise, read_written, takes_null, without_wording};
+use crate::schema::{Gap, GapKind, merge, normalise, read_written, without_wording};
 
 /// Which way values flow through a schema.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,27 +46,24 @@ pub(super) fn compare(old: &Entry, new: &Entry, changes: &mut ToolChanges<'_>) {
 }
 
 fn arguments(old: &Entry, new: &Entry, changes: &mut ToolChanges<'_>) -> Result<(), String> {
-    if old.arguments == new.arguments && old.aliases == new.aliases && old.distinct_nulls == new.distinct_nulls {
+    let is_read_alike = old.distinct_nulls == new.distinct_nulls && old.shadowed_keys == new.shadowed_keys;
+    if old.arguments == new.arguments && old.aliases == new.aliases && is_read_alike {
         return Ok(());
     }
     let (mut before, after) = (Version::of_arguments(old)?, Version::of_arguments(new)?);
     let known = changes.list.len();
-    aliases(old, new, &mut before.normal, changes);
+    let mut old_nulls = old.distinct_nulls.clone();
+    for (alias, key) in aliases(old, new, &before.normal, changes) {
+        rename(&mut before.normal, alias, key);
+        old_nulls = old_nulls.iter().map(|path| renamed_path(path, alias, key)).collect();
+    }
+    let old_places = places(&before.normal, &old_nulls);
+    let new_places = places(&after.normal, &new.distinct_nulls);
     values(Side::Arguments, &before, &after, changes);
-    let (old_places, new_places) = (places(&before.normal), places(&after.normal));
     wording(Side::Arguments, &old_places, &new_places, changes);
-    for (path, was) in &old_places {
-        let Some(is) = new_places.get(path) else { continue };
-        if was.is_optional && is.is_optional && was.defaults != is.defaults {
-            let message = format!("the default changed from {} to {}", was.default_words(), is.default_words());
-            changes.add_at(Breaking, path, message);
-        } else if was.is_optional
-            && was.takes_null
-            && is.takes_null
-            && old.distinct_nulls.contains(path) != new.distinct_nulls.contains(path)
-        {
-            changes.add_at(Breaking, path, "null has another meaning");
-        }
+    meanings(&old_places, &new_places, changes);
+    for key in new.shadowed_keys.difference(&old.shadowed_keys) {
+        changes.add(Breaking, format!("an earlier variant of an untagged enum now hides the one with `{key}`"));
     }
     if changes.list.len() == known {
         respelling(Side::Arguments, &before, &after, changes);
@@ -77,7 +75,7 @@ fn output(old: &OwnedJson, new: &OwnedJson, changes: &mut ToolChanges<'_>) -> Re
     let (before, after) = (Version::of_output(old)?, Version::of_output(new)?);
     let known = changes.list.len();
     values(Side::Output, &before, &after, changes);
-    wording(Side::Output, &places(&before.normal), &places(&after.normal), changes);
+    wording(Side::Output, &places(&before.normal, &BTreeSet::new()), &places(&after.normal, &BTreeSet::new()), changes);
     if changes.list.len() == known {
         respelling(Side::Output, &before, &after, changes);
     }
@@ -105,11 +103,17 @@ impl<'e> Version<'e> {
     }
 }
 
-/// Also gives a parameter of the `old_root` its new name, if the old one lives on as an alias.
-fn aliases(old: &Entry, new: &Entry, old_root: &mut OwnedJson, changes: &mut ToolChanges<'_>) {
+/// Gives the old and the new name of each parameter whose old one lives on as an alias.
+fn aliases<'e>(
+    old: &Entry,
+    new: &'e Entry,
+    old_root: &OwnedJson,
+    changes: &mut ToolChanges<'_>,
+) -> Vec<(&'e str, &'e str)> {
+    let mut renames = Vec::new();
     for (alias, key) in &new.aliases {
         if old_root.at("properties").has(alias) && !old_root.at("properties").has(key) {
-            rename(old_root, alias, key);
+            renames.push((alias.as_str(), key.as_str()));
             changes.add_at(Compatible, key, format!("was named `{alias}`, which is now an alias"));
         } else if !old.aliases.contains_key(alias) {
             changes.add_at(Compatible, key, format!("has the new alias `{alias}`"));
@@ -120,6 +124,14 @@ fn aliases(old: &Entry, new: &Entry, old_root: &mut OwnedJson, changes: &mut Too
         if renamed(alias) != renamed(key) {
             changes.add_at(Breaking, key, format!("no longer has the alias `{alias}`"));
         }
+    }
+    renames
+}
+
+fn renamed_path(path: &str, old: &str, new: &str) -> String {
+    match path.strip_prefix(old) {
+        Some(rest) if rest.is_empty() || rest.starts_with(['.', '[']) => format!("{new}{rest}"),
+        _ => path.to_owned(),
     }
 }
 
@@ -202,36 +214,7 @@ impl Side {
     }
 }
 
-/// What a schema says of one path, besides the values that it allows. A union may describe a path several times.
-#[derive(Default)]
-struct Place {
-    wording: BTreeSet<String>,
-    defaults: BTreeSet<String>,
-    is_optional: bool,
-    takes_null: bool,
-}
-
-impl Place {
-    fn default_words(&self) -> String {
-        if self.defaults.is_empty() { "none".into() } else { Vec::from_iter(self.defaults.clone()).join(" or ") }
-    }
-}
-
-fn places(root: &OwnedJson) -> BTreeMap<String, Place> {
-    let mut places = BTreeMap::<String, Place>::new();
-    each_site(&mut root.clone(), &mut |site, schema| {
-        let place = places.entry(site.path()).or_default();
-        place.wording.extend(WORDING.iter().filter_map(|keyword| schema.get(keyword)).map(Json::to_text));
-        if !schema.at("default").is_null() {
-            place.defaults.insert(schema.at("default").canonical());
-        }
-        place.is_optional |= site.is_optional_property();
-        place.takes_null |= takes_null(schema, root);
-    });
-    places
-}
-
-fn wording(side: Side, old: &BTreeMap<String, Place>, new: &BTreeMap<String, Place>, changes: &mut ToolChanges<'_>) {
+fn wording(side: Side, old: &Places, new: &Places, changes: &mut ToolChanges<'_>) {
     for (path, was) in old {
         if new.get(path).is_some_and(|is| is.wording != was.wording) {
             changes.add_at(Reworded, &side.path(path), "the description changed");

@@ -78,7 +78,7 @@ impl DeclaredTool {
             schema: schema.unwrap_or(&tool.plan_or_empty().normal).to_text(),
             hosted_by,
             open: tool.rules().is_open(),
-            distinct_null: tool.plan_or_empty().distinct_nulls.first().cloned(),
+            distinct_null: tool.plan_or_empty().checker.distinct_nulls.first().cloned(),
             added_after: None,
             gone: false,
             changed_to: None,

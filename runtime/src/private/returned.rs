@@ -4,12 +4,13 @@
 
 use std::borrow::Cow;
 use std::convert::Infallible;
+use std::error::Error;
 use std::fmt::Display;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::call::{Attachment, IntoToolError, ToolError, ToolOutput};
+use crate::call::{Attachment, CopiedError, IntoToolError, ToolError, ToolOutput};
 use crate::tool::SchemaFn;
 
 type Outcome = Result<ToolOutput, ToolError>;
@@ -162,6 +163,12 @@ impl<E: IntoToolError> Failure<E> {
     #[inline]
     pub fn error(self) -> Option<ToolError> {
         self.0.map(E::into_tool_error)
+    }
+}
+
+impl Failure<Box<dyn Error + '_>> {
+    pub fn error(self) -> Option<ToolError> {
+        self.0.map(|error| CopiedError::of(&*error).into())
     }
 }
 

@@ -30,6 +30,11 @@ pub(super) fn findings(tool: &Tool) -> Vec<Finding> {
             let message = format!("its type does not read what its schema asks for; {MISMATCH_ADVICE}");
             findings.add(Severity::Fault, &site.path(), message);
         }
+        if tool.trials().is_some_and(|trials| trials.drops_its_null(site)) {
+            let message = "serde reads null as `None` in this `Option<Option<T>>` field, as if it were left out; \
+                           make it a parameter, or give it `#[serde(default, deserialize_with = ..)]`";
+            findings.add(Severity::Warning, &site.path(), message.into());
+        }
     });
     findings.list
 }
@@ -77,15 +82,18 @@ impl Findings<'_> {
     fn format(&mut self, site: &Site, schema: &OwnedJson) {
         let Some(format) = schema.at("format").as_str() else { return };
         if schema.has("type") && !has_type(schema, "string") {
+            if Format::named(format).is_some() {
+                self.add(Severity::Warning, &site.path(), format!("the format `{format}` applies only to a string"));
+            }
             return;
         }
-        let is_enforced = match self.tool.trials() {
-            Some(trials) => Format::named(format).is_some() || !trials.takes_any_string(site),
-            None => false,
+        let verdict = match self.tool.trials() {
+            Some(trials) if Format::named(format).is_some() || trials.refuses_nonsense(site) => return,
+            // Inside flatten, a trial cannot tell a type that parses its text from a `String`.
+            Some(_) => "is enforced only if its type parses it",
+            None => "is not enforced",
         };
-        if !is_enforced {
-            self.add(Severity::Warning, &site.path(), format!("the format `{format}` is not enforced"));
-        }
+        self.add(Severity::Warning, &site.path(), format!("the format `{format}` {verdict}"));
     }
 
     fn add(&mut self, severity: Severity, path: &str, message: String) {

@@ -5,10 +5,9 @@ use std::collections::HashSet;
 use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 
+use super::defaults::{has_default, keep_agreed_defaults};
 use super::docs::Docs;
-use super::keywords::{
-    is_any, is_required, order_by_required, order_properties, reference, subschemas, tag_entries, visit,
-};
+use super::keywords::{is_any, is_required, order_by_required, order_properties, reference, tag_entries, visit};
 use crate::json::{Json, OwnedJson, object};
 
 /// Given the start of a JSON text, names the fields of the struct that a type expects next, in declaration order.
@@ -108,32 +107,6 @@ impl Deriver {
                 "items" => self.order(value, &format!("{prefix}["), probe),
                 "additionalProperties" => self.order(value, &format!("{prefix}{{\"key\":"), probe),
                 _ => {}
-            }
-        }
-    }
-}
-
-fn has_default(json: &OwnedJson) -> bool {
-    json.items().iter().any(has_default)
-        || json.entries().iter().any(|(key, value)| (key == "default" && !value.is_null()) || has_default(value))
-}
-
-/// `again` is a second derivation of `schema`.
-fn keep_agreed_defaults(schema: &mut OwnedJson, again: &mut OwnedJson) {
-    if again.get("default").is_some_and(|default| default != schema.at("default")) {
-        schema.remove("default");
-    }
-    for (keyword, value) in schema.entries_mut() {
-        let Some(value_again) = again.get_mut(keyword) else { continue };
-        if keyword == "properties" {
-            for (name, property) in value.entries_mut() {
-                if let Some(property_again) = value_again.get_mut(name) {
-                    keep_agreed_defaults(property, property_again);
-                }
-            }
-        } else {
-            for (inner, inner_again) in subschemas(keyword, value).into_iter().zip(subschemas(keyword, value_again)) {
-                keep_agreed_defaults(inner, inner_again);
             }
         }
     }

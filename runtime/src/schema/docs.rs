@@ -131,7 +131,10 @@ fn heading(line: &str) -> Option<(usize, &str)> {
 /// The label of a line such as ``[`Hit`]: crate::Hit``.
 fn link_definition(line: &str) -> Option<&str> {
     let (label, target) = line.strip_prefix('[')?.split_once("]: ")?;
-    if target.trim().contains(' ') { None } else { Some(label) }
+    let target = target.trim();
+    let is_target =
+        target.contains('/') || target.contains(".html") || is_item_name(target) || is_link_target(target, &[]);
+    if !target.contains(' ') && (is_target || is_code(label)) { Some(label) } else { None }
 }
 
 fn without_links(line: &str, labels: &[&str]) -> String {
@@ -194,7 +197,7 @@ fn link<'a>(text: &'a str, labels: &[&str]) -> Option<(String, &'a str)> {
 fn is_link_target(text: &str, labels: &[&str]) -> bool {
     let path = text.strip_suffix("()").unwrap_or(text);
     let is_path = path.split("::").all(is_identifier) && (path.contains("::") || text.ends_with("()"));
-    is_code(text) || labels.contains(&text) || is_path
+    is_code(text) || labels.contains(&text) || (is_path && text.parse::<std::net::Ipv6Addr>().is_err())
 }
 
 fn is_code(text: &str) -> bool {

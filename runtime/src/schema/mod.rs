@@ -1,9 +1,11 @@
 //! One canonical schema per tool, and its lowering to each provider's dialect.
 
 mod conditions;
+mod defaults;
 mod derived;
 mod dialect;
 pub(crate) mod docs;
+mod example;
 mod gaps;
 mod keywords;
 mod lower;
@@ -21,9 +23,11 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
+pub(crate) use defaults::{is_same_default, sort_defaults};
 pub(crate) use derived::{Deriver, skippable_fields};
 pub(crate) use dialect::{Declaration, Family, StrictCost};
 pub use dialect::{Dialect, UnknownDialect};
+pub(crate) use example::example;
 pub(crate) use gaps::{Gap, GapKind};
 pub(crate) use keywords::{
     CONFIRM_KEY, FULL_ONLY, ROOT_WRAPPER, alternatives, branches, choices, has_type, is_any, is_never, is_required,

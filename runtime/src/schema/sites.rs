@@ -60,6 +60,17 @@ impl Site {
         if let Step::Property { name, .. } = self.steps.last()? { Some(name) } else { None }
     }
 
+    /// The site of one property of the `object` that is here.
+    pub(crate) fn of_property(&self, object: &OwnedJson, name: &str) -> Self {
+        let step =
+            Step::Property { name: name.into(), is_required: is_required(object, name), tags: tag_entries(object) };
+        Self { steps: [&self.steps[..], &[step]].concat() }
+    }
+
+    pub(crate) fn parent(&self) -> Self {
+        Self { steps: self.steps[..self.steps.len().saturating_sub(1)].to_vec() }
+    }
+
     pub(crate) fn is_optional_property(&self) -> bool {
         matches!(self.steps.last(), Some(Step::Property { is_required: false, .. }))
     }

@@ -1,5 +1,6 @@
 //! Comparing schemas by the calls that they take, whatever their wording.
 
+use super::defaults::CLOCK_FORMATS;
 use super::keywords::{CONFIRM_KEY, VALUE_DOCS, subschemas};
 use crate::json::Json;
 
@@ -24,14 +25,7 @@ fn strip_wording(schema: &mut Json<'_>) {
     for keyword in WORDING {
         schema.remove(keyword);
     }
-    // Runs that the first release saved have these two spelt the other way.
-    if let Some(confirmation) = schema.get_mut("properties").and_then(|properties| properties.get_mut(CONFIRM_KEY)) {
-        confirmation.remove("default");
-    }
-    let names_no_key = schema.get("properties").is_some_and(|properties| properties.entries().is_empty());
-    if names_no_key && schema.at("additionalProperties") == &Json::Bool(true) {
-        schema.remove("additionalProperties");
-    }
+    even_out_first_release(schema);
     for (keyword, value) in schema.entries_mut() {
         if UNORDERED.contains(&&**keyword) {
             value.items_mut().sort_by_cached_key(Json::canonical);
@@ -39,5 +33,24 @@ fn strip_wording(schema: &mut Json<'_>) {
         for inner in subschemas(keyword, value) {
             strip_wording(inner);
         }
+    }
+}
+
+/// Runs that the first release saved have these spelt another way, and their tools must not count as changed.
+fn even_out_first_release(schema: &mut Json<'_>) {
+    if CLOCK_FORMATS.contains(&schema.text("format")) {
+        schema.remove("default");
+    }
+    if schema.has("uniqueItems")
+        && let Some(default) = schema.get_mut("default")
+    {
+        default.items_mut().sort_by_cached_key(Json::canonical);
+    }
+    if let Some(confirmation) = schema.get_mut("properties").and_then(|properties| properties.get_mut(CONFIRM_KEY)) {
+        confirmation.remove("default");
+    }
+    let names_no_key = schema.get("properties").is_some_and(|properties| properties.entries().is_empty());
+    if names_no_key && schema.at("additionalProperties") == &Json::Bool(true) {
+        schema.remove("additionalProperties");
     }
 }

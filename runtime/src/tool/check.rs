@@ -132,7 +132,6 @@ impl Tool {
             rules: *self.rules(),
             destructive: self.is_destructive(),
             parsed: call.was_parsed(),
-            has_distinct_null: !plan.distinct_nulls.is_empty(),
             aliases: &plan.aliases,
             trial: if self.attributes().raw_schema.is_none() { Some(&trial) } else { None },
         };

@@ -219,9 +219,10 @@ fn decode_flattened<'a>(
     plan: &'a Plan,
     audit: Audit,
 ) -> Result<(), Undecoded> {
+    let says_something = |key: &str, value: &Json<'_>| !value.is_null() || plan.checker.has_distinct_null(key);
     if flattened.is_optional
         && let Ok(arguments) = Json::parse(text)
-        && !arguments.entries().iter().any(|(key, value)| flattened.owns(key) && !value.is_null())
+        && !arguments.entries().iter().any(|(key, value)| flattened.owns(key) && says_something(key, value))
     {
         return Ok(());
     }

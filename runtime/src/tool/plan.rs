@@ -16,8 +16,6 @@ pub(crate) struct Plan {
     pub(crate) normal: OwnedJson,
     pub(crate) checker: Checker,
     pub(crate) gaps: Vec<Gap>,
-    /// The paths of the properties whose null does not mean "left out".
-    pub(crate) distinct_nulls: Vec<String>,
     /// Pairs of an alias and the root key that it stands for.
     pub(crate) aliases: Vec<(String, String)>,
     pub(super) flattened: Vec<Flattened>,
@@ -75,7 +73,6 @@ impl Plan {
             checker,
             normal,
             gaps: Vec::new(),
-            distinct_nulls: Vec::new(),
             aliases: Vec::new(),
             flattened: Vec::new(),
             whole: None,

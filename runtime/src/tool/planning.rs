@@ -14,7 +14,7 @@ use crate::arguments::FullValidator;
 use crate::json::{Json, OwnedJson, object};
 use crate::schema::{
     CONFIRM_KEY, Dialect, Lowered, RawSchema, Reading, Refinement, Schema, distinct_nulls, is_never, lower, merge,
-    normalise, read_written, refine,
+    normalise, read_written, refine, sort_defaults,
 };
 use crate::sync::catch;
 
@@ -32,7 +32,7 @@ impl Tool {
 
     pub(crate) fn lowered(&self, dialect: Dialect) -> &Lowered {
         let (plan, open) = (self.plan_or_empty(), self.rules().is_open());
-        let reading = Reading { open, distinct_null: plan.distinct_nulls.first() };
+        let reading = Reading { open, distinct_null: plan.checker.distinct_nulls.first() };
         plan.lowered[dialect as usize][usize::from(open)]
             .get_or_init(|| Box::new(lower(&plan.normal, dialect, reading)))
     }
@@ -113,16 +113,17 @@ impl Tool {
         if !self.attributes().refinements.is_empty() {
             schema = root.clone();
         }
-        let distinct_nulls = match restored {
+        let mut checker = Checker::compile(&root, false);
+        checker.distinct_nulls = match restored {
             Some(Restored { distinct_null }) => distinct_null.iter().cloned().collect(),
             None => distinct_nulls(&root),
         };
-        let checker = Checker::compile(&root, false);
-        Ok(Plan { gaps: normal.gaps, distinct_nulls, ..Plan::new(schema, root, checker) })
+        Ok(Plan { gaps: normal.gaps, ..Plan::new(schema, root, checker) })
     }
 
     fn plan_derived(&self, derived: OwnedJson, parameters: &[Parameter], trials: &Trials<'_>) -> Result<Plan, String> {
-        let root = self.refined(self.object_root(derived, None)?)?;
+        let mut root = self.refined(self.object_root(derived, None)?)?;
+        sort_defaults(&mut root);
         let mut enforced = root.clone();
         trials.mark_formats(&mut enforced);
         let mut checker = Checker::compile(&enforced, true);
@@ -133,7 +134,8 @@ impl Tool {
         if self.attributes().refinements.iter().any(|(_, refinement)| matches!(refinement, Refinement::Choices(_))) {
             checker.takes_variant_aliases = false;
         }
-        Ok(Plan { distinct_nulls: trials.distinct_nulls(&root, parameters), ..Plan::new(root.clone(), root, checker) })
+        checker.distinct_nulls = trials.distinct_nulls(&root, parameters);
+        Ok(Plan::new(root.clone(), root, checker))
     }
 
     fn refined(&self, mut root: OwnedJson) -> Result<OwnedJson, String> {

@@ -10,6 +10,7 @@ use super::{About, Context, Inject, Needs, SchemaFn};
 use crate::arguments::{DecodeError, Decoder};
 use crate::call::{ToolCall, ToolError};
 use crate::json::Json;
+use crate::schema::is_same_default;
 
 pub(super) type Decode<'a, T> = fn(&mut Decoder<'a>) -> Result<T, DecodeError>;
 pub(super) type Supply<'a, T> = fn(&'a ToolCall, Option<&'a Context>) -> Result<T, ToolError>;
@@ -163,10 +164,11 @@ fn describe_default(parameter: &mut Parameter, once: Option<String>, again: Opti
     if once.as_deref() != Some("null") {
         parameter.has_distinct_null = true;
     }
-    if let Some(text) = once
-        && Some(&text) == again.as_ref()
+    let [once, again] = [once, again].map(|text| Json::parse(&text?).ok().map(Json::into_owned));
+    if let (Some(once), Some(again)) = (once, again)
+        && is_same_default(&once, &again)
     {
-        parameter.about.default = Json::parse(&text).ok().map(Json::into_owned);
+        parameter.about.default = Some(once);
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a tool's types do that their schema does not show, learnt by decoding texts that are made for the purpose.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use super::input::Purpose;
@@ -9,7 +10,7 @@ use super::{Exit, Tool};
 use crate::arguments::{DecodeError, Decoder, ENFORCE_FORMAT, FieldType, Format};
 use crate::call::ToolCall;
 use crate::json::{Json, OwnedJson};
-use crate::schema::{Site, each_site, has_type, skippable_fields, takes_null};
+use crate::schema::{Site, each_site, example, has_type, skippable_fields, takes_null};
 
 /// A string that is of no format.
 const NONSENSE: &str = "\"not ? valid\"";
@@ -47,28 +48,46 @@ impl Trials<'_> {
     /// The paths of the optional properties whose null may mean something else than leaving them out.
     pub(super) fn distinct_nulls(&self, root: &OwnedJson, parameters: &[Parameter]) -> Vec<String> {
         let mut paths = Vec::new();
-        let mut skippable = None;
-        each_site(&mut root.clone(), &mut |site, schema| {
-            let Some(name) = site.property() else { return };
-            if !site.is_optional_property() || !takes_null(schema, root) {
-                return;
-            }
-            let named = parameters.iter().find(|parameter| site.depth() == 1 && parameter.has_key(name));
-            let is_distinct = if let Some(parameter) = named {
-                parameter.has_distinct_null
-            } else if !schema.at("default").is_null() {
-                true
-            } else if let Some(field) = self.field_type(site) {
-                field != FieldType::Option
-            } else {
-                // Inside flatten or a tagged enum only its attributes show. A patch's field has one of these two.
-                schema.has("default") || skippable.get_or_insert_with(|| all_skippable(parameters)).contains(name)
-            };
-            if is_distinct {
-                paths.push(site.path());
+        let skippable = LazyCell::new(|| all_skippable(parameters));
+        each_site(&mut root.clone(), &mut |object_site, object| {
+            for (position, (name, schema)) in object.at("properties").entries().iter().enumerate() {
+                let site = object_site.of_property(object, name);
+                if !site.is_optional_property() || !takes_null(schema, root) {
+                    continue;
+                }
+                let parameter = parameters.iter().find(|parameter| site.depth() == 1 && parameter.has_key(name));
+                let is_skippable = || skippable.contains(&**name);
+                let is_distinct = match (parameter, schema.get("default"), self.field_type(&site)) {
+                    (Some(parameter), ..) => parameter.has_distinct_null,
+                    (_, Some(default), _) if !default.is_null() => true,
+                    (_, _, Some(FieldType::Other)) => true,
+                    (_, Some(_), Some(_)) => false,
+                    // A default that is not `Serialize` is not shown. One that is skipped is taken to be `None`.
+                    (_, None, Some(_)) => self.has_default(&site, object, position, root) && !is_skippable(),
+                    // Inside flatten or a tagged enum only its attributes show. A patch's field has one of these two.
+                    (_, default, None) => default.is_some() || is_skippable(),
+                };
+                if is_distinct {
+                    paths.push(site.path());
+                }
             }
         });
         paths
+    }
+
+    /// Whether the field at `site`, which has this position in the struct `object`, has a `#[serde(default)]`.
+    fn has_default(&self, site: &Site, object: &OwnedJson, position: usize, root: &OwnedJson) -> bool {
+        let Some((lead, _)) = site.parent().surrounding_text() else { return false };
+        let earlier = &object.at("properties").entries()[..position];
+        let values: Vec<_> = earlier.iter().map(|(_, schema)| example(schema, root).to_text()).collect();
+        let error = self.tool.error_for(Decoder::default_probe_text(&lead, &values), self.purpose(site));
+        error.and_then(|error| error.missing_item()).is_some_and(|missing| missing > position)
+    }
+
+    /// Whether the field here is an `Option<Option<T>>` that reads null as if it were left out.
+    pub(crate) fn drops_its_null(&self, site: &Site) -> bool {
+        let is_parameter = site.depth() == 1 && matches!(self.purpose(site), Purpose::Try(_));
+        site.property().is_some() && !is_parameter && self.field_type(site) == Some(FieldType::NestedOption)
     }
 
     /// Marks each email address and URL for the checker, unless its type checks it and so has the last word.
@@ -82,10 +101,9 @@ impl Trials<'_> {
         });
     }
 
-    /// Whether the type here takes any string, whatever its `format` says.
-    pub(crate) fn takes_any_string(&self, site: &Site) -> bool {
-        site.surrounding_text().is_some()
-            && self.error_with(site, NONSENSE).is_none_or(|error| error.is_missing_field())
+    /// Whether the type here is seen to refuse a string that is of no format.
+    pub(crate) fn refuses_nonsense(&self, site: &Site) -> bool {
+        self.error_with(site, NONSENSE).is_some_and(|error| !error.is_missing_field())
     }
 
     /// Whether the type here refuses the very kind of value that its schema asks for.

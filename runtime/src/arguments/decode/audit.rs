@@ -3,11 +3,13 @@
 //! An entry is lost if tampering with it makes no more attempts fail than failed before: then the type that won does
 //! not read it.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::de::Error;
 
-use super::trial::{Entry, Trial};
+use super::outline::{MOST_FIXED_MEMBERS, Outline, View};
+use super::trial::{Entry, Tampering, Trial};
 use super::{ANY, DecodeError, Decoder, Lexer, Result, doubts};
 use crate::arguments::faults::listed;
 use crate::json::quoted;
@@ -15,6 +17,7 @@ use crate::json::quoted;
 /// The audits of one call may decode this many bytes, and so many more for each byte of its text.
 const BASE_BUDGET: usize = 64 << 20;
 const BUDGET_PER_BYTE: usize = 32;
+const SHORT_TEXT: usize = 1024;
 
 /// Which keys must not be lost.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,11 +38,16 @@ impl<'de> Decoder<'de> {
         if self.audit == Audit::Off || !span.contains('{') {
             return Ok(());
         }
-        let mut auditor = Auditor { length: span.len(), decoder: self, start, decode, discarded: Vec::new() };
-        let Some((Trial::List(entries), discarded)) = auditor.run(Trial::List(Vec::new()))? else { return Ok(()) };
-        auditor.discarded = discarded;
-        auditor.check(&entries)
+        let mut auditor = Auditor { length: span.len(), decoder: self, start, decode };
+        let Some(Decoded { tampering: Tampering::List(entries), discarded }) = auditor.run(unchanged(), None)? else {
+            return Ok(());
+        };
+        auditor.check(&entries, &Baseline { view: None, discarded })
     }
+}
+
+fn unchanged<'de>() -> Tampering<'de> {
+    Tampering::List(Vec::new())
 }
 
 struct Auditor<'r, 'de> {
@@ -47,68 +55,82 @@ struct Auditor<'r, 'de> {
     start: usize,
     length: usize,
     decode: Decode<'r, 'de>,
-    /// The errors that serde discards when nothing is tampered with.
+}
+
+/// A trial in which the value decoded.
+struct Decoded<'de> {
+    tampering: Tampering<'de>,
+    /// The errors that serde discarded.
+    discarded: Vec<String>,
+}
+
+/// The errors that serde discards in a view of the text when nothing is tampered with.
+struct Baseline {
+    view: Option<View>,
     discarded: Vec<String>,
 }
 
 enum Fate {
-    /// The whole value fails without it.
-    Needed,
     Read,
     /// With the discarded error of a type that would have read it.
     Lost(Option<String>),
 }
 
 impl<'de> Auditor<'_, 'de> {
-    fn check(&mut self, entries: &[Entry<'de>]) -> Result<()> {
+    fn check(&mut self, entries: &[Entry<'de>], whole: &Baseline) -> Result<()> {
         let mut objects: BTreeMap<usize, Vec<&Entry<'de>>> = BTreeMap::new();
         for entry in entries {
             objects.entry(entry.object).or_default().push(entry);
         }
-        // What one item of a list needs, the others with the same keys need too.
-        let mut needed = HashSet::new();
+        let outline = self.outline()?;
         for (object, entries) in objects {
-            let suspects = self.suspects(&entries);
-            let keys: Vec<&str> = suspects.iter().map(|entry| &*entry.key).collect();
+            let mut suspects = self.suspects(&entries);
+            if let Some(outline) = &outline
+                && !suspects.is_empty()
+            {
+                suspects = self.sift(suspects, object, outline)?;
+            }
             let mut lost = Vec::new();
             let mut reason = None;
             for entry in suspects {
-                let shape = (entry.depth_left, keys.clone(), &*entry.key);
-                if needed.contains(&shape) {
-                    continue;
-                }
-                match self.fate(entry)? {
-                    Fate::Needed => _ = needed.insert(shape),
-                    Fate::Read => {}
-                    Fate::Lost(error) => {
-                        lost.push(quoted(&entry.key));
-                        reason = reason.or(error);
-                    }
+                if let Fate::Lost(error) = self.fate(entry, whole)? {
+                    lost.push(quoted(&entry.key));
+                    reason = reason.or(error);
                 }
             }
             if !lost.is_empty() {
                 self.decoder.lexer.at = object;
+                let keys = listed(lost.into_iter());
                 let reason = reason.unwrap_or_else(|| "the tool reads this object as a variant without that".into());
-                return Err(DecodeError::custom(format_args!(
-                    "{} would be ignored: {reason}",
-                    listed(lost.into_iter())
-                )));
+                return Err(DecodeError::custom(format_args!("{keys} would be ignored: {reason}")));
             }
         }
         Ok(())
     }
 
+    /// None for a text that is short enough to be tried whole each time.
+    fn outline(&self) -> Result<Option<Arc<Outline>>> {
+        if self.length <= SHORT_TEXT {
+            return Ok(None);
+        }
+        let mut outline = Outline::default();
+        outline.add(&mut Lexer { at: self.start, ..self.decoder.lexer })?;
+        Ok(Some(Arc::new(outline)))
+    }
+
     /// The entries of one object that say something. One of a map's keys stands for them all.
     fn suspects<'e>(&self, entries: &[&'e Entry<'de>]) -> Vec<&'e Entry<'de>> {
+        let checker = self.decoder.checker;
         let mut suspects = Vec::new();
         let mut wants_unnamed_key = self.decoder.audit == Audit::AllKeys;
         for &entry in entries {
-            if self.decoder.lexer.text[entry.value..].starts_with("null") {
+            if self.decoder.lexer.text[entry.value..].starts_with("null") && !checker.has_distinct_null(&entry.key) {
                 continue;
             }
-            let is_suspect = match self.decoder.checker.any_property(&entry.key) {
+            let mut properties = checker.properties_named(&entry.key).peekable();
+            let is_suspect = match properties.peek() {
                 // serde does not read a struct's tag.
-                Some(property) => property.tag().is_none(),
+                Some(_) => !properties.all(|property| property.is_const()),
                 None => std::mem::take(&mut wants_unnamed_key),
             };
             if is_suspect {
@@ -118,24 +140,50 @@ impl<'de> Auditor<'_, 'de> {
         suspects
     }
 
+    /// The suspects that seem lost in a narrow view of the text, which keeps the time for a long list linear.
+    fn sift<'e>(
+        &mut self,
+        suspects: Vec<&'e Entry<'de>>,
+        object: usize,
+        outline: &Arc<Outline>,
+    ) -> Result<Vec<&'e Entry<'de>>> {
+        // The first view does not decode if it cuts a tuple short.
+        for short_list in [1, MOST_FIXED_MEMBERS] {
+            let view = Some(View { outline: outline.clone(), object, short_list });
+            let Some(Decoded { discarded, .. }) = self.run(unchanged(), view.clone())? else { continue };
+            let baseline = Baseline { view, discarded };
+            let mut remaining = Vec::new();
+            if !baseline.discarded.is_empty() || self.decoder.checker.has_overlapping_variants {
+                for entry in suspects {
+                    if let Fate::Lost(_) = self.fate(entry, &baseline)? {
+                        remaining.push(entry);
+                    }
+                }
+            }
+            return Ok(remaining);
+        }
+        Ok(suspects)
+    }
+
     /// A struct fails on a repeated key, and a map on its spoilt value. A flattened enum notices only the second trial.
-    fn fate(&mut self, entry: &Entry<'de>) -> Result<Fate> {
-        for trial in [Trial::Repeat(entry.value), Trial::Spoil(entry.value)] {
-            let Some((_, discarded)) = self.run(trial)? else { return Ok(Fate::Needed) };
-            if discarded.len() != self.discarded.len() {
+    fn fate(&mut self, entry: &Entry<'de>, baseline: &Baseline) -> Result<Fate> {
+        for tampering in [Tampering::Repeat(entry.value), Tampering::Spoil(entry.value)] {
+            let Some(Decoded { discarded, .. }) = self.run(tampering, baseline.view.clone())? else {
+                return Ok(Fate::Read);
+            };
+            if discarded.len() != baseline.discarded.len() {
                 return Ok(Fate::Read);
             }
-            if let Some((error, _)) = self.discarded.iter().zip(&discarded).find(|(before, now)| before != now) {
+            if let Some((error, _)) = baseline.discarded.iter().zip(&discarded).find(|(before, now)| before != now) {
                 return Ok(Fate::Lost(Some(error.clone())));
             }
         }
-        Ok(Fate::Lost(self.discarded.last().cloned()))
+        Ok(Fate::Lost(baseline.discarded.last().cloned()))
     }
 
-    /// The trial as it ended, and the errors that were discarded. None if the value did not decode.
-    fn run(&mut self, trial: Trial<'de>) -> Result<Option<(Trial<'de>, Vec<String>)>> {
+    /// None if the value did not decode.
+    fn run(&mut self, tampering: Tampering<'de>, view: Option<View>) -> Result<Option<Decoded<'de>>> {
         let outer = &mut *self.decoder;
-        outer.audited_bytes += self.length;
         if outer.audited_bytes > BASE_BUDGET + BUDGET_PER_BYTE * outer.lexer.text.len() {
             return Err(DecodeError::custom("too large to make sure that nothing is ignored; send less at once"));
         }
@@ -144,13 +192,12 @@ impl<'de> Auditor<'_, 'de> {
             node: outer.checker.node(ANY),
             trusted: true,
             audit: Audit::Off,
-            trial: Some(Box::new(trial)),
+            trial: Some(Box::new(Trial { tampering, view, skipped_bytes: 0 })),
             ..*outer
         };
         let (is_decoded, discarded) = doubts::errors_during(|| (self.decode)(&mut decoder));
-        match decoder.trial {
-            Some(trial) if is_decoded => Ok(Some((*trial, discarded))),
-            _ => Ok(None),
-        }
+        let Some(trial) = decoder.trial else { return Ok(None) };
+        outer.audited_bytes += self.length.saturating_sub(trial.skipped_bytes);
+        Ok(is_decoded.then_some(Decoded { tampering: trial.tampering, discarded }))
     }
 }

@@ -10,7 +10,7 @@ use super::key::Key;
 use super::{DecodeError, Decoder, Kinds, Node, Result, doubts};
 
 pub(super) struct Items<'d, 'de> {
-    decoder: &'d mut Decoder<'de>,
+    pub(super) decoder: &'d mut Decoder<'de>,
     node: &'de Node,
     count: usize,
     ended: bool,

@@ -25,6 +25,8 @@ enum Cause {
 enum Objection {
     WrongKind,
     MissingField,
+    /// With the position of the first item that a list lacks.
+    MissingItem(usize),
     /// With the names and aliases of all variants.
     UnknownVariant(&'static [&'static str]),
     Other,
@@ -34,6 +36,8 @@ enum Objection {
 pub(crate) enum FieldType {
     /// An `Option` with serde's own reading.
     Option,
+    /// An `Option<Option<T>>` with serde's own reading, which takes null for `None`.
+    NestedOption,
     /// Any other type, or one with a `deserialize_with`.
     Other,
 }
@@ -47,6 +51,10 @@ impl DecodeError {
 
     pub(super) fn with_field_type(field: FieldType) -> Self {
         Self(Some(Box::new(Cause::Field(field))))
+    }
+
+    pub(super) fn with_no_item_missing() -> Self {
+        Self::rejected(Objection::MissingItem(usize::MAX), "no item is missing")
     }
 
     #[cold]
@@ -67,6 +75,10 @@ impl DecodeError {
     /// The names that an enum would have taken.
     pub(crate) fn variants(&self) -> Option<&'static [&'static str]> {
         if let Objection::UnknownVariant(names) = self.objection()? { Some(names) } else { None }
+    }
+
+    pub(crate) fn missing_item(&self) -> Option<usize> {
+        if let Objection::MissingItem(position) = self.objection()? { Some(*position) } else { None }
     }
 
     pub(crate) fn is_missing_field(&self) -> bool {
@@ -109,6 +121,10 @@ impl Error for DecodeError {
 
     fn invalid_type(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
         Self::rejected(Objection::WrongKind, value::Error::invalid_type(found, expected))
+    }
+
+    fn invalid_length(length: usize, expected: &dyn Expected) -> Self {
+        Self::rejected(Objection::MissingItem(length), value::Error::invalid_length(length, expected))
     }
 
     fn missing_field(field: &'static str) -> Self {

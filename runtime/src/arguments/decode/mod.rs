@@ -7,6 +7,8 @@ mod containers;
 mod doubts;
 mod error;
 mod key;
+mod outline;
+mod probe;
 mod trial;
 mod values;
 mod visit;
@@ -24,11 +26,6 @@ pub(crate) use error::FieldType;
 use trial::Trial;
 
 type Result<T> = std::result::Result<T, DecodeError>;
-
-/// Stands in a probe's text where the probed value would start.
-const PROBE: u8 = b'?';
-/// The same, for a probe that asks for a field's type.
-const TYPE_PROBE: &str = "~";
 
 /// Reads one value of a tool's arguments.
 pub struct Decoder<'de> {
@@ -72,16 +69,6 @@ impl<'de> Decoder<'de> {
         Self::trusting("", checker)
     }
 
-    /// The text that makes a decoder fail with the fields of the struct expected after `lead`.
-    pub(crate) fn probe_text(lead: &str) -> String {
-        format!("{lead}{}", char::from(PROBE))
-    }
-
-    /// The text that makes a decoder fail with the type of the field that is expected after `lead`.
-    pub(crate) fn type_probe_text(lead: &str) -> String {
-        format!("{lead}{TYPE_PROBE}")
-    }
-
     #[inline]
     pub(crate) fn auditing(self, audit: Audit) -> Self {
         Self { audit, ..self }
@@ -98,16 +85,6 @@ impl<'de> Decoder<'de> {
             doubts::settle(doubts_before);
         }
         Ok(value)
-    }
-
-    /// Answers a probe for the type at `start`. Only its name shows whether a `deserialize_with` wraps a field.
-    #[cold]
-    fn failure(&self, error: DecodeError, start: usize, name: &str) -> DecodeError {
-        if self.lexer.text.get(start..) != Some(TYPE_PROBE) {
-            return error;
-        }
-        let is_option = name.split('<').next() == type_name::<Option<()>>().split('<').next();
-        DecodeError::with_field_type(if is_option { FieldType::Option } else { FieldType::Other })
     }
 
     /// Whether this is the decoder of a value that was left out.

@@ -3,9 +3,9 @@
 use serde::de::{Deserializer, Error, IgnoredAny, IntoDeserializer, Visitor};
 
 use super::containers::{Items, Members};
-use super::trial::TriedMembers;
+use super::trial::{TriedItems, TriedMembers};
 use super::visit::{Number, Wanted, finite, forward, visit_text};
-use super::{DecodeError, Decoder, Kinds, PROBE, Result};
+use super::{DecodeError, Decoder, Kinds, Result};
 use crate::json::Json;
 
 impl Decoder<'_> {
@@ -21,7 +21,10 @@ impl Decoder<'_> {
 
     #[inline(never)]
     fn long_number(&mut self, wanted: Wanted) -> Result<Number> {
-        Number::read(self.number()?, wanted)
+        let number = Number::read(self.number()?, wanted)?;
+        // serde would make infinity of it for an `f32`. The slow path knows whether it is one.
+        let is_huge = matches!(number, Number::Float(float) if float.abs() > f32::MAX.into());
+        if is_huge && !self.trusted { Err(DecodeError::UNFIT) } else { Ok(number) }
     }
 
     fn boolean(&mut self) -> Result<bool> {
@@ -119,7 +122,10 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
     #[inline]
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         let mut items = Items::open(self)?;
-        let value = visitor.visit_seq(&mut items)?;
+        let value = match items.decoder.trial {
+            None => visitor.visit_seq(&mut items)?,
+            Some(_) => visitor.visit_seq(TriedItems::new(&mut items))?,
+        };
         items.close()?;
         Ok(value)
     }
@@ -150,8 +156,8 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value> {
-        if self.lexer.peek() == Some(PROBE) {
-            return Err(DecodeError::with_fields(fields));
+        if self.lexer.peek() != Some(b'{') {
+            return Err(self.answer_probe(fields, visitor));
         }
         let mut members = Members::open(self)?;
         let value = visitor.visit_map(&mut members)?;

@@ -48,8 +48,6 @@ pub(super) struct MendOptions<'c> {
     pub(super) open: bool,
     /// Whether numbers have lost their source text.
     pub(super) parsed: bool,
-    /// Whether some null of the tool's means more than "left out".
-    pub(super) has_distinct_null: bool,
     pub(super) leniency: Leniency,
 }
 
@@ -160,8 +158,7 @@ impl<'c, 'a> Mender<'c, 'a> {
     fn coercion(&self) -> Coercion<'c> {
         let depth = self.options.leniency.depth.saturating_sub(self.path.len());
         let leniency = Leniency { unclosed_root: false, depth, ..self.options.leniency };
-        let MendOptions { checker, parsed, has_distinct_null, .. } = self.options;
-        Coercion { checker, parsed, has_distinct_null, leniency }
+        Coercion { checker: self.options.checker, parsed: self.options.parsed, leniency }
     }
 
     fn check_constraints(&mut self, node: &Node, value: &mut Json<'a>) {
@@ -183,6 +180,9 @@ impl<'c, 'a> Mender<'c, 'a> {
             && !(Num::Int(min)..=Num::Int(max)).contains(&number)
         {
             self.fault(|| format!("expected an integer from {min} to {max}, got {}", wording::got(value)));
+        }
+        if node.is_f32 && value.as_num().is_some_and(|number| (number.as_f64() as f32).is_infinite()) {
+            self.fault(|| "the number is too large".into());
         }
         // The bound on nesting ends a cycle of `allOf` references, which consumes no input.
         if !node.all_of.is_empty() && self.options.leniency.depth > self.path.len() {

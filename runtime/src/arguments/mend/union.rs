@@ -137,7 +137,7 @@ impl<'a> Mender<'_, 'a> {
     fn blame(&mut self, node: &Node, fits: &[BranchFit], value: &mut Json<'a>) {
         if self.speculative {
             self.failed = true;
-        } else if let Some(Discriminator { key, tags }) = self.unmatched_discriminator(fits) {
+        } else if let Some(Discriminator { key, tags }) = self.unmatched_discriminator(fits, value) {
             let got = match value.get(&key) {
                 Some(tag) => wording::got(tag),
                 None => "nothing".into(),
@@ -155,7 +155,7 @@ impl<'a> Mender<'_, 'a> {
     }
 
     /// The union's discriminator, when the object has none of its values.
-    fn unmatched_discriminator(&self, fits: &[BranchFit]) -> Option<Discriminator> {
+    fn unmatched_discriminator(&self, fits: &[BranchFit], value: &Json<'a>) -> Option<Discriminator> {
         if fits.len() < 2 || fits.iter().any(|fit| fit.right_tag) {
             return None;
         }
@@ -166,7 +166,10 @@ impl<'a> Mender<'_, 'a> {
         };
         for property in &checker.node(fits[0].id).properties {
             let key = &property.name;
-            if fits.iter().all(|fit| tag_of(fit, key).is_some()) {
+            // An optional enum also has a branch without the key.
+            let refuses_key = |fit: &BranchFit| value.has(key) && checker.node(fit.id).property(key).is_none();
+            let is_tag = tag_of(&fits[0], key).is_some();
+            if is_tag && fits.iter().all(|fit| tag_of(fit, key).is_some() || refuses_key(fit)) {
                 let tags = listed(fits.iter().filter_map(|fit| tag_of(fit, key)).map(quoted));
                 return Some(Discriminator { key: key.clone(), tags });
             }
