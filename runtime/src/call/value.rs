@@ -3,7 +3,7 @@
 //! serde gives a value no way to reach past its serializer. So while a tool's value is written, an attachment leaves
 //! its content with the thread, and only a mention in the JSON.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use serde::{Serialize, Serializer};
 
@@ -12,7 +12,17 @@ use super::{Attachment, ToolError, ToolOutput};
 use crate::json::Json;
 
 thread_local! {
-    static FOUND: RefCell<Option<Enclosed>> = const { RefCell::new(None) };
+    static STAGE: Cell<Stage> = const { Cell::new(Stage::Off) };
+    /// One for each value being written in which something was found, the innermost last.
+    static FOUND: RefCell<Vec<Enclosed>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Kept apart from what is found, so that a value without attachments costs next to nothing.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Off,
+    Gathering,
+    Found,
 }
 
 #[derive(Default)]
@@ -22,31 +32,38 @@ struct Enclosed {
     mentions: Vec<String>,
     /// JSON texts.
     data: Vec<String>,
-    has_output: bool,
 }
 
 /// While it lives, this thread gathers what is enclosed in the values that it serialises.
 struct Gathering {
-    outer: Option<Enclosed>,
+    outer: Stage,
 }
 
 impl Gathering {
     #[inline]
     fn start() -> Self {
-        Self { outer: FOUND.replace(Some(Enclosed::default())) }
+        Self { outer: STAGE.replace(Stage::Gathering) }
     }
 
-    /// None when nothing was enclosed.
     #[inline]
-    fn finish(self) -> Option<Enclosed> {
-        FOUND.take().filter(|found| found.has_output || !found.attachments.is_empty())
+    fn has_found(&self) -> bool {
+        STAGE.get() == Stage::Found
+    }
+
+    #[cold]
+    fn take_found(&self) -> Enclosed {
+        STAGE.set(Stage::Gathering);
+        FOUND.with_borrow_mut(Vec::pop).unwrap_or_default()
     }
 }
 
 impl Drop for Gathering {
     #[inline]
     fn drop(&mut self) {
-        FOUND.set(self.outer.take());
+        if self.has_found() {
+            self.take_found();
+        }
+        STAGE.set(self.outer);
     }
 }
 
@@ -81,13 +98,18 @@ impl Enclosed {
     fn add_output(&mut self, output: &ToolOutput) {
         self.attachments.extend_from_slice(&output.attachments);
         self.data.extend(output.data.as_deref().map(str::to_owned));
-        self.has_output = true;
     }
 }
 
 /// None unless a tool's value is being written.
 fn gather<T>(add: impl FnOnce(&mut Enclosed) -> T) -> Option<T> {
-    FOUND.with_borrow_mut(|found| found.as_mut().map(add))
+    match STAGE.get() {
+        Stage::Off => return None,
+        Stage::Gathering => FOUND.with_borrow_mut(|found| found.push(Enclosed::default())),
+        Stage::Found => {}
+    }
+    STAGE.set(Stage::Found);
+    FOUND.with_borrow_mut(|found| found.last_mut().map(add))
 }
 
 impl Serialize for Attachment {
@@ -121,15 +143,14 @@ impl ToolOutput {
         let failure = OnceCell::new();
         let gathering = Gathering::start();
         let written = serde_json::to_string(&Watched::whole(value, &failure));
-        let enclosed = gathering.finish();
         if let Some(failure) = failure.into_inner() {
             return Err(serde_json::from_str::<String>(&failure).unwrap_or(failure).into());
         }
         let text = written.map_err(ToolError::unserialisable)?;
-        match enclosed {
-            Some(enclosed) => Ok(enclosed.into_output(text)),
-            None => Ok(Self { json: true, ..Self::new(text) }),
+        if gathering.has_found() {
+            return Ok(gathering.take_found().into_output(text));
         }
+        Ok(Self { text, json: true, attachments: Vec::new(), data: None })
     }
 
     /// Adds structured data for programs, which the model does not read. The text is then its summary.
