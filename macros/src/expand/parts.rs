@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Ident, Path};
 
-use super::spans::{at, local};
+use super::spans::{at, local, located};
 use crate::model::{ListedPart, Toolbox};
 use crate::syntax::{cfgs, condition};
 
@@ -133,11 +133,7 @@ fn clash_check(toolbox: &Toolbox, listed: &[ListedPart], krate: &Path) -> TokenS
 fn requirement(toolbox: &Toolbox, name: &Ident, bound: &TokenStream, message: &str, label: &str) -> TokenStream {
     let (impl_generics, _, where_clause) = toolbox.generics.split_for_impl();
     let holds = format_ident!("__Part_{}", name.unraw().to_string());
-    let mut ty = TokenStream::new();
-    for mut token in toolbox.ty.to_token_stream() {
-        token.set_span(token.span().located_at(name.span()));
-        ty.extend([token]);
-    }
+    let ty = located(toolbox.ty.to_token_stream(), name.span());
     quote! {
         const _: () = {
             #[diagnostic::on_unimplemented(message = #message, label = #label)]

@@ -5,7 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Ident, Lit, LitInt, Path, Type};
 
-use super::spans::{at, local};
+use super::spans::{at, local, located};
 use crate::model::{Parameter, Passing, missing_pattern_syntax, with_static_lifetimes};
 use crate::options::{Code, MaybeCode};
 use crate::syntax::{find_self, find_word};
@@ -13,7 +13,7 @@ use crate::syntax::{find_self, find_word};
 /// The expression that makes the slot. `is_raw` says that the tool has a raw schema.
 pub fn make(parameter: &Parameter, is_raw: bool, krate: &Path) -> TokenStream {
     let (ty, name) = (&parameter.ty, &parameter.name);
-    let lasting = with_static_lifetimes(ty);
+    let lasting = if parameter.passing == Passing::Owned && !is_raw { with_static_lifetimes(ty) } else { None };
     let kind = match parameter.passing {
         Passing::Owned if is_raw => quote!(raw::Owned),
         Passing::Owned if lasting.is_some() => quote!(WithLifetime),
@@ -35,10 +35,7 @@ pub fn make(parameter: &Parameter, is_raw: bool, krate: &Path) -> TokenStream {
         let about = local("about");
         slot.extend(quote!(.about(|#about| { #(#about.#calls;)* })));
     }
-    if let Some(lasting) = lasting
-        && parameter.passing == Passing::Owned
-        && !is_raw
-    {
+    if let Some(lasting) = lasting {
         let check = ownership_check(&lasting, krate);
         slot = quote!({ #check #slot });
     }
@@ -103,11 +100,7 @@ fn default_call(parameter: &Parameter, default: &MaybeCode, krate: &Path) -> Tok
 
 /// Converts a string literal to the parameter's type. If it cannot be, the error points at the literal.
 fn from_string_literal(text: &Code, krate: &Path) -> TokenStream {
-    let mut function = TokenStream::new();
-    for mut token in quote!(#krate::__private::literal) {
-        token.set_span(token.span().located_at(text.span()));
-        function.extend([token]);
-    }
+    let function = located(quote!(#krate::__private::literal), text.span());
     quote_spanned!(text.span()=> #function(#text))
 }
 

@@ -1,8 +1,8 @@
 //! What the spelling of a return type says. Everything else about it is left to traits.
 
-use syn::{GenericArgument, PathArguments, PathSegment, ReturnType, Signature, Type, TypeParamBound};
+use syn::{PathSegment, ReturnType, Signature, Type, TypeParamBound};
 
-use super::types::{Guess, bare, guess, last_segment};
+use super::types::{Guess, bare, content_of, first_type, guess, last_segment};
 use crate::syntax::Errors;
 
 pub struct Returns {
@@ -68,18 +68,4 @@ fn traits(ty: &Type) -> Vec<&PathSegment> {
         }
     }
     names
-}
-
-/// The `T` of `name<T, ..>`.
-fn content_of<'t>(name: &str, ty: &'t Type) -> Option<&'t Type> {
-    first_type(last_segment(ty).filter(|segment| segment.ident == name)?)
-}
-
-fn first_type(segment: &PathSegment) -> Option<&Type> {
-    let PathArguments::AngleBracketed(arguments) = &segment.arguments else { return None };
-    arguments.args.iter().find_map(|argument| match argument {
-        GenericArgument::Type(ty) => Some(ty),
-        GenericArgument::AssocType(binding) => Some(&binding.ty),
-        _ => None,
-    })
 }

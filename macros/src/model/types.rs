@@ -112,9 +112,21 @@ pub fn last_segment(ty: &Type) -> Option<&PathSegment> {
 }
 
 fn option_content(ty: &Type) -> Option<&Type> {
-    let segment = last_segment(ty).filter(|segment| segment.ident == "Option")?;
+    content_of("Option", ty).map(bare)
+}
+
+/// The `T` of `name<T, ..>`.
+pub fn content_of<'t>(name: &str, ty: &'t Type) -> Option<&'t Type> {
+    first_type(last_segment(ty).filter(|segment| segment.ident == name)?)
+}
+
+pub fn first_type(segment: &PathSegment) -> Option<&Type> {
     let PathArguments::AngleBracketed(arguments) = &segment.arguments else { return None };
-    if let GenericArgument::Type(content) = arguments.args.first()? { Some(bare(content)) } else { None }
+    arguments.args.iter().find_map(|argument| match argument {
+        GenericArgument::Type(ty) => Some(ty),
+        GenericArgument::AssocType(binding) => Some(&binding.ty),
+        _ => None,
+    })
 }
 
 /// What a type's name suggests. It only ever makes an error earlier or clearer.

@@ -8,6 +8,7 @@ use super::format::{ENFORCE_FORMAT, Format};
 use super::kinds::Kinds;
 use super::pattern::Pattern;
 use crate::json::{Json, Num, OwnedJson, clip};
+use crate::schema::listed_values;
 
 /// How many characters, items or keys are allowed.
 #[derive(Clone, Copy, Default)]
@@ -80,11 +81,6 @@ impl Constraints {
         if !KEYWORDS.iter().any(|keyword| schema.has(keyword)) {
             return None;
         }
-        let mut values = schema.get("enum").map(|values| values.items().to_vec());
-        if let Some(only) = schema.get("const") {
-            let allowed = values.get_or_insert_with(|| vec![only.clone()]);
-            allowed.retain(|value| value.canonical() == only.canonical());
-        }
         Some(Box::new(Self {
             minimum: schema.at("minimum").as_num(),
             maximum: schema.at("maximum").as_num(),
@@ -97,7 +93,7 @@ impl Constraints {
             items: CountRange::read(schema, "minItems", "maxItems"),
             keys: CountRange::read(schema, "minProperties", "maxProperties"),
             unique: schema.at("uniqueItems") == &Json::Bool(true),
-            values,
+            values: listed_values(schema).map(<[_]>::to_vec),
             is_const: schema.has("const"),
         }))
     }
@@ -212,8 +208,15 @@ fn has_repeat(items: &[Json<'_>]) -> bool {
     !items.iter().all(|item| seen.insert(item.canonical()))
 }
 
-/// Whether the value meets the schema's own constraints, leaving aside its type and the schemas inside it.
-pub(crate) fn fits_own_constraints(schema: &OwnedJson, value: &Json<'_>) -> bool {
-    let constraints = Constraints::read(schema, &mut |pattern| Pattern::compile(pattern).ok());
-    constraints.is_none_or(|constraints| constraints.allows(value))
+/// What a schema asks of a value, leaving aside its type and the schemas inside it.
+pub(crate) struct OwnConstraints(Option<Box<Constraints>>);
+
+impl OwnConstraints {
+    pub(crate) fn of(schema: &OwnedJson) -> Self {
+        Self(Constraints::read(schema, &mut |pattern| Pattern::compile(pattern).ok()))
+    }
+
+    pub(crate) fn allow(&self, value: &Json<'_>) -> bool {
+        self.0.as_ref().is_none_or(|constraints| constraints.allows(value))
+    }
 }

@@ -21,7 +21,7 @@ mod wording;
 mod wrapper;
 
 pub(crate) use checker::{Checker, integer_range};
-pub(crate) use constraints::fits_own_constraints;
+pub(crate) use constraints::OwnConstraints;
 pub(crate) use decode::{Audit, FieldType};
 pub use decode::{DecodeError, Decoder};
 pub(crate) use faults::rejection;

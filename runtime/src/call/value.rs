@@ -126,10 +126,12 @@ impl Serialize for ToolOutput {
         if gather(|found| found.add_output(self)).is_none() {
             return self.saved().serialize(serializer);
         }
-        match serde_json::from_str::<&serde_json::value::RawValue>(&self.text) {
-            Ok(value) if self.json => value.serialize(serializer),
-            _ => serializer.serialize_str(&self.text),
+        if self.json
+            && let Ok(value) = serde_json::from_str::<&serde_json::value::RawValue>(&self.text)
+        {
+            return value.serialize(serializer);
         }
+        serializer.serialize_str(&self.text)
     }
 }
 

@@ -117,7 +117,7 @@ impl Cli {
             }
             Command::Schema { dialect, select } => inspect::schema(&self.prepared_registry(&select).await?, dialect),
             Command::Check { dialect, select } => inspect::check(&self.prepared_registry(&select).await?, &dialect),
-            Command::Lock(lock) => lock::run(&self.prepared_registry(&lock.select).await?, &lock).await,
+            Command::Lock(lock) => lock::run(self.executor(&lock.select).await?.user_registry(), &lock).await,
             Command::Call(call) => call::run(self, call).await,
             Command::Chat(chat) => chat::run(self, *chat).await,
             Command::Logs(logs) => logs::run(self, &logs),

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::scalars::{self, Plain};
-use crate::arguments::fits_own_constraints;
+use crate::arguments::OwnConstraints;
 use crate::json::{Json, Num, OwnedJson, clip};
-use crate::schema::{FULL_ONLY, choices, has_type, is_never, is_required, join_path, listed_values, tag_entries};
-use crate::schema::{is_any, without_wording};
+use crate::schema::{
+    FULL_ONLY, allows_type, allows_type_of, choices, is_any, is_never, is_required, join_path, listed_values,
+    tag_entries, without_wording,
+};
 
 /// The most pairs of schemas that are compared, in all and inside one another.
 const MAX_PAIRS: usize = 100_000;
@@ -76,13 +78,14 @@ impl Type {
     const ALL: [Self; 5] = [Self::Integer, Self::Fraction, Self::String, Self::Array, Self::Object];
 
     fn is_allowed_by(self, schema: &OwnedJson) -> bool {
-        match self {
-            Self::Integer => allows(schema, "integer") || allows(schema, "number"),
-            Self::Fraction => allows(schema, "number"),
-            Self::String => allows(schema, "string"),
-            Self::Array => allows(schema, "array"),
-            Self::Object => allows(schema, "object"),
-        }
+        let name = match self {
+            Self::Integer => "integer",
+            Self::Fraction => "number",
+            Self::String => "string",
+            Self::Array => "array",
+            Self::Object => "object",
+        };
+        allows_type(schema, name)
     }
 
     fn words(self) -> &'static str {
@@ -122,12 +125,8 @@ impl<'s> Walk<'s> {
     /// Compares one plain schema with the choices of a union, a value or a type at a time.
     fn choice(&mut self, source: &'s OwnedJson, targets: &[&'s OwnedJson], path: &str) -> Vec<Excess> {
         let mut found = Vec::new();
-        let few = [Json::Null, Json::Bool(true), Json::Bool(false)];
-        for value in listed_values(source).unwrap_or(&few) {
-            let is_allowed = has_type_of(source, value) && fits_own_constraints(source, value);
-            if is_allowed && !targets.iter().any(|target| self.takes_value(source, target, value)) {
-                found.push(values(path, clip(&value.to_text(), 80)));
-            }
+        for value in self.refused_values(source, targets) {
+            found.push(values(path, clip(&value.to_text(), 80)));
         }
         if listed_values(source).is_none() {
             for kind in Type::ALL.into_iter().filter(|kind| kind.is_allowed_by(source)) {
@@ -137,20 +136,38 @@ impl<'s> Walk<'s> {
         found
     }
 
-    fn takes_value(&self, source: &'s OwnedJson, target: &'s OwnedJson, value: &OwnedJson) -> bool {
-        let (own, other) = self.plain(source, target);
-        let fits_the_rest = match value {
+    /// The source's listed values, or else its null and booleans, that no target takes.
+    fn refused_values(&self, source: &'s OwnedJson, targets: &[&'s OwnedJson]) -> Vec<&'s OwnedJson> {
+        static FEW: [OwnedJson; 3] = [Json::Null, Json::Bool(true), Json::Bool(false)];
+        let mut refused: Vec<_> = listed_values(source).unwrap_or(&FEW).iter().collect();
+        let constraints = OwnConstraints::of(source);
+        refused.retain(|value| allows_type_of(source, value) && constraints.allow(value));
+        for &target in targets {
+            if refused.is_empty() || self.opaque_keyword(source, target).is_some() {
+                continue;
+            }
+            let constraints = OwnConstraints::of(target);
+            refused.retain(|value| {
+                let is_taken = allows_type_of(target, value) && constraints.allow(value);
+                !(is_taken && self.fits_form(value, source, target))
+            });
+        }
+        refused
+    }
+
+    /// Whether a value of the source surely fits the target's format, and the schemas inside the target.
+    fn fits_form(&self, value: &OwnedJson, source: &'s OwnedJson, target: &'s OwnedJson) -> bool {
+        const INNER: [&str; 6] =
+            ["properties", "required", "additionalProperties", "patternProperties", "items", "prefixItems"];
+        let (_, other) = self.plain(source, target);
+        match value {
             Json::Array(_) | Json::Object(_) => {
-                const INNER: [&str; 6] =
-                    ["properties", "required", "additionalProperties", "patternProperties", "items", "prefixItems"];
                 !INNER.iter().any(|keyword| target.has(keyword)) || self.is_same(source, target)
             }
             Json::Number(text) if other.has_widths => other.holds_in_its_width(Num::parse(text)),
-            Json::Number(_) | Json::String(_) => scalars::unless_same("format", "", own, other).is_none(),
+            Json::Number(_) | Json::String(_) => !target.has("format") || target.get("format") == source.get("format"),
             _ => true,
-        };
-        let fits = has_type_of(target, value) && fits_own_constraints(target, value) && fits_the_rest;
-        fits && self.opaque_keyword(source, target).is_none()
+        }
     }
 
     /// What the closest of the targets lacks.
@@ -226,27 +243,40 @@ impl<'s> Walk<'s> {
         if (source.has("patternProperties") || target.has("patternProperties")) && own_names != other_names {
             found.push(excess(path, ExcessKind::Doubt("a key beside `patternProperties`".into())));
         }
-        let (own_rest, other_rest) = (self.source.other_keys(source), self.target.other_keys(target));
         for name in own_names.union(&other_names) {
             let path = join_path(path, name);
             if is_required(target, name) && !is_required(source, name) {
                 found.push(excess(&path, ExcessKind::Absence));
             }
-            let Some(own) = self.source.key(source, name) else { continue };
-            match self.target.key(target, name) {
-                None if is_never(own) => {}
-                None => found.push(excess(&path, ExcessKind::Key)),
-                Some(other) if own_names.contains(name) => found.extend(self.schemas(own, other, &path)),
-                Some(other) if self.schemas(own, other, &path).is_empty() => {}
-                Some(_) => found.push(excess(&path, ExcessKind::UnnamedKey)),
+            let inner = self.key(name, source, target, &path);
+            if own_names.contains(name) {
+                found.extend(inner);
+            } else if !inner.is_empty() {
+                // The source takes this key only as it takes any other, so one line says it all.
+                let is_refused = self.target.key(target, name).is_none();
+                found.push(excess(&path, if is_refused { ExcessKind::Key } else { ExcessKind::UnnamedKey }));
             }
         }
-        match (own_rest, other_rest) {
-            (None, _) => {}
-            (Some(_), None) => found.push(values(path, "keys that it does not name")),
-            (Some(own), Some(other)) => found.extend(self.schemas(own, other, &join_path(path, "*"))),
-        }
+        found.extend(self.other_keys(source, target, path));
         found
+    }
+
+    fn key(&mut self, name: &str, source: &'s OwnedJson, target: &'s OwnedJson, path: &str) -> Vec<Excess> {
+        let Some(own) = self.source.key(source, name) else { return Vec::new() };
+        match self.target.key(target, name) {
+            Some(other) => self.schemas(own, other, path),
+            None if is_never(own) => Vec::new(),
+            None => vec![excess(path, ExcessKind::Key)],
+        }
+    }
+
+    /// Compares what the two objects do with keys that neither names.
+    fn other_keys(&mut self, source: &'s OwnedJson, target: &'s OwnedJson, path: &str) -> Vec<Excess> {
+        let Some(own) = self.source.other_keys(source) else { return Vec::new() };
+        match self.target.other_keys(target) {
+            Some(other) => self.schemas(own, other, &join_path(path, "*")),
+            None => vec![values(path, "keys that it does not name")],
+        }
     }
 
     fn patterns(&mut self, source: &'s OwnedJson, target: &'s OwnedJson, path: &str) -> Vec<Excess> {
@@ -319,22 +349,6 @@ fn names(object: &OwnedJson) -> BTreeSet<&str> {
 
 fn item(list: &OwnedJson, position: usize) -> &OwnedJson {
     list.at("prefixItems").items().get(position).or(list.get("items")).unwrap_or(&ANY)
-}
-
-fn allows(schema: &OwnedJson, name: &str) -> bool {
-    !schema.has("type") || has_type(schema, name)
-}
-
-fn has_type_of(schema: &OwnedJson, value: &OwnedJson) -> bool {
-    match value {
-        Json::Null => allows(schema, "null"),
-        Json::Bool(_) => allows(schema, "boolean"),
-        Json::Number(_) if matches!(value.as_num(), Some(Num::Int(_))) => Type::Integer.is_allowed_by(schema),
-        Json::Number(_) => Type::Fraction.is_allowed_by(schema),
-        Json::String(_) | Json::Raw(_) => Type::String.is_allowed_by(schema),
-        Json::Array(_) => Type::Array.is_allowed_by(schema),
-        Json::Object(_) => Type::Object.is_allowed_by(schema),
-    }
 }
 
 fn excess(path: &str, kind: ExcessKind) -> Excess {

@@ -1,7 +1,7 @@
 //! The numbers, strings and counts that one plain schema allows and another does not.
 
 use crate::arguments::integer_range;
-use crate::json::{Num, OwnedJson};
+use crate::json::{Num, OwnedJson, clip};
 
 /// A plain schema in normal form.
 #[derive(Clone, Copy)]
@@ -128,10 +128,10 @@ pub(super) fn counts(
 }
 
 /// For a keyword whose values cannot be ordered, such as `pattern`.
-pub(super) fn unless_same(keyword: &str, things: &str, source: Plain<'_>, target: Plain<'_>) -> Option<String> {
+fn unless_same(keyword: &str, things: &str, source: Plain<'_>, target: Plain<'_>) -> Option<String> {
     let demanded = target.schema.get(keyword)?;
     if source.schema.get(keyword) == Some(demanded) {
         return None;
     }
-    Some(format!("{things} that break the {keyword} {}", crate::json::clip(&demanded.to_text(), 80)))
+    Some(format!("{things} that break the {keyword} {}", clip(&demanded.to_text(), 80)))
 }

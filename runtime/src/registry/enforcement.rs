@@ -3,7 +3,7 @@
 use super::{Finding, Severity};
 use crate::arguments::Format;
 use crate::json::OwnedJson;
-use crate::schema::{FULL_ONLY, GapKind, Site, each_site, has_type, is_never};
+use crate::schema::{FULL_ONLY, GapKind, Site, allows_type, each_site, is_never};
 use crate::tool::{MISMATCH_ADVICE, Tool};
 
 /// Keywords that JSON Schema itself only describes a string with.
@@ -81,7 +81,7 @@ impl Findings<'_> {
 
     fn format(&mut self, site: &Site, schema: &OwnedJson) {
         let Some(format) = schema.at("format").as_str() else { return };
-        if schema.has("type") && !has_type(schema, "string") {
+        if !allows_type(schema, "string") {
             if Format::named(format).is_some() {
                 self.add(Severity::Warning, &site.path(), format!("the format `{format}` applies only to a string"));
             }

@@ -1,6 +1,7 @@
 //! The keys that a schema speaks of only under a condition.
 
-use crate::json::{Json, OwnedJson, object};
+use super::keywords::{branches, declare_keys};
+use crate::json::{Json, OwnedJson};
 
 /// Names as properties the keys that only a condition speaks of, which a closed object would otherwise refuse.
 pub(super) fn declare_conditional_keys(schema: &mut OwnedJson) {
@@ -9,12 +10,7 @@ pub(super) fn declare_conditional_keys(schema: &mut OwnedJson) {
     }
     let mut names = Vec::new();
     conditional_keys(schema, &mut names);
-    let Some(properties) = schema.get_mut("properties") else { return };
-    for name in names {
-        if !properties.has(&name) {
-            properties.set(name, object! {});
-        }
-    }
+    declare_keys(schema, names);
 }
 
 fn conditional_keys(schema: &OwnedJson, names: &mut Vec<String>) {
@@ -37,7 +33,7 @@ fn conditional_keys(schema: &OwnedJson, names: &mut Vec<String>) {
 fn all_keys(schema: &OwnedJson, names: &mut Vec<String>) {
     names.extend(schema.at("properties").entries().iter().map(|(name, _)| name.to_string()));
     names.extend(schema.at("required").items().iter().filter_map(Json::as_str).map(str::to_owned));
-    for branch in schema.at("anyOf").items() {
+    for branch in branches(schema) {
         all_keys(branch, names);
     }
     conditional_keys(schema, names);

@@ -1,6 +1,8 @@
 //! What a schema says that its normal form does not.
 
-use super::keywords::{TYPES, alternatives, has_type, is_required, listed_values};
+use std::collections::HashSet;
+
+use super::keywords::{TYPES, allows_type, alternatives, is_required, listed_values};
 use crate::json::{Json, Num, OwnedJson};
 
 pub(crate) struct Gap {
@@ -65,13 +67,10 @@ pub(super) fn may_overlap(choices: &[OwnedJson]) -> bool {
 
 fn are_disjoint(one: &OwnedJson, other: &OwnedJson) -> bool {
     if let (Some(values), Some(other_values)) = (listed_values(one), listed_values(other)) {
-        let values: std::collections::HashSet<_> = values.iter().map(Json::canonical).collect();
+        let values: HashSet<_> = values.iter().map(Json::canonical).collect();
         return !other_values.iter().any(|value| values.contains(&value.canonical()));
     }
-    let allows = |schema: &OwnedJson, name: &str| {
-        !schema.has("type") || has_type(schema, name) || (name == "integer" && has_type(schema, "number"))
-    };
-    let shared: Vec<_> = TYPES.into_iter().filter(|name| allows(one, name) && allows(other, name)).collect();
+    let shared: Vec<_> = TYPES.into_iter().filter(|name| allows_type(one, name) && allows_type(other, name)).collect();
     match shared[..] {
         [] => true,
         ["object"] => requires_what_is_refused(one, other) || requires_what_is_refused(other, one),

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::json::{Json, OwnedJson, object};
+use crate::json::{Json, Num, OwnedJson, object};
 
 /// The property that holds the arguments when a provider allows no union at the root.
 pub(crate) const ROOT_WRAPPER: &str = "arguments";
@@ -59,6 +59,38 @@ pub(crate) fn alternatives<'s, 'a>(schema: &'s Json<'a>) -> &'s [Json<'a>] {
 
 pub(crate) fn has_type(schema: &Json<'_>, name: &str) -> bool {
     schema.at("type").one_or_many().iter().any(|kind| kind.is(name))
+}
+
+/// Whether `type` lets such a value through: it does if it is absent, and every integer is a number.
+pub(crate) fn allows_type(schema: &Json<'_>, name: &str) -> bool {
+    !schema.has("type") || has_type(schema, name) || (name == "integer" && has_type(schema, "number"))
+}
+
+pub(crate) fn allows_type_of(schema: &Json<'_>, value: &Json<'_>) -> bool {
+    let name = match value {
+        Json::Null => "null",
+        Json::Bool(_) => "boolean",
+        Json::Number(_) if matches!(value.as_num(), Some(Num::Int(_))) => "integer",
+        Json::Number(_) => "number",
+        Json::String(_) | Json::Raw(_) => "string",
+        Json::Array(_) => "array",
+        Json::Object(_) => "object",
+    };
+    allows_type(schema, name)
+}
+
+pub(super) fn has_empty_properties(schema: &Json<'_>) -> bool {
+    schema.get("properties").is_some_and(|properties| properties.entries().is_empty())
+}
+
+/// Adds each name that the schema's `properties` lack, as a property that takes any value.
+pub(super) fn declare_keys(schema: &mut OwnedJson, names: Vec<String>) {
+    let Some(properties) = schema.get_mut("properties") else { return };
+    for name in names {
+        if !properties.has(&name) {
+            properties.set(name, object! {});
+        }
+    }
 }
 
 pub(crate) fn is_required(schema: &Json<'_>, name: &str) -> bool {
@@ -195,7 +227,7 @@ pub(crate) fn choices<'s>(schema: &'s OwnedJson, root: &'s OwnedJson) -> Vec<&'s
 
 pub(crate) fn takes_null(schema: &OwnedJson, root: &OwnedJson) -> bool {
     choices(schema, root).into_iter().any(|choice| {
-        let is_typed_so = has_type(choice, "null") || !choice.has("type");
-        is_typed_so && !is_never(choice) && listed_values(choice).is_none_or(|values| values.contains(&Json::Null))
+        let is_listed = listed_values(choice).is_none_or(|values| values.contains(&Json::Null));
+        allows_type(choice, "null") && !is_never(choice) && is_listed
     })
 }

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::dialect::{DialectRules, StrictRules};
 use super::keywords::{
-    ROOT_WRAPPER, VALUE_DOCS, append_description, branches, has_type, is_annotation, is_any, is_never, is_required,
-    sort_keywords, subschemas,
+    ROOT_WRAPPER, VALUE_DOCS, append_description, branches, declare_keys, has_type, is_annotation, is_any, is_never,
+    is_required, sort_keywords, subschemas,
 };
 use super::sites::join_path;
 use super::union::union;
@@ -249,13 +249,8 @@ fn declare_required_keys(schema: &mut OwnedJson) {
     if schema.get("additionalProperties").is_some_and(|extra| *extra != Json::Bool(false)) {
         return;
     }
-    let required = schema.at("required").items().to_vec();
-    let Some(properties) = schema.get_mut("properties") else { return };
-    for name in required.iter().filter_map(Json::as_str) {
-        if !properties.has(name) {
-            properties.set(name.to_owned(), object! {});
-        }
-    }
+    let required = schema.at("required").items().iter().filter_map(Json::as_str).map(str::to_owned).collect();
+    declare_keys(schema, required);
 }
 
 /// What this schema is, if no strict mode can express it. The schemas inside it are not looked at.

@@ -1,6 +1,8 @@
 //! The intersection of two schemas in normal form.
 
-use super::keywords::{FULL_ONLY, TYPES, alternatives, annotate, has_type, is_any, is_never, never, take_annotations};
+use super::keywords::{
+    FULL_ONLY, TYPES, allows_type, alternatives, annotate, is_any, is_never, never, take_annotations,
+};
 use super::union::union;
 use crate::json::{Json, OwnedJson, object};
 
@@ -47,9 +49,8 @@ fn product_size(left: &OwnedJson, right: &OwnedJson) -> usize {
 
 /// The types that both schemas allow. Every integer is a number.
 fn shared_types(left: &OwnedJson, right: &OwnedJson) -> Vec<&'static str> {
-    let allows = |schema: &OwnedJson, name| has_type(schema, name) || (name == "integer" && has_type(schema, "number"));
     let mut shared = TYPES.to_vec();
-    shared.retain(|name| allows(left, name) && allows(right, name));
+    shared.retain(|name| allows_type(left, name) && allows_type(right, name));
     if shared.contains(&"number") {
         shared.retain(|name| *name != "integer");
     }

@@ -30,8 +30,8 @@ pub use dialect::{Dialect, UnknownDialect};
 pub(crate) use example::example;
 pub(crate) use gaps::{Gap, GapKind};
 pub(crate) use keywords::{
-    CONFIRM_KEY, FULL_ONLY, ROOT_WRAPPER, alternatives, branches, choices, has_type, is_any, is_never, is_required,
-    listed_values, reference, tag_entries, takes_null,
+    CONFIRM_KEY, FULL_ONLY, ROOT_WRAPPER, allows_type, allows_type_of, alternatives, branches, choices, has_type,
+    is_any, is_never, is_required, listed_values, reference, tag_entries, takes_null,
 };
 pub(crate) use lower::{Lowered, Reading, lower, lower_output};
 pub(crate) use merge::merge;

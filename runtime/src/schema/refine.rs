@@ -1,9 +1,11 @@
 //! What an application adds to a parameter's schema at run time.
 
-use super::keywords::{VALUE_DOCS, annotate, choices, has_type, listed_values, sort_keywords, take_annotations};
+use super::keywords::{
+    VALUE_DOCS, allows_type_of, annotate, choices, has_type, listed_values, sort_keywords, take_annotations,
+};
 use super::sites::each_site;
 use super::union::union;
-use crate::json::{Json, Num, OwnedJson};
+use crate::json::{Json, OwnedJson};
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Refinement {
@@ -77,15 +79,10 @@ fn with_only(schema: &OwnedJson, values: &[OwnedJson]) -> Option<OwnedJson> {
 }
 
 fn takes(schema: &OwnedJson, value: &OwnedJson) -> bool {
-    let has_its_type = match value {
-        Json::String(_) => has_type(schema, "string"),
-        Json::Bool(_) => has_type(schema, "boolean"),
-        Json::Number(_) if matches!(value.as_num(), Some(Num::Int(_))) && has_type(schema, "integer") => true,
-        Json::Number(_) => has_type(schema, "number"),
-        Json::Null => has_type(schema, "null"),
-        _ => false,
-    };
-    (has_its_type || !schema.has("type")) && listed_values(schema).is_none_or(|listed| listed.contains(value))
+    // What is inside a list or an object is not looked at, so only a free-form parameter takes one as a choice.
+    let is_container = matches!(value, Json::Array(_) | Json::Object(_));
+    let has_its_type = if is_container { !schema.has("type") } else { allows_type_of(schema, value) };
+    has_its_type && listed_values(schema).is_none_or(|listed| listed.contains(value))
 }
 
 fn drop_docs_of_others(schema: &mut OwnedJson, values: &[OwnedJson]) {

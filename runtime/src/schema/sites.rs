@@ -67,10 +67,6 @@ impl Site {
         Self { steps: [&self.steps[..], &[step]].concat() }
     }
 
-    pub(crate) fn parent(&self) -> Self {
-        Self { steps: self.steps[..self.steps.len().saturating_sub(1)].to_vec() }
-    }
-
     pub(crate) fn is_optional_property(&self) -> bool {
         matches!(self.steps.last(), Some(Step::Property { is_required: false, .. }))
     }

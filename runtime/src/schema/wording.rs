@@ -1,7 +1,7 @@
 //! Comparing schemas by the calls that they take, whatever their wording.
 
 use super::defaults::CLOCK_FORMATS;
-use super::keywords::{CONFIRM_KEY, VALUE_DOCS, subschemas};
+use super::keywords::{CONFIRM_KEY, VALUE_DOCS, has_empty_properties, subschemas};
 use crate::json::Json;
 
 pub(crate) const WORDING: [&str; 6] = ["title", "description", "examples", "deprecated", "$comment", VALUE_DOCS];
@@ -49,8 +49,7 @@ fn even_out_first_release(schema: &mut Json<'_>) {
     if let Some(confirmation) = schema.get_mut("properties").and_then(|properties| properties.get_mut(CONFIRM_KEY)) {
         confirmation.remove("default");
     }
-    let names_no_key = schema.get("properties").is_some_and(|properties| properties.entries().is_empty());
-    if names_no_key && schema.at("additionalProperties") == &Json::Bool(true) {
+    if has_empty_properties(schema) && schema.at("additionalProperties") == &Json::Bool(true) {
         schema.remove("additionalProperties");
     }
 }

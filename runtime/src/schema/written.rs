@@ -1,6 +1,6 @@
 //! Reading a schema of arguments that was written by hand.
 
-use super::keywords::takes_null;
+use super::keywords::{has_empty_properties, takes_null};
 use super::normal::{Normal, normalise};
 use super::sites::each_site;
 use crate::json::{Json, OwnedJson};
@@ -9,9 +9,8 @@ use crate::json::{Json, OwnedJson};
 pub(crate) fn read_written(schema: &OwnedJson) -> Result<Normal, String> {
     let mut normal = normalise(schema)?;
     each_site(&mut normal.schema, &mut |site, schema| {
-        let names_no_key = schema.get("properties").is_some_and(|properties| properties.entries().is_empty());
         // At the root that is a tool without parameters. Anywhere else it is how generators write "any object".
-        if names_no_key && site.depth() > 0 && !schema.has("additionalProperties") {
+        if has_empty_properties(schema) && site.depth() > 0 && !schema.has("additionalProperties") {
             schema.set("additionalProperties", true);
         }
     });

@@ -10,7 +10,7 @@ use super::{Exit, Tool};
 use crate::arguments::{DecodeError, Decoder, ENFORCE_FORMAT, FieldType, Format};
 use crate::call::ToolCall;
 use crate::json::{Json, OwnedJson};
-use crate::schema::{Site, each_site, example, has_type, skippable_fields, takes_null};
+use crate::schema::{Site, each_site, example, has_type, is_required, skippable_fields, takes_null};
 
 /// A string that is of no format.
 const NONSENSE: &str = "\"not ? valid\"";
@@ -18,6 +18,16 @@ const NONSENSE: &str = "\"not ? valid\"";
 pub(crate) struct Trials<'t> {
     pub(super) tool: &'t Tool,
     pub(super) flattened: &'t [Flattened],
+}
+
+/// One field of a struct in the arguments.
+struct Field<'f> {
+    site: Site,
+    schema: &'f OwnedJson,
+    object_site: &'f Site,
+    /// The struct's schema, and the field's position in it.
+    object: &'f OwnedJson,
+    position: usize,
 }
 
 impl Tool {
@@ -51,37 +61,49 @@ impl Trials<'_> {
         let skippable = LazyCell::new(|| all_skippable(parameters));
         each_site(&mut root.clone(), &mut |object_site, object| {
             for (position, (name, schema)) in object.at("properties").entries().iter().enumerate() {
-                let site = object_site.of_property(object, name);
-                if !site.is_optional_property() || !takes_null(schema, root) {
+                if is_required(object, name) || !takes_null(schema, root) {
                     continue;
                 }
-                let parameter = parameters.iter().find(|parameter| site.depth() == 1 && parameter.has_key(name));
-                let is_skippable = || skippable.contains(&**name);
-                let is_distinct = match (parameter, schema.get("default"), self.field_type(&site)) {
-                    (Some(parameter), ..) => parameter.has_distinct_null,
-                    (_, Some(default), _) if !default.is_null() => true,
-                    (_, _, Some(FieldType::Other)) => true,
-                    (_, Some(_), Some(_)) => false,
-                    // A default that is not `Serialize` is not shown. One that is skipped is taken to be `None`.
-                    (_, None, Some(_)) => self.has_default(&site, object, position, root) && !is_skippable(),
-                    // Inside flatten or a tagged enum only its attributes show. A patch's field has one of these two.
-                    (_, default, None) => default.is_some() || is_skippable(),
+                let field =
+                    Field { site: object_site.of_property(object, name), schema, object_site, object, position };
+                let parameter = parameters.iter().find(|parameter| object_site.depth() == 0 && parameter.has_key(name));
+                let is_distinct = match parameter {
+                    Some(parameter) => parameter.has_distinct_null,
+                    None => self.has_distinct_null(&field, root, || skippable.contains(&**name)),
                 };
                 if is_distinct {
-                    paths.push(site.path());
+                    paths.push(field.site.path());
                 }
             }
         });
         paths
     }
 
-    /// Whether the field at `site`, which has this position in the struct `object`, has a `#[serde(default)]`.
-    fn has_default(&self, site: &Site, object: &OwnedJson, position: usize, root: &OwnedJson) -> bool {
-        let Some((lead, _)) = site.parent().surrounding_text() else { return false };
-        let earlier = &object.at("properties").entries()[..position];
+    /// `is_skippable` says whether the field may be left out when its struct is serialised.
+    fn has_distinct_null(&self, field: &Field<'_>, root: &OwnedJson, is_skippable: impl Fn() -> bool) -> bool {
+        let shown_default = field.schema.get("default");
+        if shown_default.is_some_and(|default| !default.is_null()) {
+            return true;
+        }
+        let Some(field_type) = self.field_type(&field.site) else {
+            // Inside flatten or a tagged enum only its attributes show. A patch's field has one of these two.
+            return shown_default.is_some() || is_skippable();
+        };
+        if field_type == FieldType::Other {
+            return true;
+        }
+        // A default that is not `Serialize` is not shown. One that is skipped is taken to be `None`.
+        shown_default.is_none() && self.has_default(field, root) && !is_skippable()
+    }
+
+    /// Whether the field has a `#[serde(default)]`.
+    fn has_default(&self, field: &Field<'_>, root: &OwnedJson) -> bool {
+        let Some((lead, _)) = field.object_site.surrounding_text() else { return false };
+        let earlier = &field.object.at("properties").entries()[..field.position];
         let values: Vec<_> = earlier.iter().map(|(_, schema)| example(schema, root).to_text()).collect();
-        let error = self.tool.error_for(Decoder::default_probe_text(&lead, &values), self.purpose(site));
-        error.and_then(|error| error.missing_item()).is_some_and(|missing| missing > position)
+        let probe = Decoder::default_probe_text(&lead, &values);
+        let Some(error) = self.tool.error_for(probe, self.purpose(&field.site)) else { return false };
+        error.missing_item().is_some_and(|missing| missing > field.position)
     }
 
     /// Whether the field here is an `Option<Option<T>>` that reads null as if it were left out.

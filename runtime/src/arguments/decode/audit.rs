@@ -90,22 +90,28 @@ impl<'de> Auditor<'_, 'de> {
             {
                 suspects = self.sift(suspects, object, outline)?;
             }
-            let mut lost = Vec::new();
-            let mut reason = None;
-            for entry in suspects {
-                if let Fate::Lost(error) = self.fate(entry, whole)? {
-                    lost.push(quoted(&entry.key));
-                    reason = reason.or(error);
-                }
-            }
-            if !lost.is_empty() {
-                self.decoder.lexer.at = object;
-                let keys = listed(lost.into_iter());
-                let reason = reason.unwrap_or_else(|| "the tool reads this object as a variant without that".into());
-                return Err(DecodeError::custom(format_args!("{keys} would be ignored: {reason}")));
-            }
+            self.check_object(object, &suspects, whole)?;
         }
         Ok(())
+    }
+
+    /// Refuses the object at this offset if any of the suspects is lost.
+    fn check_object(&mut self, object: usize, suspects: &[&Entry<'de>], whole: &Baseline) -> Result<()> {
+        let mut lost = Vec::new();
+        let mut reason = None;
+        for entry in suspects {
+            if let Fate::Lost(error) = self.fate(entry, whole)? {
+                lost.push(quoted(&entry.key));
+                reason = reason.or(error);
+            }
+        }
+        if lost.is_empty() {
+            return Ok(());
+        }
+        self.decoder.lexer.at = object;
+        let keys = listed(lost.into_iter());
+        let reason = reason.unwrap_or_else(|| "the tool reads this object as a variant without that".into());
+        Err(DecodeError::custom(format_args!("{keys} would be ignored: {reason}")))
     }
 
     /// None for a text that is short enough to be tried whole each time.
@@ -147,22 +153,29 @@ impl<'de> Auditor<'_, 'de> {
         object: usize,
         outline: &Arc<Outline>,
     ) -> Result<Vec<&'e Entry<'de>>> {
-        // The first view does not decode if it cuts a tuple short.
+        let Some(baseline) = self.narrowest_baseline(object, outline)? else { return Ok(suspects) };
+        let has_doubt = !baseline.discarded.is_empty() || self.decoder.checker.has_overlapping_variants;
+        if !has_doubt {
+            return Ok(Vec::new());
+        }
+        let mut remaining = Vec::new();
+        for entry in suspects {
+            if let Fate::Lost(_) = self.fate(entry, &baseline)? {
+                remaining.push(entry);
+            }
+        }
+        Ok(remaining)
+    }
+
+    /// None if the value decodes in no view. The narrowest does not if it cuts a tuple short.
+    fn narrowest_baseline(&mut self, object: usize, outline: &Arc<Outline>) -> Result<Option<Baseline>> {
         for short_list in [1, MOST_FIXED_MEMBERS] {
             let view = Some(View { outline: outline.clone(), object, short_list });
-            let Some(Decoded { discarded, .. }) = self.run(unchanged(), view.clone())? else { continue };
-            let baseline = Baseline { view, discarded };
-            let mut remaining = Vec::new();
-            if !baseline.discarded.is_empty() || self.decoder.checker.has_overlapping_variants {
-                for entry in suspects {
-                    if let Fate::Lost(_) = self.fate(entry, &baseline)? {
-                        remaining.push(entry);
-                    }
-                }
+            if let Some(Decoded { discarded, .. }) = self.run(unchanged(), view.clone())? {
+                return Ok(Some(Baseline { view, discarded }));
             }
-            return Ok(remaining);
         }
-        Ok(suspects)
+        Ok(None)
     }
 
     /// A struct fails on a repeated key, and a map on its spoilt value. A flattened enum notices only the second trial.

@@ -27,6 +27,9 @@ use trial::Trial;
 
 type Result<T> = std::result::Result<T, DecodeError>;
 
+/// The nesting allowed in a text whose depth has been checked already.
+const TRUSTED_DEPTH: usize = usize::MAX;
+
 /// Reads one value of a tool's arguments.
 pub struct Decoder<'de> {
     lexer: Lexer<'de>,
@@ -61,7 +64,7 @@ impl<'de> Decoder<'de> {
     }
 
     pub(crate) fn trusting(text: &'de str, checker: &'de Checker) -> Self {
-        Self { node: checker.node(ANY), trusted: true, ..Self::checking(text, checker, usize::MAX) }
+        Self { node: checker.node(ANY), trusted: true, ..Self::checking(text, checker, TRUSTED_DEPTH) }
     }
 
     /// Reads as a value that was left out: `None` for an `Option`, and an error for other types.
@@ -97,7 +100,7 @@ impl<'de> Decoder<'de> {
     }
 
     fn is_hidden(&self, key: &str) -> bool {
-        let is_in_root = self.depth_left == usize::MAX - 1;
+        let is_in_root = self.depth_left == TRUSTED_DEPTH - 1;
         is_in_root && self.hidden.iter().any(|hidden| hidden == key)
     }
 
