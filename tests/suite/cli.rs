@@ -453,6 +453,19 @@ fn the_lock_check_fails_on_a_breaking_change_and_leaves_the_file_alone() {
 }
 
 #[test]
+fn the_lock_check_fails_on_a_loosened_change() {
+    let folder = tempfile::tempdir().unwrap();
+    lock_in(folder.path(), &["-T", "say"]);
+    let file = folder.path().join("tools.lock.json");
+    let written = std::fs::read_to_string(&file).unwrap();
+    let stricter = written.replace(r#""name": "say","#, r#""name": "say", "needs_approval": "always","#);
+    std::fs::write(&file, stricter).unwrap();
+    let checked = lock_in(folder.path(), &["--check", "-T", "say"]);
+    assert_eq!(checked.stdout, "loosened: say: no longer needs approval\n");
+    assert_eq!(checked.code, 1);
+}
+
+#[test]
 fn the_lock_check_fails_without_a_file() {
     let checked = lock_in(tempfile::tempdir().unwrap().path(), &["--check"]);
     assert_has(&checked.stderr, &["there is no tools.lock.json"]);

@@ -129,6 +129,31 @@ async fn the_assertion_for_tests_fails_with_the_changes() {
     assert_compatible(&registry_of([plain()]), &file).await;
 }
 
+#[tokio::test]
+async fn the_assertion_for_tests_passes_a_compatible_change_and_leaves_the_file_alone() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let locked = lock_of(&registry_of([plain()]));
+    locked.write(&file).unwrap();
+    assert_compatible(&registry_of([plain(), multiply_tool()]), &file).await;
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), locked.to_json());
+}
+
+#[tokio::test]
+#[ignore = "the next test runs it, in a process with its own environment"]
+async fn asserting_in_the_current_folder() {
+    assert_compatible(&registry_of([plain()]), "tools.lock.json").await;
+}
+
+#[test]
+fn the_assertion_for_tests_writes_the_file_when_asked_to() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut test = std::process::Command::new(std::env::current_exe().unwrap());
+    test.args(["--ignored", "asserting_in_the_current_folder"]).env("TOOLWRIGHT_LOCK", "write").current_dir(&folder);
+    assert!(test.output().unwrap().status.success());
+    let written = std::fs::read_to_string(folder.path().join("tools.lock.json")).unwrap();
+    assert_eq!(written, lock_of(&registry_of([plain()])).to_json());
+}
+
 // Whole tools and their attributes
 
 #[test]

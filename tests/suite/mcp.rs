@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use toolwright::mcp::{HttpOptions, McpServer};
-use toolwright::{Attachment, Context, Executor, Policy, Tool, ToolError, ToolOutput, tool};
+use toolwright::{
+    Attachment, Context, ErrorText, Executor, Policy, Registry, Tool, ToolError, ToolOutput, Toolset, tool,
+};
 
 use crate::support::*;
 
@@ -95,6 +97,17 @@ impl Wire {
 async fn listing_of_multiply(version: &'static str) -> Value {
     let mut response = Wire::plain(version).await.ask("tools/list", json!({})).await;
     response["result"]["tools"][0].take()
+}
+
+#[tokio::test]
+async fn a_prepare_hooks_error_is_kept_from_the_client_when_error_text_is_hidden() {
+    let failing = async || Err::<Vec<Tool>, _>(std::io::Error::other("postgres://admin:hunter2@db").into());
+    let orders = Toolset::builder("orders").prepare(failing).build();
+    let registry = Registry::builder().error_text(ErrorText::Hidden).with(orders).build().unwrap();
+    let mut wire = Wire::open(McpServer::new(registry), NEW, json!({})).await;
+    let response = wire.ask("tools/list", json!({})).await.to_string();
+    assert_has(&response, &["orders", "could not be prepared"]);
+    assert!(!response.contains("hunter2"), "{response}");
 }
 
 #[tokio::test]

@@ -369,6 +369,14 @@ fn hints_icons_and_meta_are_declared_to_mcp() {
 }
 
 #[test]
+fn a_hint_set_to_false_is_told_from_one_left_out() {
+    assert!(hinted_tool().is_non_destructive());
+    assert_eq!(hinted_tool().is_open_world(), Some(false));
+    assert!(!multiply_tool().is_non_destructive());
+    assert_eq!(multiply_tool().is_open_world(), None);
+}
+
+#[test]
 fn meta_that_is_no_object_fails_the_registry() {
     let error = Registry::builder().with(hinted_tool().with_meta("card")).build().unwrap_err();
     assert_has(&error.to_string(), &["`meta` is not a JSON object"]);

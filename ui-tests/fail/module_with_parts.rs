@@ -1,0 +1,7 @@
+#[toolwright::toolbox(parts = [files])]
+mod server {
+    #[tool]
+    fn read() {}
+}
+
+fn main() {}

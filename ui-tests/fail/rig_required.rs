@@ -1,0 +1,4 @@
+#[toolwright::tool(required(path))]
+fn read(path: String) -> String { path }
+
+fn main() {}

@@ -1,0 +1,4 @@
+#[toolwright::tool(input_schema = schema())]
+fn read(path: String) -> String { path }
+
+fn main() {}

@@ -1,0 +1,4 @@
+#[toolwright::toolbox]
+const LIMIT: u32 = 1;
+
+fn main() {}

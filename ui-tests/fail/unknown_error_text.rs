@@ -1,0 +1,4 @@
+#[toolwright::tool(error_text = "secret")]
+fn read() {}
+
+fn main() {}
