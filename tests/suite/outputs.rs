@@ -59,6 +59,51 @@ fn an_attachment_in_a_field_leaves_a_mention_in_the_json() {
     assert_eq!(result.attachments(), [image()]);
 }
 
+#[derive(Clone, Serialize)]
+struct Numbered<T> {
+    number: u8,
+    #[serde(flatten)]
+    content: T,
+}
+
+#[test]
+fn a_flattened_attachment_is_mentioned_under_a_key() {
+    let result = returning(Numbered { number: 1, content: image() });
+    assert_eq!(result.text(), r#"{"number":1,"attachment":"[attachment 1: image/png]"}"#);
+    assert_eq!(result.attachments(), [image()]);
+}
+
+#[test]
+fn an_attachment_beside_an_enums_tag_is_mentioned_under_a_key() {
+    #[derive(Clone, Serialize)]
+    #[serde(tag = "kind")]
+    enum Found {
+        Scan(Attachment),
+    }
+    let result = returning(Found::Scan(image()));
+    assert_eq!(result.text(), r#"{"kind":"Scan","attachment":"[attachment 1: image/png]"}"#);
+    assert_eq!(result.attachments(), [image()]);
+}
+
+#[test]
+fn a_flattened_output_has_its_text_under_a_key() {
+    let result = returning(Numbered { number: 1, content: ToolOutput::new("A cat.").with_attachment(image()) });
+    assert_eq!(result.text(), r#"{"number":1,"text":"A cat."}"#);
+    assert_eq!(result.attachments(), [image()]);
+}
+
+#[test]
+fn a_flattened_json_output_gives_its_keys() {
+    let content = ToolOutput::json(&json!({"pages": [2, 3]})).unwrap();
+    assert_eq!(returning(Numbered { number: 1, content }).text(), r#"{"number":1,"pages":[2,3]}"#);
+}
+
+#[test]
+fn a_json_output_inside_a_value_keeps_every_digit() {
+    let largest = ToolOutput::json(&[u128::MAX]).unwrap();
+    assert_eq!(returning(Some(largest)).text(), format!("[{}]", u128::MAX));
+}
+
 #[test]
 fn a_result_with_attachments_is_still_saved_whole() {
     let result = returning(vec![image()]);

@@ -6,6 +6,7 @@
 use std::cell::{Cell, OnceCell, RefCell};
 
 use serde::{Serialize, Serializer};
+use serde_json::value::RawValue;
 
 use super::watched::Watched;
 use super::{Attachment, ToolError, ToolOutput};
@@ -25,8 +26,18 @@ enum Stage {
     Found,
 }
 
+/// How an attachment or an output is written where it stood.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Form {
+    #[default]
+    Plain,
+    /// Under a key, since serde can flatten only an object, and put a tag only in one.
+    Keyed,
+}
+
 #[derive(Default)]
 struct Enclosed {
+    form: Form,
     attachments: Vec<Attachment>,
     /// What stands for them in the JSON.
     mentions: Vec<String>,
@@ -48,6 +59,22 @@ impl Gathering {
     #[inline]
     fn has_found(&self) -> bool {
         STAGE.get() == Stage::Found
+    }
+
+    /// The output for a value in which something was found. If it could not be written, it is tried in keyed form.
+    #[cold]
+    fn finish(
+        &self,
+        value: &(impl Serialize + ?Sized),
+        written: serde_json::Result<String>,
+    ) -> Result<ToolOutput, ToolError> {
+        let found = self.take_found();
+        if let Ok(text) = written {
+            return Ok(found.into_output(text));
+        }
+        gather(|found| found.form = Form::Keyed);
+        let text = serde_json::to_string(&Watched::part(value)).map_err(ToolError::unserialisable)?;
+        Ok(self.take_found().into_output(text))
     }
 
     #[cold]
@@ -95,9 +122,10 @@ impl Enclosed {
         mention
     }
 
-    fn add_output(&mut self, output: &ToolOutput) {
+    fn add_output(&mut self, output: &ToolOutput) -> Form {
         self.attachments.extend_from_slice(&output.attachments);
         self.data.extend(output.data.as_deref().map(str::to_owned));
+        self.form
     }
 }
 
@@ -114,8 +142,9 @@ fn gather<T>(add: impl FnOnce(&mut Enclosed) -> T) -> Option<T> {
 
 impl Serialize for Attachment {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match gather(|found| found.add_attachment(self)) {
-            Some(mention) => serializer.serialize_str(&mention),
+        match gather(|found| (found.form, found.add_attachment(self))) {
+            Some((Form::Plain, mention)) => serializer.serialize_str(&mention),
+            Some((Form::Keyed, mention)) => serializer.collect_map([("attachment", mention)]),
             None => self.saved().serialize(serializer),
         }
     }
@@ -123,15 +152,33 @@ impl Serialize for Attachment {
 
 impl Serialize for ToolOutput {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        if gather(|found| found.add_output(self)).is_none() {
-            return self.saved().serialize(serializer);
+        let Some(form) = gather(|found| found.add_output(self)) else { return self.saved().serialize(serializer) };
+        if form == Form::Keyed {
+            return serializer.collect_map([("text", &self.text)]);
         }
         if self.json
-            && let Ok(value) = serde_json::from_str::<&serde_json::value::RawValue>(&self.text)
+            && let Ok(value) = Json::parse(&self.text)
         {
-            return value.serialize(serializer);
+            return Verbatim(&value).serialize(serializer);
         }
         serializer.serialize_str(&self.text)
+    }
+}
+
+/// JSON whose numbers keep every digit. Unlike one `RawValue` for the whole, it can be flattened.
+struct Verbatim<'j>(&'j Json<'j>);
+
+impl Serialize for Verbatim<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Json::Object(entries) => serializer.collect_map(entries.iter().map(|(key, value)| (key, Verbatim(value)))),
+            Json::Array(items) => serializer.collect_seq(items.iter().map(Verbatim)),
+            Json::Number(digits) => {
+                let number: &RawValue = serde_json::from_str(digits).map_err(serde::ser::Error::custom)?;
+                number.serialize(serializer)
+            }
+            other => other.serialize(serializer),
+        }
     }
 }
 
@@ -148,10 +195,10 @@ impl ToolOutput {
         if let Some(failure) = failure.into_inner() {
             return Err(serde_json::from_str::<String>(&failure).unwrap_or(failure).into());
         }
-        let text = written.map_err(ToolError::unserialisable)?;
         if gathering.has_found() {
-            return Ok(gathering.take_found().into_output(text));
+            return gathering.finish(value, written);
         }
+        let text = written.map_err(ToolError::unserialisable)?;
         Ok(Self { text, json: true, attachments: Vec::new(), data: None })
     }
 
