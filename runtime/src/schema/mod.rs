@@ -12,6 +12,7 @@ mod lower;
 mod merge;
 mod normal;
 mod note;
+mod pointer;
 mod raw;
 mod refine;
 mod sites;

@@ -6,7 +6,7 @@ use super::{Declaration, DialectRules, PLAIN, StrictRules, is_common_format, is_
 use crate::json::{Json, OwnedJson, object};
 use crate::schema::Note;
 use crate::schema::keywords::{is_required, visit};
-use crate::schema::normal::collect_references;
+use crate::schema::pointer::collect_references;
 
 pub(super) const RULES: DialectRules = DialectRules { finish: check_names, ..PLAIN };
 
