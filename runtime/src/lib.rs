@@ -4,6 +4,8 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 // In the order of the layers: a module uses only those above it.
+mod budget;
+
 mod json;
 
 mod sync;

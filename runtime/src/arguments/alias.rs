@@ -7,13 +7,14 @@ use super::decode::DecodeError;
 use super::faults::PathSegment;
 use super::kinds::Kinds;
 use super::mend::{Aliases, MendOptions, Mender, NamePlace, UnknownKey, UnknownVariant};
+use crate::budget;
 use crate::json::{Json, object};
 
 /// Decodes a text into the tool's types.
 pub(crate) type Trial<'t> = &'t dyn Fn(&str) -> Result<(), DecodeError>;
 
-/// How many bytes the trials of one call may decode, so that the time stays linear.
-const BYTE_BUDGET: usize = 8 << 20;
+/// How many bytes the trials of one call may decode. Past that a key counts as unknown, which says more than a spent budget.
+const MOST_BYTES_TRIED: usize = 8 << 20;
 
 pub(super) fn discover<'a>(
     options: MendOptions<'_>,
@@ -84,7 +85,7 @@ fn discover_keys<'a>(
     let mut aliases = Aliases::default();
     let mut document = document.clone();
     // An attempt decodes the document up to three times.
-    let mut attempts = (BYTE_BUDGET / 3 / document.to_text().len()).clamp(4, 128);
+    let mut attempts = (MOST_BYTES_TRIED / 3 / document.to_text().len()).clamp(4, 128);
     for unknown in unknown_keys {
         let Some(object) = locate(&mut document, &unknown.path) else { continue };
         let Some(value) = object.remove(&unknown.key) else { continue };
@@ -93,6 +94,9 @@ fn discover_keys<'a>(
         let mut final_value = value.clone();
         let properties = &options.checker.node(unknown.object).properties;
         for property in properties.iter().filter(|property| !rest.has(&property.name)) {
+            if budget::is_spent() {
+                return aliases;
+            }
             let mut mended = value.clone();
             // Other faults in the value are for the next round to report, under the property's own rules.
             Mender::run(options, property.node, &mut mended);

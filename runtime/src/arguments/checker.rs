@@ -3,10 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use super::choices::Choices;
 use super::constraints::Constraints;
 use super::kinds::Kinds;
 use super::pattern::Pattern;
 use super::spelling::spelling;
+use crate::budget;
 use crate::json::{Json, OwnedJson};
 use crate::schema::{branches, reference};
 
@@ -20,6 +22,8 @@ pub(crate) struct Checker {
     pub(super) root: NodeId,
     /// Whether the schema was derived from the types that are decoded.
     pub(crate) typed: bool,
+    /// Without any, no type in it is recursive.
+    pub(super) has_definitions: bool,
     /// Whether a variant that the type knows and the schema does not is taken for an alias.
     pub(crate) takes_variant_aliases: bool,
     /// Whether an untagged enum may read a value as an earlier variant than it was meant for, without any error.
@@ -86,6 +90,7 @@ pub(super) enum Extra {
 
 impl Node {
     pub(super) fn property(&self, name: &str) -> Option<&Property> {
+        budget::charge(self.properties.len());
         self.properties.iter().find(|property| property.name == name)
     }
 
@@ -105,7 +110,11 @@ impl Node {
 
     /// The schemas of the patterns that `key` matches.
     pub(super) fn matching<'n>(&'n self, key: &'n str) -> impl Iterator<Item = NodeId> + 'n {
-        self.patterns.iter().filter(move |(pattern, _)| pattern.is_match(key)).map(|(_, node)| *node)
+        self.patterns
+            .iter()
+            .take_while(|_| !budget::is_spent())
+            .filter(move |(pattern, _)| pattern.is_match(key))
+            .map(|(_, node)| *node)
     }
 
     /// The schema for a key that is not a named property.
@@ -119,8 +128,22 @@ impl Node {
         }
     }
 
+    /// The steps that it takes to hold so many keys against each property.
+    pub(super) fn cost_of_matching(&self, keys: usize) -> usize {
+        let names: usize = self.properties.iter().map(|property| property.name.len()).sum();
+        names + (self.properties.len() + budget::VALUE / 4).saturating_mul(keys + 1)
+    }
+
+    pub(super) fn takes_other_keys(&self) -> bool {
+        !self.patterns.is_empty() || matches!(self.extra, Extra::Taken(_))
+    }
+
+    pub(super) fn listed(&self) -> Option<&Choices> {
+        self.constraints.as_ref()?.values.as_ref()
+    }
+
     pub(super) fn values(&self) -> Option<&[OwnedJson]> {
-        self.constraints.as_ref()?.values.as_deref()
+        self.listed().map(Choices::values)
     }
 
     pub(super) fn is_const(&self) -> bool {
@@ -150,6 +173,7 @@ impl Checker {
                 nodes: vec![any],
                 root: ANY,
                 typed,
+                has_definitions: !definitions.is_empty(),
                 takes_variant_aliases: typed,
                 has_overlapping_variants: false,
                 shadowed_keys: Vec::new(),
@@ -157,6 +181,7 @@ impl Checker {
                 pattern_faults: Vec::new(),
             },
             named: definitions.iter().map(|(name, _)| name.as_ref()).zip(1..).collect(),
+            patterns: HashMap::new(),
         };
         compiler.checker.nodes.resize_with(definitions.len() + 1, Node::default);
         for ((_, definition), id) in definitions.iter().zip(1..) {
@@ -179,7 +204,24 @@ impl Checker {
     /// A union's branches, or else the node alone.
     pub(super) fn choices<'c>(&'c self, node: &'c Node) -> impl Iterator<Item = &'c Node> {
         let alone = if node.branches.is_empty() { Some(node) } else { None };
-        node.branches.iter().map(|&id| self.node(id)).chain(alone)
+        let affordable = node.branches.iter().take_while(|_| budget::affords(budget::VALUE / 8));
+        affordable.map(|&id| self.node(id)).chain(alone)
+    }
+
+    pub(super) fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// Each branch of each union, with each later one.
+    pub(super) fn branch_pairs(&self) -> impl Iterator<Item = (&Node, &Node)> {
+        let mut pairs = Vec::new();
+        for union in &self.nodes {
+            for (position, &earlier) in union.branches.iter().enumerate() {
+                pairs
+                    .extend(union.branches[position + 1..].iter().map(|&later| (self.node(earlier), self.node(later))));
+            }
+        }
+        pairs.into_iter()
     }
 
     /// Whether the root names no parameter and takes no other key.
@@ -202,25 +244,18 @@ impl Checker {
     }
 
     fn find_overlapping_variants(&mut self) {
-        let mut pairs = Vec::new();
-        for union in &self.nodes {
-            for (position, &earlier) in union.branches.iter().enumerate() {
-                for &later in &union.branches[position + 1..] {
-                    if self.may_take_values_of(self.node(earlier), self.node(later)) {
-                        pairs.push((earlier, later));
-                    }
-                }
-            }
-        }
-        self.has_overlapping_variants = !pairs.is_empty();
-        for (earlier, later) in pairs {
-            let (earlier, later) = (&self.nodes[earlier], &self.nodes[later]);
+        let mut has_overlapping_variants = false;
+        let mut shadowed_keys = Vec::new();
+        for (earlier, later) in self.branch_pairs().filter(|(earlier, later)| self.may_take_values_of(earlier, later)) {
+            has_overlapping_variants = true;
             for property in &later.properties {
                 if earlier.extra == Extra::Unstated && earlier.property(&property.name).is_none() {
-                    self.shadowed_keys.push(property.name.clone());
+                    shadowed_keys.push(property.name.clone());
                 }
             }
         }
+        self.has_overlapping_variants = has_overlapping_variants;
+        self.shadowed_keys = shadowed_keys;
     }
 
     /// Whether serde, which ignores unknown keys, may decode as `earlier` a list or an object that fits `later`.
@@ -260,7 +295,9 @@ impl Checker {
         let mut leaves = Vec::new();
         let mut seen = HashSet::new();
         let mut pending = vec![union];
-        while let Some(id) = pending.pop() {
+        while let Some(id) = pending.pop()
+            && budget::affords(budget::VALUE / 2)
+        {
             if !seen.insert(id) {
                 continue;
             }
@@ -276,6 +313,8 @@ impl Checker {
 struct Compiler<'s> {
     checker: Checker,
     named: HashMap<&'s str, NodeId>,
+    /// Each is compiled once. None for one that cannot be enforced.
+    patterns: HashMap<String, Option<Pattern>>,
 }
 
 impl Compiler<'_> {
@@ -283,7 +322,7 @@ impl Compiler<'_> {
         if let Some(name) = reference(schema) {
             return self.named.get(name).copied().unwrap_or(ANY);
         }
-        if !schema.is_object() {
+        if !schema.is_object() || !budget::affords(size_of::<Node>()) {
             return ANY;
         }
         let node = if schema.has("anyOf") {
@@ -357,8 +396,9 @@ impl Compiler<'_> {
         }
     }
 
-    fn pattern(&mut self, pattern: &str) -> Option<Pattern> {
-        Pattern::compile(pattern).map_err(|fault| self.checker.pattern_faults.push(fault)).ok()
+    fn pattern(&mut self, source: &str) -> Option<Pattern> {
+        let compile = || Pattern::compile(source).map_err(|fault| self.checker.pattern_faults.push(fault)).ok();
+        self.patterns.entry(source.to_owned()).or_insert_with(compile).clone()
     }
 }
 

@@ -4,7 +4,6 @@ use super::checker::{Checker, Node};
 use super::kinds::Kinds;
 use super::lenient::{self, Leniency};
 use super::repair::{Repair, Repairs};
-use super::spelling::{sole, spelling};
 use crate::json::{Json, Lexer, OwnedJson, whole_number};
 
 pub(super) struct Coercion<'c> {
@@ -85,7 +84,7 @@ impl Coercion<'_> {
         }
         let could_be_text = |node: &Node| {
             node.kinds.has(Kinds::STRING)
-                && node.values().is_none_or(|values| spelled_like(values, text).next().is_some())
+                && node.listed().is_none_or(|listed| listed.spelled_like(text).next().is_some())
         };
         let could_be_item = |node: &Node| {
             let item = self.checker.node(node.item(0));
@@ -116,14 +115,4 @@ fn of_string(node: &Node, text: &str) -> Option<OwnedJson> {
         return None;
     }
     Some(Json::Number(whole_number(text)?.into()))
-}
-
-fn spelled_like<'v>(values: &'v [OwnedJson], text: &str) -> impl Iterator<Item = &'v OwnedJson> {
-    let wanted = spelling(text);
-    values.iter().filter(move |value| value.as_str().is_some_and(|other| spelling(other) == wanted))
-}
-
-/// The one enum value that `value` is another spelling of.
-pub(super) fn respelled(node: &Node, value: &Json<'_>) -> Option<OwnedJson> {
-    sole(spelled_like(node.values()?, value.as_str()?)).cloned()
 }

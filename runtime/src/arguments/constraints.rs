@@ -3,10 +3,12 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use super::choices::Choices;
 use super::faults::listed;
 use super::format::{ENFORCE_FORMAT, Format};
 use super::kinds::Kinds;
 use super::pattern::Pattern;
+use crate::budget;
 use crate::json::{Json, Num, OwnedJson, clip};
 use crate::schema::listed_values;
 
@@ -52,7 +54,7 @@ pub(super) struct Constraints {
     pub(super) items: CountRange,
     pub(super) keys: CountRange,
     unique: bool,
-    pub(super) values: Option<Vec<OwnedJson>>,
+    pub(super) values: Option<Choices>,
     /// Whether the one value is a `const`, as a tag is, rather than an `enum` of one.
     pub(super) is_const: bool,
 }
@@ -93,7 +95,7 @@ impl Constraints {
             items: CountRange::read(schema, "minItems", "maxItems"),
             keys: CountRange::read(schema, "minProperties", "maxProperties"),
             unique: schema.at("uniqueItems") == &Json::Bool(true),
-            values: listed_values(schema).map(<[_]>::to_vec),
+            values: listed_values(schema).map(Choices::new),
             is_const: schema.has("const"),
         }))
     }
@@ -127,15 +129,16 @@ impl Constraints {
             && self.exclusive_minimum.is_none_or(|bound| number > bound)
             && self.exclusive_maximum.is_none_or(|bound| number < bound)
             && self.multiple_of.is_none_or(|multiple_of| number.is_multiple_of(multiple_of))
-            && self.values.as_ref().is_none_or(|values| values.iter().any(|value| value.as_num() == Some(number)))
+            && self.values.as_ref().is_none_or(|values| values.has_number(number))
     }
 
     pub(super) fn allows_string(&self, text: &str) -> bool {
-        self.values.as_ref().is_none_or(|values| values.iter().any(|value| value.is(text))) && self.allows_form(text)
+        self.values.as_ref().is_none_or(|values| values.has_string(text)) && self.allows_form(text)
     }
 
     /// Whether a string's length, pattern and format are right.
     pub(super) fn allows_form(&self, text: &str) -> bool {
+        budget::charge(text.len() / 4);
         let is_unbounded = self.characters.min == 0 && self.characters.max.is_none();
         (is_unbounded || self.characters.contains(text.chars().count()))
             && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(text))
@@ -150,15 +153,11 @@ impl Constraints {
             Json::Object(entries) => self.keys.contains(entries.len()),
             _ => true,
         };
-        let is_listed = |values: &Vec<OwnedJson>| {
-            let text = value.canonical();
-            values.iter().any(|other| other.canonical() == text)
-        };
-        fits && self.values.as_ref().is_none_or(is_listed)
+        fits && self.values.as_ref().is_none_or(|values| values.has_other(value))
     }
 
     pub(super) fn value_words(&self) -> Option<String> {
-        let values = self.values.as_ref()?;
+        let values = self.values.as_ref()?.values();
         let words = listed(values.iter().map(|value| clip(&value.to_text(), 48).into_owned()));
         Some(if values.len() == 1 { words } else { format!("one of {words}") })
     }

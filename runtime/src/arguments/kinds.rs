@@ -25,6 +25,7 @@ impl Kinds {
     pub(super) const ARRAY: Self = Self(32);
     pub(super) const OBJECT: Self = Self(64);
     pub(super) const NUMBER: Self = Self(Self::INTEGER.0 | Self::FLOAT.0);
+    pub(super) const CONTAINER: Self = Self(Self::ARRAY.0 | Self::OBJECT.0);
     pub(super) const ANY: Self = Self(127);
 
     const TYPES: [JsonType; 7] = [

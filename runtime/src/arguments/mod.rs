@@ -1,7 +1,9 @@
 //! From a model's text to typed values: decode in one pass, or else repair, coerce, check and word the refusal.
 
 mod alias;
+mod backtracking;
 mod checker;
+mod choices;
 mod coerce;
 mod constraints;
 mod decode;
@@ -20,6 +22,7 @@ mod spelling;
 mod wording;
 mod wrapper;
 
+pub(crate) use backtracking::Backtracking;
 pub(crate) use checker::{Checker, integer_range};
 pub(crate) use constraints::OwnConstraints;
 pub(crate) use decode::{Audit, FieldType};
@@ -28,6 +31,7 @@ pub(crate) use faults::rejection;
 pub(crate) use format::{ENFORCE_FORMAT, Format};
 #[cfg(feature = "validate")]
 pub(crate) use full::FullValidator;
+pub(crate) use lenient::cost_of_reading;
 pub use repair::Repair;
 pub(crate) use review::{Review, Reviewer, as_object_text, output_faults};
 pub use rules::ArgumentRules;

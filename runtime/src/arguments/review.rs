@@ -8,6 +8,7 @@ use super::repair::{Repair, Repairs};
 use super::rules::ArgumentRules;
 use super::wording;
 use super::wrapper::Unwrapper;
+use crate::budget;
 use crate::json::{Json, object};
 
 pub(crate) struct Reviewer<'r> {
@@ -46,6 +47,9 @@ impl Reviewer<'_> {
                 text.len(),
                 self.rules.byte_limit()
             ));
+        }
+        if !budget::affords(lenient::cost_of_reading(text)) {
+            return Review::unreadable("they are too much to read");
         }
         let leniency = Leniency {
             repair: self.rules.repairs(),

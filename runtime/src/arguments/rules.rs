@@ -18,6 +18,7 @@ pub struct ArgumentRules {
     full_validation: Option<bool>,
     max_bytes: Option<usize>,
     max_depth: Option<usize>,
+    max_work: Option<usize>,
 }
 
 impl ArgumentRules {
@@ -57,6 +58,13 @@ impl ArgumentRules {
         Self { max_depth: Some(levels.clamp(1, 256)), ..self }
     }
 
+    /// The most work that checking one call's arguments, or its output, may take. 64 million steps by default.
+    ///
+    /// Each byte of the text earns 128 steps more. A step is about a byte copied or compared, and is counted, not timed.
+    pub fn max_work(self, steps: usize) -> Self {
+        Self { max_work: Some(steps), ..self }
+    }
+
     /// These rules, with `outer` filling in what they leave unset.
     pub(crate) fn or(self, outer: Self) -> Self {
         Self {
@@ -66,6 +74,7 @@ impl ArgumentRules {
             full_validation: self.full_validation.or(outer.full_validation),
             max_bytes: self.max_bytes.or(outer.max_bytes),
             max_depth: self.max_depth.or(outer.max_depth),
+            max_work: self.max_work.or(outer.max_work),
         }
     }
 
@@ -87,6 +96,11 @@ impl ArgumentRules {
 
     pub(crate) fn byte_limit(&self) -> usize {
         self.max_bytes.unwrap_or(16 << 20)
+    }
+
+    /// The steps that checking `text` may take.
+    pub(crate) fn work_limit(&self, text: &str) -> usize {
+        self.max_work.unwrap_or(64_000_000).saturating_add(text.len().saturating_mul(128))
     }
 
     pub(crate) fn depth_limit(&self) -> usize {

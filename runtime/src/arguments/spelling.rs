@@ -1,11 +1,16 @@
 //! Names that differ only in how they are written, and names that are merely close.
 
+use crate::budget;
+
 const MIN_SIMILARITY: f64 = 0.6;
+/// Longer names are not compared, which takes the product of their lengths.
+const LONGEST_COMPARED: usize = 128;
 
 /// A name without its case and word separators: `maxResults`, `MAX_RESULTS` and `max-results` are one spelling.
 ///
 /// A sign, or a separator between digits, carries meaning and stays.
 pub(super) fn spelling(name: &str) -> String {
+    budget::charge(budget::VALUE / 4 + 4 * name.len());
     let mut out = String::with_capacity(name.len());
     let mut characters = name.trim().chars().peekable();
     let mut before: Option<char> = None;
@@ -33,11 +38,12 @@ pub(super) fn sole<T>(items: impl IntoIterator<Item = T>) -> Option<T> {
 
 /// The name that `given` was most likely meant to be, if any is close.
 pub(crate) fn nearest<'n>(given: &str, names: impl IntoIterator<Item = &'n str>) -> Option<&'n str> {
-    if given.len() > 128 {
+    if given.len() > LONGEST_COMPARED {
         return None;
     }
     let given = spelling(given);
-    let scored = names.into_iter().map(|name| (similarity(&spelling(name), &given), name));
+    let is_comparable = |name: &&str| name.len() <= LONGEST_COMPARED && budget::affords(name.len() * given.len());
+    let scored = names.into_iter().filter(is_comparable).map(|name| (similarity(&spelling(name), &given), name));
     let close = scored.filter(|(score, _)| *score >= MIN_SIMILARITY);
     // The highest score, and among equals the first in the alphabet.
     let (_, name) = close

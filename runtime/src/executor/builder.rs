@@ -246,7 +246,8 @@ impl ExecutorBuilder {
         self.needs_approval_if(|_, _| true).on_approval_scoped(move |call, tool, scope| {
             let before = before.clone();
             async move {
-                let tool_asks = tool.check(&call).map_or(true, |checked| tool.asks_approval(&checked, &scope));
+                let tool_asks =
+                    tool.check_aside(&call).await.map_or(true, |checked| tool.asks_approval(&checked, &scope));
                 if let Some(handler) = &before.approval_handler
                     && (tool_asks || before.a_rule_asks_approval(&call, &tool, &scope))
                     && let Decision::Deny(reason) = handler(call, tool, scope).await

@@ -1,6 +1,6 @@
 //! The life of one call: through the gates, to the tool, and out through the hooks.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use tokio::time::{Instant, sleep};
 use tracing::Instrument;
@@ -157,11 +157,12 @@ impl Executor {
     ) -> ToolResult {
         let started = Instant::now();
         let attempts = AtomicU32::new(0);
+        let is_checking = AtomicBool::new(false);
         let timeout = tool.timeout().or(self.config.timeout);
         let attempt = || async {
             match checked {
                 Some(checked) => Box::pin(tool.invoke_checked(checked, &caller.scope)).await,
-                None => tool.invoke(call, &caller.scope).await,
+                None => tool.invoke(call, &caller.scope, &is_checking).await,
             }
         };
         let work = self.config.retry.run(tool, || started.checked_add(timeout?), &attempts, attempt);
@@ -172,6 +173,7 @@ impl Executor {
         };
         let mut result = match race(work, interruption).await {
             Raced::Finished(result) => result,
+            Raced::Interrupted(reason) if is_checking.load(Ordering::Relaxed) => tool.refuse(call, reason.not_run()),
             Raced::Interrupted(reason) => {
                 let mut result = tool.refuse(call, reason.outcome_unknown());
                 result.attempts = attempts.load(Ordering::Relaxed);

@@ -172,7 +172,7 @@ impl Executor {
             Ok(tool) => tool,
             Err(error) => return Admission::Refused(self.refuse_unknown(call, error, &caller.scope).await),
         };
-        let mut candidate = Candidate::new(tool, call, &caller.scope);
+        let mut candidate = Candidate::new(tool, call, &caller.scope, &self.config).await;
         let passed = self.pass_gates(&GATES, &mut candidate, call, caller).await;
         let Candidate { tool, scope, for_history, current, .. } = candidate;
         match (passed, current) {
@@ -198,8 +198,11 @@ impl Executor {
             return None;
         }
         let up_to_approval = &GATES[..=GATES.iter().position(|gate| *gate == Gate::Approval)?];
-        let mut candidate = Candidate::new(tool, call, &caller.scope);
-        match race(self.pass_gates(up_to_approval, &mut candidate, call, caller), caller.cancelled()).await {
+        let passing = async {
+            let mut candidate = Candidate::new(tool, call, &caller.scope, &self.config).await;
+            self.pass_gates(up_to_approval, &mut candidate, call, caller).await
+        };
+        match race(passing, caller.cancelled()).await {
             Raced::Finished(Err(Stopped::Pending(pending))) => Some(pending),
             _ => None,
         }
@@ -241,12 +244,13 @@ impl Executor {
 }
 
 impl Candidate {
-    fn new(tool: Tool, call: &ToolCall, scope: &Scope) -> Self {
-        let current = tool.check(&call.without_ruling());
+    async fn new(tool: Tool, call: &ToolCall, scope: &Scope, config: &ExecutorConfig) -> Self {
+        let current = config.check_in_time(&tool, &call.without_ruling()).await;
         let mended = call_of(&current).clone();
         let (for_history, approval) = match call.ruling() {
             Some(Ruling::Approved(Approved { original, was_edited })) => {
-                (tool.mend_for_history(original), Some(EarlierApproval { call: mended, was_edited: *was_edited }))
+                let for_history = call_of(&config.check_in_time(&tool, original).await).clone();
+                (for_history, Some(EarlierApproval { call: mended, was_edited: *was_edited }))
             }
             _ => (mended, None),
         };
@@ -266,7 +270,7 @@ impl Candidate {
             if let Some(arguments) = rewritten
                 && may_rewrite
             {
-                self.current = self.tool.check(&call.with_arguments(arguments));
+                self.current = config.check_in_time(&self.tool, &call.with_arguments(arguments)).await;
             }
         }
         Ok(())
@@ -315,6 +319,13 @@ impl Candidate {
 }
 
 impl ExecutorConfig {
+    async fn check_in_time(&self, tool: &Tool, call: &ToolCall) -> Result<Checked, Rejected> {
+        match limits::within(tool.timeout().or(self.timeout), tool.check_aside(call)).await {
+            Ok(verdict) => verdict,
+            Err(timeout) => Err(Rejected::because(call.presentable(), timeout.not_run())),
+        }
+    }
+
     pub(super) fn withholds_hosted(&self, tool: &Tool, scope: &Scope) -> bool {
         if !tool.is_hosted() {
             return false;

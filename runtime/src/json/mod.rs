@@ -7,6 +7,8 @@ mod write;
 
 use std::borrow::Cow;
 
+use crate::budget;
+
 pub(crate) use lexer::{Lexer, Syntax};
 pub(crate) use number::{Num, whole_number};
 
@@ -16,7 +18,8 @@ pub(crate) type OwnedJson = Json<'static>;
 /// The nesting allowed in JSON that is not a tool's arguments.
 pub(crate) const MAX_DEPTH: usize = 300;
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// Searching, measuring, copying and writing it draw on the [budget].
+#[derive(Debug, Default, PartialEq)]
 pub(crate) enum Json<'a> {
     #[default]
     Null,
@@ -27,6 +30,21 @@ pub(crate) enum Json<'a> {
     Object(Entries<'a>),
     /// Valid JSON text that is only ever written out again.
     Raw(Cow<'a, str>),
+}
+
+impl Clone for Json<'_> {
+    fn clone(&self) -> Self {
+        budget::charge(self.own_weight());
+        match self {
+            Self::Null => Self::Null,
+            Self::Bool(value) => Self::Bool(*value),
+            Self::Number(text) => Self::Number(text.clone()),
+            Self::String(text) => Self::String(text.clone()),
+            Self::Array(items) => Self::Array(items.clone()),
+            Self::Object(entries) => Self::Object(entries.clone()),
+            Self::Raw(text) => Self::Raw(text.clone()),
+        }
+    }
 }
 
 /// Builds a [`Json::Object`] in the order written.
@@ -50,7 +68,13 @@ impl<'a> Json<'a> {
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
-        self.entries().iter().find(|(name, _)| name == key).map(|(_, value)| value)
+        Some(&self.entries()[self.position(key)?].1)
+    }
+
+    fn position(&self, key: &str) -> Option<usize> {
+        let position = self.entries().iter().position(|(name, _)| name == key);
+        budget::charge(position.unwrap_or(self.entries().len()) / 2);
+        position
     }
 
     /// The value under `key`, or null.
@@ -63,7 +87,8 @@ impl<'a> Json<'a> {
     }
 
     pub(crate) fn get_mut(&mut self, key: &str) -> Option<&mut Self> {
-        self.entries_mut().iter_mut().find(|(name, _)| name == key).map(|(_, value)| value)
+        let position = self.position(key)?;
+        Some(&mut self.entries_mut()[position].1)
     }
 
     /// Replaces the value in place, or appends it. Does nothing to a non-object.
@@ -91,8 +116,8 @@ impl<'a> Json<'a> {
     }
 
     pub(crate) fn remove(&mut self, key: &str) -> Option<Self> {
+        let position = self.position(key)?;
         let Self::Object(entries) = self else { return None };
-        let position = entries.iter().position(|(name, _)| name == key)?;
         Some(entries.remove(position).1)
     }
 
@@ -161,8 +186,33 @@ impl<'a> Json<'a> {
 
     /// How many values the tree holds.
     pub(crate) fn size(&self) -> usize {
-        let children = self.items().iter().chain(self.entries().iter().map(|(_, value)| value));
-        1 + children.map(Self::size).sum::<usize>()
+        1 + self.children().map(Self::size).sum::<usize>()
+    }
+
+    /// How many lists and objects lie inside each other.
+    pub(crate) fn depth(&self) -> usize {
+        self.children().map(|child| child.depth() + 1).max().unwrap_or(0)
+    }
+
+    /// The steps that a copy takes, which is about the bytes that it fills.
+    pub(crate) fn weight(&self) -> usize {
+        self.own_weight() + self.children().map(Self::weight).sum::<usize>()
+    }
+
+    /// The weight of its own text or keys, without the values inside it.
+    pub(crate) fn own_weight(&self) -> usize {
+        let text_bytes = match self {
+            Self::Number(text) | Self::String(text) | Self::Raw(text) => text.len(),
+            Self::Object(entries) => entries.iter().map(|(key, _)| key.len()).sum(),
+            Self::Null | Self::Bool(_) | Self::Array(_) => 0,
+        };
+        budget::VALUE + text_bytes
+    }
+
+    /// The values directly inside a list or an object.
+    pub(crate) fn children(&self) -> impl Iterator<Item = &Self> {
+        budget::charge(4 * (self.items().len() + self.entries().len()));
+        self.items().iter().chain(self.entries().iter().map(|(_, value)| value))
     }
 
     pub(crate) fn into_owned(self) -> OwnedJson {

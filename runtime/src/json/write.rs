@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use super::lexer::plain_length;
 use super::{Json, Num};
+use crate::budget;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
@@ -15,15 +16,18 @@ enum Style {
 
 impl Json<'_> {
     pub(crate) fn to_text(&self) -> String {
-        let mut text = String::new();
-        self.write(&mut text, Style::AsWritten);
-        text
+        self.written(Style::AsWritten)
     }
 
     /// Text that is the same for values that JSON Schema calls equal, whatever their key order or number spelling.
     pub(crate) fn canonical(&self) -> String {
+        self.written(Style::Canonical)
+    }
+
+    fn written(&self, style: Style) -> String {
         let mut text = String::new();
-        self.write(&mut text, Style::Canonical);
+        self.write(&mut text, style);
+        budget::charge(budget::VALUE + 2 * text.len());
         text
     }
 

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use super::scalars::{self, Plain};
 use crate::arguments::OwnConstraints;
+use crate::budget;
 use crate::json::{Json, Num, OwnedJson, clip};
 use crate::schema::{
     FULL_ONLY, allows_type, allows_type_of, choices, is_any, is_never, is_required, join_path, listed_values,
     tag_entries, without_wording,
 };
 
-/// The most pairs of schemas that are compared, in all and inside one another.
-const MAX_PAIRS: usize = 100_000;
+/// The most pairs of schemas that are compared inside one another.
 const MAX_DEPTH: usize = 128;
 
 static ANY: OwnedJson = Json::Object(Vec::new());
@@ -47,7 +47,7 @@ pub(super) enum ExcessKind {
 
 pub(super) fn excesses(source: Document<'_>, target: Document<'_>) -> Vec<Excess> {
     let has_same_definitions = without_wording(&definitions(source)) == without_wording(&definitions(target));
-    let mut walk = Walk { source, target, has_same_definitions, assumed: Vec::new(), pairs_left: MAX_PAIRS };
+    let mut walk = Walk { source, target, has_same_definitions, assumed: Vec::new() };
     walk.schemas(source.root, target.root, "")
 }
 
@@ -61,7 +61,6 @@ struct Walk<'s> {
     has_same_definitions: bool,
     /// The pairs being compared. Met again inside themselves, they add nothing.
     assumed: Vec<(&'s OwnedJson, &'s OwnedJson)>,
-    pairs_left: usize,
 }
 
 /// The types that have too many values to list.
@@ -105,16 +104,15 @@ impl<'s> Walk<'s> {
         if is_assumed || is_any(target) {
             return Vec::new();
         }
-        if self.pairs_left == 0 || self.assumed.len() >= MAX_DEPTH {
+        if !budget::affords(budget::VALUE + path.len()) || self.assumed.len() >= MAX_DEPTH {
             return vec![excess("", ExcessKind::Doubt("a schema of this size".into()))];
         }
-        self.pairs_left -= 1;
         self.assumed.push((source, target));
         let mut targets = choices(target, self.target.root);
         targets.retain(|target| !is_never(target));
         let mut found = Vec::new();
         for source in choices(source, self.source.root) {
-            if !is_never(source) {
+            if !is_never(source) && budget::affords(budget::VALUE * targets.len()) {
                 found.extend(self.choice(source, &targets, path));
             }
         }

@@ -8,7 +8,7 @@ use super::containment::{Document, Excess, ExcessKind, excesses};
 use super::entry::{Entry, Flag};
 use super::places::{Places, meanings, places};
 use crate::json::{Json, OwnedJson, object};
-use crate::schema::{Gap, GapKind, merge, normalise, read_written, without_wording};
+use crate::schema::{Gap, GapKind, merge, normalise, read_written, within_budget, without_wording};
 
 /// Which way values flow through a schema.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,13 +29,13 @@ struct Version<'e> {
 }
 
 pub(super) fn compare(old: &Entry, new: &Entry, changes: &mut ToolChanges<'_>) {
-    if let Err(flaw) = arguments(old, new, changes) {
+    if let Err(flaw) = within_budget(&new.arguments.0, || arguments(old, new, changes)) {
         changes.add(Breaking, format!("the arguments cannot be compared: {flaw}"));
     }
     let root = Side::Output.path("");
     match (&old.output, &new.output) {
         (Some(old), Some(new)) if old != new => {
-            if let Err(flaw) = output(&old.0, &new.0, changes) {
+            if let Err(flaw) = within_budget(&new.0, || output(&old.0, &new.0, changes)) {
                 changes.add_at(Breaking, &root, format!("cannot be compared: {flaw}"));
             }
         }

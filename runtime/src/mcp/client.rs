@@ -29,7 +29,6 @@ use crate::toolset::{Member, ToolSource, Toolset};
 #[must_use]
 pub struct McpClient {
     options: ClientOptions,
-    rules: ArgumentRules,
 }
 
 impl McpClient {
@@ -44,7 +43,7 @@ impl McpClient {
     }
 
     fn new(name: String, endpoint: Endpoint) -> Self {
-        Self { options: ClientOptions::new(name, endpoint), rules: ArgumentRules::new() }
+        Self { options: ClientOptions::new(name, endpoint) }
     }
 
     /// Sets another prefix than the name. An empty one is none.
@@ -86,13 +85,15 @@ impl McpClient {
     }
 
     /// Sets how arguments are mended and checked before they are sent.
-    pub fn argument_rules(self, rules: ArgumentRules) -> Self {
-        Self { rules: rules.or(self.rules), ..self }
+    pub fn argument_rules(mut self, rules: ArgumentRules) -> Self {
+        self.options.rules = rules.or(self.options.rules);
+        self
     }
 
     /// The toolset. Its clones share one connection, so several registries or profiles can hold it.
     pub fn build(self) -> Toolset {
-        let builder = Toolset::builder(&self.options.name).prefix(&self.options.prefix).argument_rules(self.rules);
+        let builder =
+            Toolset::builder(&self.options.name).prefix(&self.options.prefix).argument_rules(self.options.rules);
         let connection = Arc::new(Connection::new(self.options));
         let connecting = connection.clone();
         let toolset = builder.prepare(move || refresh::open(connecting.clone())).build();

@@ -8,15 +8,27 @@ use serde_json::Value;
 
 use super::connection::Connection;
 use super::content::{PreferredContent, from_mcp};
+use crate::budget;
 use crate::call::portable;
+use crate::schema::STEPS_PER_BYTE;
 use crate::tool::Tool;
+
+/// The steps that reading a server's schemas may take in all, besides those that each earns by its length.
+const SHARED_STEPS: usize = 256_000_000;
 
 /// A tool that cannot be used is left out, so that it does not take the server's others with it.
 pub(super) fn tools(connection: &Arc<Connection>, listed: Vec<rmcp::model::Tool>) -> Vec<Tool> {
     let mut names = HashSet::new();
     let mut usable = Vec::new();
+    let mut shared_steps = SHARED_STEPS;
     for listed in listed {
-        let tool = import(connection, listed);
+        let steps = shared_steps + STEPS_PER_BYTE * length(&listed);
+        let tool = import(connection, listed).with_argument_rules(connection.options.rules);
+        // A spent budget shows as the tool's flaw.
+        _ = budget::within(steps, || {
+            tool.flaw();
+            shared_steps = shared_steps.min(budget::left());
+        });
         let flaw = match tool.flaw() {
             Some(flaw) => flaw,
             None if names.contains(tool.name()) => "another has its name",
@@ -29,6 +41,11 @@ pub(super) fn tools(connection: &Arc<Connection>, listed: Vec<rmcp::model::Tool>
         tracing::warn!(server = connection.options.name, tool = tool.name(), flaw, "leaving out an MCP tool");
     }
     usable
+}
+
+/// The bytes of its JSON.
+pub(super) fn length(listed: &rmcp::model::Tool) -> usize {
+    serde_json::to_string(listed).map_or(0, |text| text.len())
 }
 
 /// A name that every provider takes, once the prefix stands before it.

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::arguments::ArgumentRules;
+
 /// What the methods of [`McpClient`](super::McpClient) set.
 pub(super) struct ClientOptions {
     pub(super) name: String,
@@ -10,6 +12,7 @@ pub(super) struct ClientOptions {
     pub(super) token: Option<String>,
     pub(super) headers: Vec<(String, String)>,
     pub(super) trusts_hints: bool,
+    pub(super) rules: ArgumentRules,
     pub(super) connect_timeout: Duration,
     pub(super) call_timeout: Duration,
 }
@@ -28,6 +31,7 @@ impl ClientOptions {
             token: None,
             headers: Vec::new(),
             trusts_hints: false,
+            rules: ArgumentRules::new(),
             connect_timeout: Duration::from_secs(30),
             call_timeout: Duration::from_secs(300),
         }

@@ -4,6 +4,7 @@ use std::sync::{Arc, Weak};
 
 use rmcp::model::{ListToolsRequest, PaginatedRequestParams, ServerResult};
 use rmcp::{Peer, RoleClient};
+use tokio::task::spawn_blocking;
 use tokio::time::timeout;
 
 use super::connection::{Connection, Inbox};
@@ -15,6 +16,7 @@ use crate::tool::Tool;
 
 const MAX_PAGES: usize = 1_000;
 const MAX_TOOLS: usize = 10_000;
+const MAX_MEBIBYTES: usize = 32;
 
 /// The toolset's prepare hook. It sets the tools itself, as each later change of the list does, and so returns none.
 pub(super) async fn open(connection: Arc<Connection>) -> Result<Vec<Tool>, ToolError> {
@@ -59,14 +61,18 @@ async fn follow_changes(connection: Weak<Connection>, inbox: Arc<Inbox>, peer: P
 
 async fn refresh(connection: &Arc<Connection>, peer: &Peer<RoleClient>) -> Result<(), ToolError> {
     let listed = list_all_pages(connection, peer).await?;
+    // Reading another's schemas can be costly.
+    let importing = connection.clone();
+    let tools = spawn_blocking(move || import::tools(&importing, listed)).await.map_err(ToolError::internal)?;
     if let Some(toolset) = connection.toolset() {
-        toolset.replace_tools(import::tools(connection, listed));
+        toolset.replace_tools(tools);
     }
     Ok(())
 }
 
 async fn list_all_pages(connection: &Connection, peer: &Peer<RoleClient>) -> Result<Vec<rmcp::model::Tool>, ToolError> {
     let mut listed = Vec::new();
+    let mut bytes = 0;
     let mut cursor = None;
     for _ in 0..MAX_PAGES {
         // Not `list_tools`, which may answer from rmcp's cache.
@@ -75,8 +81,9 @@ async fn list_all_pages(connection: &Connection, peer: &Peer<RoleClient>) -> Res
         let ServerResult::ListToolsResult(page) = answer else {
             return Err(ToolError::failed("the server's answer is not a list of tools"));
         };
+        bytes += page.tools.iter().map(import::length).sum::<usize>();
         listed.extend(page.tools);
-        if listed.len() > MAX_TOOLS {
+        if listed.len() > MAX_TOOLS || bytes > MAX_MEBIBYTES << 20 {
             break;
         }
         cursor = page.next_cursor;
@@ -84,5 +91,6 @@ async fn list_all_pages(connection: &Connection, peer: &Peer<RoleClient>) -> Res
             return Ok(listed);
         }
     }
-    Err(ToolError::failed(format_args!("the server lists more than {MAX_TOOLS} tools or {MAX_PAGES} pages")))
+    let limits = format!("{MAX_TOOLS} tools or {MAX_PAGES} pages, or more than {MAX_MEBIBYTES} MiB");
+    Err(ToolError::failed(format_args!("the server lists more than {limits}")))
 }

@@ -1,13 +1,18 @@
 //! Finding a tool, preparing it, and the direct call.
 
+use std::sync::atomic::AtomicBool;
+
 use super::Registry;
 use crate::arguments::nearest;
+use crate::budget;
 use crate::call::{ErrorKind, Scope, ToolCall, ToolError, ToolResult};
 use crate::json::quoted;
 use crate::tool::Tool;
 use crate::toolset::PrepareError;
 
 static NO_SCOPE: Scope = Scope::new();
+/// The direct call is never interrupted with a result, so it need not know how far it had come.
+static UNREAD: AtomicBool = AtomicBool::new(false);
 
 impl Registry {
     /// Runs one call on the caller's task: look up, prepare, mend and check the arguments, run, catch panics.
@@ -16,7 +21,9 @@ impl Registry {
     /// use an [`Executor`](crate::Executor).
     pub async fn call(&self, call: &ToolCall) -> ToolResult {
         match self.ready(call) {
-            Some(tool) if !tool.may_need_approval() && self.secrets().is_empty() => tool.invoke(call, &NO_SCOPE).await,
+            Some(tool) if !tool.may_need_approval() && self.secrets().is_empty() => {
+                tool.invoke(call, &NO_SCOPE, &UNREAD).await
+            }
             _ => Box::pin(self.call_and_mask(call)).await,
         }
     }
@@ -33,9 +40,9 @@ impl Registry {
             Err(error) => return ToolResult::new(call, Err(error)),
         };
         if !tool.may_need_approval() {
-            return tool.invoke(call, &NO_SCOPE).await;
+            return tool.invoke(call, &NO_SCOPE, &UNREAD).await;
         }
-        match tool.check(call) {
+        match tool.check_aside(call).await {
             Ok(checked) if tool.asks_approval(&checked, &NO_SCOPE) => {
                 let message = format!("tool \"{}\" needs approval, and no one is here to give it", tool.name());
                 ToolResult::of(checked.for_history, Err(ToolError::new(ErrorKind::Denied, message).not_run()))
@@ -100,7 +107,8 @@ impl Registry {
     fn not_found(&self, name: &str, failure: Option<PrepareError>) -> ToolError {
         let catalog = self.catalog();
         let mut message = format!("tool {} does not exist", quoted(name));
-        if let Some(near) = nearest(name, catalog.offer.tools().iter().map(Tool::name)) {
+        let names = catalog.offer.tools().iter().map(Tool::name);
+        if let Ok(Some(near)) = budget::within(budget::QUICK, || nearest(name, names)) {
             message += &format!("; did you mean \"{near}\"?");
         }
         match failure {

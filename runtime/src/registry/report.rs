@@ -1,5 +1,6 @@
 //! What [`Registry::check`](super::Registry::check) finds.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -63,6 +64,8 @@ impl Report {
             let message = "added twice with different state, and only ever gets the first; give one toolset a prefix";
             report.add(Severity::Fault, tool, "", message.into());
         }
+        let mut seen = HashSet::new();
+        report.findings.retain(|finding| seen.insert(finding.to_string()));
         report
     }
 
@@ -99,10 +102,7 @@ impl Report {
     }
 
     fn add(&mut self, severity: Severity, tool: &str, path: &str, message: String) {
-        let finding = Finding { severity, tool: tool.to_owned(), path: path.to_owned(), message };
-        if !self.findings.iter().rev().take_while(|other| other.tool == tool).any(|other| *other == finding) {
-            self.findings.push(finding);
-        }
+        self.findings.push(Finding { severity, tool: tool.to_owned(), path: path.to_owned(), message });
     }
 }
 

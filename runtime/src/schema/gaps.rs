@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::keywords::{TYPES, allows_type, alternatives, is_required, listed_values};
+use crate::budget;
 use crate::json::{Json, Num, OwnedJson};
 
 pub(crate) struct Gap {
@@ -66,6 +67,9 @@ pub(super) fn may_overlap(choices: &[OwnedJson]) -> bool {
 }
 
 fn are_disjoint(one: &OwnedJson, other: &OwnedJson) -> bool {
+    if !budget::affords(budget::VALUE + one.at("properties").entries().len()) {
+        return false;
+    }
     if let (Some(values), Some(other_values)) = (listed_values(one), listed_values(other)) {
         let values: HashSet<_> = values.iter().map(Json::canonical).collect();
         return !other_values.iter().any(|value| values.contains(&value.canonical()));
@@ -100,8 +104,11 @@ pub(super) fn closes_out(one: &OwnedJson, other: &OwnedJson) -> bool {
     };
     for closed in alternatives(one) {
         let constrains_other_keys = closed.get("additionalProperties").is_some_and(|extra| *extra != Json::Bool(true));
-        let names_more =
-            |other| lacks_some(closed, other, "properties") || lacks_some(closed, other, "patternProperties");
+        let names_more = |other: &OwnedJson| {
+            !budget::affords(budget::VALUE)
+                || lacks_some(closed, other, "properties")
+                || lacks_some(closed, other, "patternProperties")
+        };
         if constrains_other_keys && alternatives(other).iter().any(names_more) {
             return true;
         }

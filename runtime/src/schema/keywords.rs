@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::budget;
 use crate::json::{Json, Num, OwnedJson, object};
 
 /// The property that holds the arguments when a provider allows no union at the root.
@@ -87,6 +88,9 @@ pub(super) fn has_empty_properties(schema: &Json<'_>) -> bool {
 pub(super) fn declare_keys(schema: &mut OwnedJson, names: Vec<String>) {
     let Some(properties) = schema.get_mut("properties") else { return };
     for name in names {
+        if budget::is_spent() {
+            return;
+        }
         if !properties.has(&name) {
             properties.set(name, object! {});
         }
@@ -94,7 +98,9 @@ pub(super) fn declare_keys(schema: &mut OwnedJson, names: Vec<String>) {
 }
 
 pub(crate) fn is_required(schema: &Json<'_>, name: &str) -> bool {
-    schema.at("required").items().iter().any(|key| key.is(name))
+    let required = schema.at("required").items();
+    budget::charge(required.len() / 4);
+    required.iter().any(|key| key.is(name))
 }
 
 /// The name of the definition that a schema in normal form refers to.
@@ -201,8 +207,12 @@ pub(crate) fn tag_entries(schema: &OwnedJson) -> String {
 /// The only values that a schema allows, if it lists them.
 pub(crate) fn listed_values(schema: &OwnedJson) -> Option<&[OwnedJson]> {
     let listed = schema.get("enum").map(Json::items);
+    budget::charge(listed.map_or(0, <[_]>::len));
     let Some(only) = schema.get("const") else { return listed };
-    let is_allowed = listed.is_none_or(|values| values.iter().any(|value| value.canonical() == only.canonical()));
+    let is_allowed = listed.is_none_or(|values| {
+        let wanted = only.canonical();
+        values.iter().any(|value| value.canonical() == wanted)
+    });
     Some(if is_allowed { std::slice::from_ref(only) } else { &[] })
 }
 
@@ -211,7 +221,9 @@ pub(crate) fn choices<'s>(schema: &'s OwnedJson, root: &'s OwnedJson) -> Vec<&'s
     let mut plain = Vec::new();
     let mut followed = HashSet::new();
     let mut pending = vec![schema];
-    while let Some(schema) = pending.pop() {
+    while let Some(schema) = pending.pop()
+        && budget::affords(budget::VALUE)
+    {
         if let Some(name) = reference(schema) {
             if followed.insert(name) {
                 pending.extend(root.at("$defs").get(name));

@@ -12,6 +12,9 @@ use super::union::union;
 use super::{Dialect, Note, Schema};
 use crate::json::{Json, OwnedJson, object};
 
+/// A tuple's members are said again as its `items`, which doubles them. Only so many tuples around a value do that.
+const MAX_REPEATED_TUPLES: usize = 3;
+
 pub(crate) struct Lowered {
     pub(crate) schema: Schema,
     pub(crate) strict: bool,
@@ -170,14 +173,16 @@ impl Lowerer {
         if has_type(schema, "array") && !schema.has("items") {
             let tuple = schema.at("prefixItems").items();
             let is_closed = !tuple.is_empty() && schema.at("maxItems").as_u64() == Some(tuple.len() as u64);
-            let items = if is_closed {
+            let mut items = if is_closed {
                 union(tuple.to_vec())
             } else {
                 object! {}
             };
-            // A tuple of one type is just an array of fixed length.
             if is_closed && tuple.iter().all(|item| *item == items) {
+                // A tuple of one type is just an array of fixed length.
                 schema.remove("prefixItems");
+            } else if tuple_levels(&mut items) >= MAX_REPEATED_TUPLES {
+                items = object! {};
             }
             schema.set("items", items);
         }
@@ -208,7 +213,7 @@ impl Lowerer {
             schema.set("properties", object! {});
         }
         if strict.all_required && !schema.at("properties").entries().is_empty() {
-            let mut properties = schema.at("properties").clone();
+            let mut properties = schema.get_mut("properties").map(Json::take).unwrap_or_default();
             for (name, property) in properties.entries_mut() {
                 if !is_required(schema, name) {
                     *property = nullable(property.take());
@@ -242,6 +247,17 @@ impl Lowerer {
             append_description(schema, " ", &format!("({})", stated.join(", ")));
         }
     }
+}
+
+/// How many tuples lie inside each other in this schema.
+fn tuple_levels(schema: &mut OwnedJson) -> usize {
+    let mut deepest = 0;
+    for (keyword, value) in schema.entries_mut() {
+        for inner in subschemas(keyword, value) {
+            deepest = deepest.max(tuple_levels(inner) + usize::from(keyword == "prefixItems"));
+        }
+    }
+    deepest
 }
 
 /// A key that is required and not described would be refused by the object, once that is declared closed.

@@ -4,6 +4,7 @@ use super::keywords::{
     FULL_ONLY, TYPES, allows_type, alternatives, annotate, is_any, is_never, never, take_annotations,
 };
 use super::union::union;
+use crate::budget;
 use crate::json::{Json, OwnedJson, object};
 
 /// The most JSON values that multiplying out two unions may make.
@@ -13,7 +14,7 @@ const PRODUCT_BUDGET: usize = 50_000;
 ///
 /// Properties are united, as a flattened struct needs, even when one side is closed.
 pub(crate) fn merge(mut left: OwnedJson, mut right: OwnedJson) -> OwnedJson {
-    if is_never(&left) || is_never(&right) {
+    if is_never(&left) || is_never(&right) || !budget::affords(budget::VALUE) {
         return never();
     }
     if is_any(&left) {
@@ -31,6 +32,9 @@ pub(crate) fn merge(mut left: OwnedJson, mut right: OwnedJson) -> OwnedJson {
         let mut products = Vec::new();
         for one in alternatives(&left) {
             for other in alternatives(&right) {
+                if budget::is_spent() {
+                    return never();
+                }
                 products.push(merge(one.clone(), other.clone()));
             }
         }
@@ -100,6 +104,7 @@ fn merge_plain(mut left: OwnedJson, mut right: OwnedJson) -> OwnedJson {
                 }
             }
             "required" | "allOf" => {
+                budget::charge(known.items().len() * value.items().len() / 2);
                 let new: Vec<_> = value.into_items().into_iter().filter(|item| !known.items().contains(item)).collect();
                 *known = known.take().into_items().into_iter().chain(new).collect();
             }

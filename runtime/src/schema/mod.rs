@@ -1,6 +1,7 @@
 //! One canonical schema per tool, and its lowering to each provider's dialect.
 
 mod conditions;
+mod cost;
 mod defaults;
 mod derived;
 mod dialect;
@@ -24,6 +25,7 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
+pub(crate) use cost::{STEPS_PER_BYTE, within_budget};
 pub(crate) use defaults::{is_same_default, sort_defaults};
 pub(crate) use derived::{Deriver, skippable_fields};
 pub(crate) use dialect::{Declaration, Family, StrictCost};

@@ -6,6 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::conditions::declare_conditional_keys;
+use super::cost::{cost_of_a_pass, within_budget};
 use super::gaps::{Gap, GapKind, closes_out, is_valid, may_overlap};
 use super::keywords::{
     annotate, has_type, is_annotation, is_any, is_never, never, reference, sort_keywords, subschemas,
@@ -14,13 +15,16 @@ use super::merge::merge;
 use super::pointer::{REFERENCES, collect_references, count_references, resolve};
 use super::sites::join_path;
 use super::union::union;
+use crate::budget;
 use crate::json::{Json, OwnedJson, clip, object};
 
 /// How many JSON values the repeats of one inlined definition may add.
 const INLINE_BUDGET: usize = 1_500;
+/// A definition whose repeats would weigh more than this is not inlined, however few values it has.
+const INLINE_WEIGHT: usize = 1 << 20;
 const MAX_NESTING: usize = 100;
-/// How many JSON values may be built in all, so that no schema can exhaust the host.
-const FUEL: usize = 2_000_000;
+/// The same for the JSON of the normal form, in which a property takes two levels.
+const MAX_JSON_DEPTH: usize = 256;
 const DROPPED: [&str; 10] = [
     "$schema",
     "$id",
@@ -41,21 +45,27 @@ pub(crate) struct Normal {
 }
 
 pub(crate) fn normalise(document: &OwnedJson) -> Result<Normal, String> {
+    within_budget(document, || normal_form(document))
+}
+
+fn normal_form(document: &OwnedJson) -> Result<Normal, String> {
+    spend(cost_of_a_pass(document))?;
     let mut uses = HashMap::new();
     count_references(document, &mut uses);
     let mut normaliser =
-        Normaliser { document, uses, targets: Vec::new(), gaps: Vec::new(), path: String::new(), depth: 0, fuel: FUEL };
+        Normaliser { document, uses, targets: Vec::new(), gaps: Vec::new(), path: String::new(), depth: 0 };
     let root = normaliser.schema(document)?;
     let mut schema = normaliser.expand(root)?;
     let mut definitions = object! {};
     let mut wanted = Vec::new();
     collect_references(&schema, &mut wanted);
     while let Some(name) = wanted.pop() {
+        spend(budget::VALUE)?;
         if definitions.has(&name) {
             continue;
         }
         let Some(index) = normaliser.target_named(&name) else { continue };
-        let body = normaliser.body(index)?;
+        let body = normaliser.body(index)?.schema.clone();
         collect_references(&body, &mut wanted);
         definitions.set(name, body);
     }
@@ -63,7 +73,22 @@ pub(crate) fn normalise(document: &OwnedJson) -> Result<Normal, String> {
         definitions.entries_mut().sort_by(|left, right| left.0.cmp(&right.0));
         schema.set("$defs", definitions);
     }
+    check_depth(&schema)?;
+    spend(cost_of_a_pass(&schema))?;
     Ok(Normal { schema, gaps: normaliser.gaps })
+}
+
+/// The error has no words, since [`within_budget`] gives its own.
+fn spend(steps: usize) -> Result<(), String> {
+    if budget::affords(steps) { Ok(()) } else { Err(String::new()) }
+}
+
+/// References and merges can make a schema deeper than it was written.
+fn check_depth(schema: &OwnedJson) -> Result<(), String> {
+    if schema.depth() > MAX_JSON_DEPTH {
+        return Err(format!("with its references filled in, the schema is more than {MAX_JSON_DEPTH} levels deep"));
+    }
+    Ok(())
 }
 
 struct Normaliser<'d> {
@@ -75,21 +100,38 @@ struct Normaliser<'d> {
     /// The properties that lead to the schema in hand.
     path: String,
     depth: usize,
-    fuel: usize,
 }
 
 /// Something that a `$ref` points at.
 struct RefTarget<'d> {
     source: &'d OwnedJson,
     name: String,
-    body: Option<OwnedJson>,
+    body: Option<Body>,
     /// How many times it is being normalised right now.
     entered: usize,
     recursive: bool,
 }
 
+/// A target in normal form, measured once.
+struct Body {
+    schema: OwnedJson,
+    size: usize,
+    weight: usize,
+    depth: usize,
+}
+
+impl Body {
+    /// Whether it is worth writing out at `depth`, and so many more times.
+    fn is_small(&self, repeats: usize, depth: usize) -> bool {
+        self.size * repeats <= INLINE_BUDGET.max(repeats * 16)
+            && self.weight * repeats <= INLINE_WEIGHT.max(repeats * 2_048)
+            && depth + self.depth <= MAX_NESTING
+    }
+}
+
 impl<'d> Normaliser<'d> {
     fn schema(&mut self, source: &OwnedJson) -> Result<OwnedJson, String> {
+        spend(budget::VALUE)?;
         match source {
             Json::Bool(false) => return Ok(never()),
             Json::Object(_) => {}
@@ -134,7 +176,6 @@ impl<'d> Normaliser<'d> {
             if [&DROPPED[..], &REFERENCES, &COMBINATORS].iter().any(|keywords| keywords.contains(&key.as_ref())) {
                 continue;
             }
-            self.spend(value.size())?;
             let mut value = value.clone();
             if key == "properties" {
                 self.properties(&mut value)?;
@@ -153,6 +194,7 @@ impl<'d> Normaliser<'d> {
     fn properties(&mut self, properties: &mut OwnedJson) -> Result<(), String> {
         for (name, property) in properties.entries_mut() {
             let inner_path = join_path(&self.path, name);
+            spend(inner_path.len())?;
             let outer_path = std::mem::replace(&mut self.path, inner_path);
             *property = self.schema(property)?;
             self.path = outer_path;
@@ -161,7 +203,9 @@ impl<'d> Normaliser<'d> {
     }
 
     fn note(&mut self, kind: GapKind) {
-        self.gaps.push(Gap { path: self.path.clone(), kind });
+        if budget::affords(self.path.len()) {
+            self.gaps.push(Gap { path: self.path.clone(), kind });
+        }
     }
 
     /// The schemas that must hold beside the schema's own keywords.
@@ -206,7 +250,8 @@ impl<'d> Normaliser<'d> {
         let unevaluated = left.remove("unevaluatedProperties");
         let mut merged = merge(left, right);
         merged.set_some("unevaluatedProperties", unevaluated);
-        self.spend(merged.size())?;
+        check_depth(&merged)?;
+        spend(budget::VALUE)?;
         Ok(merged)
     }
 
@@ -218,7 +263,7 @@ impl<'d> Normaliser<'d> {
             return Ok(schema);
         }
         schema.remove("$ref");
-        let mut body = self.body(index)?;
+        let mut body = self.body(index)?.schema.clone();
         annotate(&mut body, schema);
         Ok(body)
     }
@@ -229,7 +274,7 @@ impl<'d> Normaliser<'d> {
             self.note(GapKind::Unresolved(pointer.to_owned()));
             return Ok(object! {});
         };
-        self.spend(self.targets.len() / 16)?;
+        spend(self.targets.len() / 2)?;
         let known = self.targets.iter().position(|target| std::ptr::eq(target.source, source));
         let index = known.unwrap_or_else(|| self.add_target(pointer, source));
         let target = &mut self.targets[index];
@@ -237,12 +282,12 @@ impl<'d> Normaliser<'d> {
             target.recursive = true;
         }
         if !target.recursive && self.depth < MAX_NESTING / 2 {
-            let body = self.body(index)?;
             let repeats = self.uses.get(pointer).map_or(0, |uses| uses - 1);
-            let is_small = body.size() * repeats <= INLINE_BUDGET.max(repeats * 16);
+            let depth = self.depth;
+            let is_small = self.body(index)?.is_small(repeats, depth);
             // Building the body may have shown that it is recursive.
             if is_small && !self.targets[index].recursive {
-                return Ok(body);
+                return Ok(self.body(index)?.schema.clone());
             }
         }
         Ok(object! {"$ref": format!("#/$defs/{}", self.targets[index].name)})
@@ -259,24 +304,23 @@ impl<'d> Normaliser<'d> {
     }
 
     fn target_named(&self, name: &str) -> Option<usize> {
+        budget::charge(self.targets.len() / 2);
         self.targets.iter().position(|target| target.name == name)
     }
 
-    fn body(&mut self, index: usize) -> Result<OwnedJson, String> {
-        if self.targets[index].body.is_none() {
-            self.targets[index].entered += 1;
-            let body = self.schema(self.targets[index].source)?;
-            self.targets[index].entered -= 1;
-            self.targets[index].body = Some(body);
-        }
-        let body = self.targets[index].body.clone().unwrap_or_default();
-        self.spend(body.size())?;
-        Ok(body)
-    }
-
-    fn spend(&mut self, values: usize) -> Result<(), String> {
-        self.fuel = self.fuel.checked_sub(values).ok_or("the schema is too large")?;
-        Ok(())
+    fn body(&mut self, index: usize) -> Result<&Body, String> {
+        spend(budget::VALUE)?;
+        let body = match self.targets[index].body.take() {
+            Some(body) => body,
+            None => {
+                self.targets[index].entered += 1;
+                let schema = self.schema(self.targets[index].source)?;
+                self.targets[index].entered -= 1;
+                check_depth(&schema)?;
+                Body { size: schema.size(), weight: schema.weight(), depth: schema.depth(), schema }
+            }
+        };
+        Ok(self.targets[index].body.insert(body))
     }
 }
 
@@ -355,7 +399,7 @@ fn close_with(schema: &mut OwnedJson, extra: &OwnedJson) {
         for choice in choices.items_mut() {
             close_with(choice, extra);
         }
-    } else if !schema.has("additionalProperties") && !schema.has("$ref") {
+    } else if !schema.has("additionalProperties") && !schema.has("$ref") && !budget::is_spent() {
         schema.set("additionalProperties", extra.clone());
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use crate::budget;
 use crate::json::{Json, OwnedJson};
 
 /// In a document of one piece, a dynamic reference by pointer is an ordinary one.
@@ -42,6 +43,7 @@ fn percent_decoded(text: &str) -> String {
 }
 
 fn each_reference<'d>(json: &'d OwnedJson, found: &mut dyn FnMut(&'d str)) {
+    budget::charge(budget::VALUE / 4);
     for item in json.items() {
         each_reference(item, found);
     }
@@ -60,6 +62,7 @@ pub(super) fn count_references<'d>(json: &'d OwnedJson, uses: &mut HashMap<&'d s
 pub(super) fn collect_references(json: &OwnedJson, names: &mut Vec<String>) {
     each_reference(json, &mut |pointer| {
         if let Some(name) = pointer.strip_prefix("#/$defs/") {
+            budget::charge(budget::VALUE + name.len());
             names.push(name.to_owned());
         }
     });

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::keywords::{is_required, reference, subschemas, tag_entries};
+use crate::budget;
 use crate::json::{Json, OwnedJson};
 
 /// One place in the arguments, as the way there from the root.
@@ -33,13 +34,22 @@ impl Site {
         let mut path = String::new();
         for step in &self.steps {
             match step {
-                Step::Property { name, .. } => path = join_path(&path, name),
-                Step::Entry(_) => path = join_path(&path, "*"),
+                Step::Property { name, .. } => extend_path(&mut path, name),
+                Step::Entry(_) => extend_path(&mut path, "*"),
                 Step::Item | Step::TupleItem => path += "[]",
                 Step::Same => {}
             }
         }
         path
+    }
+
+    /// The steps of work that a copy takes. Through definitions, the way to a site can be of any length.
+    fn weight(&self) -> usize {
+        let text_bytes = |step: &Step| match step {
+            Step::Property { name, tags, .. } => name.len() + tags.len(),
+            _ => 0,
+        };
+        self.steps.iter().map(|step| budget::VALUE / 4 + text_bytes(step)).sum()
     }
 
     /// How many lists and objects are around the value.
@@ -91,7 +101,16 @@ impl Site {
 }
 
 pub(crate) fn join_path(path: &str, name: &str) -> String {
-    if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") }
+    let mut joined = path.to_owned();
+    extend_path(&mut joined, name);
+    joined
+}
+
+fn extend_path(path: &mut String, name: &str) {
+    if !path.is_empty() {
+        path.push('.');
+    }
+    path.push_str(name);
 }
 
 /// Calls `action` for each schema that describes a value, parents first. A definition is visited where it is first used.
@@ -116,6 +135,9 @@ struct Walk<'w> {
 
 impl Walk<'_> {
     fn schema(&mut self, schema: &mut OwnedJson) {
+        if !budget::affords(self.site.weight()) {
+            return;
+        }
         (self.action)(&self.site, schema);
         if let Some(name) = reference(schema)
             && self.seen.insert(name.to_owned())
@@ -145,6 +167,9 @@ impl Walk<'_> {
         let required: Vec<bool> = names.map(|name| is_required(schema, name)).collect();
         let Some(properties) = schema.get_mut("properties") else { return };
         for ((name, property), is_required) in properties.entries_mut().iter_mut().zip(required) {
+            if budget::is_spent() {
+                return;
+            }
             self.step(Step::Property { name: name.to_string(), is_required, tags: tags.clone() }, property);
         }
     }

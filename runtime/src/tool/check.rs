@@ -1,10 +1,11 @@
-//! Mending and checking a call's arguments, and checking an output.
+//! Mending and checking a call's arguments.
 
 use super::input::{Purpose, Trust};
-use super::plan::{DeclaredOutput, Plan};
+use super::plan::Plan;
 use super::{Approval, Body, Exit, Needs, OnDuplicate, Tool};
-use crate::arguments::{Review, Reviewer, output_faults, rejection};
-use crate::call::{ErrorKind, Scope, ToolCall, ToolError, ToolOutput, ToolResult};
+use crate::arguments::{Review, Reviewer, rejection};
+use crate::budget::{self, Spent};
+use crate::call::{ErrorKind, Scope, ToolCall, ToolError, ToolResult};
 use crate::json::Json;
 use crate::schema::CONFIRM_KEY;
 use crate::sync::catch;
@@ -32,7 +33,7 @@ pub(crate) struct Rejected {
 }
 
 impl Rejected {
-    fn because(for_history: ToolCall, error: ToolError) -> Self {
+    pub(crate) fn because(for_history: ToolCall, error: ToolError) -> Self {
         Self { for_history, faults: error.text(), error }
     }
 
@@ -47,21 +48,54 @@ impl Rejected {
 }
 
 impl Tool {
-    /// Mends and checks the arguments without running the tool.
+    /// Mends and checks the arguments on this thread, without running the tool.
     pub(crate) fn check(&self, call: &ToolCall) -> Result<Checked, Rejected> {
-        if let Some(plan) = self.fast_plan(call)
-            && let Exit::Checked = self.peek(call, Purpose::Check(plan, Trust::Unchecked))
-        {
-            return Ok(Checked { for_history: call.clone(), for_tool: call.clone(), confirms_duplicate: false });
+        match self.check_within(self.rules().work_limit(call.arguments()), call) {
+            Ok(verdict) => verdict,
+            Err(spent) => {
+                let faults = format!(" checking them takes {spent}; send fewer or simpler values");
+                Err(Rejected::invalid(call.presentable(), self, faults))
+            }
         }
-        self.mend_and_check(call)
     }
 
-    /// The call with its arguments mended as far as they can be.
+    /// Like [`check`](Self::check), but a costly check does not hold the async worker.
+    pub(crate) async fn check_aside(&self, call: &ToolCall) -> Result<Checked, Rejected> {
+        if let Ok(verdict) = self.check_quickly(call) {
+            return verdict;
+        }
+        let (tool, own_call) = (self.clone(), call.clone());
+        let verdict = self.threads().aside(move || tool.check(&own_call)).await;
+        verdict.unwrap_or_else(|error| Err(Rejected::because(call.presentable(), error)))
+    }
+
+    fn check_quickly(&self, call: &ToolCall) -> Result<Result<Checked, Rejected>, Spent> {
+        self.check_within(self.rules().work_limit(call.arguments()).min(budget::QUICK), call)
+    }
+
+    fn check_within(&self, steps: usize, call: &ToolCall) -> Result<Result<Checked, Rejected>, Spent> {
+        // Asked first, since it may have to make the plan, which is not this call's to pay for.
+        if self.flaw().is_some() || self.is_hosted() {
+            let why = self.flaw().unwrap_or("the provider runs it");
+            let error = ToolError::failed(format_args!("tool \"{}\" cannot be run: {why}", self.name()));
+            return Ok(Err(Rejected::because(call.presentable(), error)));
+        }
+        budget::within(steps, || {
+            if let Some(plan) = self.fast_plan(call)
+                && let Exit::Checked = self.peek(call, Purpose::Check(plan, Trust::Unchecked))
+            {
+                return Ok(Checked { for_history: call.clone(), for_tool: call.clone(), confirms_duplicate: false });
+            }
+            self.mend_and_check(call)
+        })
+    }
+
+    /// A call that is not run, with its arguments mended as far as they quickly can be.
     pub(crate) fn mend_for_history(&self, call: &ToolCall) -> ToolCall {
-        match self.check(call) {
-            Ok(checked) => checked.for_history,
-            Err(rejected) => rejected.for_history,
+        match self.check_quickly(call) {
+            Ok(Ok(checked)) => checked.for_history,
+            Ok(Err(rejected)) => rejected.for_history,
+            Err(_) => call.presentable(),
         }
     }
 
@@ -81,12 +115,7 @@ impl Tool {
         if is_plain { self.plan().ok() } else { None }
     }
 
-    pub(super) fn mend_and_check(&self, call: &ToolCall) -> Result<Checked, Rejected> {
-        if self.flaw().is_some() || self.is_hosted() {
-            let why = self.flaw().unwrap_or("the provider runs it");
-            let error = ToolError::failed(format_args!("tool \"{}\" cannot be run: {why}", self.name()));
-            return Err(Rejected::because(call.presentable(), error));
-        }
+    fn mend_and_check(&self, call: &ToolCall) -> Result<Checked, Rejected> {
         let plan = self.plan_or_empty();
         let mut review = self.review(plan, call);
         let for_history =
@@ -161,37 +190,5 @@ impl Tool {
             }
             Approval::If(predicate) => catch(|| predicate(call)).unwrap_or(true),
         }
-    }
-
-    pub(super) fn check_output(
-        &self,
-        declared: &DeclaredOutput,
-        mut output: ToolOutput,
-    ) -> Result<ToolOutput, ToolError> {
-        let described = output.data().unwrap_or(&output.text);
-        // Text may be the string that the schema asks for, or the JSON of what it asks for.
-        if !output.json && output.data().is_none() && self.faults_of_output(declared, described.into()).is_none() {
-            return Ok(output);
-        }
-        let value = Json::parse(described).unwrap_or_else(|_| described.into());
-        if let Some(faults) = self.faults_of_output(declared, value) {
-            let message = format!("\"{}\" ran, but its output breaks its schema:{faults}", self.name());
-            return Err(ToolError::new(ErrorKind::InvalidOutput, message).with_source(described));
-        }
-        if output.data().is_none() {
-            output.json = true;
-        }
-        Ok(output)
-    }
-
-    fn faults_of_output(&self, declared: &DeclaredOutput, mut value: Json<'_>) -> Option<String> {
-        #[cfg(feature = "validate")]
-        if self.rules().validates_fully() {
-            return match declared.full.get_or_init(|| crate::arguments::FullValidator::compile(&declared.schema.0)) {
-                Ok(validator) => validator.faults(&value),
-                Err(flaw) => Some(format!(" {flaw}")),
-            };
-        }
-        output_faults(&declared.checker, &mut value)
     }
 }

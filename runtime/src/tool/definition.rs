@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use super::input::Surroundings;
 use super::plan::Plan;
+use super::threads::{DEFAULT_MAX_THREADS, Threads};
 use super::{Approval, Attributes, BodyFuture, Context, DuplicateBy, Input, OnDuplicate};
 use crate::arguments::ArgumentRules;
 use crate::call::{ErrorText, StateMap, ToolError, ToolOutput};
@@ -35,6 +36,7 @@ pub(super) struct Definition {
     /// Answers in the body's place, once the body has read the arguments.
     pub(super) stand_in: Option<Arc<StandIn>>,
     pub(super) plan: OnceLock<Result<Plan, String>>,
+    pub(super) threads: Threads,
 }
 
 pub(super) type StandIn = dyn Fn(Context) -> BoxFuture<'static, Result<ToolOutput, ToolError>> + Send + Sync;
@@ -84,13 +86,15 @@ impl Clone for Definition {
             body: self.body.clone(),
             stand_in: self.stand_in.clone(),
             plan: OnceLock::new(),
+            threads: self.threads.clone(),
         }
     }
 }
 
 impl Tool {
     pub(crate) fn assemble(name: String, body: Body, attributes: Attributes) -> Self {
-        let definition = Arc::new(Definition { attributes, body, stand_in: None, plan: OnceLock::new() });
+        let threads = Threads::new(DEFAULT_MAX_THREADS);
+        let definition = Arc::new(Definition { attributes, body, stand_in: None, plan: OnceLock::new(), threads });
         Self(Arc::new(Placed { name, definition, surroundings: Surroundings::default() }))
     }
 
@@ -233,6 +237,10 @@ impl Tool {
     #[inline]
     pub(crate) fn inherited(&self) -> &StateMap {
         &self.0.surroundings.inherited
+    }
+
+    pub(crate) fn threads(&self) -> &Threads {
+        &self.0.definition.threads
     }
 
     pub(crate) fn error_text(&self) -> ErrorText {

@@ -7,6 +7,7 @@ use super::plan::{EMPTY, Flattened, Plan};
 use super::slot::Fill;
 use super::{Context, SchemaFn};
 use crate::arguments::{ArgumentRules, Audit, DecodeError, Decoder};
+use crate::budget;
 use crate::call::{StateMap, ToolCall, ToolError, ToolOutput};
 use crate::json::Json;
 
@@ -49,6 +50,10 @@ pub struct Undecoded {
     pub(super) offset: usize,
 }
 
+impl Undecoded {
+    const UNFIT: Self = Self { error: DecodeError::UNFIT, offset: 0 };
+}
+
 /// Whether any slot still waits for an injected value.
 enum Injection {
     Due,
@@ -80,7 +85,7 @@ impl<'a> Input<'a> {
     /// True when every slot is filled and the function is to be called.
     pub fn fill(&mut self, slots: &mut Slots<'_, 'a>) -> bool {
         let exit = match self.purpose {
-            Purpose::Run(plan, trust) => match self.decode(slots, plan, trust) {
+            Purpose::Run(plan, trust) => match self.decode_to_run(slots, plan, trust) {
                 Ok(Injection::NotNeeded) => return true,
                 Ok(Injection::Due) => match self.inject(slots) {
                     Ok(()) => return true,
@@ -92,6 +97,16 @@ impl<'a> Input<'a> {
         };
         self.early = Some(Box::new(exit));
         false
+    }
+
+    /// A text that has had no check gets only a quick budget here. If that is not enough, it takes the slow path.
+    #[inline]
+    fn decode_to_run(&self, slots: &mut Slots<'_, 'a>, plan: &'a Plan, trust: Trust) -> Result<Injection, Undecoded> {
+        let steps = match trust {
+            Trust::Unchecked => self.surroundings.rules.work_limit(self.call.arguments()).min(budget::QUICK),
+            Trust::Checked => budget::UNLIMITED,
+        };
+        budget::within(steps, || self.decode(slots, plan, trust)).unwrap_or(Err(Undecoded::UNFIT))
     }
 
     fn inject(&self, slots: &mut Slots<'_, 'a>) -> Result<(), ToolError> {
@@ -127,6 +142,11 @@ impl<'a> Input<'a> {
     #[inline]
     fn decode(&self, slots: &mut Slots<'_, 'a>, plan: &'a Plan, trust: Trust) -> Result<Injection, Undecoded> {
         let text = self.call.arguments();
+        if let Some(backtracking) = &plan.backtracking
+            && !backtracking.is_affordable(&plan.checker, text)
+        {
+            return Err(Undecoded::UNFIT);
+        }
         let audit = self.audit(plan);
         let decoder = match trust {
             Trust::Checked => Decoder::trusting(text, &plan.checker),

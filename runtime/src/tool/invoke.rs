@@ -1,10 +1,10 @@
 //! Running a tool's body.
 
 use std::pin::Pin;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{self, Poll, Waker};
 
 use super::input::{Purpose, Trust};
-use super::plan::{OutputPlan, Plan};
 use super::{Body, BodyFuture, Checked, Context, Exit, Input, Link, Needs, Tool};
 use crate::call::{Scope, ToolCall, ToolError, ToolOutput, ToolResult};
 use crate::sync::{BoxFuture, catch, catching};
@@ -14,12 +14,14 @@ pub(crate) struct Invocation<'a> {
     tool: &'a Tool,
     call: &'a ToolCall,
     scope: &'a Scope,
+    /// Set for as long as it waits for its check, when its tool has surely not run.
+    is_checking: &'a AtomicBool,
     stage: Stage<'a>,
 }
 
 enum Stage<'a> {
     /// The body, on the text as it came and without a context.
-    Plain(&'a Plan, BodyFuture<'a>),
+    Plain(BodyFuture<'a>),
     /// With a context, or after mending.
     Full(BoxFuture<'a, ToolResult>),
 }
@@ -29,29 +31,29 @@ impl Future for Invocation<'_> {
 
     #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<ToolResult> {
-        let (plan, body) = match &mut self.stage {
-            Stage::Plain(plan, body) => (*plan, body),
+        let body = match &mut self.stage {
+            Stage::Plain(body) => body,
             Stage::Full(rest) => return rest.as_mut().poll(context),
         };
         let exit = match catch(|| body.as_mut().poll(context)) {
-            Ok(Poll::Ready(Exit::Returned(output))) if !matches!(plan.output, Some(OutputPlan::Declared(_))) => {
+            Ok(Poll::Ready(Exit::Returned(output))) => {
                 return Poll::Ready(ToolResult::of(self.call.clone(), Ok(output)).tried_once());
             }
             Ok(Poll::Pending) => return Poll::Pending,
             Ok(Poll::Ready(exit)) => Ok(exit),
             Err(panic) => Err(panic),
         };
-        self.go_on(plan, exit, context)
+        self.go_on(exit, context)
     }
 }
 
 impl Invocation<'_> {
     #[cold]
-    fn go_on(&mut self, plan: &Plan, exit: Result<Exit, String>, context: &mut task::Context<'_>) -> Poll<ToolResult> {
+    fn go_on(&mut self, exit: Result<Exit, String>, context: &mut task::Context<'_>) -> Poll<ToolResult> {
         if !matches!(exit, Ok(Exit::Undecoded(_))) {
-            return Poll::Ready(ToolResult::of(self.call.clone(), self.tool.outcome(plan, exit)).tried_once());
+            return Poll::Ready(ToolResult::of(self.call.clone(), self.tool.outcome(exit)).tried_once());
         }
-        self.stage = Stage::Full(self.tool.invoke_in_full(self.call, self.scope));
+        self.stage = Stage::Full(Box::pin(self.tool.check_and_invoke(self.call, self.scope, self.is_checking)));
         Pin::new(self).poll(context)
     }
 }
@@ -70,32 +72,50 @@ impl Tool {
 
     /// Decodes, checks and runs on the caller's task. The caller has dealt with approval.
     #[inline(always)]
-    pub(crate) fn invoke<'a>(&'a self, call: &'a ToolCall, scope: &'a Scope) -> Invocation<'a> {
+    pub(crate) fn invoke<'a>(
+        &'a self,
+        call: &'a ToolCall,
+        scope: &'a Scope,
+        is_checking: &'a AtomicBool,
+    ) -> Invocation<'a> {
         let stage = match self.fast_plan(call) {
-            Some(plan) if plan.needs == Needs::Nothing => {
-                Stage::Plain(plan, self.enter(call, None, Purpose::Run(plan, Trust::Unchecked)))
-            }
-            _ => Stage::Full(self.invoke_in_full(call, scope)),
+            Some(plan) if plan.is_plain => Stage::Plain(self.enter(call, None, Purpose::Run(plan, Trust::Unchecked))),
+            _ => Stage::Full(self.invoke_in_full(call, scope, is_checking)),
         };
-        Invocation { tool: self, call, scope, stage }
+        Invocation { tool: self, call, scope, is_checking, stage }
     }
 
     #[inline(never)]
-    fn invoke_in_full<'a>(&'a self, call: &'a ToolCall, scope: &'a Scope) -> BoxFuture<'a, ToolResult> {
-        Box::pin(self.invoke_with_context(call, scope))
+    fn invoke_in_full<'a>(
+        &'a self,
+        call: &'a ToolCall,
+        scope: &'a Scope,
+        is_checking: &'a AtomicBool,
+    ) -> BoxFuture<'a, ToolResult> {
+        Box::pin(async {
+            match self.invoke_as_sent(call, scope).await {
+                Some(result) => result,
+                None => self.check_and_invoke(call, scope, is_checking).await,
+            }
+        })
     }
 
-    async fn invoke_with_context(&self, call: &ToolCall, scope: &Scope) -> ToolResult {
-        if let Some(plan) = self.fast_plan(call)
-            && plan.needs > Needs::Nothing
-        {
-            let context = self.context(call.clone(), scope, None);
-            let exit = catching(self.enter(call, Some(&context), Purpose::Run(plan, Trust::Unchecked))).await;
-            if !matches!(exit, Ok(Exit::Undecoded(_))) {
-                return finished(call, self.outcome(plan, exit), &context);
-            }
+    /// None if the text cannot be decoded in one pass, in which case the tool has not run.
+    async fn invoke_as_sent(&self, call: &ToolCall, scope: &Scope) -> Option<ToolResult> {
+        let plan = self.fast_plan(call)?;
+        let context = self.context(call.clone(), scope, None);
+        let exit = catching(self.enter(call, Some(&context), Purpose::Run(plan, Trust::Unchecked))).await;
+        if matches!(exit, Ok(Exit::Undecoded(_))) {
+            return None;
         }
-        match self.mend_and_check(call) {
+        Some(finished(call, self.checked_outcome(exit).await, &context))
+    }
+
+    async fn check_and_invoke(&self, call: &ToolCall, scope: &Scope, is_checking: &AtomicBool) -> ToolResult {
+        is_checking.store(true, Ordering::Relaxed);
+        let verdict = self.check_aside(call).await;
+        is_checking.store(false, Ordering::Relaxed);
+        match verdict {
             Ok(checked) => self.invoke_checked(&checked, scope).await,
             Err(rejected) => rejected.into_result(),
         }
@@ -122,7 +142,7 @@ impl Tool {
             }),
             None => self.enter(context.call(), Some(context), Purpose::Run(plan, Trust::Checked)),
         };
-        self.outcome(plan, catching(body).await)
+        self.checked_outcome(catching(body).await).await
     }
 
     #[inline]
@@ -159,13 +179,15 @@ impl Tool {
         }
     }
 
-    #[inline]
-    fn outcome(&self, plan: &Plan, exit: Result<Exit, String>) -> Result<ToolOutput, ToolError> {
+    /// The outcome, with its output held to any schema that the tool declares.
+    async fn checked_outcome(&self, exit: Result<Exit, String>) -> Result<ToolOutput, ToolError> {
+        let output = self.outcome(exit)?;
+        if self.attributes().output_schema.is_some() { Box::pin(self.check_output(output)).await } else { Ok(output) }
+    }
+
+    fn outcome(&self, exit: Result<Exit, String>) -> Result<ToolOutput, ToolError> {
         match exit {
-            Ok(Exit::Returned(output)) => match &plan.output {
-                Some(OutputPlan::Declared(declared)) => self.check_output(declared, output),
-                _ => Ok(output),
-            },
+            Ok(Exit::Returned(output)) => Ok(output),
             Ok(Exit::Failed(error)) => Err(self.error_text().apply(error)),
             Ok(_) => Err(ToolError::internal("the arguments passed their check and then failed to decode")),
             Err(panic) => Err(ToolError::panicked(panic)),

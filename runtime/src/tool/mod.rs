@@ -10,12 +10,14 @@ mod icon;
 mod inject;
 mod input;
 mod invoke;
+mod output;
 mod parameter;
 mod plan;
 mod planning;
 mod setters;
 mod signature;
 mod slot;
+mod threads;
 mod trials;
 
 pub use about::About;

@@ -3,9 +3,9 @@
 use std::sync::{LazyLock, OnceLock};
 
 use super::{Needs, SchemaFn};
-use crate::arguments::Checker;
 #[cfg(feature = "validate")]
 use crate::arguments::FullValidator;
+use crate::arguments::{Backtracking, Checker};
 use crate::json::{OwnedJson, object};
 use crate::schema::{Deriver, Dialect, Gap, Lowered, Schema, normalise};
 use crate::sync::catch;
@@ -15,6 +15,7 @@ pub(crate) struct Plan {
     /// The schema in normal form.
     pub(crate) normal: OwnedJson,
     pub(crate) checker: Checker,
+    pub(super) backtracking: Option<Backtracking>,
     pub(crate) gaps: Vec<Gap>,
     /// Pairs of an alias and the root key that it stands for.
     pub(crate) aliases: Vec<(String, String)>,
@@ -22,6 +23,8 @@ pub(crate) struct Plan {
     /// The position of a flattened parameter that is all the arguments.
     pub(super) whole: Option<usize>,
     pub(crate) needs: Needs,
+    /// Whether a call is nothing but the body: it has no context, and no output to check.
+    pub(super) is_plain: bool,
     pub(super) output: Option<OutputPlan>,
     #[cfg(feature = "validate")]
     pub(super) full: OnceLock<Result<FullValidator, String>>,
@@ -58,6 +61,13 @@ pub(super) struct DeclaredOutput {
     pub(super) full: OnceLock<Result<FullValidator, String>>,
 }
 
+#[cfg(feature = "validate")]
+impl DeclaredOutput {
+    pub(super) fn full_validator(&self) -> &Result<FullValidator, String> {
+        self.full.get_or_init(|| FullValidator::compile(&self.schema.0))
+    }
+}
+
 /// Stands in for the plan of a tool that has none, and lends its checker to probes.
 pub(super) static EMPTY: LazyLock<Plan> = LazyLock::new(Plan::without_arguments);
 
@@ -72,11 +82,13 @@ impl Plan {
             schema: Schema(schema),
             checker,
             normal,
+            backtracking: None,
             gaps: Vec::new(),
             aliases: Vec::new(),
             flattened: Vec::new(),
             whole: None,
             needs: Needs::Nothing,
+            is_plain: false,
             output: None,
             #[cfg(feature = "validate")]
             full: OnceLock::new(),

@@ -8,13 +8,13 @@ use super::parameter::Parameter;
 use super::plan::{DeclaredOutput, EMPTY, Flattened, OutputPlan, Plan};
 use super::trials::{Trials, probe_call};
 use super::{Body, Exit, Needs, OnDuplicate, Restored, Tool, signature};
-use crate::arguments::Checker;
 #[cfg(feature = "validate")]
 use crate::arguments::FullValidator;
+use crate::arguments::{Backtracking, Checker};
 use crate::json::{Json, OwnedJson, object};
 use crate::schema::{
     CONFIRM_KEY, Dialect, Lowered, RawSchema, Reading, Refinement, Schema, distinct_nulls, is_never, lower, merge,
-    normalise, read_written, refine, sort_defaults,
+    normalise, read_written, refine, sort_defaults, within_budget,
 };
 use crate::sync::catch;
 
@@ -44,6 +44,10 @@ impl Tool {
             #[cfg(feature = "validate")]
             Ok(plan) if self.rules().validates_fully() => {
                 let validator = plan.full.get_or_init(|| FullValidator::compile(&plan.schema.0));
+                if let Some(OutputPlan::Declared(declared)) = &plan.output {
+                    // Compiled now, so that no call's budget pays for it. Its flaw shows with each output.
+                    _ = declared.full_validator();
+                }
                 validator.as_ref().err().map(String::as_str)
             }
             Ok(_) => None,
@@ -77,6 +81,7 @@ impl Tool {
             Some(schema) => Some(declare_output(&written(schema)?)?),
             None => output.map(|of| OutputPlan::Derived(of, OnceLock::new())),
         };
+        plan.is_plain = plan.needs == Needs::Nothing && self.attributes().output_schema.is_none();
         Ok(plan)
     }
 
@@ -93,7 +98,10 @@ impl Tool {
         check_distinct(&keys, &aliases)?;
         let flattened = flattened(parameters, &keys);
         let mut plan = match &self.attributes().raw_schema {
-            Some(raw) => self.plan_raw(written(raw)?)?,
+            Some(raw) => {
+                let schema = written(raw)?;
+                within_budget(&schema, || self.plan_raw(schema.clone()))?
+            }
             None => self.plan_derived(derived, parameters, &Trials { tool: self, flattened: &flattened })?,
         };
         let from_the_model = parameters.iter().filter(|parameter| !parameter.is_injected).count();
@@ -126,7 +134,7 @@ impl Tool {
         sort_defaults(&mut root);
         let mut enforced = root.clone();
         trials.mark_formats(&mut enforced);
-        let mut checker = Checker::compile(&enforced, true);
+        let mut checker = within_budget(&enforced, || Ok(Checker::compile(&enforced, true)))?;
         if let Some(fault) = checker.pattern_faults.pop() {
             return Err(fault);
         }
@@ -135,7 +143,7 @@ impl Tool {
             checker.takes_variant_aliases = false;
         }
         checker.distinct_nulls = trials.distinct_nulls(&root, parameters);
-        Ok(Plan::new(root.clone(), root, checker))
+        Ok(Plan { backtracking: Backtracking::of(&checker), ..Plan::new(root.clone(), root, checker) })
     }
 
     fn refined(&self, mut root: OwnedJson) -> Result<OwnedJson, String> {
@@ -222,9 +230,9 @@ fn written(schema: &RawSchema) -> Result<OwnedJson, String> {
 }
 
 fn declare_output(schema: &OwnedJson) -> Result<OutputPlan, String> {
-    let normal = normalise(schema)?;
+    let checker = within_budget(schema, || Ok(Checker::compile(&normalise(schema)?.schema, false)))?;
     Ok(OutputPlan::Declared(Box::new(DeclaredOutput {
-        checker: Checker::compile(&normal.schema, false),
+        checker,
         schema: Schema(schema.clone()),
         #[cfg(feature = "validate")]
         full: OnceLock::new(),

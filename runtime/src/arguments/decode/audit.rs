@@ -12,11 +12,9 @@ use super::outline::{MOST_FIXED_MEMBERS, Outline, View};
 use super::trial::{Entry, Tampering, Trial};
 use super::{ANY, DecodeError, Decoder, Lexer, Result, doubts};
 use crate::arguments::faults::listed;
+use crate::budget;
 use crate::json::quoted;
 
-/// The audits of one call may decode this many bytes, and so many more for each byte of its text.
-const BASE_BUDGET: usize = 64 << 20;
-const BUDGET_PER_BYTE: usize = 32;
 const SHORT_TEXT: usize = 1024;
 
 /// Which keys must not be lost.
@@ -196,9 +194,9 @@ impl<'de> Auditor<'_, 'de> {
 
     /// None if the value did not decode.
     fn run(&mut self, tampering: Tampering<'de>, view: Option<View>) -> Result<Option<Decoded<'de>>> {
-        let outer = &mut *self.decoder;
-        if outer.audited_bytes > BASE_BUDGET + BUDGET_PER_BYTE * outer.lexer.text.len() {
-            return Err(DecodeError::custom("too large to make sure that nothing is ignored; send less at once"));
+        let outer = &*self.decoder;
+        if budget::is_spent() {
+            return Err(DecodeError::UNFIT);
         }
         let mut decoder = Decoder {
             lexer: Lexer { at: self.start, ..outer.lexer },
@@ -210,7 +208,7 @@ impl<'de> Auditor<'_, 'de> {
         };
         let (is_decoded, discarded) = doubts::errors_during(|| (self.decode)(&mut decoder));
         let Some(trial) = decoder.trial else { return Ok(None) };
-        outer.audited_bytes += self.length.saturating_sub(trial.skipped_bytes);
+        budget::charge(self.length.saturating_sub(trial.skipped_bytes));
         Ok(is_decoded.then_some(Decoded { tampering: trial.tampering, discarded }))
     }
 }

@@ -5,6 +5,8 @@
 
 use std::cell::{Cell, RefCell};
 
+use crate::budget;
+
 thread_local! {
     static COUNT: Cell<usize> = const { Cell::new(0) };
     static MESSAGES: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
@@ -26,6 +28,7 @@ pub(super) fn settle(count: usize) {
 }
 
 pub(super) fn note_error(message: &str) {
+    budget::charge(budget::VALUE + message.len());
     raise();
     MESSAGES.with_borrow_mut(|messages| {
         if let Some(messages) = messages {

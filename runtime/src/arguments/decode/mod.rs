@@ -15,6 +15,7 @@ mod visit;
 
 use std::any::type_name;
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 use super::checker::{ANY, Checker, Node};
 use super::constraints::Constraints;
@@ -42,7 +43,6 @@ pub struct Decoder<'de> {
     /// Whether the slow path has checked the text already.
     trusted: bool,
     audit: Audit,
-    audited_bytes: usize,
     trial: Option<Box<Trial<'de>>>,
 }
 
@@ -58,7 +58,6 @@ impl<'de> Decoder<'de> {
             hidden: &[],
             trusted: false,
             audit: Audit::Off,
-            audited_bytes: 0,
             trial: None,
         }
     }
@@ -170,7 +169,8 @@ impl<'de> Decoder<'de> {
     fn number(&mut self) -> Result<&'de str> {
         let text = self.lexer.number()?;
         if !self.node.unconstrained.has(Kinds::FLOAT) {
-            self.check_scalar(Kinds::of_number(text), &|constraints| constraints.allows_number(Num::parse(text)))?;
+            let number = LazyCell::new(|| Num::parse(text));
+            self.check_scalar(Kinds::of_number(text), &|constraints| constraints.allows_number(*number))?;
         }
         Ok(text)
     }
@@ -198,12 +198,12 @@ impl<'de> Decoder<'de> {
     fn branch(&self, kind: Kinds) -> Option<&'de Node> {
         let mut ahead = self.lexer;
         let key = if kind == Kinds::OBJECT { ahead.key().ok() } else { None };
+        let first_text = if key.is_some() { ahead.string().ok() } else { None };
         let is_likely = |node: &Node| {
             let Some(key) = &key else { return true };
             let Some(property) = node.property(key) else { return node.other_key(key).is_some() };
             let Some(tag) = self.checker.node(property.node).tag() else { return true };
-            let mut at_value = ahead;
-            at_value.string().is_ok_and(|text| text == tag)
+            first_text.as_deref() == Some(tag)
         };
         self.checker.choices(self.node).find(|node| node.streams && node.kinds.has(kind) && is_likely(node))
     }

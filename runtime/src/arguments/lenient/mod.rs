@@ -5,6 +5,7 @@ mod string;
 mod value;
 
 use super::repair::{Repair, Repairs};
+use crate::budget;
 use crate::json::{Json, Lexer, Syntax, head, quoted};
 
 /// Why a text has no single reading.
@@ -65,8 +66,16 @@ pub(super) fn read<'a>(text: &'a str, leniency: Leniency, repairs: &mut Repairs)
     }
 }
 
+/// The steps that it takes to make a tree of `text`, in which every few bytes may be a value.
+pub(crate) fn cost_of_reading(text: &str) -> usize {
+    text.len().saturating_mul(budget::VALUE / 4)
+}
+
 /// Reads a list or object out of a string's content.
 pub(super) fn read_encoded(text: &str, leniency: Leniency, repairs: &mut Repairs) -> Result<Json<'static>, Unreadable> {
+    if !budget::affords(cost_of_reading(text)) {
+        return Err(Unreadable::At("this is too much to read", 0));
+    }
     let value = read(text, leniency, repairs)?.into_owned();
     repairs.note(Repair::EncodedJson);
     Ok(value)

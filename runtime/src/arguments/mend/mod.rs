@@ -7,17 +7,15 @@ mod variant;
 use std::collections::HashMap;
 
 use super::checker::{Checker, IntegerWidth, Node, NodeId};
-use super::coerce::{Coercion, respelled};
+use super::coerce::Coercion;
 use super::faults::{Faults, PathSegment};
 use super::kinds::Kinds;
 use super::lenient::Leniency;
 use super::repair::{Repair, Repairs};
 use super::wording;
+use crate::budget;
 use crate::json::{Json, Num};
 pub(super) use variant::{NamePlace, UnknownVariant};
-
-const BASE_FUEL: usize = 200_000;
-const FUEL_PER_VALUE: usize = 64;
 
 /// How far the walk may go to make a value fit.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,8 +63,6 @@ pub(super) struct Mender<'c, 'a> {
     /// While a branch is being tried only success matters, so the walk stops at the first fault and words nothing.
     speculative: bool,
     failed: bool,
-    /// Bounds the work that nested unions can cause.
-    fuel: usize,
     pub(super) faults: Faults,
     pub(super) repairs: Repairs,
     pub(super) unknown_keys: Vec<UnknownKey<'a>>,
@@ -80,22 +76,17 @@ impl<'c, 'a> Mender<'c, 'a> {
             path: Vec::new(),
             speculative: false,
             failed: false,
-            fuel: BASE_FUEL + FUEL_PER_VALUE * value.size(),
             faults: Faults::default(),
             repairs: Repairs::default(),
             unknown_keys: Vec::new(),
             unknown_variants: Vec::new(),
         };
         mender.value(node, value);
-        if mender.fuel == 0 {
-            mender.faults = Faults::default();
-            mender.faults.add(&[], || "the value could be read in too many ways to check; send a simpler one".into());
-        }
         mender
     }
 
     fn value(&mut self, id: NodeId, value: &mut Json<'a>) {
-        if !self.spend(1) || self.gave_up() {
+        if self.gave_up() || !budget::affords(value.own_weight()) {
             return;
         }
         let may_be_alias = self.options.checker.takes_variant_aliases && self.options.tolerance >= Tolerance::Adapt;
@@ -114,6 +105,9 @@ impl<'c, 'a> Mender<'c, 'a> {
             Json::Array(items) => {
                 for (index, item) in items.iter_mut().enumerate() {
                     self.inside(PathSegment::Index(index), node.item(index), item);
+                    if self.gave_up() {
+                        return;
+                    }
                 }
             }
             _ => {}
@@ -146,13 +140,7 @@ impl<'c, 'a> Mender<'c, 'a> {
             self.repairs.note(Repair::NoValue);
             return true;
         }
-        let was_text = value.as_str().is_some();
-        let converted = coercion.convert(node, value, &mut self.repairs);
-        if converted && was_text && !self.speculative {
-            // What was one string is now a tree, which has earned its own fuel.
-            self.fuel += FUEL_PER_VALUE * value.size();
-        }
-        converted
+        coercion.convert(node, value, &mut self.repairs)
     }
 
     fn coercion(&self) -> Coercion<'c> {
@@ -166,7 +154,7 @@ impl<'c, 'a> Mender<'c, 'a> {
             && !constraints.allows(value)
         {
             if self.options.tolerance == Tolerance::Coerce
-                && let Some(other) = respelled(node, value)
+                && let Some(other) = node.listed().and_then(|listed| listed.respelled(value))
                 && constraints.allows(&other)
             {
                 *value = other;
@@ -209,15 +197,6 @@ impl<'c, 'a> Mender<'c, 'a> {
     }
 
     fn gave_up(&self) -> bool {
-        self.speculative && self.failed
-    }
-
-    /// False once the fuel has run out.
-    fn spend(&mut self, fuel: usize) -> bool {
-        self.fuel = self.fuel.saturating_sub(fuel);
-        if self.fuel == 0 {
-            self.failed = true;
-        }
-        self.fuel > 0
+        (self.speculative && self.failed) || budget::is_spent()
     }
 }

@@ -10,6 +10,7 @@ use crate::arguments::faults::PathSegment;
 use crate::arguments::kinds::Kinds;
 use crate::arguments::spelling::{sole, spelling};
 use crate::arguments::wording;
+use crate::budget;
 use crate::json::{Entries, Json};
 
 const MAX_UNKNOWN_KEYS: usize = 8;
@@ -25,6 +26,9 @@ impl<'a> Mender<'_, 'a> {
     pub(super) fn object(&mut self, id: NodeId, entries: &mut Entries<'a>) {
         let checker = self.options.checker;
         let node = checker.node(id);
+        if !budget::affords(node.cost_of_matching(entries.len())) {
+            return;
+        }
         if self.options.tolerance >= Tolerance::Adapt {
             self.rename_keys(id, entries);
         }

@@ -9,6 +9,7 @@ use crate::arguments::kinds::Kinds;
 use crate::arguments::repair::Repairs;
 use crate::arguments::spelling::{sole, spelling};
 use crate::arguments::wording;
+use crate::budget;
 use crate::json::{Json, quoted};
 
 /// How well an object's keys suit a branch, without a look at the values below them.
@@ -55,6 +56,9 @@ impl<'a> Mender<'_, 'a> {
         let kind = self.kind_of(value);
         let mut fits = Vec::new();
         for &id in &node.branches {
+            if !budget::affords(budget::VALUE / 8) {
+                return;
+            }
             if checker.node(id).kinds.has(kind) {
                 fits.push(self.branch_fit(id, value));
             }
@@ -95,9 +99,8 @@ impl<'a> Mender<'_, 'a> {
     /// True when that settles the value: it was mended, or it has several readings.
     fn mend_among(&mut self, node: &Node, candidates: &[NodeId], value: &mut Json<'a>, tolerance: Tolerance) -> bool {
         let mut found: Option<(Json<'a>, Repairs)> = None;
-        let size = value.size();
         for &id in candidates {
-            if !self.spend(size) {
+            if budget::is_spent() {
                 return true;
             }
             let mut copy = value.clone();
@@ -166,6 +169,9 @@ impl<'a> Mender<'_, 'a> {
         };
         for property in &checker.node(fits[0].id).properties {
             let key = &property.name;
+            if budget::is_spent() {
+                break;
+            }
             // An optional enum also has a branch without the key.
             let refuses_key = |fit: &BranchFit| value.has(key) && checker.node(fit.id).property(key).is_none();
             let is_tag = tag_of(&fits[0], key).is_some();
@@ -184,9 +190,15 @@ impl<'a> Mender<'_, 'a> {
         }
         let checker = self.options.checker;
         let node = checker.node(id);
+        if !budget::affords(value.own_weight() + node.cost_of_matching(value.entries().len())) {
+            return fit;
+        }
         let takes_unknown_keys = self.options.open && node.extra == Extra::Unstated;
         let mut present = vec![false; node.properties.len()];
         for (key, inner) in value.entries() {
+            if budget::is_spent() {
+                break;
+            }
             let Some(index) = self.property_meant(id, key) else {
                 if node.other_key(key).is_none() && !takes_unknown_keys {
                     fit.misfits += 1;

@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 
 use super::{Declaration, DialectRules, PLAIN, StrictRules, is_common_format, is_simple_pattern};
+use crate::budget;
 use crate::json::{Json, OwnedJson, object};
 use crate::schema::Note;
+use crate::schema::cost::within_budget;
 use crate::schema::keywords::{is_required, visit};
 use crate::schema::pointer::collect_references;
 
@@ -73,19 +75,21 @@ fn check_names(schema: &mut OwnedJson, notes: &mut Vec<Note>) {
 
 fn obstacle(schema: &OwnedJson) -> Option<String> {
     let definitions = schema.at("$defs");
-    for (name, body) in definitions.entries() {
-        if reachable_definitions(body, definitions).contains(name.as_ref()) {
-            return Some(format!("the recursive type {name}"));
-        }
+    let is_recursive = |name: &str, body| reachable_definitions(body, definitions).contains(name);
+    match within_budget(schema, || Ok(definitions.entries().iter().find(|(name, body)| is_recursive(name, body)))) {
+        Ok(Some((name, _))) => Some(format!("the recursive type {name}")),
+        Ok(None) => None,
+        Err(_) => Some("too many definitions to search for a recursive one".into()),
     }
-    None
 }
 
 fn reachable_definitions(schema: &OwnedJson, definitions: &OwnedJson) -> HashSet<String> {
     let mut seen = HashSet::new();
     let mut pending = Vec::new();
     collect_references(schema, &mut pending);
-    while let Some(name) = pending.pop() {
+    while let Some(name) = pending.pop()
+        && !budget::is_spent()
+    {
         if seen.insert(name.clone()) {
             collect_references(definitions.at(&name), &mut pending);
         }

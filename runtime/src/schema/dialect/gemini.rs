@@ -1,5 +1,7 @@
 //! Gemini's `parametersJsonSchema`.
 
+use std::collections::HashSet;
+
 use super::{Declaration, DialectRules, PLAIN};
 use crate::json::{Json, OwnedJson, object};
 use crate::schema::Note;
@@ -45,10 +47,15 @@ fn finish(schema: &mut OwnedJson, notes: &mut Vec<Note>) {
         }
     });
     let Some(definitions) = schema.get_mut("$defs") else { return };
-    let all = definitions.clone();
-    for (name, definition) in definitions.entries_mut() {
+    let mut referring = HashSet::new();
+    for (name, definition) in definitions.entries() {
+        if definition.to_text().contains("\"$ref\"") {
+            referring.insert(name.to_string());
+        }
+    }
+    for (_, definition) in definitions.entries_mut() {
         visit(definition, &mut |schema| {
-            if loosen_cycle(schema, name, &all) {
+            if loosen_cycle(schema, &referring) {
                 note("a recursive property is only described as required");
             }
         });
@@ -56,13 +63,13 @@ fn finish(schema: &mut OwnedJson, notes: &mut Vec<Note>) {
 }
 
 /// A cycle must pass through a property that is not required or a list that may be empty.
-fn loosen_cycle(schema: &mut OwnedJson, definition: &str, all: &OwnedJson) -> bool {
+///
+/// `referring` names the definitions that hold a reference, and so may be part of one.
+fn loosen_cycle(schema: &mut OwnedJson, referring: &HashSet<String>) -> bool {
     let required = schema.at("required").items().to_vec();
     let closes_cycle = |name: &Json<'_>| {
         let property = schema.at("properties").at(name.as_str().unwrap_or_default());
-        direct_references(property)
-            .iter()
-            .any(|target| target == &definition || all.at(target).to_text().contains("\"$ref\""))
+        direct_references(property).into_iter().any(|target| referring.contains(target))
     };
     let (loosened, kept): (Vec<_>, Vec<_>) = required.into_iter().partition(closes_cycle);
     if loosened.is_empty() {

@@ -1,0 +1,179 @@
+//! JSON as the jsonschema crate reads it, where each look at a value draws on the budget.
+//!
+//! That crate cannot be told to stop, so the look that finds the budget spent unwinds out of it. No panic hook runs.
+
+use std::borrow::Cow;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+
+use jsonschema::JsonType;
+use jsonschema::json::{Array, Json, Node, NodeIdentity, Object, SerdeJson};
+use serde_json::{Map, Number, Value};
+
+use crate::arguments::pattern::Pattern;
+use crate::budget;
+
+/// Whether validation can be stopped. Under `panic = "abort"` it runs to its end.
+pub(super) const CAN_STOP: bool = cfg!(panic = "unwind");
+
+struct Stopped;
+
+/// None if the budget ran out on the way.
+pub(super) fn until_spent<T>(validate: impl FnOnce() -> T) -> Option<T> {
+    match catch_unwind(AssertUnwindSafe(validate)) {
+        Ok(output) => Some(output),
+        Err(payload) if payload.is::<Stopped>() => None,
+        Err(panic) => resume_unwind(panic),
+    }
+}
+
+fn pay(steps: usize) {
+    if !budget::affords(steps) && CAN_STOP {
+        resume_unwind(Box::new(Stopped));
+    }
+}
+
+pub(super) struct MeteredJson;
+
+/// A value, an object or a list.
+pub(super) struct Metered<'a, T: ?Sized> {
+    pub(super) inner: &'a T,
+    /// The schema's patterns, any of which a text may be read for.
+    pub(super) patterns: &'a [Pattern],
+}
+
+impl<T: ?Sized> Clone for Metered<'_, T> {
+    fn clone(&self) -> Self {
+        Self { ..*self }
+    }
+}
+
+impl<'a, T: ?Sized> Metered<'a, T> {
+    fn look(&self) -> &'a T {
+        pay(budget::VALUE / 4);
+        self.inner
+    }
+
+    fn with<U: ?Sized>(&self, inner: &'a U) -> Metered<'a, U> {
+        Metered { inner, patterns: self.patterns }
+    }
+
+    fn pay_for_text(&self, text: &str) {
+        let costliest = self.patterns.iter().map(|pattern| pattern.cost(text)).max().unwrap_or(0);
+        pay(costliest.saturating_add(self.patterns.len() + text.len()));
+    }
+}
+
+impl Json for MeteredJson {
+    type Node<'a> = Metered<'a, Value>;
+    type PreparedKey = String;
+    type StringBuffer = ();
+
+    const ACYCLIC: bool = true;
+
+    fn prepare_key(key: &str) -> String {
+        key.to_owned()
+    }
+
+    /// For a key, whose patterns were paid for when it was listed.
+    fn with_string_node<T>((): &mut (), key: &str, read: impl FnOnce(Self::Node<'_>) -> T) -> T {
+        read(Metered { inner: &key.into(), patterns: &[] })
+    }
+}
+
+impl<'a> Node<'a, MeteredJson> for Metered<'a, Value> {
+    type Object = Metered<'a, Map<String, Value>>;
+    type Array = Metered<'a, [Value]>;
+    type Number = &'a Number;
+
+    fn as_object(&self) -> Option<Self::Object> {
+        Some(self.with(self.look().as_object()?))
+    }
+
+    fn as_array(&self) -> Option<Self::Array> {
+        Some(self.with(self.look().as_array()?.as_slice()))
+    }
+
+    fn as_string(&self) -> Option<Cow<'a, str>> {
+        let text = self.look().as_str()?;
+        self.pay_for_text(text);
+        Some(text.into())
+    }
+
+    fn string_length(&self) -> Option<u64> {
+        let text = self.look().as_str()?;
+        pay(text.len() / 4);
+        Some(text.chars().count() as u64)
+    }
+
+    fn as_number(&self) -> Option<&'a Number> {
+        self.look().as_number()
+    }
+
+    fn as_boolean(&self) -> Option<bool> {
+        self.look().as_bool()
+    }
+
+    fn is_null(&self) -> bool {
+        self.look().is_null()
+    }
+
+    fn json_type(&self) -> JsonType {
+        Node::<SerdeJson>::json_type(&self.look())
+    }
+
+    fn equals_value(&self, expected: &Value) -> bool {
+        jsonschema::json::cmp::equal(self.look(), expected)
+    }
+
+    /// Each error asks for this, and takes about so much memory.
+    fn to_value(&self) -> Cow<'a, Value> {
+        pay(8 * budget::VALUE);
+        Cow::Borrowed(self.inner)
+    }
+
+    fn identity(&self) -> Option<NodeIdentity> {
+        Node::<SerdeJson>::identity(&self.look())
+    }
+}
+
+impl<'a> Object<'a, MeteredJson> for Metered<'a, Map<String, Value>> {
+    type Node = Metered<'a, Value>;
+    type MemberName = &'a str;
+    type MembersIter = Box<dyn Iterator<Item = (&'a str, Self::Node)> + 'a>;
+
+    fn len(&self) -> usize {
+        self.inner.len()
+    }
+
+    fn get(&self, key: &String) -> Option<Self::Node> {
+        Some(self.with(self.look().get(key)?))
+    }
+
+    fn members(&self) -> Self::MembersIter {
+        let object = self.clone();
+        Box::new(self.inner.iter().map(move |(key, value)| {
+            object.pay_for_text(key);
+            (key.as_str(), object.with(value))
+        }))
+    }
+}
+
+impl<'a> Array<'a, MeteredJson> for Metered<'a, [Value]> {
+    type Node = Metered<'a, Value>;
+    type ElementsIter = Box<dyn Iterator<Item = Self::Node> + 'a>;
+
+    fn len(&self) -> usize {
+        self.inner.len()
+    }
+
+    fn elements(&self) -> Self::ElementsIter {
+        pay(self.inner.len());
+        let list = self.clone();
+        Box::new(self.inner.iter().map(move |item| list.with(item)))
+    }
+
+    fn is_unique(&self) -> bool {
+        pay(self.inner.iter().map(|item| budget::VALUE + item.to_string().len()).sum());
+        jsonschema::json::unique::is_unique(self.inner)
+    }
+}
