@@ -13,7 +13,7 @@ use toolwright::{ArgumentRules, Dialect, DuplicateBy, ErrorText, OnDuplicate, Re
 use crate::signatures::hinted_tool;
 use crate::support::*;
 
-fn lock_of(registry: &Registry) -> LockFile {
+pub fn lock_of(registry: &Registry) -> LockFile {
     LockFile::of(registry).now_or_never().unwrap().unwrap()
 }
 

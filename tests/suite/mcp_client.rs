@@ -137,6 +137,15 @@ fn paging_server() -> impl Fn(Received) -> Response + Send + Sync {
     }
 }
 
+/// A server that only lists these tools.
+pub fn listing_server(tools: Vec<Value>) -> impl Fn(Received) -> Response + Send + Sync {
+    let other_methods = paging_server();
+    move |received| match serde_json::from_str::<Value>(&received.text) {
+        Ok(message) if message["method"] == "tools/list" => as_json(success(&message, json!({"tools": tools}))),
+        _ => other_methods(received),
+    }
+}
+
 pub async fn eventually(holds: impl Fn() -> bool) {
     for _ in 0..3_000 {
         if holds() {

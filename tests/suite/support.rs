@@ -207,3 +207,45 @@ pub fn probe(arguments: &[&str]) -> std::process::Command {
     command.args(arguments).env_clear().stdin(std::process::Stdio::null());
     command
 }
+
+/// Runs the calling test again in a child process, where `test` has 512 MiB of memory and a stack of 2 MiB.
+///
+/// Too much of either aborts the child. Endless work is ended by a cap on processor time, which no passing test nears.
+#[track_caller]
+pub fn contained<F: FnOnce() + Send + 'static>(test: F) {
+    const IS_CHILD: &str = "TOOLWRIGHT_TEST_IS_CONTAINED";
+    if std::env::var_os(IS_CHILD).is_some() {
+        return std::thread::Builder::new().stack_size(2 << 20).spawn(test).unwrap().join().unwrap();
+    }
+    let name = std::any::type_name::<F>().trim_start_matches("suite::").trim_end_matches("::{{closure}}");
+    let output = std::process::Command::new("sh")
+        .args(["-c", r#"ulimit -d 524288 && ulimit -t 240 && exec "$0" --exact "$1" --nocapture"#])
+        .arg(std::env::current_exe().unwrap())
+        .arg(name)
+        .env(IS_CHILD, "1")
+        .env("RUST_BACKTRACE", "0")
+        .output()
+        .unwrap();
+    let said = format!("{}{}", String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(output.status.success() && said.contains("1 passed"), "{}:\n{said}", output.status);
+}
+
+/// Runs a future on a runtime with one worker, for a test that is [`contained`].
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(future)
+}
+
+/// A tool that takes whatever `schema` allows, and says `ran`.
+pub fn raw_tool(schema: Value) -> Tool {
+    Tool::from_fn("raw", async |_: Value, _| Ok("ran")).with_raw_schema(schema)
+}
+
+/// An object with `count` keys such as `k7`.
+pub fn keyed(count: usize, value: impl Fn(usize) -> Value) -> Value {
+    Value::Object((0..count).map(|index| (format!("k{index}"), value(index))).collect())
+}
+
+/// A reference to the definition `k7`, or whichever has this index.
+pub fn reference(index: usize) -> Value {
+    serde_json::json!({"$ref": format!("#/$defs/k{index}")})
+}

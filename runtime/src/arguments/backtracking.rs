@@ -8,9 +8,9 @@ use std::collections::HashSet;
 
 use super::checker::{Checker, Node, NodeId};
 use super::kinds::Kinds;
-use super::lenient::cost_of_reading;
+use super::lenient::{MAX_VALUES, cost_of_reading};
 use crate::budget;
-use crate::json::Json;
+use crate::json::{Json, MAX_DEPTH};
 
 /// The steps of an attempt, which most often ends in an error with its message.
 const ATTEMPT: usize = 4 * budget::VALUE;
@@ -43,7 +43,7 @@ impl Backtracking {
             return false;
         }
         // serde copies a whole value before its first attempt, so only a text that is JSON to the end can be tried.
-        let Ok(value) = Json::parse(text) else { return false };
+        let Ok(value) = Json::parse_up_to(text, MAX_DEPTH, MAX_VALUES) else { return false };
         Attempts { checker, names: &self.names }.attempt(checker.root, &value);
         !budget::is_spent()
     }

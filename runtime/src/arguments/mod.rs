@@ -31,7 +31,7 @@ pub(crate) use faults::rejection;
 pub(crate) use format::{ENFORCE_FORMAT, Format};
 #[cfg(feature = "validate")]
 pub(crate) use full::FullValidator;
-pub(crate) use lenient::cost_of_reading;
+pub(crate) use lenient::{MAX_VALUES, cost_of_reading};
 pub use repair::Repair;
 pub(crate) use review::{Review, Reviewer, as_object_text, output_faults};
 pub use rules::ArgumentRules;

@@ -9,7 +9,7 @@ use super::rules::ArgumentRules;
 use super::wording;
 use super::wrapper::Unwrapper;
 use crate::budget;
-use crate::json::{Json, object};
+use crate::json::{Json, is_valid_object, object};
 
 pub(crate) struct Reviewer<'r> {
     pub(crate) checker: &'r Checker,
@@ -164,11 +164,14 @@ fn read_unquoted_string(text: &str) -> Option<Json<'static>> {
 pub(crate) fn as_object_text(text: &str) -> Option<(String, Vec<Repair>)> {
     let rules = ArgumentRules::new();
     let leniency = Leniency { repair: true, unclosed_root: false, depth: rules.depth_limit() };
+    if text.len() <= rules.byte_limit() && is_valid_object(text, leniency.depth) {
+        return None;
+    }
     let mut repairs = Repairs::default();
     if text.len() <= rules.byte_limit()
         && let Ok(value) = read_object(text, leniency, &mut repairs)
     {
-        return if repairs.0.is_empty() { None } else { Some((value.to_text(), repairs.0)) };
+        return Some((value.to_text(), repairs.0));
     }
     Some(("{}".into(), Vec::new()))
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Attachment, Progress, ToolCall, ToolError, ToolOutput, ToolResult};
-use crate::json::Json;
+use crate::json::{Json, MAX_DEPTH, is_valid};
 
 const MASK: &str = "[secret]";
 /// The fewest bytes of a clipped secret that are told from other text.
@@ -113,7 +113,7 @@ impl Secrets {
     fn mask_output(&self, output: &mut ToolOutput) {
         if let Some(masked) = self.masked(&output.text) {
             // A secret outside any string, such as a number, leaves text that is no longer JSON.
-            output.json = output.json && Json::parse(&masked).is_ok();
+            output.json = output.json && is_valid(&masked, MAX_DEPTH);
             output.text = masked;
         }
         self.mask_data(&mut output.data);
@@ -125,7 +125,7 @@ impl Secrets {
     /// Data stays JSON: if the mask breaks that, it becomes one string.
     fn mask_data(&self, data: &mut Option<Box<str>>) {
         let Some(masked) = data.as_deref().and_then(|text| self.masked(text)) else { return };
-        let is_json = Json::parse(&masked).is_ok();
+        let is_json = is_valid(&masked, MAX_DEPTH);
         *data = Some(if is_json { masked.into() } else { Json::from(masked).to_text().into() });
     }
 

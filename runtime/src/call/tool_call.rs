@@ -7,7 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{ToolError, ToolOutput, fresh_id};
-use crate::arguments::{Repair, as_object_text};
+use crate::arguments::{MAX_VALUES, Repair, as_object_text};
+use crate::json::{Json, MAX_DEPTH};
 
 /// One call of a tool: its id, the tool's name, and the arguments as text. Clones are cheap.
 ///
@@ -185,6 +186,14 @@ impl ToolCall {
 
     pub(crate) fn was_parsed(&self) -> bool {
         self.0.parsed
+    }
+
+    /// Text that is the same for equal arguments, whatever their order and spacing, unless they are huge.
+    pub(crate) fn canonical_arguments(&self) -> String {
+        match Json::parse_up_to(self.arguments(), MAX_DEPTH, MAX_VALUES) {
+            Ok(arguments) => arguments.canonical(),
+            Err(_) => self.arguments().to_owned(),
+        }
     }
 
     /// The same call with other arguments, as a hook or a person gave them.

@@ -6,7 +6,7 @@ use super::jobs::{Job, Table};
 use super::templates::{Occasion, TemplateValues};
 use super::{CallerKind, Executor};
 use crate::call::{ErrorKind, ToolCall, ToolError};
-use crate::json::{Json, clip};
+use crate::json::clip;
 use crate::tool::{Checked, DuplicateBy, OnDuplicate, Tool};
 
 /// Keeps a job in its tables. The supervisor and the tool each hold it, so it lasts for as long as either does.
@@ -22,7 +22,7 @@ impl Drop for Registration {
 
 pub(super) fn key(tool: &Tool, call: &ToolCall) -> Option<String> {
     if tool.duplicate_key() == DuplicateBy::Arguments && tool.duplicate_policy() != OnDuplicate::Allow {
-        Some(Json::parse(call.arguments()).unwrap_or_default().canonical())
+        Some(call.canonical_arguments())
     } else {
         None
     }

@@ -10,6 +10,8 @@ pub(crate) enum Syntax {
     At(usize),
     #[error("nested too deeply")]
     TooDeep,
+    #[error("more than the limit of {0} values")]
+    TooMany(usize),
 }
 
 #[derive(Clone, Copy)]
@@ -273,6 +275,44 @@ impl<'a> Lexer<'a> {
             _ if self.eat_word("false") => Ok(Json::Bool(false)),
             _ => self.number().map(|text| Json::Number(text.into())),
         }
+    }
+
+    /// Passes one value as [`value`](Self::value) would read it, without making a tree. Each value in it is counted.
+    pub(super) fn pass_value(&mut self, depth: usize, count: &mut ValueCount) -> Result<(), Syntax> {
+        count.add_one()?;
+        let close = match self.peek() {
+            Some(b'{') => b'}',
+            Some(b'[') => b']',
+            _ => return self.value(0).map(drop),
+        };
+        self.at += 1;
+        let depth = depth.checked_sub(1).ok_or(Syntax::TooDeep)?;
+        let mut is_first = true;
+        while self.more(is_first, close)? {
+            if close == b'}' {
+                self.key()?;
+            }
+            self.pass_value(depth, count)?;
+            is_first = false;
+        }
+        Ok(())
+    }
+}
+
+/// How many values have been read, and how many may be.
+pub(crate) struct ValueCount {
+    read: usize,
+    most: usize,
+}
+
+impl ValueCount {
+    pub(crate) fn up_to(most: usize) -> Self {
+        Self { read: 0, most }
+    }
+
+    pub(crate) fn add_one(&mut self) -> Result<(), Syntax> {
+        self.read += 1;
+        if self.read <= self.most { Ok(()) } else { Err(Syntax::TooMany(self.most)) }
     }
 }
 

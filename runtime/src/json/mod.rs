@@ -9,7 +9,7 @@ use std::borrow::Cow;
 
 use crate::budget;
 
-pub(crate) use lexer::{Lexer, Syntax};
+pub(crate) use lexer::{Lexer, Syntax, ValueCount};
 pub(crate) use number::{Num, whole_number};
 
 pub(crate) type Entries<'a> = Vec<(Cow<'a, str>, Json<'a>)>;
@@ -65,6 +65,14 @@ impl<'a> Json<'a> {
         let value = lexer.value(depth)?;
         lexer.end()?;
         Ok(value)
+    }
+
+    /// For text from outside, whose tree may be forty times its size.
+    pub(crate) fn parse_up_to(text: &'a str, depth: usize, most_values: usize) -> Result<Self, Syntax> {
+        if text.len() > most_values {
+            Lexer::new(text).pass_value(depth, &mut ValueCount::up_to(most_values))?;
+        }
+        Self::parse_to_depth(text, depth)
     }
 
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
@@ -216,6 +224,8 @@ impl<'a> Json<'a> {
     }
 
     pub(crate) fn into_owned(self) -> OwnedJson {
+        // A tree that is kept counts for all the memory that it may take.
+        budget::charge(4 * budget::VALUE);
         let own = |text: Cow<'_, str>| Cow::Owned(text.into_owned());
         match self {
             Self::Null => Json::Null,
@@ -229,6 +239,16 @@ impl<'a> Json<'a> {
             }
         }
     }
+}
+
+/// Whether `text` is JSON that nests no deeper than `depth`. It makes no tree.
+pub(crate) fn is_valid(text: &str, depth: usize) -> bool {
+    let mut lexer = Lexer::new(text);
+    lexer.pass_value(depth, &mut ValueCount::up_to(usize::MAX)).is_ok() && lexer.end().is_ok()
+}
+
+pub(crate) fn is_valid_object(text: &str, depth: usize) -> bool {
+    text.trim_start().starts_with('{') && is_valid(text, depth)
 }
 
 /// The longest start of `text` that is at most `bytes` long.

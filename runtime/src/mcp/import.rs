@@ -13,8 +13,9 @@ use crate::call::portable;
 use crate::schema::STEPS_PER_BYTE;
 use crate::tool::Tool;
 
-/// The steps that reading a server's schemas may take in all, besides those that each earns by its length.
+/// The steps that reading a server's schemas may take in all, besides those that each tool has of its own.
 const SHARED_STEPS: usize = 256_000_000;
+const STEPS_PER_TOOL: usize = 25_000;
 
 /// A tool that cannot be used is left out, so that it does not take the server's others with it.
 pub(super) fn tools(connection: &Arc<Connection>, listed: Vec<rmcp::model::Tool>) -> Vec<Tool> {
@@ -22,7 +23,7 @@ pub(super) fn tools(connection: &Arc<Connection>, listed: Vec<rmcp::model::Tool>
     let mut usable = Vec::new();
     let mut shared_steps = SHARED_STEPS;
     for listed in listed {
-        let steps = shared_steps + STEPS_PER_BYTE * length(&listed);
+        let steps = shared_steps + STEPS_PER_TOOL + STEPS_PER_BYTE * length(&listed);
         let tool = import(connection, listed).with_argument_rules(connection.options.rules);
         // A spent budget shows as the tool's flaw.
         _ = budget::within(steps, || {

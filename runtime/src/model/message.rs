@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Reply;
 use crate::call::{Attachment, ToolCall, ToolResult};
-use crate::json::{Json, quoted};
+use crate::json::{MAX_DEPTH, is_valid_object, quoted};
 
 /// One entry of a history. Clones share their content.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,5 +90,5 @@ pub(crate) fn check_history(history: &[Message]) -> Result<(), String> {
 }
 
 pub(crate) fn has_object(call: &ToolCall) -> bool {
-    Json::parse(call.arguments()).is_ok_and(|arguments| arguments.is_object())
+    is_valid_object(call.arguments(), MAX_DEPTH)
 }

@@ -5,8 +5,11 @@ use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
 
-use crate::json::{Json, clip, quoted};
+use crate::json::{Json, MAX_DEPTH, Syntax, clip, quoted};
 use crate::model::{ModelError, ModelErrorKind};
+
+/// The most JSON values in a body or in one event.
+pub(super) const MAX_VALUES: usize = 1_000_000;
 
 pub(super) fn bad_request(message: String) -> ModelError {
     ModelError::new(ModelErrorKind::BadRequest, message)
@@ -20,9 +23,16 @@ pub(super) fn stream_cut() -> ModelError {
     ModelError::new(ModelErrorKind::Unavailable, "the stream ended before the reply did")
 }
 
+pub(super) fn too_many_values() -> ModelError {
+    bad_reply(format!("it holds more than the limit of {MAX_VALUES} values"))
+}
+
 /// Parses a body or an event, which may turn out to be an error.
 pub(super) fn parse(text: &str) -> Result<Json<'_>, ModelError> {
-    let json = Json::parse(text).map_err(|error| bad_reply(format!("it is not JSON ({error}): {}", quoted(text))))?;
+    let json = Json::parse_up_to(text, MAX_DEPTH, MAX_VALUES).map_err(|error| match error {
+        Syntax::TooMany(_) => too_many_values(),
+        _ => bad_reply(format!("it is not JSON ({error}): {}", quoted(text))),
+    })?;
     check_for_error(&json)?;
     Ok(json)
 }

@@ -21,6 +21,7 @@ mod failure;
 #[cfg(feature = "gemini")]
 mod gemini;
 mod media;
+mod metered;
 mod models;
 #[cfg(feature = "openai")]
 mod responses;

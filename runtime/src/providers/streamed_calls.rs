@@ -3,7 +3,11 @@
 use std::collections::BTreeMap;
 
 use crate::call::fresh_id;
+use crate::json::head;
 use crate::model::{Delta, Reply};
+
+/// How much of a name each fragment carries. No tool has a longer one.
+const MAX_REPEATED_NAME: usize = 128;
 
 #[derive(Default)]
 pub(super) struct StreamedCalls {
@@ -36,7 +40,7 @@ impl StreamedCalls {
             emit(Delta::Call { index, id: announced.clone(), name: name.to_owned() });
             if id.is_empty() { AnnouncedId::MadeUp(announced) } else { AnnouncedId::FromProvider }
         });
-        emit(Delta::Arguments { index, name: name.to_owned(), fragment });
+        emit(Delta::Arguments { index, name: head(name, MAX_REPEATED_NAME).to_owned(), fragment });
     }
 
     /// Gives the calls that came without an id the ones that were announced for them.

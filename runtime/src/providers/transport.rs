@@ -13,6 +13,7 @@ use reqwest::{Response, Url};
 use tokio::time::timeout;
 
 use super::failure::{self, bad_reply, bad_request};
+use super::metered::MeteredReader;
 use super::{Adapter, HttpRequest};
 use crate::json::{Json, OwnedJson};
 use crate::model::{Capabilities, Delta, Model, ModelError, ModelErrorKind, Reply, Request};
@@ -233,7 +234,7 @@ impl Transport {
         });
         let mut events =
             pin!(sse_stream::SseByteStream::new(self.chunks(response, self.limits.reply_bytes).chain(closing)));
-        let mut reader = self.adapter.stream_reader();
+        let mut reader = MeteredReader::new(self.adapter.stream_reader());
         while let Some(event) = events.next().await {
             let is_last = match event {
                 Ok(event) => match event.data.as_deref().map(str::trim) {

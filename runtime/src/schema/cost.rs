@@ -26,7 +26,7 @@ pub(super) fn cost_of_a_pass(schema: &OwnedJson) -> usize {
 
 fn cost_below(json: &OwnedJson, path_bytes: usize) -> usize {
     let names = json.entries().len().max(json.at("required").items().len());
-    let mut cost = json.own_weight() + path_bytes + names.saturating_mul(names) / 2;
+    let mut cost = json.own_weight() + path_bytes + names.saturating_mul(names) / 8;
     for item in json.items() {
         cost = cost.saturating_add(cost_below(item, path_bytes + 1));
     }

@@ -99,7 +99,7 @@ pub(super) fn declare_keys(schema: &mut OwnedJson, names: Vec<String>) {
 
 pub(crate) fn is_required(schema: &Json<'_>, name: &str) -> bool {
     let required = schema.at("required").items();
-    budget::charge(required.len() / 4);
+    budget::charge(required.len() / 8);
     required.iter().any(|key| key.is(name))
 }
 

@@ -40,6 +40,7 @@ pub(crate) use lower::{Lowered, Reading, lower, lower_output};
 pub(crate) use merge::merge;
 pub(crate) use normal::normalise;
 pub(crate) use note::Note;
+pub(crate) use pointer::REFERENCES;
 pub use raw::RawSchema;
 pub(crate) use refine::{Refinement, refine};
 pub(crate) use sites::{Site, each_site, join_path};

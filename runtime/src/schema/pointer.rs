@@ -6,7 +6,7 @@ use crate::budget;
 use crate::json::{Json, OwnedJson};
 
 /// In a document of one piece, a dynamic reference by pointer is an ordinary one.
-pub(super) const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
+pub(crate) const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
 
 /// What a JSON pointer such as `#/$defs/Item` points at.
 pub(super) fn resolve<'d>(document: &'d OwnedJson, pointer: &str) -> Option<&'d OwnedJson> {

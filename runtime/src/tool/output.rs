@@ -2,10 +2,10 @@
 
 use super::Tool;
 use super::plan::{DeclaredOutput, OutputPlan};
-use crate::arguments::{cost_of_reading, output_faults};
+use crate::arguments::{MAX_VALUES, cost_of_reading, output_faults};
 use crate::budget::{self, Spent};
 use crate::call::{ErrorKind, ToolError, ToolOutput};
-use crate::json::Json;
+use crate::json::{Json, MAX_DEPTH, Syntax};
 
 /// How an output meets its schema.
 enum Verdict {
@@ -54,7 +54,12 @@ impl Tool {
             if !output.json && output.data().is_none() && self.faults_of_output(declared, text.into()).is_none() {
                 return Verdict::FitsAsText;
             }
-            match self.faults_of_output(declared, Json::parse(text).unwrap_or_else(|_| text.into())) {
+            let value = match Json::parse_up_to(text, MAX_DEPTH, MAX_VALUES) {
+                Ok(value) => value,
+                Err(too_many @ Syntax::TooMany(_)) => return Verdict::Breaks(format!(" it holds {too_many}")),
+                Err(_) => text.into(),
+            };
+            match self.faults_of_output(declared, value) {
                 Some(faults) => Verdict::Breaks(faults),
                 None => Verdict::FitsAsJson,
             }

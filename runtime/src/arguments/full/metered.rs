@@ -3,6 +3,7 @@
 //! That crate cannot be told to stop, so the look that finds the budget spent unwinds out of it. No panic hook runs.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use jsonschema::JsonType;
@@ -15,10 +16,19 @@ use crate::budget;
 /// Whether validation can be stopped. Under `panic = "abort"` it runs to its end.
 pub(super) const CAN_STOP: bool = cfg!(panic = "unwind");
 
+/// How much of the stack validation may take, which grows with the value's depth times the schema's references.
+const MAX_STACK_BYTES: usize = 512 << 10;
+
+thread_local! {
+    /// Where the stack stood when the validation on this thread began.
+    static STACK_START: Cell<usize> = const { Cell::new(0) };
+}
+
 struct Stopped;
 
 /// None if the budget ran out on the way.
 pub(super) fn until_spent<T>(validate: impl FnOnce() -> T) -> Option<T> {
+    STACK_START.set(stack_position());
     match catch_unwind(AssertUnwindSafe(validate)) {
         Ok(output) => Some(output),
         Err(payload) if payload.is::<Stopped>() => None,
@@ -26,7 +36,15 @@ pub(super) fn until_spent<T>(validate: impl FnOnce() -> T) -> Option<T> {
     }
 }
 
+fn stack_position() -> usize {
+    let marker = 0_u8;
+    std::ptr::from_ref(std::hint::black_box(&marker)).addr()
+}
+
 fn pay(steps: usize) {
+    if stack_position().abs_diff(STACK_START.get()) > MAX_STACK_BYTES {
+        budget::charge(budget::left());
+    }
     if !budget::affords(steps) && CAN_STOP {
         resume_unwind(Box::new(Stopped));
     }
@@ -37,8 +55,8 @@ pub(super) struct MeteredJson;
 /// A value, an object or a list.
 pub(super) struct Metered<'a, T: ?Sized> {
     pub(super) inner: &'a T,
-    /// The schema's patterns, any of which a text may be read for.
-    pub(super) patterns: &'a [Pattern],
+    /// The patterns that a key may be held against.
+    pub(super) key_patterns: &'a [Pattern],
 }
 
 impl<T: ?Sized> Clone for Metered<'_, T> {
@@ -54,12 +72,14 @@ impl<'a, T: ?Sized> Metered<'a, T> {
     }
 
     fn with<U: ?Sized>(&self, inner: &'a U) -> Metered<'a, U> {
-        Metered { inner, patterns: self.patterns }
+        Metered { inner, key_patterns: self.key_patterns }
     }
 
-    fn pay_for_text(&self, text: &str) {
-        let costliest = self.patterns.iter().map(|pattern| pattern.cost(text)).max().unwrap_or(0);
-        pay(costliest.saturating_add(self.patterns.len() + text.len()));
+    fn pay_for_key(&self, key: &str) {
+        pay(key.len());
+        for pattern in self.key_patterns {
+            pay(pattern.cost(key));
+        }
     }
 }
 
@@ -74,9 +94,8 @@ impl Json for MeteredJson {
         key.to_owned()
     }
 
-    /// For a key, whose patterns were paid for when it was listed.
     fn with_string_node<T>((): &mut (), key: &str, read: impl FnOnce(Self::Node<'_>) -> T) -> T {
-        read(Metered { inner: &key.into(), patterns: &[] })
+        read(Metered { inner: &key.into(), key_patterns: &[] })
     }
 }
 
@@ -95,7 +114,7 @@ impl<'a> Node<'a, MeteredJson> for Metered<'a, Value> {
 
     fn as_string(&self) -> Option<Cow<'a, str>> {
         let text = self.look().as_str()?;
-        self.pay_for_text(text);
+        pay(text.len());
         Some(text.into())
     }
 
@@ -152,7 +171,7 @@ impl<'a> Object<'a, MeteredJson> for Metered<'a, Map<String, Value>> {
     fn members(&self) -> Self::MembersIter {
         let object = self.clone();
         Box::new(self.inner.iter().map(move |(key, value)| {
-            object.pay_for_text(key);
+            object.pay_for_key(key);
             (key.as_str(), object.with(value))
         }))
     }

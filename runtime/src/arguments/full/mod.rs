@@ -1,19 +1,21 @@
 //! Full JSON Schema validation, for the tools that ask for it.
 
+mod chains;
 mod metered;
-
-use std::collections::BTreeSet;
+mod patterns;
 
 use super::faults::{Faults, PathSegment};
-use super::pattern::{Pattern, full_options};
+use super::pattern::{Pattern, quick_options};
 use crate::budget;
 use crate::json::{Json, OwnedJson, clip};
 use crate::schema::within_budget;
+use chains::Chains;
 use metered::{CAN_STOP, Metered, MeteredJson, until_spent};
+use patterns::Patterns;
 
 pub(crate) struct FullValidator {
     validator: jsonschema::Validator<MeteredJson>,
-    patterns: Vec<Pattern>,
+    key_patterns: Vec<Pattern>,
     /// Whether listing the faults can be stopped, or cannot take exponential time.
     can_list_faults: bool,
 }
@@ -31,17 +33,20 @@ impl jsonschema::Retrieve for NoFetching {
 
 impl FullValidator {
     pub(crate) fn compile(schema: &OwnedJson) -> Result<Self, String> {
-        let references = 1;
-        // Compiled here first, so that the budget has paid for them.
-        let patterns = within_budget(schema, || {
-            let mut sources = BTreeSet::new();
-            collect_patterns(schema, &mut sources);
-            Ok(sources.into_iter().filter_map(Pattern::compile_for_full_validation).collect())
+        let can_list_faults = !Chains::of(schema)?.has_references() || CAN_STOP;
+        let mut patterns = Patterns::default();
+        within_budget(schema, || {
+            patterns.add_all(schema);
+            Ok(())
         })?;
-        // Explicit, since another crate in the build may turn on jsonschema's own fetching.
-        let options = jsonschema::options_for().with_retriever(NoFetching).with_pattern_options(full_options());
+        let key_patterns = std::mem::take(&mut patterns.of_keys);
+        let options = jsonschema::options_for()
+            // Explicit, since another crate in the build may turn on jsonschema's own fetching.
+            .with_retriever(NoFetching)
+            .with_pattern_options(quick_options())
+            .with_keyword("pattern", move |_, source, _| patterns.keyword(source));
         match options.build(&schema.to_value()) {
-            Ok(validator) => Ok(Self { validator, patterns, can_list_faults: CAN_STOP || references == 0 }),
+            Ok(validator) => Ok(Self { validator, key_patterns, can_list_faults }),
             Err(error) => Err(clip(&error.to_string(), 300).into_owned()),
         }
     }
@@ -51,7 +56,7 @@ impl FullValidator {
         const UNLISTED: &str = " the value does not fit the schema";
         budget::charge(value.weight());
         let value = value.to_value();
-        let instance = Metered { inner: &value, patterns: &self.patterns };
+        let instance = Metered { inner: &value, key_patterns: &self.key_patterns };
         if until_spent(|| self.validator.is_valid(instance.clone())) == Some(true) {
             return None;
         }
@@ -77,13 +82,5 @@ impl FullValidator {
             faults.add(&path, || error.masked_with("the value").to_string());
         }
         faults.into_words()
-    }
-}
-
-fn collect_patterns<'s>(json: &'s OwnedJson, sources: &mut BTreeSet<&'s str>) {
-    sources.extend(json.at("pattern").as_str());
-    sources.extend(json.at("patternProperties").entries().iter().map(|(source, _)| &**source));
-    for inner in json.children() {
-        collect_patterns(inner, sources);
     }
 }

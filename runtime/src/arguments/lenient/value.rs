@@ -10,6 +10,7 @@ use crate::json::Json;
 impl<'a> LenientParser<'a> {
     /// `close` is the bracket of the container that the value stands in.
     pub(super) fn value(&mut self, depth: usize, close: Option<u8>) -> Result<Json<'a>, Unreadable> {
+        self.values.add_one().map_err(|_| Unreadable::TooMany)?;
         self.skip_blank();
         if let Some(text) = self.string(Place::Value(close))? {
             return Ok(Json::String(text));

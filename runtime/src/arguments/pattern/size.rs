@@ -45,7 +45,7 @@ impl Size {
     #[cfg(feature = "validate")]
     pub(super) fn bytes_with_unicode(self) -> usize {
         let classes = self.unicode_classes.saturating_mul(64 << 10);
-        self.states.saturating_mul(1 << 10).saturating_add(classes).clamp(64 << 10, 10 << 20)
+        self.states.saturating_mul(1 << 10).saturating_add(classes).clamp(16 << 10, 10 << 20)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::{FORMAT, is_call};
 use crate::call::ToolCall;
-use crate::json::{Json, OwnedJson, object, quoted};
+use crate::json::{Json, MAX_DEPTH, OwnedJson, Syntax, object, quoted};
 use crate::model::{Delta, Finish, ModelError, Reply, Usage};
 use crate::providers::failure::{self, bad_reply};
 use crate::providers::streamed_calls::{StreamedCall, StreamedCalls};
@@ -128,6 +128,7 @@ impl StreamReader for AnthropicReader {
         }
         let mut content = Vec::new();
         let mut calls = Vec::new();
+        let mut values_left = failure::MAX_VALUES;
         for Block { mut json, input, call_index, .. } in self.blocks {
             if call_index.is_some() {
                 calls.push(if input.is_empty() {
@@ -138,7 +139,12 @@ impl StreamReader for AnthropicReader {
             }
             if !input.is_empty() {
                 // Input that is not JSON is mended later, and replayed as mended.
-                let parsed = Json::parse(&input).unwrap_or_else(|_| object! {});
+                let parsed = match Json::parse_up_to(&input, MAX_DEPTH, values_left) {
+                    Ok(parsed) => parsed,
+                    Err(Syntax::TooMany(_)) => return Err(failure::too_many_values()),
+                    Err(_) => object! {},
+                };
+                values_left = values_left.saturating_sub(parsed.size());
                 json.set("input", parsed.into_owned());
             }
             content.push(json);

@@ -1,7 +1,8 @@
 //! Chat Completions replies. A stream is gathered into the message that a whole body would have had.
 
 use super::FORMAT;
-use crate::json::{Json, OwnedJson, object, quoted};
+use crate::budget;
+use crate::json::{Json, MAX_DEPTH, OwnedJson, is_valid, object, quoted};
 use crate::model::{Delta, Finish, ModelError, Reply, Usage};
 use crate::providers::failure::{self, bad_reply};
 use crate::providers::streamed_calls::{StreamedCall, StreamedCalls};
@@ -142,9 +143,15 @@ impl ChatReader {
         emit(Delta::Reasoning(reasoning_of(&delta)));
         emit(Delta::Text(text_of(&delta)));
         for call in delta.remove("tool_calls").unwrap_or_default().into_items() {
+            if budget::is_spent() {
+                break;
+            }
             self.add_call_delta(call, emit)?;
         }
         for detail in delta.remove("reasoning_details").unwrap_or_default().into_items() {
+            if budget::is_spent() {
+                break;
+            }
             match self.reasoning_details.last_mut() {
                 Some(last) if continues_detail(last, &detail) => merge_delta(last, detail)?,
                 _ => self.reasoning_details.push(detail.into_owned()),
@@ -193,8 +200,10 @@ impl ChatReader {
     /// The call that a delta continues. Servers leave out, reuse and repeat both the index and the id.
     fn continued_call(&self, delta: &Json<'_>, name: &str, fragment: &str) -> Option<usize> {
         let id = delta.text("id");
+        let stated_index = delta.at("index");
         let is_same = |call: &OwnedJson| {
-            (delta.at("index").is_null() || call.at("index") == delta.at("index"))
+            budget::charge(budget::VALUE / 4);
+            (stated_index.is_null() || call.at("index") == stated_index)
                 && (id.is_empty() || [id, ""].contains(&call.text("id")))
         };
         let index = self.calls.iter().rposition(is_same)?;
@@ -202,7 +211,9 @@ impl ChatReader {
         let is_renamed = !name.is_empty() && ![name, ""].contains(&known.text("name"));
         // With neither a new id nor a new index, a name and a new object after a whole one still start a call.
         let opens_object = !name.is_empty() && fragment.starts_with('{');
-        let is_whole = |text: &str| text.len() > 2 && text.ends_with('}') && Json::parse(text).is_ok();
+        let is_whole = |text: &str| {
+            text.len() > 2 && text.ends_with('}') && budget::affords(text.len()) && is_valid(text, MAX_DEPTH)
+        };
         // Under the same id, the same arguments are the same call sent again.
         let is_resent = !id.is_empty() && known.text("arguments").starts_with(fragment);
         let starts_over = opens_object && !is_resent && is_whole(known.text("arguments"));

@@ -90,7 +90,9 @@ impl GeminiReader {
             self.call_count += 1;
         }
         // A part with a signature must be replayed as it came, so only bare texts are joined.
-        let is_bare = |part: &Json<'_>| part.entries().iter().all(|(key, _)| key == "text" || key == "thought");
+        let is_bare = |part: &Json<'_>| {
+            part.entries().len() <= 2 && part.entries().iter().all(|(key, _)| key == "text" || key == "thought")
+        };
         if is_bare(part) && text.is_empty() {
             return;
         }

@@ -87,7 +87,8 @@ impl StreamReader for ResponsesReader {
                 });
             }
             "function_call_arguments.delta" => {
-                let named = self.calls.iter().rposition(|call| call.item_id == event.text("item_id"));
+                let item_id = event.text("item_id");
+                let named = self.calls.iter().rposition(|call| call.item_id == item_id);
                 let latest = self.calls.len().checked_sub(1);
                 if let Some(index) = named.or(latest) {
                     let StartedCall { id, name, .. } = &self.calls[index];
