@@ -63,7 +63,7 @@ pub use executor::{
 };
 pub use registry::{Definitions, Finding, Registry, RegistryBuilder, Report, Severity};
 pub use schema::{Dialect, RawSchema, Schema, UnknownDialect};
-pub use tool::{Context, DuplicateBy, Icon, Inject, OnDuplicate, State, Tool, Uninterruptible};
+pub use tool::{Context, DuplicateBy, Icon, Inject, Limit, OnDuplicate, State, Tool, Uninterruptible};
 pub use toolset::{Instance, PrepareError, RegistryError, ToolSource, Toolbox, Toolset, ToolsetBuilder};
 #[doc = include_str!("docs/tool.md")]
 pub use toolwright_macros::tool;

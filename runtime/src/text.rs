@@ -1,6 +1,6 @@
-//! Outside text, made safe to show to a person.
+//! Text for a person to read, and outside text made safe for that.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 /// Control characters, and those that reorder or hide text, as `\uXXXX`. Line breaks and tabs stay.
 ///
@@ -28,4 +28,10 @@ fn push_escaped(out: &mut String, character: char) {
     } else {
         out.push(character);
     }
+}
+
+/// Such as `1 call` or `2 calls`.
+pub(crate) fn counted(count: impl Display, unit: &str) -> String {
+    let count = count.to_string();
+    if count == "1" { format!("1 {unit}") } else { format!("{count} {unit}s") }
 }

@@ -23,6 +23,9 @@ pub fn of_tool(tool: &Tool, krate: &Path) -> Vec<TokenStream> {
         (quote!(with_tags), &options.tags),
         (quote!(with_icons), &options.icons),
         (quote!(with_meta), &options.meta),
+        (quote!(with_limits), &options.limits),
+        (quote!(with_max_calls_per_run), &options.max_calls_per_run),
+        (quote!(with_max_threads), &options.max_threads),
     ];
     for (method, value) in values {
         if let Some(value) = value {

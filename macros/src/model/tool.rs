@@ -104,6 +104,12 @@ impl Tool {
             let message = "`inline` is for sync tools; an async tool always runs on the async thread";
             errors.push(Error::new(options.inline.span(), message));
         }
+        if let Some(threads) = &options.max_threads
+            && (self.returns.is_future || options.inline.is_on())
+        {
+            let advice = "to cap its calls, write `limits = [Limit::concurrent(..)]`";
+            errors.at(threads, format_args!("`max_threads` is for sync tools that are not `inline`; {advice}"));
+        }
         if let Some(attr) = self.function.attrs.iter().find(|attr| is_named(attr, "arg")) {
             errors.at(attr, "`#[arg]` goes on a parameter, not on the function");
         }

@@ -190,6 +190,7 @@ fn name_of(stop: &Stop) -> &'static str {
         Stop::CostBudget => "cost_budget",
         Stop::UsageUnknown => "usage_unknown",
         Stop::Cancelled => "cancelled",
+        Stop::Repeating => "repeating",
         Stop::Unfinished(_) => "unfinished",
         Stop::WrongAnswer(_) => "wrong_answer",
     }

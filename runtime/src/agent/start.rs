@@ -58,6 +58,9 @@ impl Conversation {
     pub(super) async fn take_turn(&mut self, start: Start, options: &Options) -> Result<(), AgentError> {
         let executor = self.executor_for(options.profile.as_deref())?;
         let scope = options.scope.within(&self.scope);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.begin_turn(scope.cancel_token());
+        }
         self.run.hold(executor.jobs().take_updates());
         if matches!(start, Start::Reply) && !self.owes_reply() {
             return Ok(());
@@ -216,7 +219,7 @@ impl Conversation {
                 scope.cancelled().await;
                 executor.jobs().stop_all("the run was cancelled");
             };
-            let results = alongside(executor.jobs().drain(), stop_on_cancel).await;
+            let results = alongside(executor.drain_in_time(), stop_on_cancel).await;
             in_progress.run.post(results);
         }
         in_progress.has_ended = true;

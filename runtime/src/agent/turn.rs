@@ -15,6 +15,7 @@ use super::{AgentError, AgentErrorKind, Conversation, Run, RunEvent, RunStream, 
 use crate::call::{CancelToken, Origin, Scope, fresh_id};
 use crate::model::{Model, Prompt, Settings};
 use crate::sync::BoxFuture;
+use crate::tool::Holds;
 
 /// A run that has not started. Set what is particular to it, and then await it, [stream](Self::stream) it or
 /// [block](Self::blocking) on it.
@@ -147,7 +148,9 @@ impl<'c> Turn<'c> {
     /// Runs to the end on a runtime of its own, for programs that have none.
     ///
     /// Background calls do not outlive that runtime. A sync tool that is stuck past its time-out is left behind.
-    pub fn blocking(self) -> Result<Run, AgentError> {
+    pub fn blocking(mut self) -> Result<Run, AgentError> {
+        // It may run on another thread, which knows nothing of the locks that a tool on this one holds.
+        self.options.scope = Holds::around(&self.options.scope).added_to(self.options.scope);
         crate::sync::block_on(self.into_future()).map_err(|error| AgentError::new(AgentErrorKind::Io, error))?
     }
 

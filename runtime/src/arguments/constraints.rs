@@ -11,6 +11,7 @@ use super::pattern::Pattern;
 use crate::budget;
 use crate::json::{Json, Num, OwnedJson, clip};
 use crate::schema::listed_values;
+use crate::text::counted;
 
 /// How many characters, items or keys are allowed.
 #[derive(Clone, Copy, Default)]
@@ -30,13 +31,12 @@ impl CountRange {
     }
 
     fn words(self, unit: &str) -> Option<String> {
-        let counted = |count: u64| format!("{count} {unit}{}", if count == 1 { "" } else { "s" });
         Some(match (self.min, self.max) {
             (0, None) => return None,
-            (min, None) => format!("with at least {}", counted(min)),
-            (min, Some(max)) if min == max => format!("with exactly {}", counted(max)),
-            (0, Some(max)) => format!("with at most {}", counted(max)),
-            (min, Some(max)) => format!("with {min} to {}", counted(max)),
+            (min, None) => format!("with at least {}", counted(min, unit)),
+            (min, Some(max)) if min == max => format!("with exactly {}", counted(max, unit)),
+            (0, Some(max)) => format!("with at most {}", counted(max, unit)),
+            (min, Some(max)) => format!("with {min} to {}", counted(max, unit)),
         })
     }
 }

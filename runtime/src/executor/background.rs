@@ -9,7 +9,7 @@ use super::control::Home;
 use super::duplicates::{self, Registration};
 use super::emit::{Emitter, Ending};
 use super::gates::Admitted;
-use super::jobs::{Job, ToolsetJobs};
+use super::jobs::{InBackground, Job, ToolsetJobs};
 use super::supervise::Supervision;
 use super::templates::{Occasion, TemplateValues};
 use super::updates::{Delivery, Outbox, Reporter, Update, UpdateRole};
@@ -159,6 +159,7 @@ impl Executor {
         let owner = of_toolset.unwrap_or_else(|| self.jobs.table().clone());
         let scope_with_home = scope.clone().with_state(Home(origin.clone()));
         let job = Arc::new(Job {
+            number: Job::next_number(),
             tool: tool.clone(),
             key: duplicates::key(tool, &checked.for_tool),
             context: tool.context(checked.for_tool.clone(), &scope_with_home, Some(Box::new(reporter))),
@@ -215,11 +216,12 @@ impl Executor {
     fn report_in_background(&self, call: RunningCall, ending: Option<Ending>) {
         // With jobs of its own, so that the task does not keep this executor's alive.
         let executor = Self { jobs: Jobs::new(), ..self.clone() };
-        tokio::spawn(async move { executor.report(call, ending).await }.in_current_span());
+        let counted = InBackground::new(call.job().clone());
+        tokio::spawn(async move { executor.report(call, counted, ending).await }.in_current_span());
     }
 
     /// Posts each later update, and then the last result, as a call and result of its own.
-    async fn report(&self, mut call: RunningCall, ending: Option<Ending>) {
+    async fn report(&self, mut call: RunningCall, counted: InBackground, ending: Option<Ending>) {
         let job = call.job().clone();
         let last = loop {
             match call.next().await {
@@ -236,6 +238,8 @@ impl Executor {
             // A tool that floods updates must not keep this task from yielding.
             tokio::task::coop::consume_budget().await;
         };
+        // Whoever hears of the end may start another at once.
+        drop(counted);
         let result = self.finish(last.final_of(&call.for_history), &call.scope).await;
         job.post(result.clone());
         if let Some(ending) = ending {

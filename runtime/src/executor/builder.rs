@@ -37,6 +37,13 @@ impl ExecutorBuilder {
         self
     }
 
+    /// How many calls of one tool may run on in the background before its new ones are refused. 1,024 by default; 0
+    /// counts as 1. Each conversation counts for itself, unless a [toolset owns](crate::ToolsetBuilder::jobs) the calls.
+    pub fn max_background_calls(mut self, calls: usize) -> Self {
+        self.config.max_background_calls = calls.max(1);
+        self
+    }
+
     /// Adds a hook that sees each call before it runs, with its tool unless the name is unknown.
     ///
     /// The arguments have been mended as far as they can be. Hooks run in the order in which they were added, and one

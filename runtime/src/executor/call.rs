@@ -203,8 +203,9 @@ impl Executor {
 fn needs_supervisor(tool: &Tool, caller: &Caller<'_>) -> bool {
     caller.kind.may_stall()
         || tool.is_blocking()
-        // Only a supervisor can tell a call that ran from one that was still waiting for its lock.
+        // Only a supervisor can tell a call that ran from one that was still waiting for its lock or a limit.
         || tool.attributes().locking != Locking::None
+        || !tool.attributes().limits.is_empty()
         || tool.duplicate_policy() != OnDuplicate::Allow
         || tool.is_cancellable()
         || tool.takes_control()

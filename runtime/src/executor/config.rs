@@ -22,6 +22,7 @@ type PolicyFn = Arc<dyn Fn(&Tool, &Scope) -> Result<(), String> + Send + Sync>;
 pub(super) struct ExecutorConfig {
     pub(super) scheduling: Scheduling,
     pub(super) max_parallel: usize,
+    pub(super) max_background_calls: usize,
     pub(super) policies: Vec<Policy>,
     pub(super) policy_fns: Vec<PolicyFn>,
     pub(super) before: Vec<BeforeHook>,
@@ -43,6 +44,7 @@ impl Default for ExecutorConfig {
         Self {
             scheduling: Scheduling::default(),
             max_parallel: 16,
+            max_background_calls: 1_024,
             policies: Vec::new(),
             policy_fns: Vec::new(),
             before: Vec::new(),

@@ -1,4 +1,4 @@
-//! Entering a call in the table of running calls, unless it is a duplicate that may not run.
+//! Entering a call in the table of running calls, unless it is a duplicate that may not run, or one too many.
 
 use std::sync::Arc;
 
@@ -7,6 +7,7 @@ use super::templates::{Occasion, TemplateValues};
 use super::{CallerKind, Executor};
 use crate::call::{ErrorKind, ToolCall, ToolError};
 use crate::json::clip;
+use crate::text::counted;
 use crate::tool::{Checked, DuplicateBy, OnDuplicate, Tool};
 
 /// Keeps a job in its tables. The supervisor and the tool each hold it, so it lasts for as long as either does.
@@ -15,9 +16,15 @@ pub(super) struct Registration(pub(super) Arc<Job>);
 impl Drop for Registration {
     fn drop(&mut self) {
         for table in self.0.tables() {
-            table.update(|contents| contents.running.retain(|job| !Arc::ptr_eq(job, &self.0)));
+            table.update(|contents| contents.running.remove(&self.0.number));
         }
     }
+}
+
+/// What keeps a call from starting.
+enum Obstacle {
+    Duplicate(Arc<Job>),
+    FullBackground,
 }
 
 pub(super) fn key(tool: &Tool, call: &ToolCall) -> Option<String> {
@@ -41,14 +48,21 @@ impl Executor {
             OnDuplicate::Confirm if checked.confirms_duplicate => OnDuplicate::Allow,
             policy => policy,
         };
+        let most = self.config.max_background_calls;
         let entered = owner.update(|contents| {
-            let replaced = duplicates_to_replace(job, &contents.running, policy)?;
-            contents.running.push(job.clone());
+            let replaced = duplicates_to_replace(job, contents.running.values(), policy)?;
+            if replaced.is_empty() && contents.in_background.get(job.tool.name()).is_some_and(|count| *count >= most) {
+                return Err(Obstacle::FullBackground);
+            }
+            contents.running.insert(job.number, job.clone());
             Ok(replaced)
         });
-        let replaced = entered.map_err(|running: Arc<Job>| self.refusal(job, &running, caller))?;
+        let replaced = entered.map_err(|obstacle| match obstacle {
+            Obstacle::Duplicate(running) => self.refusal(job, &running, caller),
+            Obstacle::FullBackground => full_background(&job.tool, most),
+        })?;
         if !job.origin.ptr_eq(&job.owner) {
-            self.jobs.table().update(|contents| contents.running.push(job.clone()));
+            self.jobs.table().update(|contents| contents.running.insert(job.number, job.clone()));
         }
         for duplicate in &replaced {
             duplicate.context.stop(ToolError::cancelled("a newer call replaced it"));
@@ -70,8 +84,17 @@ impl Executor {
     }
 }
 
-/// The error is the running call that keeps `job` from starting.
-fn duplicates_to_replace(job: &Job, running: &[Arc<Job>], policy: OnDuplicate) -> Result<Vec<Arc<Job>>, Arc<Job>> {
+fn full_background(tool: &Tool, most: usize) -> ToolError {
+    let limit = counted(most, "call");
+    let message = format!("tool \"{}\" is limited to {limit} in the background; wait for one to end", tool.name());
+    ToolError::rate_limited(message, None).not_run()
+}
+
+fn duplicates_to_replace<'j>(
+    job: &Job,
+    running: impl Iterator<Item = &'j Arc<Job>>,
+    policy: OnDuplicate,
+) -> Result<Vec<Arc<Job>>, Obstacle> {
     let mut replaced = Vec::new();
     if policy == OnDuplicate::Allow {
         return Ok(replaced);
@@ -81,7 +104,7 @@ fn duplicates_to_replace(job: &Job, running: &[Arc<Job>], policy: OnDuplicate) -
             continue;
         }
         if policy != OnDuplicate::Replace || !other.tool.is_cancellable() {
-            return Err(other.clone());
+            return Err(Obstacle::Duplicate(other.clone()));
         }
         replaced.push(other.clone());
     }

@@ -1,18 +1,16 @@
 //! The table of running calls, and the inbox for what they send.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
+use super::inbox::Inbox;
 use crate::call::{CancelToken, ErrorKind, ToolCall, ToolError, ToolResult};
 use crate::json::quoted;
 use crate::sync::Watched;
 use crate::tool::{Context, Tool};
 use crate::toolset::ToolsetBuilder;
-
-/// How many updates wait uncollected before the oldest is dropped. Final results are never dropped.
-pub(super) const MAX_WAITING_UPDATES: usize = 256;
 
 /// Running calls, and the updates and final results that they have sent.
 ///
@@ -28,13 +26,17 @@ pub(super) type Table = Watched<Contents>;
 
 #[derive(Default)]
 pub(super) struct Contents {
-    /// Also holds the calls that were started here and that a toolset owns.
-    pub(super) running: Vec<Arc<Job>>,
-    inbox: VecDeque<ToolResult>,
+    /// By their numbers. Also holds the calls that were started here and that a toolset owns.
+    pub(super) running: BTreeMap<u64, Arc<Job>>,
+    /// For each tool's name, how many of the calls that are owned here run in the background.
+    pub(super) in_background: HashMap<String, usize>,
+    inbox: Inbox,
     is_closed: bool,
 }
 
 pub(super) struct Job {
+    /// Rises in the order in which jobs start.
+    pub(super) number: u64,
     pub(super) tool: Tool,
     pub(super) context: Context,
     /// What duplicates are judged by, besides the name.
@@ -48,7 +50,36 @@ pub(super) struct Job {
     pub(super) overdue: CancelToken,
 }
 
+/// Counts a job as running in the background, until this is dropped.
+pub(super) struct InBackground(Arc<Job>);
+
+impl InBackground {
+    pub(super) fn new(job: Arc<Job>) -> Self {
+        job.update_background_count(|count| count + 1);
+        Self(job)
+    }
+}
+
+impl Drop for InBackground {
+    fn drop(&mut self) {
+        self.0.update_background_count(|count| count - 1);
+    }
+}
+
 impl Job {
+    pub(super) fn next_number() -> u64 {
+        static NEXT: AtomicU64 = AtomicU64::new(0);
+        NEXT.fetch_add(1, Ordering::Relaxed)
+    }
+
+    fn update_background_count(&self, change: impl FnOnce(usize) -> usize) {
+        let Some(owner) = self.owner.upgrade() else { return };
+        owner.update(|contents| {
+            let count = contents.in_background.entry(self.tool.name().to_owned()).or_default();
+            *count = change(*count);
+        });
+    }
+
     fn is_live(&self) -> bool {
         !self.settled.load(Ordering::Acquire)
     }
@@ -71,9 +102,10 @@ impl Job {
         let mut unposted = Some(result);
         for table in self.tables() {
             table.update(|contents| {
-                if !contents.is_closed {
-                    contents.inbox.extend(unposted.take());
-                    contents.drop_surplus();
+                if !contents.is_closed
+                    && let Some(result) = unposted.take()
+                {
+                    contents.inbox.push(result);
                 }
             });
         }
@@ -88,16 +120,8 @@ impl Job {
 }
 
 impl Contents {
-    fn drop_surplus(&mut self) {
-        if self.inbox.len() > MAX_WAITING_UPDATES
-            && let Some(oldest) = self.inbox.iter().position(ToolResult::is_interim)
-        {
-            self.inbox.remove(oldest);
-        }
-    }
-
     fn live(&self) -> impl Iterator<Item = &Arc<Job>> {
-        self.running.iter().filter(|job| job.is_live())
+        self.running.values().filter(|job| job.is_live())
     }
 }
 
@@ -122,7 +146,7 @@ impl Jobs {
     /// Each has a [call](ToolResult::call) of its own, with an id such as `ID_update_1` or `ID_final`. Append that
     /// call and its result to the history.
     pub fn take_updates(&self) -> Vec<ToolResult> {
-        self.table().update(|contents| std::mem::take(&mut contents.inbox).into())
+        self.table().update(|contents| contents.inbox.take())
     }
 
     /// Waits until an update is waiting, and is true, or until nothing is running, and is false.
@@ -137,9 +161,15 @@ impl Jobs {
     /// Cancels the cancellable calls that it owns, waits for the others, and takes all that is waiting.
     pub async fn drain(&self) -> Vec<ToolResult> {
         self.stop_owned(|job| job.tool.is_cancellable(), "its work was drained");
-        let table = self.table();
-        table.until(|contents| contents.live().all(|job| !job.is_owned_by(table)).then_some(())).await;
-        self.take_updates()
+        loop {
+            let owned = self.owned();
+            if owned.is_empty() {
+                return self.take_updates();
+            }
+            for job in owned {
+                self.table().until(|_| (!job.is_live()).then_some(())).await;
+            }
+        }
     }
 
     /// Stops even the calls that are not cancellable, as the cancellation of a whole run does.
@@ -148,15 +178,25 @@ impl Jobs {
     }
 
     fn stop_owned(&self, which: impl Fn(&Job) -> bool, reason: &str) {
-        let owned = |job: &&Arc<Job>| job.is_owned_by(self.table()) && which(job);
-        let jobs: Vec<_> = self.table().read(|contents| contents.live().filter(owned).cloned().collect());
-        for job in jobs {
+        for job in self.owned().iter().filter(|job| which(job)) {
             job.context.stop(ToolError::cancelled(reason));
         }
     }
 
+    /// Gives up on the calls that have no time-out of their own, uninterruptible ones too.
+    pub(super) fn time_out(&self, timeout: &ToolError) {
+        for job in self.owned().iter().filter(|job| job.tool.timeout().is_none()) {
+            job.context.stop(timeout.clone());
+            job.overdue.cancel();
+        }
+    }
+
+    fn owned(&self) -> Vec<Arc<Job>> {
+        self.table().read(|contents| contents.live().filter(|job| job.is_owned_by(self.table())).cloned().collect())
+    }
+
     pub(crate) fn waiting_updates(&self) -> Vec<ToolResult> {
-        self.table().read(|contents| contents.inbox.iter().cloned().collect())
+        self.table().read(|contents| contents.inbox.waiting())
     }
 
     pub(super) fn table(&self) -> &Arc<Table> {
@@ -169,7 +209,7 @@ pub(super) fn live_jobs(table: &Table) -> Vec<Arc<Job>> {
 }
 
 pub(super) fn cancel(table: &Table, id: &str, reason: &str) -> Result<(), ToolError> {
-    let job = live_jobs(table).into_iter().find(|job| job.context.call().id() == id);
+    let job = table.read(|contents| contents.live().find(|job| job.context.call().id() == id).cloned());
     let job =
         job.ok_or_else(|| ToolError::new(ErrorKind::NotFound, format_args!("no call {} is running", quoted(id))))?;
     if !job.tool.is_cancellable() {
@@ -183,18 +223,20 @@ impl Drop for Owner {
     fn drop(&mut self) {
         let (running, waiting) = self.0.update(|contents| {
             contents.is_closed = true;
-            (std::mem::take(&mut contents.running), std::mem::take(&mut contents.inbox))
+            (std::mem::take(&mut contents.running), contents.inbox.take())
         });
-        for job in running {
+        let mut outliving = HashMap::new();
+        for job in running.values() {
             if job.is_owned_by(&self.0) {
                 job.context.stop(ToolError::cancelled("its executor was dropped"));
-                continue;
+            } else {
+                outliving.insert(job.context.call().id(), job);
             }
-            // What a toolset's call has sent outlives the conversation, as the call does.
-            for result in &waiting {
-                if result.follows() == Some(job.context.call().id()) {
-                    job.post(result.clone());
-                }
+        }
+        // What a toolset's call has sent outlives the conversation, as the call does.
+        for result in waiting {
+            if let Some(job) = result.follows().and_then(|id| outliving.get(id)) {
+                job.post(result);
             }
         }
     }

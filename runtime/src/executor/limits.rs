@@ -50,10 +50,12 @@ impl Retry {
         loop {
             attempts.store(retry + 1, Ordering::Relaxed);
             let mut result = attempt().await;
+            // A call that one of its own limits has refused is not to ask again.
+            let has_started = result.attempts > 0;
             result.attempts += retry;
             let Some(error) = result.error() else { return result };
             let is_safe_to_repeat = tool.is_read_only() || tool.is_idempotent();
-            if !error.is_retryable() || !is_safe_to_repeat || retry >= self.retries {
+            if !has_started || !error.is_retryable() || !is_safe_to_repeat || retry >= self.retries {
                 return result;
             }
             let wait = error.retry_after().unwrap_or_else(|| back_off(self.first, self.longest, retry));

@@ -1,6 +1,7 @@
 //! Runs batches of calls: gates, scheduling, limits, background work and events.
 
 mod around;
+mod attempt;
 mod background;
 mod batch;
 mod builder;
@@ -13,6 +14,7 @@ mod emit;
 mod events;
 mod gates;
 mod hooks;
+mod inbox;
 mod jobs;
 mod limits;
 mod policy;
@@ -43,7 +45,7 @@ pub use templates::{Template, TemplateValues, Templates};
 use crate::call::{Scope, Secrets, ToolCall, ToolResult};
 use crate::registry::{Definitions, Registry};
 use crate::schema::Dialect;
-use crate::sync::BoxFuture;
+use crate::sync::{BoxFuture, alongside};
 use crate::tool::Tool;
 use crate::toolset::PrepareError;
 
@@ -138,6 +140,12 @@ impl Executor {
     #[must_use]
     pub fn fork(&self) -> Self {
         Self { jobs: Jobs::new(), on_final_result: None, ..self.clone() }
+    }
+
+    /// Drains its running calls. Those without a time-out of their own get the executor's, counted from now.
+    pub(crate) async fn drain_in_time(&self) -> Vec<ToolResult> {
+        let time_out = async { self.jobs.time_out(&limits::expiry(self.config.timeout).await) };
+        alongside(self.jobs.drain(), time_out).await
     }
 
     /// The same settings and running calls, for other tools.

@@ -1,20 +1,17 @@
-//! Running a tool on a task or thread of its own, and deciding when to stop waiting for it.
+//! Watching over a call's tries, and deciding when to stop waiting for it.
 
-use std::future::ready;
-use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
-use tracing::{Instrument, Span};
 
+use super::attempt::Attempt;
 use super::duplicates::Registration;
 use super::jobs::Job;
 use super::{Retry, limits};
-use crate::call::{ErrorKind, ToolCall, ToolError, ToolOutput, ToolResult};
-use crate::sync::{Raced, park_on, race};
-use crate::tool::Locking;
+use crate::call::{ToolCall, ToolError, ToolResult};
+use crate::sync::{Raced, race};
 
 /// How long a tool that was told to stop may take to do so, before its outcome is called unknown.
 pub(super) const GRACE: Duration = Duration::from_millis(100);
@@ -24,7 +21,7 @@ pub(super) struct Supervision {
     pub(super) replaced: Vec<Arc<Job>>,
     pub(super) for_history: ToolCall,
     pub(super) retry: Retry,
-    /// The time-out that bounds the waits between retries.
+    /// The time-out that bounds the waits for a rate limit and between retries.
     pub(super) timeout: Option<Duration>,
 }
 
@@ -34,12 +31,13 @@ impl Supervision {
         let job = &self.registration.0;
         let started = Instant::now();
         let attempts = AtomicU32::new(0);
+        let deadline = || started.checked_add(self.timeout?);
         let attempt = || async {
-            ToolResult::of(self.for_history.clone(), spawn_attempt(self.registration.clone()).await).tried_once()
+            Attempt::make(self.registration.clone(), deadline()).await.into_result(self.for_history.clone())
         };
         let work = async {
             self.outlast_replaced().await;
-            self.retry.run(&job.tool, || started.checked_add(self.timeout?), &attempts, attempt).await
+            self.retry.run(&job.tool, deadline, &attempts, attempt).await
         };
         let mut result = match race(work, give_up_on(job)).await {
             Raced::Finished(result) => result,
@@ -59,8 +57,9 @@ impl Supervision {
             return;
         }
         let Some(table) = self.registration.0.owner.upgrade() else { return };
-        let is_replaced = |job: &Arc<Job>| self.replaced.iter().any(|other| Arc::ptr_eq(job, other));
-        table.until(|contents| (!contents.running.iter().any(is_replaced)).then_some(())).await;
+        for replaced in &self.replaced {
+            table.until(|contents| (!contents.running.contains_key(&replaced.number)).then_some(())).await;
+        }
     }
 }
 
@@ -71,40 +70,4 @@ async fn give_up_on(job: &Job) -> ToolError {
     race(job.context.interruptible(), time_is_up).await;
     sleep(GRACE).await;
     job.context.stopped().await
-}
-
-async fn spawn_attempt(registration: Arc<Registration>) -> Result<ToolOutput, ToolError> {
-    let is_blocking = registration.0.tool.is_blocking();
-    let work = attempt(registration).instrument(Span::current());
-    let task = if is_blocking { tokio::task::spawn_blocking(|| park_on(work)) } else { tokio::spawn(work) };
-    task.await.unwrap_or_else(|error| Err(ToolError::internal(error)))
-}
-
-async fn attempt(registration: Arc<Registration>) -> Result<ToolOutput, ToolError> {
-    let Job { tool, context, .. } = &*registration.0;
-    // A method begins once it has its lock.
-    if tool.attributes().locking == Locking::None {
-        context.begin()?;
-    }
-    let mut running = pin!(tool.run(context));
-    let outcome = loop {
-        let reason = match race(running.as_mut(), context.interruptible()).await {
-            Raced::Finished(outcome) => break outcome,
-            Raced::Interrupted(reason) => reason,
-        };
-        // One more poll lets the tool see the cancellation, and then return or become uninterruptible.
-        if let Raced::Finished(outcome) = race(running.as_mut(), ready(())).await {
-            break outcome;
-        }
-        if !context.is_critical() {
-            return Err(context.interrupted(reason));
-        }
-    };
-    match (outcome, context.stop_reason()) {
-        // A tool that gives up when told to does not know that the reason was its time-out.
-        (Err(error), Some(stop)) if error.kind() == ErrorKind::Cancelled && stop.kind() == ErrorKind::Timeout => {
-            Err(stop)
-        }
-        (outcome, _) => outcome,
-    }
 }

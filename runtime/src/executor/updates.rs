@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::emit::Emitter;
-use super::jobs::MAX_WAITING_UPDATES;
+use super::inbox::MAX_WAITING_UPDATES;
 use crate::call::{Progress, Secrets};
 use crate::sync::Watched;
 use crate::tool::{Link, MAX_LISTED_UPDATES};

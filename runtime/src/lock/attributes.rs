@@ -35,6 +35,7 @@ pub(super) fn compare(old: &Entry, new: &Entry, changes: &mut ToolChanges<'_>) {
     approval(&old.needs_approval, &new.needs_approval, changes);
     labels("effect", &old.effects, &new.effects, changes);
     labels("tag", &old.tags, &new.tags, changes);
+    labels("limit", &old.limits, &new.limits, changes);
     duplicates(old, new, changes);
     limits(old, new, changes);
 }
@@ -92,7 +93,7 @@ fn without_spacing(source: &str) -> String {
     kept
 }
 
-/// A policy may forbid a tool for any of its labels.
+/// Each may hold a call back, as a policy may forbid a tool for any of its tags and effects.
 fn labels(what: &str, old: &BTreeSet<String>, new: &BTreeSet<String>, changes: &mut ToolChanges<'_>) {
     for label in old.difference(new) {
         changes.add(Loosened, format!("the {what} {} was removed", shown(label)));
@@ -124,6 +125,7 @@ fn limits(old: &Entry, new: &Entry, changes: &mut ToolChanges<'_>) {
     let limits = [
         ("`max_bytes`", old.max_bytes, new.max_bytes, defaults.byte_limit()),
         ("`max_depth`", old.max_depth, new.max_depth, defaults.depth_limit()),
+        ("`max_work`", old.max_work, new.max_work, defaults.work_limit("")),
     ];
     for (name, old, new, default) in limits {
         let (old, new) = (old.unwrap_or(default), new.unwrap_or(default));

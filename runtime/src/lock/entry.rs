@@ -9,7 +9,8 @@ use serde_json::value::RawValue;
 use crate::arguments::ArgumentRules;
 use crate::call::ErrorText;
 use crate::json::{Json, OwnedJson};
-use crate::tool::{Approval, DuplicateBy, OnDuplicate, Tool};
+use crate::text::counted;
+use crate::tool::{Approval, DuplicateBy, Limit, OnDuplicate, Tool};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -31,6 +32,9 @@ pub(super) struct Entry {
     pub(super) tags: BTreeSet<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) timeout_ms: Option<u64>,
+    /// In words, such as `4 calls at once`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) limits: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) on_duplicate: OnDuplicate,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -40,6 +44,8 @@ pub(super) struct Entry {
     pub(super) max_bytes: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) max_depth: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) max_work: Option<usize>,
     pub(super) arguments: Stored,
     /// Each with the key that it stands for.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -119,10 +125,12 @@ impl Entry {
             effects: attributes.effects.iter().cloned().collect(),
             tags: attributes.tags.iter().cloned().collect(),
             timeout_ms: attributes.timeout.map(|timeout| timeout.as_millis().try_into().unwrap_or(u64::MAX)),
+            limits: limits(tool),
             on_duplicate: attributes.on_duplicate,
             duplicate_by: attributes.duplicate_by,
             max_bytes: unless_default(rules.byte_limit(), default_rules.byte_limit()),
             max_depth: unless_default(rules.depth_limit(), default_rules.depth_limit()),
+            max_work: unless_default(rules.work_limit(""), default_rules.work_limit("")),
             arguments: Stored::of(tool.schema()),
             aliases: plan.aliases.iter().cloned().collect(),
             distinct_nulls: distinct_nulls.iter().cloned().collect(),
@@ -163,6 +171,14 @@ fn flags(tool: &Tool) -> BTreeSet<Flag> {
         (Flag::HidesErrors, tool.error_text() == ErrorText::Hidden),
     ];
     all.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag).collect()
+}
+
+fn limits(tool: &Tool) -> BTreeSet<String> {
+    let mut limits: BTreeSet<_> = tool.attributes().limits.iter().map(Limit::words).collect();
+    if let Some(calls) = tool.attributes().max_calls_per_run {
+        limits.insert(format!("{} in one run", counted(calls, "call")));
+    }
+    limits
 }
 
 fn unless_default(limit: usize, default: usize) -> Option<usize> {

@@ -11,7 +11,8 @@ use super::{LogErrorKind, LogFault, Result};
 const APPLICATION_ID: i32 = 0x5457_524C;
 /// Script N takes a file from version N to N + 1. A released script never changes.
 const MIGRATIONS: [&str; 2] = [include_str!("v1.sql"), include_str!("v2.sql")];
-const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a lock that another holds on the file is waited for.
+pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(super) fn open(path: &Path) -> Result<Connection> {
     create_private(path)?;
@@ -46,6 +47,14 @@ pub(super) fn open(path: &Path) -> Result<Connection> {
     }
     use_write_ahead_log(&connection)?;
     connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")?;
+    Ok(connection)
+}
+
+/// A second connection to a log that is open. With a write-ahead log, reading waits for no writer.
+pub(super) fn open_to_read(path: &Path) -> Result<Connection> {
+    // One that was opened read-only could not fold the write-ahead log into the file when it is the last to close.
+    let connection = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+    connection.execute_batch("PRAGMA query_only = ON")?;
     Ok(connection)
 }
 

@@ -6,10 +6,11 @@ mod report;
 mod rows;
 mod tables;
 mod version_1;
+mod worker;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 
@@ -18,12 +19,12 @@ pub use report::LoggedRun;
 use crate::agent::store::{Entry, Replay, Store, StoreError, StoreErrorKind};
 use crate::agent::{AgentBuilder, Run};
 use crate::json::quoted;
-use crate::sync::lock;
+use worker::Worker;
 
-/// A [`Store`] in a SQLite file, with tables of responses, tools, calls and results. Clones share one connection.
+/// A [`Store`] in a SQLite file, with tables of responses, tools, calls and results. Clones share their connections.
 ///
 /// A call is recorded before it starts, and does not run if that fails. Several processes can write to one file.
-/// Its own methods block; as a store it works on the blocking pool.
+/// Its own methods block; as a store it works on two threads of its own, so that a read never waits for a write.
 ///
 /// ```no_run
 /// use toolwright::log::RunLog;
@@ -43,7 +44,8 @@ pub struct RunLog(Arc<OpenLog>);
 
 struct OpenLog {
     path: PathBuf,
-    connection: Mutex<Connection>,
+    reader: Worker,
+    writer: Worker,
 }
 
 /// The kind of a [`LogError`].
@@ -128,8 +130,8 @@ impl RunLog {
     /// Opens the log, creating it or bringing its tables up to date as needed.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, LogError> {
         let path = path.as_ref();
-        let connection = file::open(path).map_err(|fault| fault.of(path))?;
-        Ok(Self(Arc::new(OpenLog { path: path.to_owned(), connection: Mutex::new(connection) })))
+        let log = OpenLog::open(path).map_err(|fault| fault.of(path))?;
+        Ok(Self(Arc::new(log)))
     }
 
     /// The conversation with this [id](Run::conversation_id), to [restore](crate::Agent::restore) or
@@ -138,12 +140,12 @@ impl RunLog {
     /// Its history is valid however the process ended, as [`Recorder::load`](crate::store::Recorder::load) describes.
     /// No call is run again.
     pub fn load(&self, conversation: &str) -> Result<Run, LogError> {
-        self.transact(TransactionBehavior::Deferred, |log| load(log, conversation))
+        self.read_here(|log| load(log, conversation))
     }
 
     /// The conversation that was written to last, as [`load`](Self::load) gives it.
     pub fn latest(&self) -> Result<Option<Run>, LogError> {
-        self.transact(TransactionBehavior::Deferred, |log| {
+        self.read_here(|log| {
             let newest = "SELECT conversation_id FROM messages ORDER BY rowid DESC LIMIT 1";
             let id: Option<String> = log.query_row(newest, [], |row| row.get(0)).optional()?;
             id.map(|id| load(log, &id)).transpose()
@@ -152,41 +154,29 @@ impl RunLog {
 
     /// The last `most` runs, oldest first. With any `tools`, only the runs that called one of them.
     pub fn runs(&self, most: usize, tools: &[String]) -> Result<Vec<LoggedRun>, LogError> {
-        self.transact(TransactionBehavior::Deferred, |log| report::runs(log, most, tools))
+        self.read_here(|log| report::runs(log, most, tools))
     }
 
-    fn transact<T>(
-        &self,
-        behaviour: TransactionBehavior,
-        work: impl FnOnce(&Transaction<'_>) -> Result<T>,
-    ) -> Result<T, LogError> {
-        let attempt = |connection: &mut Connection| {
-            let transaction = connection.transaction_with_behavior(behaviour)?;
-            let value = work(&transaction)?;
-            transaction.commit()?;
-            Ok(value)
+    fn read_here<T>(&self, work: impl FnOnce(&Transaction<'_>) -> Result<T>) -> Result<T, LogError> {
+        self.0.reader.transact_here(work).map_err(|fault| fault.of(&self.0.path))
+    }
+
+    fn store_error(&self, fault: LogFault) -> StoreError {
+        let kind = match fault.0 {
+            LogErrorKind::Conflict => StoreErrorKind::Conflict,
+            LogErrorKind::Newer => StoreErrorKind::Newer,
+            LogErrorKind::Damaged | LogErrorKind::Foreign => StoreErrorKind::Damaged,
+            LogErrorKind::NotFound | LogErrorKind::Io => StoreErrorKind::Unavailable,
         };
-        attempt(&mut lock(&self.0.connection)).map_err(|fault: LogFault| fault.of(&self.0.path))
+        StoreError::new(kind, fault.of(&self.0.path))
     }
+}
 
-    async fn transact_off_thread<T: Send + 'static>(
-        &self,
-        behaviour: TransactionBehavior,
-        work: impl FnOnce(&Transaction<'_>) -> Result<T> + Send + 'static,
-    ) -> Result<T, StoreError> {
-        let log = self.clone();
-        let done = tokio::task::spawn_blocking(move || log.transact(behaviour, work))
-            .await
-            .map_err(StoreError::unavailable)?;
-        done.map_err(|error| {
-            let kind = match error.kind {
-                LogErrorKind::Conflict => StoreErrorKind::Conflict,
-                LogErrorKind::Newer => StoreErrorKind::Newer,
-                LogErrorKind::Damaged | LogErrorKind::Foreign => StoreErrorKind::Damaged,
-                LogErrorKind::NotFound | LogErrorKind::Io => StoreErrorKind::Unavailable,
-            };
-            StoreError::new(kind, error)
-        })
+impl OpenLog {
+    fn open(path: &Path) -> Result<Self> {
+        let writer = Worker::start(file::open(path)?, TransactionBehavior::Immediate)?;
+        let reader = Worker::start(file::open_to_read(path)?, TransactionBehavior::Deferred)?;
+        Ok(Self { path: path.to_owned(), reader, writer })
     }
 }
 
@@ -198,16 +188,14 @@ fn load(log: &Connection, conversation: &str) -> Result<Run> {
 impl Store for RunLog {
     async fn append(&self, conversation: &str, position: u64, entries: &[Entry]) -> Result<(), StoreError> {
         let (conversation, entries) = (conversation.to_owned(), entries.to_vec());
-        self.transact_off_thread(TransactionBehavior::Immediate, move |log| {
-            entries::append(log, &conversation, position, &entries)
-        })
-        .await
+        let appended = self.0.writer.transact(move |log| entries::append(log, &conversation, position, &entries)).await;
+        appended.map_err(|fault| self.store_error(fault))
     }
 
     async fn read(&self, conversation: &str, position: u64) -> Result<Vec<Entry>, StoreError> {
         let conversation = conversation.to_owned();
-        self.transact_off_thread(TransactionBehavior::Deferred, move |log| entries::read(log, &conversation, position))
-            .await
+        let entries = self.0.reader.transact(move |log| entries::read(log, &conversation, position)).await;
+        entries.map_err(|fault| self.store_error(fault))
     }
 }
 

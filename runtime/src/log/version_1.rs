@@ -114,6 +114,7 @@ fn tools(log: &Connection, id: &str) -> Result<Vec<DeclaredTool>> {
             gone: row.get("is_gone")?,
             changed_to: None,
             ends_run: false,
+            max_calls_per_run: None,
         })
     })
 }

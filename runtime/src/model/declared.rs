@@ -44,6 +44,8 @@ pub(crate) struct DeclaredTool {
     pub(crate) changed_to: Option<Contract>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) ends_run: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) max_calls_per_run: Option<usize>,
 }
 
 /// What gives a tool's calls their meaning.
@@ -83,6 +85,7 @@ impl DeclaredTool {
             gone: false,
             changed_to: None,
             ends_run: false,
+            max_calls_per_run: None,
         }
     }
 
@@ -111,6 +114,7 @@ impl DeclaredTool {
             return;
         };
         self.ends_run = current.is_run_ending();
+        self.max_calls_per_run = current.attributes().max_calls_per_run;
         let contract = Contract::of(current);
         if contract != self.last_contract() {
             self.changed_to = Some(contract);

@@ -101,6 +101,9 @@ settings! {
     max_steps: usize,
     /// Whether the last step offers no tools, so that the run ends in an answer. Off by default.
     answer_on_last_step: bool,
+    /// Tells the model once so many steps in a row have only repeated earlier calls with the same results, and stops
+    /// the run if the next does too. Off by default; 0 counts as 1.
+    max_repeats: usize,
     /// Stops a run once it has used this many tokens in all.
     max_tokens: u64,
     /// Stops a run once it has cost this much. It needs [`prices`](Self::prices).

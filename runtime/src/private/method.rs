@@ -19,19 +19,18 @@ pub fn exclusive<T: Send + 'static>(toolbox: T) -> Locked<T> {
     Box::new(Mutex::new(toolbox))
 }
 
+/// The call has been through the toolbox's queue, so neither of these waits for another call.
 impl<'a> Input<'a> {
     pub async fn shared<T: 'static>(&mut self) -> Option<Guard<Read<'a, T>>> {
         let Some(lock) = self.lock::<T>() else {
             let toolbox: &Unlocked<T> = self.surroundings.inherited.all().next()?;
             return Some(Guard(toolbox.read()));
         };
-        let guard = lock.read().await;
-        if self.begin() { Some(Guard(guard)) } else { None }
+        Some(Guard(lock.read().await))
     }
 
     pub async fn exclusive<T: 'static>(&mut self) -> Option<Guard<Write<'a, T>>> {
-        let guard = self.lock::<T>()?.write().await;
-        if self.begin() { Some(Guard(guard)) } else { None }
+        Some(Guard(self.lock::<T>()?.write().await))
     }
 
     fn lock<T: 'static>(&self) -> Option<&'a Locked<T>> {

@@ -1,6 +1,6 @@
 //! A registry's tree of toolsets, flattened at one moment.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::Arc;
 
@@ -13,8 +13,8 @@ use crate::toolset::{Member, PrepareError, RegistryError, Toolset};
 pub(crate) struct Catalog {
     pub(crate) offer: Arc<Offer>,
     positions: HashMap<String, usize, BuildHasherDefault<NameHasher>>,
-    /// Each named toolset once, with the version that was read.
-    toolsets: Vec<(Toolset, u64)>,
+    /// Each named toolset once.
+    toolsets: Vec<Seen>,
     /// Tools that were left out.
     pub(super) faults: Vec<LeftOut>,
     /// The names of tools that were added again with other state, which they never get.
@@ -34,6 +34,14 @@ pub(super) struct LeftOut {
     pub(super) late_in: Option<Toolset>,
 }
 
+/// A toolset as it was found in the tree.
+struct Seen {
+    toolset: Toolset,
+    version: u64,
+    /// How many of the toolsets around it have a prepare hook.
+    hooks_around: usize,
+}
+
 /// A tool as it was found in the tree.
 struct Found {
     tool: Tool,
@@ -43,7 +51,7 @@ struct Found {
 /// What the toolsets themselves add to a catalog.
 #[derive(Default)]
 struct Visited {
-    toolsets: Vec<(Toolset, u64)>,
+    toolsets: Vec<Seen>,
     secrets: Secrets,
     error_text: ErrorText,
 }
@@ -51,7 +59,7 @@ struct Visited {
 impl Catalog {
     pub(super) fn of(root: &Toolset) -> Self {
         let mut visited = Visited::default();
-        let mut found = flatten(root, &mut visited);
+        let mut found = flatten(root, 0, &mut visited);
         // A late tool never moves or displaces one that was there from the start.
         found.sort_by_key(|found| found.late_in.is_some());
 
@@ -77,7 +85,7 @@ impl Catalog {
 
         let Visited { mut toolsets, secrets, error_text } = visited;
         let mut seen = HashSet::new();
-        toolsets.retain(|(toolset, _)| seen.insert(toolset.address()));
+        toolsets.retain(|found| seen.insert(found.toolset.address()));
         Self {
             has_cancellable: tools.iter().any(Tool::is_cancellable),
             has_hosted: tools.iter().any(Tool::is_hosted),
@@ -99,15 +107,26 @@ impl Catalog {
 
     #[inline]
     pub(super) fn is_current(&self) -> bool {
-        self.toolsets.iter().all(|(toolset, version)| toolset.version() == *version)
+        self.toolsets.iter().all(|seen| seen.toolset.version() == seen.version)
     }
 
     pub(super) fn toolsets(&self) -> impl Iterator<Item = &Toolset> {
-        self.toolsets.iter().map(|(toolset, _)| toolset)
+        self.toolsets.iter().map(|seen| &seen.toolset)
+    }
+
+    /// The toolsets that are still to be prepared, in groups that can go together. Outer ones come first.
+    pub(super) fn unprepared(&self) -> Vec<Vec<&Toolset>> {
+        let mut groups: BTreeMap<usize, Vec<&Toolset>> = BTreeMap::new();
+        for Seen { toolset, hooks_around, .. } in &self.toolsets {
+            if !toolset.is_prepared() && !self.is_canned(toolset) {
+                groups.entry(*hooks_around).or_default().push(toolset);
+            }
+        }
+        groups.into_values().collect()
     }
 
     /// Whether a test has replaced each of the toolset's tools, and so does not want its real hook to run.
-    pub(super) fn is_canned(&self, toolset: &Toolset) -> bool {
+    fn is_canned(&self, toolset: &Toolset) -> bool {
         let mut own = self.offer.tools().iter().filter(|tool| tool.is_inside(toolset)).peekable();
         own.peek().is_some() && own.all(|tool| tool.unprepared().next().is_none())
     }
@@ -131,21 +150,22 @@ impl Catalog {
     }
 }
 
-fn flatten(group: &Toolset, visited: &mut Visited) -> Vec<Found> {
+fn flatten(group: &Toolset, hooks_around: usize, visited: &mut Visited) -> Vec<Found> {
     if group.is_named() {
         // Read before the members, so that a change in between is noticed later.
-        visited.toolsets.push((group.clone(), group.version()));
+        visited.toolsets.push(Seen { toolset: group.clone(), version: group.version(), hooks_around });
     }
     visited.secrets = visited.secrets.and(group.secrets());
     if group.error_text() == Some(ErrorText::Hidden) {
         visited.error_text = ErrorText::Hidden;
     }
+    let hooks_inside = hooks_around + usize::from(group.has_hook());
     let mut members = Vec::new();
     for member in group.members() {
         match member {
             Member::Tool(tool) => members.push(Found { tool, late_in: None }),
             Member::Late(tool) => members.push(Found { tool, late_in: Some(group.clone()) }),
-            Member::Set(inner) => members.extend(flatten(&inner, visited)),
+            Member::Set(inner) => members.extend(flatten(&inner, hooks_inside, visited)),
         }
     }
     let mut shown = Vec::new();

@@ -2,13 +2,15 @@
 
 use std::sync::atomic::AtomicBool;
 
+use futures_util::future::join_all;
+
 use super::Registry;
 use crate::arguments::nearest;
 use crate::budget;
 use crate::call::{ErrorKind, Scope, ToolCall, ToolError, ToolResult};
 use crate::json::quoted;
 use crate::tool::Tool;
-use crate::toolset::PrepareError;
+use crate::toolset::{PrepareError, Toolset};
 
 static NO_SCOPE: Scope = Scope::new();
 /// The direct call is never interrupted with a result, so it need not know how far it had come.
@@ -17,7 +19,7 @@ static UNREAD: AtomicBool = AtomicBool::new(false);
 impl Registry {
     /// Runs one call on the caller's task: look up, prepare, mend and check the arguments, run, catch panics.
     ///
-    /// There are no hooks, policies, time-outs or retries here, and a call that needs approval is refused. For those,
+    /// There are no hooks, policies, limits, time-outs or retries here, and a call that needs approval is refused. For those,
     /// use an [`Executor`](crate::Executor).
     pub async fn call(&self, call: &ToolCall) -> ToolResult {
         match self.ready(call) {
@@ -52,16 +54,15 @@ impl Registry {
         }
     }
 
-    /// Runs each `#[prepare]` hook that has not yet succeeded. One failure does not keep the others from running.
+    /// Runs each `#[prepare]` hook that has not yet succeeded, all at once, except that an outer toolset's comes first.
+    ///
+    /// One failure does not keep the others from running, and a hook runs on if this is dropped.
     pub async fn prepare(&self) -> Result<(), PrepareError> {
         let mut first_failure = None;
         let catalog = self.catalog();
-        for toolset in catalog.toolsets() {
-            if !toolset.is_prepared()
-                && !catalog.is_canned(toolset)
-                && let Err(failure) = toolset.prepare().await
-            {
-                first_failure.get_or_insert(failure);
+        for group in catalog.unprepared() {
+            for outcome in join_all(group.into_iter().map(Toolset::prepare)).await {
+                first_failure = first_failure.or(outcome.err());
             }
         }
         match first_failure {

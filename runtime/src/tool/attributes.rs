@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Icon;
+use super::{Icon, Limit};
 use crate::arguments::ArgumentRules;
 use crate::call::{ErrorText, ToolCall};
 use crate::json::OwnedJson;
@@ -105,6 +105,9 @@ pub(crate) struct Attributes {
     pub(crate) effects: Vec<String>,
     pub(crate) tags: Vec<String>,
     pub(crate) timeout: Option<Duration>,
+    /// In the order in which a call passes them.
+    pub(crate) limits: Vec<Limit>,
+    pub(crate) max_calls_per_run: Option<usize>,
     /// A sync function, which an executor keeps off its async threads.
     pub(crate) blocking: bool,
     pub(crate) locking: Locking,

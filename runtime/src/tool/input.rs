@@ -197,17 +197,6 @@ impl<'a> Input<'a> {
         self.early = Some(Box::new(Exit::Asked { needs_approval }));
     }
 
-    /// False for a call that was stopped while it waited for its toolbox's lock, and must not run after all.
-    pub(crate) fn begin(&mut self) -> bool {
-        if let Some(context) = self.context
-            && let Err(stop) = context.begin()
-        {
-            self.early = Some(Box::new(Exit::Failed(stop)));
-            return false;
-        }
-        true
-    }
-
     /// Takes the schema of the function's value, the value if it returned one, and its error if it failed.
     #[inline]
     pub fn exit(

@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{self, Poll, Waker};
 
 use super::input::{Purpose, Trust};
-use super::{Body, BodyFuture, Checked, Context, Exit, Input, Link, Needs, Tool};
+use super::{
+    Access, AccessQueue, Body, BodyFuture, Checked, Clock, Context, Exit, Holds, Input, Link, Locking, Needs, Tool,
+};
 use crate::call::{Scope, ToolCall, ToolError, ToolOutput, ToolResult};
 use crate::sync::{BoxFuture, catch, catching};
 
@@ -104,7 +106,12 @@ impl Tool {
     async fn invoke_as_sent(&self, call: &ToolCall, scope: &Scope) -> Option<ToolResult> {
         let plan = self.fast_plan(call)?;
         let context = self.context(call.clone(), scope, None);
-        let exit = catching(self.enter(call, Some(&context), Purpose::Run(plan, Trust::Unchecked))).await;
+        let access = match self.access(&context, Clock::None).await {
+            Ok(access) => access,
+            Err(refusal) => return Some(self.refuse(call, refusal)),
+        };
+        let exit = catching(self.enter_to_run(&context, Purpose::Run(plan, Trust::Unchecked))).await;
+        drop(access);
         if matches!(exit, Ok(Exit::Undecoded(_))) {
             return None;
         }
@@ -123,14 +130,38 @@ impl Tool {
 
     pub(crate) async fn invoke_checked(&self, checked: &Checked, scope: &Scope) -> ToolResult {
         let context = self.context(checked.for_tool.clone(), scope, None);
-        finished(&checked.for_history, self.run(&context).await, &context)
+        match self.access(&context, Clock::None).await {
+            Ok(_access) => finished(&checked.for_history, self.run(&context).await, &context),
+            Err(refusal) => ToolResult::of(checked.for_history.clone(), Err(refusal)),
+        }
     }
 
     pub(crate) fn context(&self, call: ToolCall, scope: &Scope, link: Option<Box<dyn Link>>) -> Context {
-        Context::new(call, scope.for_tool(self.inherited()), link)
+        let mut holds = Holds::around(scope);
+        if let Some(queue) = self.queue() {
+            holds.add_own(queue.clone(), self.attributes().locking);
+        }
+        Context::new(call, holds.added_to(scope.for_tool(self.inherited())), link)
     }
 
-    /// Runs the context's call, which has been checked.
+    /// Waits for its toolbox's lock, if it takes one.
+    pub(crate) async fn access(&self, context: &Context, clock: Clock) -> Result<Option<Access>, ToolError> {
+        let (Some(_), Some(holds)) = (self.queue(), context.scope().state::<Holds>()) else { return Ok(None) };
+        match holds.take_own(clock).await {
+            Some(access) => Ok(Some(access)),
+            None => Err(ToolError::failed(format_args!(
+                "tool \"{}\" could never get its toolbox's lock, which the call that waits for it holds",
+                self.name()
+            ))
+            .not_run()),
+        }
+    }
+
+    fn queue(&self) -> Option<&AccessQueue> {
+        if self.attributes().locking == Locking::None { None } else { self.inherited().all().next() }
+    }
+
+    /// Runs the context's call, which has been checked and has [access](Self::access).
     pub(crate) async fn run(&self, context: &Context) -> Result<ToolOutput, ToolError> {
         let plan = self.plan_or_empty();
         let body = match &self.0.definition.stand_in {
@@ -140,9 +171,17 @@ impl Tool {
                     Err(error) => Exit::Failed(error),
                 }
             }),
-            None => self.enter(context.call(), Some(context), Purpose::Run(plan, Trust::Checked)),
+            None => self.enter_to_run(context, Purpose::Run(plan, Trust::Checked)),
         };
         self.checked_outcome(catching(body).await).await
+    }
+
+    fn enter_to_run<'a>(&'a self, context: &'a Context, purpose: Purpose<'a>) -> BodyFuture<'a> {
+        let body = self.enter(context.call(), Some(context), purpose);
+        match context.scope().state::<Holds>() {
+            Some(holds) => holds.during(body),
+            None => body,
+        }
     }
 
     #[inline]

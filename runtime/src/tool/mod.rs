@@ -1,6 +1,7 @@
 //! One tool: its definition, its attributes, its context and its invocation.
 
 mod about;
+mod access;
 mod attributes;
 mod check;
 mod closure;
@@ -10,6 +11,7 @@ mod icon;
 mod inject;
 mod input;
 mod invoke;
+mod limit;
 mod output;
 mod parameter;
 mod plan;
@@ -21,6 +23,7 @@ mod threads;
 mod trials;
 
 pub use about::About;
+pub(crate) use access::{Access, AccessQueue, Clock, Holds, Ticket};
 use attributes::Restored;
 pub(crate) use attributes::{Approval, Attributes, Locking};
 pub use attributes::{DuplicateBy, OnDuplicate};
@@ -32,6 +35,8 @@ pub(crate) use definition::{Body, InstanceLock, SetErrorText};
 pub use icon::Icon;
 pub use inject::{Inject, State};
 pub use input::{BodyFuture, Exit, Input};
+pub use limit::Limit;
+pub(crate) use limit::Passes;
 pub(crate) use parameter::{Needs, SchemaFn};
 pub use slot::Slot;
 pub(crate) use slot::{Source, inject};

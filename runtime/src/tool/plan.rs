@@ -23,7 +23,7 @@ pub(crate) struct Plan {
     /// The position of a flattened parameter that is all the arguments.
     pub(super) whole: Option<usize>,
     pub(crate) needs: Needs,
-    /// Whether a call is nothing but the body: it has no context, and no output to check.
+    /// Whether a call is nothing but the body: it has no context, no lock to take and no output to check.
     pub(super) is_plain: bool,
     pub(super) output: Option<OutputPlan>,
     #[cfg(feature = "validate")]

@@ -7,7 +7,7 @@ use super::input::Purpose;
 use super::parameter::Parameter;
 use super::plan::{DeclaredOutput, EMPTY, Flattened, OutputPlan, Plan};
 use super::trials::{Trials, probe_call};
-use super::{Body, Exit, Needs, OnDuplicate, Restored, Tool, signature};
+use super::{Body, Exit, Locking, Needs, OnDuplicate, Restored, Tool, signature};
 #[cfg(feature = "validate")]
 use crate::arguments::FullValidator;
 use crate::arguments::{Backtracking, Checker};
@@ -81,7 +81,9 @@ impl Tool {
             Some(schema) => Some(declare_output(&written(schema)?)?),
             None => output.map(|of| OutputPlan::Derived(of, OnceLock::new())),
         };
-        plan.is_plain = plan.needs == Needs::Nothing && self.attributes().output_schema.is_none();
+        plan.is_plain = plan.needs == Needs::Nothing
+            && self.attributes().locking == Locking::None
+            && self.attributes().output_schema.is_none();
         Ok(plan)
     }
 

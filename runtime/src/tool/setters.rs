@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::{Approval, Attributes, DuplicateBy, Icon, OnDuplicate, Tool};
+use super::threads::Threads;
+use super::{Approval, Attributes, DuplicateBy, Icon, Limit, OnDuplicate, Tool};
 use crate::arguments::ArgumentRules;
 use crate::call::{ErrorText, ToolCall};
 use crate::json::Json;
@@ -107,6 +108,30 @@ impl Tool {
     #[must_use]
     pub fn with_timeout(self, timeout: Duration) -> Self {
         self.set(|attributes| attributes.timeout = Some(timeout))
+    }
+
+    /// Adds caps on its concurrent calls, and rate limits. A call must pass them all.
+    #[must_use]
+    pub fn with_limits(self, limits: impl IntoIterator<Item = Limit>) -> Self {
+        self.set(|attributes| {
+            attributes.limits.extend(limits);
+            attributes.limits.sort_by_key(Limit::rank);
+        })
+    }
+
+    /// Caps its calls in one [`Run`](crate::Run). The model is told when it is past that, and the call does not run.
+    #[must_use]
+    pub fn with_max_calls_per_run(self, calls: usize) -> Self {
+        self.set(|attributes| attributes.max_calls_per_run = Some(calls))
+    }
+
+    /// The most threads of the blocking pool that a sync tool's calls hold, hung ones too. 64 by default; 0 counts as 1.
+    ///
+    /// Further calls wait within their time-out. The tool's clones share the threads.
+    #[must_use]
+    pub fn with_max_threads(mut self, threads: usize) -> Self {
+        Arc::make_mut(&mut Arc::make_mut(&mut self.0).definition).threads = Threads::new(threads);
+        self
     }
 
     /// Marks it as changing nothing, so that it may overlap with others and be retried.

@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
+use super::hook::Prepare;
 use crate::arguments::ArgumentRules;
-use crate::call::{ErrorText, Secrets, StateMap, ToolError, is_name_character};
-use crate::sync::{BoxFuture, lock};
+use crate::call::{ErrorText, Secrets, StateMap, is_name_character};
+use crate::sync::lock;
 use crate::tool::{SetErrorText, Tool};
 
 /// Why tools cannot be put together.
@@ -65,16 +66,6 @@ pub(super) struct Group {
     members: Mutex<Vec<Member>>,
     /// Rises with each change of members, so that registries know to look again.
     version: AtomicU64,
-}
-
-pub(super) type Hook = Arc<dyn Fn() -> BoxFuture<'static, Result<Vec<Tool>, ToolError>> + Send + Sync>;
-
-pub(super) struct Prepare {
-    pub(super) hook: Hook,
-    pub(super) blocking: bool,
-    pub(super) done: AtomicBool,
-    /// Held by whoever runs the hook.
-    pub(super) running: Arc<tokio::sync::Mutex<()>>,
 }
 
 pub(crate) type Filter = Arc<dyn Fn(&Tool) -> bool + Send + Sync>;

@@ -5,10 +5,11 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use super::lock::Queued;
 use super::toolbox::{Access, lock_of, tools_of, toolset_of};
-use super::{Guard, Locked, Member, RegistryError, ToolSource, Toolbox, Toolset};
+use super::{Guard, Member, RegistryError, ToolSource, Toolbox, Toolset};
 use crate::call::ToolError;
-use crate::tool::{Context, Inject, InstanceLock, Needs, Tool};
+use crate::tool::{AccessQueue, Context, Inject, InstanceLock, Needs, Tool};
 
 /// A shared handle to one toolbox: register a clone, and keep one to read the state or to add tools.
 ///
@@ -37,7 +38,7 @@ use crate::tool::{Context, Inject, InstanceLock, Needs, Tool};
 /// ```
 pub struct Instance<T: Toolbox> {
     toolset: Toolset,
-    lock: Arc<Locked<T>>,
+    toolbox: Queued<T>,
 }
 
 impl<T: Toolbox> Instance<T> {
@@ -49,19 +50,20 @@ impl<T: Toolbox> Instance<T> {
     /// Shares `toolbox` under another prefix, or under none if that is empty.
     pub fn with_prefix(toolbox: T, prefix: impl Into<String>) -> Self {
         let tools = tools_of(&toolbox);
-        let lock = Arc::new(lock_of(toolbox));
-        let builder = Toolset::builder(T::NAME).prefix(prefix).state(InstanceLock(lock.clone()));
-        Self { toolset: toolset_of(builder, tools, Access::Locked(lock.clone())), lock }
+        let toolbox = Queued { queue: AccessQueue::default(), lock: Arc::new(lock_of(toolbox)) };
+        let builder = Toolset::builder(T::NAME).prefix(prefix);
+        let builder = builder.state(InstanceLock(toolbox.lock.clone())).state(toolbox.queue.clone());
+        Self { toolset: toolset_of(builder, tools, Access::Locked(toolbox.clone())), toolbox }
     }
 
     /// Waits for shared access to the toolbox.
     pub async fn read(&self) -> impl Deref<Target = T> + Send + '_ {
-        Guard(self.lock.read().await)
+        Guard(self.toolbox.read().await)
     }
 
     /// Waits for exclusive access to the toolbox.
     pub async fn write(&self) -> impl DerefMut<Target = T> + Send + '_ {
-        Guard(self.lock.write().await)
+        Guard(self.toolbox.write().await)
     }
 
     /// Adds a tool at run time, under the instance's prefix. See [`Toolset::add`].
@@ -72,7 +74,7 @@ impl<T: Toolbox> Instance<T> {
 
 impl<T: Toolbox> Clone for Instance<T> {
     fn clone(&self) -> Self {
-        Self { toolset: self.toolset.clone(), lock: self.lock.clone() }
+        Self { toolset: self.toolset.clone(), toolbox: self.toolbox.clone() }
     }
 }
 
@@ -89,8 +91,9 @@ impl<T: Toolbox> Inject for Instance<T> {
         for toolset in context.scope().toolset_state().all::<Toolset>() {
             if let Some(InstanceLock(lock)) = toolset.state().all().next()
                 && let Ok(lock) = lock.clone().downcast()
+                && let Some(queue) = toolset.state().all::<AccessQueue>().next()
             {
-                return Ok(Self { toolset: toolset.clone(), lock });
+                return Ok(Self { toolset: toolset.clone(), toolbox: Queued { queue: queue.clone(), lock } });
             }
         }
         Err(ToolError::failed(format_args!("the tool was not added to an instance of `{}`", type_name::<T>())))

@@ -3,10 +3,12 @@
 #![allow(missing_docs, reason = "only generated code names these")]
 
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use tokio::sync::{Mutex, RwLock};
 
 use crate::sync::BoxFuture;
+use crate::tool::{AccessQueue, Clock, Holds, Ticket};
 
 pub type Read<'a, T> = Box<dyn Deref<Target = T> + Send + 'a>;
 pub type Write<'a, T> = Box<dyn DerefMut<Target = T> + Send + 'a>;
@@ -53,6 +55,50 @@ impl<G: Deref<Target: Deref>> Deref for Guard<G> {
 impl<G: DerefMut<Target: DerefMut>> DerefMut for Guard<G> {
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.0
+    }
+}
+
+/// A toolbox with the queue in front of its lock, for those who use it other than through a call.
+pub(super) struct Queued<T> {
+    pub(super) queue: AccessQueue,
+    pub(super) lock: Arc<Locked<T>>,
+}
+
+impl<T> Queued<T> {
+    pub(super) async fn read(&self) -> Read<'_, T> {
+        let ticket = Holds::read(&self.queue).await;
+        Box::new(Admitted { guard: self.lock.read().await, _ticket: ticket })
+    }
+
+    pub(super) async fn write(&self) -> Write<'_, T> {
+        let ticket = self.queue.write(Clock::None).await;
+        Box::new(Admitted { guard: self.lock.write().await, _ticket: ticket })
+    }
+}
+
+impl<T> Clone for Queued<T> {
+    fn clone(&self) -> Self {
+        Self { queue: self.queue.clone(), lock: self.lock.clone() }
+    }
+}
+
+/// The guard comes first, so that it is released before the next in the queue is let in.
+struct Admitted<G> {
+    guard: G,
+    _ticket: Ticket,
+}
+
+impl<G: Deref<Target: Deref>> Deref for Admitted<G> {
+    type Target = <G::Target as Deref>::Target;
+
+    fn deref(&self) -> &Self::Target {
+        &self.guard
+    }
+}
+
+impl<G: DerefMut<Target: DerefMut>> DerefMut for Admitted<G> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.guard
     }
 }
 

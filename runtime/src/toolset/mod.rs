@@ -1,6 +1,7 @@
 //! Groups of tools: toolsets, toolboxes and their instances, and preparing them.
 
 mod group;
+mod hook;
 mod instance;
 mod lock;
 mod prepare;

@@ -3,19 +3,11 @@
 use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::group::{Hook, Prepare};
+use super::hook::Prepare;
 use super::{Toolset, ToolsetBuilder};
 use crate::call::{ErrorKind, ErrorText, Secrets, ToolError};
-use crate::sync::{catching, park_on};
 use crate::tool::Tool;
-
-impl Prepare {
-    pub(super) fn new(hook: Hook, blocking: bool) -> Self {
-        Self { hook, blocking, done: AtomicBool::new(false), running: Arc::default() }
-    }
-}
 
 /// A toolbox or toolset could not be prepared. It is tried again on its next use.
 #[derive(Clone, Debug)]
@@ -88,33 +80,22 @@ impl ToolsetBuilder {
 impl Toolset {
     #[inline]
     pub(crate) fn is_prepared(&self) -> bool {
-        self.0.prepare.as_ref().is_none_or(|prepare| prepare.done.load(Ordering::Acquire))
+        self.0.prepare.as_ref().is_none_or(Prepare::is_done)
     }
 
     pub(crate) async fn prepare(&self) -> Result<(), PrepareError> {
         let Some(prepare) = &self.0.prepare else { return Ok(()) };
-        let running = prepare.running.clone().lock_owned().await;
-        if self.is_prepared() {
-            return Ok(());
-        }
-        let (toolset, hook) = (self.clone(), prepare.hook.clone());
-        // The work owns the lock: a sync hook runs on when its caller gives up, and must still run only once.
-        let work = async move {
-            let tools = catching(Box::pin(async { hook().await })).await.map_err(ToolError::panicked)??;
-            toolset.add_all(tools)?;
-            if let Some(prepare) = &toolset.0.prepare {
-                prepare.done.store(true, Ordering::Release);
-            }
-            drop(running);
-            Ok(())
+        // Weak, so that a hook that hangs does not keep its toolset.
+        let toolset = self.downgrade();
+        let add = move |tools| match toolset() {
+            Some(toolset) => Ok(toolset.add_all(tools)?),
+            None => Ok(()),
         };
-        let outcome = match tokio::runtime::Handle::try_current() {
-            Ok(runtime) if prepare.blocking => {
-                runtime.spawn_blocking(|| park_on(work)).await.unwrap_or_else(|error| Err(ToolError::internal(error)))
-            }
-            _ => work.await,
-        };
-        outcome.map_err(|error| PrepareError::new(self, error))
+        prepare.run(add).await.map_err(|error| PrepareError::new(self, error))
+    }
+
+    pub(crate) fn has_hook(&self) -> bool {
+        self.0.prepare.is_some()
     }
 }
 

@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
-use super::group::{Hook, Prepare};
-use super::lock::Unlocked;
+use super::hook::{Hook, Prepare};
+use super::lock::{Queued, Unlocked};
 use super::{Locked, Member, Read, ToolSource, Toolset, ToolsetBuilder, Write};
 use crate::call::ToolError;
 use crate::sync::BoxFuture;
@@ -73,7 +73,7 @@ pub(super) fn lock_of<T: Toolbox>(toolbox: T) -> Locked<T> {
 
 /// How a prepare hook reaches its toolbox.
 pub(super) enum Access<T> {
-    Locked(Arc<Locked<T>>),
+    Locked(Queued<T>),
     Unlocked(Unlocked<T>),
 }
 

@@ -104,6 +104,8 @@ impl Run {
             self.phase = Phase::Stopped(Stop::Tool);
         } else if let Some(limit) = self.limit_reached() {
             self.halt(limit);
+        } else {
+            self.check_for_repeats();
         }
     }
 

@@ -77,6 +77,13 @@ impl Declarations {
         }
     }
 
+    pub(super) fn max_calls_per_run(&self, name: &str) -> Option<usize> {
+        match self.saved.get() {
+            Some(saved) => saved.iter().find(|declared| declared.name == name)?.max_calls_per_run,
+            None => self.live(name)?.attributes().max_calls_per_run,
+        }
+    }
+
     /// Whether the declarations are the catalog's tools, no more and no fewer.
     pub(super) fn is_exactly(&self, catalog: &Catalog) -> bool {
         self.offer.as_ref().is_some_and(|offer| Arc::ptr_eq(offer, &catalog.offer))

@@ -7,6 +7,7 @@ mod decisions;
 mod declarations;
 mod error;
 mod outcome;
+mod repeats;
 mod replies;
 mod requests;
 mod saved;

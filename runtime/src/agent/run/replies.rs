@@ -16,7 +16,7 @@ impl Run {
         if reply.calls().is_empty() {
             self.push(Message::Assistant(reply.clone()));
         } else {
-            let states = reply.calls().iter().map(|call| self.first_state(&reply, call)).collect();
+            let states = self.first_states(&reply);
             self.phase = Phase::Calls(OpenStep { states, reply: reply.clone(), has_after_hooks: false });
         }
         self.usage = self.usage + reply.usage().unwrap_or_default();
@@ -57,20 +57,35 @@ impl Run {
         call.with_id(id)
     }
 
-    fn first_state(&self, reply: &Reply, call: &ToolCall) -> CallState {
+    fn first_states(&self, reply: &Reply) -> Vec<CallState> {
+        let mut states = Vec::new();
+        let mut due = Vec::new();
+        for call in reply.calls() {
+            let refusal =
+                if self.may_be_called(call) { self.past_its_cap(call, &due) } else { Some(not_callable(call.name())) };
+            match refusal {
+                Some(refusal) => {
+                    states.push(CallState::Answered(ToolResult::of(self.for_history(reply, call), Err(refusal))))
+                }
+                None => {
+                    states.push(CallState::Due);
+                    due.push(call);
+                }
+            }
+        }
+        states
+    }
+
+    fn may_be_called(&self, call: &ToolCall) -> bool {
         let is_unrestricted = self.callable.is_none() && !self.calls_are_off() && !self.header.is_opening;
-        let may_be_called = if is_unrestricted {
+        if is_unrestricted {
             true
         } else if self.declarations.contains(call.name()) {
             self.is_callable(call.name())
         } else {
             // An earlier call may add it. The executor then judges it, except by the rules that only the run knows.
             !self.calls_are_off() && !self.header.is_opening
-        };
-        if may_be_called {
-            return CallState::Due;
         }
-        CallState::Answered(ToolResult::of(self.for_history(reply, call), Err(not_callable(call.name()))))
     }
 
     /// A call that ends the run needs no further request, so it may run even at a limit. Its neighbours may not.

@@ -31,6 +31,8 @@ pub enum Stop {
     Unfinished(Finish),
     /// The typed answer was still wrong after its retries, for these reasons.
     WrongAnswer(String),
+    /// The model went on [repeating itself](crate::model::Settings::max_repeats) after it was told so.
+    Repeating,
 }
 
 impl std::fmt::Display for Stop {
@@ -44,6 +46,7 @@ impl std::fmt::Display for Stop {
             Self::TokenBudget => "the run's token budget is spent",
             Self::CostBudget => "the run's cost budget is spent",
             Self::UsageUnknown => "the provider reports no usage, so the run's budget cannot be kept",
+            Self::Repeating => "the model kept repeating the same calls with the same results",
             Self::Cancelled => "the run was cancelled",
             Self::Unfinished(Finish::Cut) => "the reply was cut off at a token limit",
             Self::Unfinished(Finish::Failed(reason)) => {

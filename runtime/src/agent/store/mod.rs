@@ -8,6 +8,7 @@ mod changes;
 mod conflicts;
 mod entry;
 mod error;
+mod patience;
 mod recorder;
 mod replay;
 

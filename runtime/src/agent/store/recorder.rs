@@ -8,9 +8,10 @@ use tokio::sync::Mutex;
 
 use super::changes::changes;
 use super::conflicts::goes_on_from;
+use super::patience::Patience;
 use super::{Change, Entry, Replay, Store, StoreError, StoreErrorKind};
 use crate::agent::run::Run;
-use crate::call::{ToolResult, fresh_id};
+use crate::call::{CancelToken, ToolResult, fresh_id};
 use crate::sync::BoxFuture;
 
 /// Loads one conversation from a [`Store`], and writes what is new in it. An agent has one for each conversation.
@@ -34,6 +35,7 @@ pub struct Recorder {
     store: Arc<dyn AnyStore>,
     /// None until it has loaded a conversation, or has found that a run goes on from one.
     cursor: Arc<Mutex<Option<Cursor>>>,
+    patience: Patience,
 }
 
 /// What this recorder knows the store to hold.
@@ -46,7 +48,7 @@ struct Cursor {
 impl Recorder {
     /// A recorder that has read and written nothing yet.
     pub fn new(store: impl Store) -> Self {
-        Self { store: Arc::new(store), cursor: Arc::default() }
+        Self { store: Arc::new(store), cursor: Arc::default(), patience: Patience::default() }
     }
 
     /// The conversation with this [id](Run::conversation_id), if the store has it.
@@ -66,6 +68,10 @@ impl Recorder {
     /// It fails with a conflict if the conversation has gone on elsewhere, or if `run` contradicts what is stored. Once
     /// it has succeeded for a call that has [started](Run::start), no other process can start that call.
     pub async fn record(&self, run: &Run) -> Result<(), StoreError> {
+        self.patience.wait_for(self.record_run(run)).await
+    }
+
+    async fn record_run(&self, run: &Run) -> Result<(), StoreError> {
         let mut guard = self.cursor.lock().await;
         let cursor = match &mut *guard {
             Some(cursor) if cursor.conversation == run.conversation_id() => cursor,
@@ -86,7 +92,7 @@ impl Recorder {
     }
 
     pub(crate) async fn record_failure(&self, message: String) -> Result<(), StoreError> {
-        self.record_change(Change::Failed(message)).await
+        self.patience.wait_for(self.record_change(Change::Failed(message))).await
     }
 
     /// Replaces the waiting results that `run` gave up on with the true ones, where those have been stored since.
@@ -94,7 +100,7 @@ impl Recorder {
         if !run.inbox.iter().any(ToolResult::is_outcome_unknown) {
             return Ok(());
         }
-        let arrived = self.read_whole(run.conversation_id()).await?.stored.inbox;
+        let arrived = self.patience.wait_for(self.read_whole(run.conversation_id())).await?.stored.inbox;
         for own in run.inbox.iter_mut().filter(|own| own.is_outcome_unknown()) {
             if let Some(stored) = arrived.iter().find(|stored| stored.call().id() == own.call().id()) {
                 own.clone_from(stored);
@@ -103,9 +109,14 @@ impl Recorder {
         Ok(())
     }
 
+    /// From now on, waits only a moment for the store once `turn` is cancelled. Earlier clones are as they were.
+    pub(crate) fn begin_turn(&mut self, turn: CancelToken) {
+        self.patience = Patience::until(turn);
+    }
+
     /// Another recorder for the same store.
     pub(crate) fn fork(&self) -> Self {
-        Self { store: self.store.clone(), cursor: Arc::default() }
+        Self { store: self.store.clone(), cursor: Arc::default(), patience: Patience::default() }
     }
 
     pub(crate) fn store<S: Store>(&self) -> Option<&S> {

@@ -1,0 +1,75 @@
+//! Stopping a model that calls one tool too often, or goes round in circles.
+
+use std::collections::HashSet;
+
+use super::{Run, Stop};
+use crate::call::{ErrorKind, ToolCall, ToolError, ToolResult};
+use crate::model::{Message, Prompt};
+use crate::text::counted;
+
+const WARNING: &str = "[You are repeating calls that you have already made, and getting the same results. \
+                       Do something else, or give your answer. If you repeat them again, the run will be stopped.]";
+
+impl Run {
+    /// The refusal of a call that is past its tool's cap. `due` has the calls before it in its reply that are to run.
+    pub(super) fn past_its_cap(&self, call: &ToolCall, due: &[&ToolCall]) -> Option<ToolError> {
+        let name = call.name();
+        let most = self.declarations.max_calls_per_run(name)?;
+        let results = self.steps.iter().flat_map(|step| step.results.iter());
+        let made = results.filter(|result| result.call().name() == name && may_have_run(result)).count();
+        let promised = due.iter().filter(|earlier| earlier.name() == name).count();
+        if made + promised < most {
+            return None;
+        }
+        let message = format!("tool \"{name}\" is limited to {} in one run; go on without it", counted(most, "call"));
+        Some(ToolError::new(ErrorKind::Policy, message).not_run())
+    }
+
+    /// After a step: tells the model once it has repeated itself as often as it may, and stops it if it goes on.
+    pub(super) fn check_for_repeats(&mut self) {
+        let Some(most) = self.header.settings.max_repeats.map(|most| most.max(1)) else { return };
+        let repeats = self.repeats_in_a_row();
+        if repeats > most {
+            self.halt(Stop::Repeating);
+        } else if repeats == most {
+            self.push(Message::User(Prompt::new(WARNING)));
+        }
+    }
+
+    /// How many of the last steps brought nothing new: each of their calls had had the same result before.
+    fn repeats_in_a_row(&self) -> usize {
+        let mut seen = HashSet::new();
+        let mut repeats = 0;
+        for step in &self.steps {
+            let exchanges: Vec<_> = step.results.iter().map(Exchange::of).collect();
+            let is_repeat = !exchanges.is_empty() && exchanges.iter().all(|exchange| seen.contains(exchange));
+            repeats = if is_repeat { repeats + 1 } else { 0 };
+            seen.extend(exchanges);
+        }
+        repeats
+    }
+}
+
+fn may_have_run(result: &ToolResult) -> bool {
+    result.attempts() > 0 || !result.is_error() || result.is_outcome_unknown()
+}
+
+/// A call and what the model got for it.
+#[derive(PartialEq, Eq, Hash)]
+struct Exchange<'r> {
+    name: &'r str,
+    arguments: String,
+    text: &'r str,
+    attachments: Vec<(Option<&'r str>, Option<&'r [u8]>)>,
+}
+
+impl<'r> Exchange<'r> {
+    fn of(result: &'r ToolResult) -> Self {
+        Self {
+            name: result.call().name(),
+            arguments: result.call().canonical_arguments(),
+            text: result.text(),
+            attachments: result.attachments().iter().map(|attachment| (attachment.url(), attachment.bytes())).collect(),
+        }
+    }
+}

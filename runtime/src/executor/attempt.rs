@@ -1,0 +1,103 @@
+//! One try of a supervised call: waiting for its turn, and running its tool on a task or thread of its own.
+
+use std::future::ready;
+use std::pin::pin;
+use std::sync::Arc;
+
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::time::Instant;
+use tracing::{Instrument, Span};
+
+use super::duplicates::Registration;
+use super::jobs::Job;
+use crate::call::{ErrorKind, ToolCall, ToolError, ToolOutput, ToolResult};
+use crate::sync::{Raced, park_on, race, race_interruption_first};
+use crate::tool::{Access, Clock, Passes};
+
+pub(super) enum Attempt {
+    NotStarted(ToolError),
+    Ran(Result<ToolOutput, ToolError>),
+}
+
+/// What a call holds from its start until its tool really ends.
+struct Permits {
+    limits: Passes,
+    _toolbox: Option<Access>,
+    _thread: Option<OwnedSemaphorePermit>,
+}
+
+impl Attempt {
+    /// Even the waiting is on a task, since a caller that is slow to poll would sit on what it had been given.
+    pub(super) async fn make(registration: Arc<Registration>, deadline: Option<Instant>) -> Self {
+        let task = tokio::spawn(wait_and_run(registration, deadline).in_current_span());
+        task.await.unwrap_or_else(|error| Self::Ran(Err(ToolError::internal(error))))
+    }
+
+    pub(super) fn into_result(self, call: ToolCall) -> ToolResult {
+        match self {
+            Self::NotStarted(refusal) => ToolResult::of(call, Err(refusal)),
+            Self::Ran(outcome) => ToolResult::of(call, outcome).tried_once(),
+        }
+    }
+}
+
+async fn wait_and_run(registration: Arc<Registration>, deadline: Option<Instant>) -> Attempt {
+    let job = registration.0.clone();
+    let permits = match race_interruption_first(wait_for_permits(&job, deadline), job.context.stopped()).await {
+        Raced::Finished(Ok(permits)) => permits,
+        Raced::Finished(Err(refusal)) => return Attempt::NotStarted(refusal),
+        Raced::Interrupted(reason) => return Attempt::NotStarted(job.context.interrupted(reason)),
+    };
+    let work = start(registration, permits);
+    if !job.tool.is_blocking() {
+        return work.await;
+    }
+    let work = work.instrument(Span::current());
+    let thread = tokio::task::spawn_blocking(|| park_on(work));
+    thread.await.unwrap_or_else(|error| Attempt::Ran(Err(ToolError::internal(error))))
+}
+
+/// The thread comes last, so that no call takes one only to wait on it.
+async fn wait_for_permits(job: &Job, deadline: Option<Instant>) -> Result<Permits, ToolError> {
+    let Job { tool, context, .. } = job;
+    let mut limits = Passes::default();
+    for limit in &tool.attributes().limits {
+        limits.wait_for(limit, tool.name(), context.scope(), deadline).await?;
+    }
+    let toolbox = tool.access(context, Clock::Tokio).await?;
+    let thread = if tool.is_blocking() { Some(tool.threads().for_a_call().await?) } else { None };
+    Ok(Permits { limits, _toolbox: toolbox, _thread: thread })
+}
+
+async fn start(registration: Arc<Registration>, mut permits: Permits) -> Attempt {
+    if let Err(stop) = registration.0.context.begin() {
+        return Attempt::NotStarted(stop);
+    }
+    permits.limits.start();
+    Attempt::Ran(run(&registration.0).await)
+}
+
+async fn run(job: &Job) -> Result<ToolOutput, ToolError> {
+    let Job { tool, context, .. } = job;
+    let mut running = pin!(tool.run(context));
+    let outcome = loop {
+        let reason = match race(running.as_mut(), context.interruptible()).await {
+            Raced::Finished(outcome) => break outcome,
+            Raced::Interrupted(reason) => reason,
+        };
+        // One more poll lets the tool see the cancellation, and then return or become uninterruptible.
+        if let Raced::Finished(outcome) = race(running.as_mut(), ready(())).await {
+            break outcome;
+        }
+        if !context.is_critical() {
+            return Err(context.interrupted(reason));
+        }
+    };
+    match (outcome, context.stop_reason()) {
+        // A tool that gives up when told to does not know that the reason was its time-out.
+        (Err(error), Some(stop)) if error.kind() == ErrorKind::Cancelled && stop.kind() == ErrorKind::Timeout => {
+            Err(stop)
+        }
+        (outcome, _) => outcome,
+    }
+}
