@@ -411,3 +411,24 @@ fn an_output_that_promises_less_is_breaking() {
 fn an_output_with_a_new_field_is_compatible() {
     assert_says(taking!(() -> Order<u8>), taking!(() -> DatedOrder), "compatible: t: (output).date: is new");
 }
+
+#[test]
+fn a_limit_that_is_removed_loosens_a_gate() {
+    let limited = plain().with_limits([toolwright::Limit::concurrent(4).per(|_| None)]);
+    assert_has(
+        &changes(limited.clone(), plain()).to_string(),
+        &[r#"the limit "4 calls at once for each key" was removed"#],
+    );
+    assert_eq!(kinds_of(&changes(limited, plain())), [ChangeKind::Loosened]);
+}
+
+#[test]
+fn a_cap_on_calls_in_a_run_that_is_removed_loosens_a_gate() {
+    assert_eq!(kinds_of(&changes(plain().with_max_calls_per_run(1), plain())), [ChangeKind::Loosened]);
+}
+
+#[test]
+fn a_lower_limit_on_work_is_breaking() {
+    let stricter = plain().with_argument_rules(ArgumentRules::new().max_work(1));
+    assert_eq!(kinds_of(&changes(plain(), stricter)), [ChangeKind::Breaking]);
+}
