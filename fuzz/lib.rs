@@ -1,16 +1,19 @@
 //! What each fuzz target does with its input, and what must hold afterwards.
 
+mod proportion;
+
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use futures_util::FutureExt;
+use proportion::{expanded, in_proportion};
 use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolwright::model::Settings;
 use toolwright::providers::{Adapter, Anthropic, Gemini, OpenAi, OpenAiChat};
-use toolwright::{Dialect, ErrorKind, Registry, Run, Tool, ToolCall, ToolResult, tool};
+use toolwright::{ArgumentRules, Dialect, ErrorKind, Registry, Run, Tool, ToolCall, ToolResult, tool};
 
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -41,6 +44,17 @@ enum Priority {
     Custom(u8),
 }
 
+/// serde backtracks through this one.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(untagged)]
+enum Formula {
+    Number(i64),
+    Scaled { of: Box<Formula>, by: i64 },
+    Named { of: Box<Formula>, name: String },
+    Pair(Box<Formula>, Box<Formula>),
+    List(Vec<Formula>),
+}
+
 #[tool]
 #[allow(clippy::too_many_arguments)]
 fn everything(
@@ -52,14 +66,15 @@ fn everything(
     id: Option<Id>,
     #[arg(default)] counts: BTreeMap<u16, i64>,
     content: Option<Value>,
+    formula: Option<Formula>,
 ) -> impl Serialize {
-    (query.map(str::to_owned), limit, ids, priority, shape, id, counts, content)
+    (query.map(str::to_owned), limit, ids, priority, shape, id, counts, content, formula)
 }
 
 static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry::builder().with(everything_tool()).build().unwrap());
 
 fn call(registry: &Registry, name: &str, text: &str) -> ToolResult {
-    let result = registry.call(&ToolCall::new(name, text)).now_or_never().unwrap();
+    let result = in_proportion(text.len(), || registry.call(&ToolCall::new(name, text)).now_or_never().unwrap());
     assert_ne!(result.error().map(|error| error.kind()), Some(ErrorKind::Internal), "{result:?}");
     assert!(result.call().arguments().trim_start().starts_with('{'));
     assert_json(result.call().arguments());
@@ -73,24 +88,34 @@ fn assert_json(text: &str) {
 
 /// What ran must run again from the history, unmended and with the same values.
 pub fn arguments(text: &str) {
-    let first = call(&REGISTRY, "everything", text);
+    let first = call(&REGISTRY, "everything", &expanded(text));
     if !first.is_error() {
         let again = call(&REGISTRY, "everything", first.call().arguments());
         assert_eq!((again.text(), again.call().repairs()), (first.text(), &[][..]));
     }
 }
 
-/// The first line is a schema, and each further line is arguments for it.
+/// The first line is a schema, and each further line is arguments for it. A space before it asks for full validation.
 pub fn schema(text: &str) {
+    let text = expanded(text);
     let mut lines = text.lines();
-    let tool = Tool::from_fn("raw", async |_: Value, _| Ok(())).with_raw_schema(lines.next().unwrap_or_default());
-    let Ok(registry) = Registry::builder().with(tool).build() else { return };
+    let schema = lines.next().unwrap_or_default();
+    let rules = ArgumentRules::new().full_validation(schema.starts_with(' '));
+    let build = || {
+        let tool = Tool::from_fn("raw", async |_: Value, _| Ok(())).with_raw_schema(schema);
+        Registry::builder().argument_rules(rules).with(tool).build()
+    };
+    let Ok(registry) = in_proportion(schema.len(), build) else { return };
     for dialect in Dialect::ALL {
-        assert_eq!(registry.definitions(*dialect).len(), 1);
-        assert!(registry.definitions(*dialect).as_json().starts_with("[{"));
-        _ = registry.check(*dialect);
+        in_proportion(schema.len(), || {
+            assert_eq!(registry.definitions(*dialect).len(), 1);
+            assert!(registry.definitions(*dialect).as_json().starts_with("[{"));
+            _ = registry.check(*dialect);
+        });
     }
-    lines.for_each(|arguments| _ = call(&registry, "raw", arguments));
+    for arguments in lines.take(4) {
+        call(&registry, "raw", arguments);
+    }
 }
 
 /// Reads the text as a whole body, and as a stream with an event a line.

@@ -26,6 +26,22 @@ pair = {"type": ["array", "null"], "prefixItems": [True, {"enum": ["x", 1]}], "i
 keyed = {"patternProperties": {"^a": {"type": "string", "pattern": "b"}}, "additionalProperties": False}
 seed("schema", "containers", json.dumps({"properties": {"p": pair, "m": keyed}}) + '\n{"p":"[1,1]","m":{"a":1}}')
 
+seed("arguments", "deep", '{"formula":`9 {"of":`1`9 ,"name":"n"}`,"shape":`9 {"items":[`{"type":"dot"}`9 ],"type":"group"}`}')
+seed("arguments", "wide", '{"ids":[`99 "~",`1],"counts":{`99 "~":"~",`"999":1},"formula":[`99 [~,{"of":~,"by":2}],`1]}')
+costly = {
+    "tuples": '{"properties":{"a":`9 {"type":"array","maxItems":2,"prefixItems":[{"type":"null"},`{}`9 ]}`}}',
+    "chain": '{"$ref":"#/$defs/0","$defs":{`20 "~":{"properties":{"a":{"$ref":"#/$defs/;"},"b":{"$ref":"#/$defs/;","minItems":1}}},`"20":{}}}',
+    "repeats": '{"properties":{`99 "k~":{"$ref":"#/$defs/d"},`"a":{}},"$defs":{"d":{"description":"`999 x`"}}}',
+    "products": '{"allOf":[`6 {"anyOf":[{"required":["a~"]},{"properties":{"b~":{"const":~}}}]},`{}]}',
+    "patterns": '{"properties":{`9 "k~":{"pattern":"^(a{9}|b){1,9}(?=~)"},`"a":{}},"patternProperties":{"x{1,9}":{}}}\n{"k1":"`99 a`"}',
+    "choices": '{"properties":{"a":{"items":{"oneOf":[`50 {"enum":["v~",~]},`{"type":"null"}]}}}}\n{"a":[`99 "V~",`1]}',
+    "union": '{"properties":{"a":{"anyOf":[`2 {"type":"array","maxItems":;,"items":{"$ref":"#/properties/a"}},`false]}}}\n{"a":`6 [`null`6 ]`}',
+    "conditions": '{"$ref":"#/$defs/0","$defs":{`9 "~":{"if":{"$ref":"#/$defs/;"},"then":{"not":{"$ref":"#/$defs/;"}},"unevaluatedProperties":false},`"9":{}}}\n{"a":1}',
+}
+for name, text in costly.items():
+    seed("schema", name, text)
+    seed("schema", name + "-full", " " + text)
+
 for path in (suite / "fixtures").glob("*/*"):
     if path.suffix == ".sse":
         events = [line[5:].strip() for line in path.read_text().splitlines() if line.startswith("data:")]
