@@ -25,6 +25,7 @@ pages! {
     arguments: "../docs/arguments.md",
     schemas: "../docs/schemas.md",
     executor: "../docs/executor.md",
+    service_limits: "../docs/service-limits.md",
     scope: "../docs/scope.md",
     driving: "../docs/driving.md",
     background: "../docs/background.md",
