@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 #[expect(dead_code, reason = "the benchmarks use the rest")]
 mod memory;
 
-/// What the budgets that every input has can come to, and what each byte may add.
-const BASE_TIME: Duration = Duration::from_secs(2);
-const TIME_PER_BYTE: Duration = Duration::from_micros(5);
+/// What the budgets that every input has can come to, and what each byte may add. Tracing coverage takes ten times as long.
+const BASE_TIME: Duration = Duration::from_secs(8);
+const TIME_PER_BYTE: Duration = Duration::from_micros(20);
 const BASE_MEMORY: usize = 64 << 20;
 const MEMORY_PER_BYTE: usize = 1_000;
 

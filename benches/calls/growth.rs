@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use harness::work::{self, Customer, Item, Receipt};
 use harness::{live_bytes, peak_bytes_during, runtime};
@@ -83,7 +84,8 @@ fn main() {
             let text = work::order_text((mebibytes << 20) / 48);
             let (registry, call) =
                 (registry(1), ToolCall::new("t0", if needs_repair { text.replace('"', "'") } else { text }));
-            move || assert!(!runtime().block_on(registry.call(&call)).is_error())
+            // Without a runtime, a costly check stays on this thread, whose memory is the one that is counted.
+            move || assert!(!registry.call(&call).now_or_never().unwrap().is_error())
         });
     }
     grow("A run of 100 steps", 100, |steps| {

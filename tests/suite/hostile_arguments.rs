@@ -118,7 +118,7 @@ fn serde_does_not_start_on_a_value_that_it_would_backtrack_through_for_ever() {
 
 #[test]
 fn a_little_backtracking_is_allowed() {
-    assert_eq!(run(evaluate_tool(), &nested_formula(8, r#"{"of":"#, r#","op":"Minus"}"#)).text(), "ran");
+    assert_eq!(run(evaluate_tool(), &nested_formula(10, r#"{"of":"#, r#","op":"Minus"}"#)).text(), "ran");
 }
 
 #[test]

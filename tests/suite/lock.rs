@@ -60,7 +60,7 @@ fn refund(#[arg(alias = "cents", max = 9000)] amount: u32, _note: Option<Option<
     amount
 }
 
-/// Between them, these tools fill every field of the format.
+/// Between them, these tools fill every field of the format but the limits.
 fn recorded_tools() -> Registry {
     let rules = ArgumentRules::new().repair(false).coerce(false).allow_unknown_keys(true).max_bytes(99).max_depth(9);
     registry_of([
@@ -79,6 +79,12 @@ const VERSION_1: &str = include_str!("fixtures/state/tools-v1.lock.json");
 #[test]
 fn a_file_of_version_1_is_read_whole() {
     assert_eq!(LockFile::from_json(VERSION_1).unwrap().to_json(), VERSION_1);
+}
+
+#[test]
+fn a_file_of_version_1_with_limits_is_read_whole() {
+    let text = include_str!("fixtures/state/tools-v1-limits.lock.json");
+    assert_eq!(LockFile::from_json(text).unwrap().to_json(), text);
 }
 
 #[test]

@@ -38,6 +38,14 @@ fn a_saved_run_with_data_and_a_distinct_null_is_read_whole() {
     assert_eq!(run.results().next().unwrap().data(), Some(r#"{"ids":[0]}"#));
 }
 
+#[test]
+fn a_saved_run_with_limits_on_calls_and_repeats_is_read_whole() {
+    let saved = include_str!("fixtures/state/run-v1-limits.json");
+    let run = Run::from_json(saved).unwrap();
+    assert_eq!(json(&run.to_json()), json(saved));
+    assert_eq!(run.stop(), Some(&toolwright::Stop::Repeating));
+}
+
 #[tokio::test]
 async fn entries_of_version_1_still_load() {
     assert_eq!(load_entries(ENTRIES_V1.lines()).await.unwrap(), Some(fixture_run()));

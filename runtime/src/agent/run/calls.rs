@@ -1,6 +1,7 @@
 //! The calls of the newest reply, from due to done.
 
 use super::{AgentError, AgentErrorKind, CallState, Phase, Run, Stop};
+use crate::budget;
 use crate::call::{ErrorKind, ToolCall, ToolError, ToolResult};
 use crate::json::quoted;
 use crate::model::{Message, Reply};
@@ -74,11 +75,15 @@ impl Run {
 
     /// A call that is not run, with arguments that a history can hold.
     pub(super) fn for_history(&self, reply: &Reply, call: &ToolCall) -> ToolCall {
-        match self.declarations.get(call.name()) {
-            // Mending the arguments of a cut reply would make up what the model meant.
-            Some(declared) if reply.is_sound() => declared.checker().mend_for_history(call),
-            _ => call.presentable(),
+        // Mending the arguments of a cut reply would make up what the model meant.
+        if reply.is_sound()
+            && let Some(declared) = self.declarations.get(call.name())
+            // The checker reads its schema anew for each call, which must be quick too.
+            && let Ok(mended) = budget::within(budget::QUICK, || declared.checker().mend_for_history(call))
+        {
+            return mended;
         }
+        call.presentable()
     }
 
     /// Once every call is done, moves the step into the history, and stops the run if that ends it.
