@@ -62,7 +62,46 @@ fn full_validation_does_not_list_the_faults_of_every_way_through_a_recursive_uni
         let schema = ambiguous_lists(json!({"not": {"const": []}}));
         let tool = raw_tool(schema).with_argument_rules(ArgumentRules::new().full_validation(true));
         let result = run(tool, &format!(r#"{{"a": {}}}"#, nested_lists(48, "")));
-        assert_has(result.text(), &["the value does not fit the schema"]);
+        assert_past_the_budget(&result);
+    });
+}
+
+fn fully_taking(schema: Value) -> Tool {
+    taking(schema).with_argument_rules(ArgumentRules::new().full_validation(true))
+}
+
+#[test]
+fn full_validation_does_not_copy_a_long_part_of_the_schema_into_each_of_many_faults() {
+    contained(|| {
+        let tool = fully_taking(json!({"items": {"not": {"type": "integer", "description": "x".repeat(200_000)}}}));
+        assert_past_the_budget(&run_with(tool, json!(vec![0; 20_000])));
+    });
+}
+
+#[test]
+fn full_validation_does_not_copy_a_long_key_into_each_of_many_faults() {
+    contained(|| {
+        let tool = fully_taking(json!({"additionalProperties": {"items": {"not": {"type": "integer"}}}}));
+        assert_past_the_budget(&run_with(tool, json!({"k".repeat(200_000): vec![0; 20_000]})));
+    });
+}
+
+#[test]
+fn a_pattern_that_gives_up_does_not_let_a_call_through_under_not() {
+    let tool = fully_taking(json!({"not": {"pattern": "^(?:(a|aa)+(?=c)|.*DROP)"}}));
+    assert_past_the_budget(&run_with(tool, json!("a".repeat(45) + " DROP")));
+}
+
+#[test]
+fn arguments_that_were_put_into_a_string_again_and_again_are_refused() {
+    contained(|| {
+        let (mut before, mut after) = (r#"{"a":""#.to_owned(), r#""}"#.to_owned());
+        let escaped = |text: &str| text.replace('\\', r"\u005c").replace('"', r"\u0022");
+        for _ in 0..120 {
+            (before, after) = (format!("\"{}", escaped(&before)), format!("{}\"", escaped(&after)));
+        }
+        let arguments = format!("{before}{}{after}", "x".repeat(8 << 20));
+        assert_has(run(taking(json!({})), &arguments).text(), &["more than the limit of 4 times"]);
     });
 }
 
@@ -127,6 +166,25 @@ fn a_deep_untagged_value_that_needs_no_backtracking_is_read() {
 }
 
 #[test]
+fn a_long_flat_list_of_a_recursive_untagged_enum_is_read() {
+    #[derive(Deserialize, JsonSchema)]
+    #[serde(untagged)]
+    #[expect(dead_code, reason = "it is only decoded")]
+    enum Cell {
+        Pair(Box<Cell>, Box<Cell>),
+        List(Vec<Cell>),
+        Text(String),
+        Flag(bool),
+        Number(u8),
+    }
+    #[tool]
+    fn cells(a: Vec<Cell>) -> usize {
+        a.len()
+    }
+    assert_eq!(run_with(cells_tool(), json!(vec![0; 60_000])).text(), "60000");
+}
+
+#[test]
 fn a_deep_tagged_value_is_read_wherever_its_tags_stand() {
     #[derive(Deserialize, JsonSchema)]
     #[serde(tag = "op")]
@@ -167,29 +225,54 @@ fn a_wide_pattern_on_a_long_text_is_refused() {
 }
 
 #[test]
-fn an_anchored_count_of_characters_takes_a_long_text() {
-    let tool = taking(json!({"type": "string", "pattern": r"^[\s\S]{1,50000}$"}));
-    assert_eq!(run_with(tool, json!("a".repeat(50_000))).text(), "ran");
+fn usual_patterns_take_a_long_text() {
+    let patterns =
+        [r"^[\s\S]{1,30000}$", r"^\S(.{0,29998}\S)?$", r"^(?:.|\n){1,30000}$", r"^(?!\s*$).+", r"^[^^]{1,30000}$"];
+    for pattern in patterns {
+        assert_eq!(run_with(taking(json!({"pattern": pattern})), json!("a".repeat(30_000))).text(), "ran", "{pattern}");
+    }
+}
+
+#[test]
+fn no_odd_syntax_hides_a_wide_repeat() {
+    contained(|| {
+        let patterns = [
+            "^a{60000}|[^^]a{1,30000}@]",
+            "^a{60000}|(?x)#[\na{1,30000}@]",
+            "^(?:a|aa){1,9000}@",
+            r"^(\x61|aaa){1,9000}@",
+            r"^(\B|a){1,9000}@",
+            "^(a{1,9000})*@",
+        ];
+        for pattern in patterns {
+            assert_past_the_budget(&run_with(taking(json!({"pattern": pattern})), json!("a".repeat(25_000))));
+        }
+    });
+}
+
+#[test]
+fn a_pattern_that_is_larger_than_it_looks_is_still_enforced() {
+    let tool = taking(json!({"pattern": "(?x)#[\n^a{1,500}$"}));
+    assert_eq!(kind(&run_with(tool, json!("b"))), Some(ErrorKind::InvalidArguments));
 }
 
 #[test]
 fn a_backtracking_pattern_on_many_texts_is_refused() {
     contained(|| {
         let tool = taking(json!({"type": "array", "items": {"pattern": r"^(a|aa)*\1(?=b)"}}));
-        assert_past_the_budget(&run_with(tool, json!(vec!["a".repeat(40); 50_000])));
+        assert_past_the_budget(&run_with(tool, json!(vec!["a".repeat(18); 50_000])));
     });
 }
 
 #[test]
 fn a_pattern_with_lookaround_takes_a_long_list() {
     let tool = taking(json!({"type": "array", "items": {"pattern": r"^(?!\.)(?!.*\.\.)[\w.+-]+@[a-z.]+$"}}));
-    assert_eq!(run_with(tool, json!(vec!["ada.lovelace@example.com"; 1_000])).text(), "ran");
+    assert_eq!(run_with(tool, json!(vec!["ada.lovelace@example.com"; 10_000])).text(), "ran");
 }
 
 #[test]
 fn full_validation_names_the_pattern_that_a_value_does_not_match() {
-    let tool = raw_tool(json!({"properties": {"a": {"if": true, "then": {"pattern": "^x"}}}}));
-    let result = run_with(tool.with_argument_rules(ArgumentRules::new().full_validation(true)), json!("y"));
+    let result = run_with(fully_taking(json!({"if": true, "then": {"pattern": "^x"}})), json!("y"));
     assert_has(result.text(), &[r#"- a: the value does not match "^x""#]);
 }
 

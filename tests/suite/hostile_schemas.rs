@@ -75,6 +75,18 @@ fn nested_tuples_in_an_output_schema_do_not_double_either() {
 }
 
 #[test]
+fn tuples_do_not_multiply_a_schema_that_is_large_already() {
+    contained(|| {
+        let mut schema = json!({"properties": keyed(12, |_| json!({"$ref": "#/$defs/k0", "minLength": 1}))});
+        for _ in 0..3 {
+            schema = json!({"type": "array", "prefixItems": [schema, {"type": "null"}], "maxItems": 2});
+        }
+        let schema = json!({"properties": {"a": schema}, "$defs": {"k0": {"description": "x".repeat(100_000)}}});
+        assert!(declared_length(raw_tool(schema)) < 2 * 12 * 100_000);
+    });
+}
+
+#[test]
 fn a_chain_of_deep_definitions_is_not_inlined_past_the_depth_limit() {
     contained(|| assert!(declared_length(raw_tool(chained_lists())) < 200_000));
 }
@@ -123,6 +135,12 @@ fn a_pattern_with_thousands_of_groups_is_refused() {
 #[test]
 fn huge_patterns_that_only_full_validation_reads_are_refused() {
     contained(|| assert_has(&refusal(fully_validated(json!({"not": large_patterns()}))), &[PAST_THE_BUDGET]));
+}
+
+#[test]
+fn several_usual_patterns_with_unicode_classes_load_and_are_enforced() {
+    let properties = keyed(8, |index| json!({"pattern": format!(r"^[\p{{L}} '-]{{1,{}}}$", 100 + index)}));
+    assert_has(run(fully_validated(json!({"properties": properties})), r#"{"k7": "R2"}"#).text(), &["k7", "matching"]);
 }
 
 #[test]
@@ -205,6 +223,19 @@ fn a_shorter_chain_at_each_level_of_a_deep_value_does_not_overflow_the_stack_eit
     contained(|| {
         let arguments = format!(r#"{{"a": {}{}}}"#, "[".repeat(120), "]".repeat(120));
         assert_has(run(negations(990), &arguments).text(), &[PAST_THE_BUDGET]);
+    });
+}
+
+#[test]
+fn the_longest_chain_beside_unevaluated_properties_compiles() {
+    contained(|| {
+        let definitions = keyed(990, |index| match index {
+            0 => json!({"type": "object"}),
+            _ => json!({"allOf": [reference(index - 1)]}),
+        });
+        let chained = json!({"$ref": "#/$defs/k989", "unevaluatedProperties": false});
+        let tool = fully_validated(json!({"properties": {"a": chained}, "$defs": definitions}));
+        assert_eq!(run(tool, "{}").text(), "ran");
     });
 }
 

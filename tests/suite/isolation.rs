@@ -247,6 +247,19 @@ async fn a_tool_with_too_many_background_calls_is_refused_and_no_other() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn calls_that_started_before_the_background_was_full_keep_the_turn() {
+    #[tool(concurrent)]
+    async fn late(context: &Context) {
+        pass(1).await;
+        context.update("begun");
+        pass(10).await;
+    }
+    let executor = Executor::builder(registry_of([late_tool()])).max_background_calls(2).build();
+    let results = executor.run(calls(&["late"; 5])).await;
+    assert_eq!(results.iter().filter(|result| result.is_interim()).count(), 2);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_background_call_that_ends_makes_room() {
     let executor = with_two_in_the_background();
     executor.run([call("watch", "a", "{seconds: 1}"), call("watch", "b", "{}")]).await;

@@ -114,6 +114,32 @@ async fn the_rate_holds_in_any_period_and_not_only_in_fixed_ones() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn calls_that_something_else_holds_up_do_not_then_start_together() {
+    let place = Limit::concurrent(1);
+    let slow = Trace::default().tool("slow", 100).with_limits([place.clone()]);
+    let rated = Trace::default().tool("work", 0).with_limits([place, Limit::rate(1, MINUTE / 6).per(tenant)]);
+    let executor = Executor::new(registry_of([slow, rated]));
+    let (_, ends) = tokio::join!(biased; executor.run(calls(&["slow"])), ends(&executor, &["a"; 3]));
+    assert_eq!(ends, [100, 110, 120]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn tools_that_list_shared_limits_in_other_orders_do_not_deadlock() {
+    let (one, other, trace) = (Limit::concurrent(1), Limit::concurrent(1), Trace::default());
+    let a = trace.tool("a", 1).read_only().with_limits([one.clone(), other.clone()]);
+    let b = trace.tool("b", 1).read_only().with_limits([other, one]);
+    assert_eq!(kinds(&Executor::new(registry_of([a, b])).run(calls(&["a", "a", "b"])).await), [None; 3]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_retry_that_is_refused_leaves_the_tools_own_error() {
+    let busy = Tool::from_fn("work", async |(), _| Err::<(), _>(ToolError::failed("busy").retryable(true)));
+    let executor = Executor::new(registry_of([busy.idempotent().with_limits([Limit::rate(1, 60 * MINUTE)])]));
+    let result = work(&executor, "a").await;
+    assert_eq!((result.text(), result.attempts()), ("Error: busy", 1));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_keyed_rate_counts_each_tenant_apart() {
     assert_eq!(ends(&limited(0, [Limit::rate(1, MINUTE).per(tenant)]), &["a", "a", "b"]).await, [0, 60, 0]);
 }

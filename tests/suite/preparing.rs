@@ -62,6 +62,14 @@ async fn an_outer_toolset_is_prepared_before_those_inside_it() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_inner_toolset_does_not_wait_for_one_beside_its_outer() {
+    let (trace, started) = (Trace::default(), Instant::now());
+    let outer = slow(&trace, "outer", 0, Ok(())).with(slow(&trace, "inner", 3, Ok(())).build());
+    registry_of([slow(&trace, "beside", 3, Ok(())).build(), outer.build()]).prepare().await.unwrap();
+    assert_eq!(started.elapsed().as_secs(), 3);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_hook_that_has_hung_for_five_minutes_is_started_again() {
     let trace = Trace::default();
     let registry = registry_of([slow(&trace, "a", 1_000_000, Ok(())).build()]);

@@ -27,6 +27,7 @@ async fn a_call_past_the_cap_of_its_run_is_refused() {
 async fn the_calls_of_one_reply_count_toward_the_cap() {
     let model = ScriptedModel::new().reply(reply_of(calls(&["search"; 3]))).text("Done.");
     let run = searching(model).run("Go.").await.unwrap();
+    assert_has(results_in(run.history())[2].text(), &["the calls before this one take what is left"]);
     assert_eq!(kinds(results_in(run.history())), [None, None, Some(ErrorKind::Policy)]);
 }
 

@@ -82,6 +82,11 @@ impl Attempts<'_> {
     /// False if the type surely refuses the value, which ends the attempt around it.
     fn attempt(&self, id: NodeId, value: &Json<'_>) -> bool {
         let node = self.checker.node(id);
+        if !Kinds::of(value).has(Kinds::CONTAINER) {
+            // Nothing lies below it to be read twice, so it counts once however many variants try it.
+            let may_take = |choice: &Node| choice.kinds.has(Kinds::of(value)) && !self.is_another_choice(choice, value);
+            return budget::affords(value.own_weight()) && self.checker.choices(node).any(may_take);
+        }
         if !node.branches.is_empty() {
             return self.union(node, value);
         }
@@ -95,9 +100,10 @@ impl Attempts<'_> {
             Json::Array(items) if !node.properties.is_empty() => {
                 node.properties.iter().zip(items).all(|(property, item)| self.attempt(property.node, item))
             }
-            _ if !node.kinds.has(Kinds::of(value)) => false,
-            Json::Object(entries) => entries.iter().all(|(key, inner)| self.entry(node, key, inner)),
-            _ => !self.is_another_choice(node, value),
+            Json::Object(entries) if node.kinds.has(Kinds::OBJECT) => {
+                entries.iter().all(|(key, inner)| self.entry(node, key, inner))
+            }
+            _ => false,
         }
     }
 

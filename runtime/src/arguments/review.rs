@@ -11,6 +11,9 @@ use super::wrapper::Unwrapper;
 use crate::budget;
 use crate::json::{Json, is_valid_object, object};
 
+/// How often the arguments may have been put into a string. Each time they are read whole again.
+const MAX_ENCODINGS: usize = 4;
+
 pub(crate) struct Reviewer<'r> {
     pub(crate) checker: &'r Checker,
     pub(crate) tool: &'r str,
@@ -123,6 +126,15 @@ impl Reviewer<'_> {
 }
 
 fn read_object<'a>(text: &'a str, leniency: Leniency, repairs: &mut Repairs) -> Result<Json<'a>, String> {
+    read_encoded_object(text, leniency, MAX_ENCODINGS, repairs)
+}
+
+fn read_encoded_object<'a>(
+    text: &'a str,
+    leniency: Leniency,
+    encodings_left: usize,
+    repairs: &mut Repairs,
+) -> Result<Json<'a>, String> {
     // Servers send no text for a call without arguments, so this is read even with repair off.
     if text.trim().is_empty() {
         repairs.note(Repair::Empty);
@@ -141,10 +153,13 @@ fn read_object<'a>(text: &'a str, leniency: Leniency, repairs: &mut Repairs) -> 
             repairs.note(Repair::Empty);
             Ok(object! {})
         }
-        // Each level of encoding needs more escapes than the last, so this ends soon.
         Json::String(inner) if leniency.repair && inner.contains('{') && leniency.depth > 1 => {
+            if encodings_left == 0 {
+                return Err(format!("they are encoded as a string more than the limit of {MAX_ENCODINGS} times"));
+            }
             repairs.note(Repair::EncodedJson);
-            read_object(&inner, Leniency { depth: leniency.depth - 1, ..leniency }, repairs).map(Json::into_owned)
+            let leniency = Leniency { depth: leniency.depth - 1, ..leniency };
+            read_encoded_object(&inner, leniency, encodings_left - 1, repairs).map(Json::into_owned)
         }
         other => Err(format!("expected a JSON object with a key for each parameter, got {}", wording::got(&other))),
     }

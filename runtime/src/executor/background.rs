@@ -9,10 +9,10 @@ use super::control::Home;
 use super::duplicates::{self, Registration};
 use super::emit::{Emitter, Ending};
 use super::gates::Admitted;
-use super::jobs::{InBackground, Job, ToolsetJobs};
+use super::jobs::{Background, Job, ToolsetJobs};
 use super::supervise::Supervision;
 use super::templates::{Occasion, TemplateValues};
-use super::updates::{Delivery, Outbox, Reporter, Update, UpdateRole};
+use super::updates::{Outbox, Reporter, Update, UpdateRole};
 use super::{Caller, Executor, Jobs, limits};
 use crate::call::{Scope, ToolCall, ToolError, ToolResult};
 use crate::sync::{BoxFuture, Raced, Watched, alongside, race};
@@ -63,6 +63,10 @@ impl RunningCall {
         &self.registration.0
     }
 
+    fn leave_background(&self) {
+        drop(self.outbox.update(|outbox| outbox.place.take()));
+    }
+
     /// Each update in turn, and after them all the last result.
     async fn next(&mut self) -> Sent {
         loop {
@@ -87,6 +91,7 @@ impl Drop for RunningCall {
         let job = self.job();
         job.context.stop(ToolError::cancelled("the call is over"));
         job.context.end();
+        self.leave_background();
         job.settle();
     }
 }
@@ -143,11 +148,14 @@ impl Executor {
         let Admitted { tool, scope, checked } = admitted;
         // A `&mut self` method that ran on would keep every other call of its toolbox waiting.
         let can_release = caller.kind.takes_interim_results() && tool.attributes().locking != Locking::Exclusive;
+        let of_toolset = tool.inherited().all().find_map(|ToolsetJobs(table)| table.upgrade());
+        let owner = of_toolset.unwrap_or_else(|| self.jobs.table().clone());
+        let places = self.config.max_background_calls;
         let outbox = Arc::<Watched<Outbox>>::default();
         let emitter = Emitter::new(self, caller);
         let reporter = Reporter {
             call_id: checked.for_tool.id().to_owned(),
-            delivery: if can_release { Delivery::AsResults } else { Delivery::Listed },
+            background: can_release.then(|| Background { owner: Arc::downgrade(&owner), tool: tool.clone(), places }),
             outbox: outbox.clone(),
             emitter: emitter.clone(),
             secrets: self.secrets(scope),
@@ -155,8 +163,6 @@ impl Executor {
         };
 
         let origin = Arc::downgrade(self.jobs.table());
-        let of_toolset = tool.inherited().all().find_map(|ToolsetJobs(table)| table.upgrade());
-        let owner = of_toolset.unwrap_or_else(|| self.jobs.table().clone());
         let scope_with_home = scope.clone().with_state(Home(origin.clone()));
         let job = Arc::new(Job {
             number: Job::next_number(),
@@ -216,12 +222,11 @@ impl Executor {
     fn report_in_background(&self, call: RunningCall, ending: Option<Ending>) {
         // With jobs of its own, so that the task does not keep this executor's alive.
         let executor = Self { jobs: Jobs::new(), ..self.clone() };
-        let counted = InBackground::new(call.job().clone());
-        tokio::spawn(async move { executor.report(call, counted, ending).await }.in_current_span());
+        tokio::spawn(async move { executor.report(call, ending).await }.in_current_span());
     }
 
     /// Posts each later update, and then the last result, as a call and result of its own.
-    async fn report(&self, mut call: RunningCall, counted: InBackground, ending: Option<Ending>) {
+    async fn report(&self, mut call: RunningCall, ending: Option<Ending>) {
         let job = call.job().clone();
         let last = loop {
             match call.next().await {
@@ -239,7 +244,7 @@ impl Executor {
             tokio::task::coop::consume_budget().await;
         };
         // Whoever hears of the end may start another at once.
-        drop(counted);
+        call.leave_background();
         let result = self.finish(last.final_of(&call.for_history), &call.scope).await;
         job.post(result.clone());
         if let Some(ending) = ending {

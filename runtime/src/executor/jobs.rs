@@ -50,19 +50,38 @@ pub(super) struct Job {
     pub(super) overdue: CancelToken,
 }
 
-/// Counts a job as running in the background, until this is dropped.
-pub(super) struct InBackground(Arc<Job>);
+/// The places that one tool's calls have in the background of the table that owns them.
+#[derive(Clone)]
+pub(super) struct Background {
+    pub(super) owner: Weak<Table>,
+    pub(super) tool: Tool,
+    pub(super) places: usize,
+}
 
-impl InBackground {
-    pub(super) fn new(job: Arc<Job>) -> Self {
-        job.update_background_count(|count| count + 1);
-        Self(job)
+/// One of those places, until this is dropped.
+pub(super) struct BackgroundPlace(Background);
+
+impl Background {
+    pub(super) fn take_place(&self) -> Option<BackgroundPlace> {
+        let owner = self.owner.upgrade()?;
+        let is_taken = owner.update(|contents| {
+            let taken = contents.in_background.entry(self.tool.name().to_owned()).or_default();
+            let is_free = *taken < self.places;
+            *taken += usize::from(is_free);
+            is_free
+        });
+        if is_taken { Some(BackgroundPlace(self.clone())) } else { None }
     }
 }
 
-impl Drop for InBackground {
+impl Drop for BackgroundPlace {
     fn drop(&mut self) {
-        self.0.update_background_count(|count| count - 1);
+        let Some(owner) = self.0.owner.upgrade() else { return };
+        owner.update(|contents| {
+            if let Some(taken) = contents.in_background.get_mut(self.0.tool.name()) {
+                *taken -= 1;
+            }
+        });
     }
 }
 
@@ -70,14 +89,6 @@ impl Job {
     pub(super) fn next_number() -> u64 {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         NEXT.fetch_add(1, Ordering::Relaxed)
-    }
-
-    fn update_background_count(&self, change: impl FnOnce(usize) -> usize) {
-        let Some(owner) = self.owner.upgrade() else { return };
-        owner.update(|contents| {
-            let count = contents.in_background.entry(self.tool.name().to_owned()).or_default();
-            *count = change(*count);
-        });
     }
 
     fn is_live(&self) -> bool {

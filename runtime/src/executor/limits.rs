@@ -47,15 +47,18 @@ impl Retry {
         attempt: impl Fn() -> F,
     ) -> ToolResult {
         let mut retry = 0;
+        let mut last_failure = None;
         loop {
             attempts.store(retry + 1, Ordering::Relaxed);
             let mut result = attempt().await;
-            // A call that one of its own limits has refused is not to ask again.
-            let has_started = result.attempts > 0;
+            if result.attempts == 0 {
+                // This try was refused, and that must not hide that an earlier one ran.
+                return last_failure.map_or(result, |failure: Box<ToolResult>| *failure);
+            }
             result.attempts += retry;
             let Some(error) = result.error() else { return result };
             let is_safe_to_repeat = tool.is_read_only() || tool.is_idempotent();
-            if !has_started || !error.is_retryable() || !is_safe_to_repeat || retry >= self.retries {
+            if !error.is_retryable() || !is_safe_to_repeat || retry >= self.retries {
                 return result;
             }
             let wait = error.retry_after().unwrap_or_else(|| back_off(self.first, self.longest, retry));
@@ -64,6 +67,7 @@ impl Retry {
             {
                 return result;
             }
+            last_failure = Some(Box::new(result));
             Box::pin(sleep(wait)).await;
             retry += 1;
         }

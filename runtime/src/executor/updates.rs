@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use super::emit::Emitter;
 use super::inbox::MAX_WAITING_UPDATES;
+use super::jobs::{Background, BackgroundPlace};
 use crate::call::{Progress, Secrets};
 use crate::sync::Watched;
 use crate::tool::{Link, MAX_LISTED_UPDATES};
 
 /// Where a call's updates go.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Delivery {
+enum Delivery {
     /// To the model: the first answers the call, and the others follow as results of their own.
     AsResults,
     /// Into a list on the final result, since the turn cannot be released.
@@ -48,12 +49,15 @@ impl Update {
 pub(super) struct Outbox {
     pub(super) waiting: VecDeque<Update>,
     sent: u64,
+    /// Taken at the first update, if that is to release the turn.
+    pub(super) place: Option<BackgroundPlace>,
 }
 
 /// The executor's end of a tool's context.
 pub(super) struct Reporter {
     pub(super) call_id: String,
-    pub(super) delivery: Delivery,
+    /// None if the turn cannot be released.
+    pub(super) background: Option<Background>,
     pub(super) outbox: Arc<Watched<Outbox>>,
     pub(super) emitter: Emitter,
     pub(super) secrets: Secrets,
@@ -71,12 +75,16 @@ impl Link for Reporter {
         self.secrets.mask(&mut message);
         // All under one lock, so that updates from several threads keep the order of their numbers.
         self.outbox.update(|outbox| {
-            let update = Update { role: self.role_of_update(outbox.sent), message };
+            if outbox.sent == 0 {
+                outbox.place = self.background.as_ref().and_then(Background::take_place);
+            }
+            let delivery = if outbox.place.is_some() { Delivery::AsResults } else { Delivery::Listed };
+            let update = Update { role: self.role_of_update(delivery, outbox.sent), message };
             outbox.sent += 1;
             if !self.has_after_hooks {
                 self.emitter.updated(&self.call_id, update.id(&self.call_id), update.message.clone());
             }
-            match self.delivery {
+            match delivery {
                 // The first may be the one that answers the call.
                 Delivery::AsResults if outbox.waiting.len() >= MAX_WAITING_UPDATES => _ = outbox.waiting.remove(1),
                 Delivery::AsResults => {}
@@ -88,8 +96,8 @@ impl Link for Reporter {
 }
 
 impl Reporter {
-    fn role_of_update(&self, number: u64) -> UpdateRole {
-        match self.delivery {
+    fn role_of_update(&self, delivery: Delivery, number: u64) -> UpdateRole {
+        match delivery {
             Delivery::Listed => UpdateRole::Listed,
             Delivery::AsResults if number == 0 => UpdateRole::Answer,
             Delivery::AsResults => UpdateRole::FollowUp(format!("{}_update_{number}", self.call_id)),

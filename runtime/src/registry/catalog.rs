@@ -1,6 +1,6 @@
 //! A registry's tree of toolsets, flattened at one moment.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::Arc;
 
@@ -38,8 +38,8 @@ pub(super) struct LeftOut {
 struct Seen {
     toolset: Toolset,
     version: u64,
-    /// How many of the toolsets around it have a prepare hook.
-    hooks_around: usize,
+    /// The nearest toolset around it that has a prepare hook.
+    outer_hook: Option<Toolset>,
 }
 
 /// A tool as it was found in the tree.
@@ -59,7 +59,7 @@ struct Visited {
 impl Catalog {
     pub(super) fn of(root: &Toolset) -> Self {
         let mut visited = Visited::default();
-        let mut found = flatten(root, 0, &mut visited);
+        let mut found = flatten(root, None, &mut visited);
         // A late tool never moves or displaces one that was there from the start.
         found.sort_by_key(|found| found.late_in.is_some());
 
@@ -114,19 +114,14 @@ impl Catalog {
         self.toolsets.iter().map(|seen| &seen.toolset)
     }
 
-    /// The toolsets that are still to be prepared, in groups that can go together. Outer ones come first.
-    pub(super) fn unprepared(&self) -> Vec<Vec<&Toolset>> {
-        let mut groups: BTreeMap<usize, Vec<&Toolset>> = BTreeMap::new();
-        for Seen { toolset, hooks_around, .. } in &self.toolsets {
-            if !toolset.is_prepared() && !self.is_canned(toolset) {
-                groups.entry(*hooks_around).or_default().push(toolset);
-            }
-        }
-        groups.into_values().collect()
+    /// The toolsets with a hook that lie directly inside `outer`, leaving aside those without one.
+    pub(super) fn hooks_inside<'c>(&'c self, outer: Option<&'c Toolset>) -> impl Iterator<Item = &'c Toolset> {
+        let inside = self.toolsets.iter().filter(move |seen| seen.outer_hook.as_ref() == outer);
+        inside.map(|seen| &seen.toolset).filter(|toolset| toolset.has_hook())
     }
 
     /// Whether a test has replaced each of the toolset's tools, and so does not want its real hook to run.
-    fn is_canned(&self, toolset: &Toolset) -> bool {
+    pub(super) fn is_canned(&self, toolset: &Toolset) -> bool {
         let mut own = self.offer.tools().iter().filter(|tool| tool.is_inside(toolset)).peekable();
         own.peek().is_some() && own.all(|tool| tool.unprepared().next().is_none())
     }
@@ -150,22 +145,26 @@ impl Catalog {
     }
 }
 
-fn flatten(group: &Toolset, hooks_around: usize, visited: &mut Visited) -> Vec<Found> {
+fn flatten(group: &Toolset, outer_hook: Option<&Toolset>, visited: &mut Visited) -> Vec<Found> {
     if group.is_named() {
         // Read before the members, so that a change in between is noticed later.
-        visited.toolsets.push(Seen { toolset: group.clone(), version: group.version(), hooks_around });
+        visited.toolsets.push(Seen {
+            toolset: group.clone(),
+            version: group.version(),
+            outer_hook: outer_hook.cloned(),
+        });
     }
     visited.secrets = visited.secrets.and(group.secrets());
     if group.error_text() == Some(ErrorText::Hidden) {
         visited.error_text = ErrorText::Hidden;
     }
-    let hooks_inside = hooks_around + usize::from(group.has_hook());
+    let nearest_hook = if group.is_named() && group.has_hook() { Some(group) } else { outer_hook };
     let mut members = Vec::new();
     for member in group.members() {
         match member {
             Member::Tool(tool) => members.push(Found { tool, late_in: None }),
             Member::Late(tool) => members.push(Found { tool, late_in: Some(group.clone()) }),
-            Member::Set(inner) => members.extend(flatten(&inner, hooks_inside, visited)),
+            Member::Set(inner) => members.extend(flatten(&inner, nearest_hook, visited)),
         }
     }
     let mut shown = Vec::new();

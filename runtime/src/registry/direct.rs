@@ -4,11 +4,12 @@ use std::sync::atomic::AtomicBool;
 
 use futures_util::future::join_all;
 
-use super::Registry;
+use super::{Catalog, Registry};
 use crate::arguments::nearest;
 use crate::budget;
 use crate::call::{ErrorKind, Scope, ToolCall, ToolError, ToolResult};
 use crate::json::quoted;
+use crate::sync::BoxFuture;
 use crate::tool::Tool;
 use crate::toolset::{PrepareError, Toolset};
 
@@ -58,17 +59,11 @@ impl Registry {
     ///
     /// One failure does not keep the others from running, and a hook runs on if this is dropped.
     pub async fn prepare(&self) -> Result<(), PrepareError> {
-        let mut first_failure = None;
         let catalog = self.catalog();
-        for group in catalog.unprepared() {
-            for outcome in join_all(group.into_iter().map(Toolset::prepare)).await {
-                first_failure = first_failure.or(outcome.err());
-            }
+        if !catalog.toolsets().all(Toolset::is_prepared) {
+            prepare_inside(&catalog, None).await.map_err(|failure| failure.masked(self.secrets()))?;
         }
-        match first_failure {
-            Some(failure) => Err(failure.masked(self.secrets())),
-            None => self.catalog().late_fault(|_| true),
-        }
+        self.catalog().late_fault(|_| true)
     }
 
     /// The tool for a call that carries no ruling, when it can be had with no lock and no wait.
@@ -120,4 +115,18 @@ impl Registry {
             None => ToolError::new(ErrorKind::NotFound, message),
         }
     }
+}
+
+/// Runs the hooks inside `outer` together, each before those inside its own toolset. The error is the first in order.
+fn prepare_inside<'c>(catalog: &'c Catalog, outer: Option<&'c Toolset>) -> BoxFuture<'c, Result<(), PrepareError>> {
+    let mut branches = Vec::new();
+    for toolset in catalog.hooks_inside(outer) {
+        branches.push(async move {
+            let own =
+                if toolset.is_prepared() || catalog.is_canned(toolset) { Ok(()) } else { toolset.prepare().await };
+            let inner = prepare_inside(catalog, Some(toolset)).await;
+            own.and(inner)
+        });
+    }
+    Box::pin(async { join_all(branches).await.into_iter().collect() })
 }

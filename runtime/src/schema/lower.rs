@@ -14,6 +14,8 @@ use crate::json::{Json, OwnedJson, object};
 
 /// A tuple's members are said again as its `items`, which doubles them. Only so many tuples around a value do that.
 const MAX_REPEATED_TUPLES: usize = 3;
+/// The most that those repeats may weigh in one schema.
+const MAX_REPEATED_WEIGHT: usize = 1 << 20;
 
 pub(crate) struct Lowered {
     pub(crate) schema: Schema,
@@ -33,7 +35,7 @@ pub(crate) struct Reading<'r> {
 pub(crate) fn lower(canonical: &OwnedJson, dialect: Dialect, reading: Reading<'_>) -> Lowered {
     let rules = dialect.rules();
     let open = reading.open && rules.strict.is_none();
-    let mut lowerer = Lowerer { rules, open, notes: Vec::new(), obstacle: None };
+    let mut lowerer = Lowerer { rules, open, notes: Vec::new(), obstacle: None, repeated_weight: 0 };
     let mut schema = canonical.clone();
     if schema.has("anyOf") && !rules.root_union {
         let definitions = schema.remove("$defs");
@@ -83,7 +85,8 @@ pub(crate) fn lower_output(schema: &OwnedJson) -> OwnedJson {
         Ok(normal) => normal.schema,
         Err(_) => object! {},
     };
-    let mut lowerer = Lowerer { rules: Dialect::Mcp.rules(), open: true, notes: Vec::new(), obstacle: None };
+    let mut lowerer =
+        Lowerer { rules: Dialect::Mcp.rules(), open: true, notes: Vec::new(), obstacle: None, repeated_weight: 0 };
     lowerer.node(&mut schema, "");
     schema
 }
@@ -94,6 +97,7 @@ struct Lowerer {
     notes: Vec<Note>,
     /// The first one that was met.
     obstacle: Option<Obstacle>,
+    repeated_weight: usize,
 }
 
 /// Why a schema cannot be strict.
@@ -169,7 +173,7 @@ impl Lowerer {
         }
     }
 
-    fn array(&self, schema: &mut OwnedJson) {
+    fn array(&mut self, schema: &mut OwnedJson) {
         if has_type(schema, "array") && !schema.has("items") {
             let tuple = schema.at("prefixItems").items();
             let is_closed = !tuple.is_empty() && schema.at("maxItems").as_u64() == Some(tuple.len() as u64);
@@ -181,11 +185,20 @@ impl Lowerer {
             if is_closed && tuple.iter().all(|item| *item == items) {
                 // A tuple of one type is just an array of fixed length.
                 schema.remove("prefixItems");
-            } else if tuple_levels(&mut items) >= MAX_REPEATED_TUPLES {
+            } else if is_closed && !self.may_repeat(&mut items) {
                 items = object! {};
             }
             schema.set("items", items);
         }
+    }
+
+    fn may_repeat(&mut self, members: &mut OwnedJson) -> bool {
+        let weight = self.repeated_weight + members.weight();
+        let may_repeat = weight <= MAX_REPEATED_WEIGHT && tuple_levels(members) < MAX_REPEATED_TUPLES;
+        if may_repeat {
+            self.repeated_weight = weight;
+        }
+        may_repeat
     }
 
     fn object(&self, schema: &mut OwnedJson) {

@@ -21,7 +21,9 @@ impl Run {
         if made + promised < most {
             return None;
         }
-        let message = format!("tool \"{name}\" is limited to {} in one run; go on without it", counted(most, "call"));
+        // An earlier call of this reply may yet be refused, and leave its place.
+        let advice = if made < most { "the calls before this one take what is left" } else { "go on without it" };
+        let message = format!("tool \"{name}\" is limited to {} in one run; {advice}", counted(most, "call"));
         Some(ToolError::new(ErrorKind::Policy, message).not_run())
     }
 

@@ -22,12 +22,15 @@ const MAX_STACK_BYTES: usize = 512 << 10;
 thread_local! {
     /// Where the stack stood when the validation on this thread began.
     static STACK_START: Cell<usize> = const { Cell::new(0) };
+    /// The most that one of its errors can take.
+    static ERROR_STEPS: Cell<usize> = const { Cell::new(0) };
 }
 
 struct Stopped;
 
 /// None if the budget ran out on the way.
-pub(super) fn until_spent<T>(validate: impl FnOnce() -> T) -> Option<T> {
+pub(super) fn until_spent<T>(error_steps: usize, validate: impl FnOnce() -> T) -> Option<T> {
+    ERROR_STEPS.set(error_steps);
     STACK_START.set(stack_position());
     match catch_unwind(AssertUnwindSafe(validate)) {
         Ok(output) => Some(output),
@@ -144,9 +147,9 @@ impl<'a> Node<'a, MeteredJson> for Metered<'a, Value> {
         jsonschema::json::cmp::equal(self.look(), expected)
     }
 
-    /// Each error asks for this, and takes about so much memory.
+    /// Each error asks for this.
     fn to_value(&self) -> Cow<'a, Value> {
-        pay(8 * budget::VALUE);
+        pay(ERROR_STEPS.get());
         Cow::Borrowed(self.inner)
     }
 

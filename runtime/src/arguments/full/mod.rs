@@ -9,6 +9,7 @@ use super::pattern::{Pattern, quick_options};
 use crate::budget;
 use crate::json::{Json, OwnedJson, clip};
 use crate::schema::within_budget;
+use crate::sync::panic_message;
 use chains::Chains;
 use metered::{CAN_STOP, Metered, MeteredJson, until_spent};
 use patterns::Patterns;
@@ -16,6 +17,8 @@ use patterns::Patterns;
 pub(crate) struct FullValidator {
     validator: jsonschema::Validator<MeteredJson>,
     key_patterns: Vec<Pattern>,
+    /// The most that an error copies from the schema.
+    error_steps: usize,
     /// Whether listing the faults can be stopped, or cannot take exponential time.
     can_list_faults: bool,
 }
@@ -45,30 +48,27 @@ impl FullValidator {
             .with_retriever(NoFetching)
             .with_pattern_options(quick_options())
             .with_keyword("pattern", move |_, source, _| patterns.keyword(source));
-        match options.build(&schema.to_value()) {
-            Ok(validator) => Ok(Self { validator, key_patterns, can_list_faults }),
-            Err(error) => Err(clip(&error.to_string(), 300).into_owned()),
-        }
+        let built = on_a_large_stack(|| options.build(&schema.to_value()).map_err(|error| error.to_string()))?;
+        let validator = built.map_err(|flaw| clip(&flaw, 300).into_owned())?;
+        let error_steps = 8 * budget::VALUE + longest_path(schema) + heaviest_quotation(schema);
+        Ok(Self { validator, key_patterns, error_steps, can_list_faults })
     }
 
     /// A line for each fault.
     pub(crate) fn faults(&self, value: &Json<'_>) -> Option<String> {
         const UNLISTED: &str = " the value does not fit the schema";
         budget::charge(value.weight());
+        let error_steps = self.error_steps + longest_path(value);
         let value = value.to_value();
         let instance = Metered { inner: &value, key_patterns: &self.key_patterns };
-        if until_spent(|| self.validator.is_valid(instance.clone())) == Some(true) {
-            return None;
-        }
-        if !self.can_list_faults {
-            return Some(UNLISTED.into());
-        }
-        // The verdict is known, so a list that would take too long is left out rather than spending all.
-        let listed = budget::within(budget::left() / 2, || until_spent(|| self.list_faults(instance)));
-        match listed {
-            Ok(Some(Some(faults))) => Some(faults),
-            _ => Some(UNLISTED.into()),
-        }
+        let faults = until_spent(error_steps, || {
+            if self.validator.is_valid(instance.clone()) {
+                return None;
+            }
+            let listed = if self.can_list_faults { self.list_faults(instance) } else { None };
+            Some(listed.unwrap_or_else(|| UNLISTED.into()))
+        });
+        faults.unwrap_or_else(|| Some(UNLISTED.into()))
     }
 
     fn list_faults(&self, instance: Metered<'_, serde_json::Value>) -> Option<String> {
@@ -83,4 +83,26 @@ impl FullValidator {
         }
         faults.into_words()
     }
+}
+
+/// Compiling takes tens of kilobytes for each reference in a chain.
+fn on_a_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, String> {
+    std::thread::scope(|scope| match std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, work) {
+        Ok(thread) => thread.join().map_err(|panic| panic_message(&*panic)),
+        Err(error) => Err(format!("no thread could be started to compile its schema: {error}")),
+    })
+}
+
+/// In bytes.
+fn longest_path(json: &Json<'_>) -> usize {
+    let through_keys = json.entries().iter().map(|(key, inner)| key.len() + longest_path(inner));
+    through_keys.chain(json.items().iter().map(longest_path)).max().map_or(0, |longest| longest + 1)
+}
+
+/// The weight of the largest part of a schema that an error may hold a copy of.
+fn heaviest_quotation(json: &OwnedJson) -> usize {
+    const QUOTED: [&str; 8] =
+        ["not", "enum", "const", "required", "dependentRequired", "dependencies", "format", "patternProperties"];
+    let own = QUOTED.iter().filter_map(|keyword| json.get(keyword)).map(Json::weight);
+    own.chain(json.children().map(heaviest_quotation)).max().unwrap_or(0)
 }

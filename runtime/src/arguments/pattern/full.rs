@@ -5,12 +5,12 @@ use std::sync::OnceLock;
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{FancyRegex, PatternOptions, Validator};
 
-use super::size::Size;
+use super::size::{MAX_BYTES, Size};
 use crate::budget;
 
 /// How often a match may backtrack: at first, and on a second try that is paid for apart.
 const FEW_BACKTRACKS: usize = 1_000;
-const MANY_BACKTRACKS: usize = 1_000_000;
+const MANY_BACKTRACKS: usize = 100_000;
 const STEPS_PER_BACKTRACK: usize = 16;
 
 pub(super) struct FullEngine {
@@ -27,15 +27,29 @@ impl FullEngine {
     }
 
     pub(super) fn is_match(&self, source: &str, size: Size, text: &str) -> bool {
-        let text = text.into();
-        let Err(error) = self.quick.validate(&text) else { return true };
-        if !matches!(error.kind(), ValidationErrorKind::BacktrackLimitExceeded { .. })
-            || !budget::affords(MANY_BACKTRACKS * STEPS_PER_BACKTRACK)
-        {
-            return false;
+        let value = text.into();
+        if let Some(is_match) = verdict(&self.quick, &value) {
+            return is_match;
         }
-        let patient = self.patient.get_or_init(|| validator(source, size, MANY_BACKTRACKS));
-        patient.as_ref().is_some_and(|patient| patient.is_valid(&text))
+        // Each time, lookaround may read the text again.
+        if budget::affords(MANY_BACKTRACKS.saturating_mul(STEPS_PER_BACKTRACK + text.len() / 32))
+            && let Some(patient) = self.patient.get_or_init(|| validator(source, size, MANY_BACKTRACKS))
+            && let Some(is_match) = verdict(patient, &value)
+        {
+            return is_match;
+        }
+        // Neither answer is known to be true, and under `not` either could let a call through.
+        budget::charge(budget::left());
+        false
+    }
+}
+
+/// None if the match backtracked too often.
+fn verdict(validator: &Validator, text: &serde_json::Value) -> Option<bool> {
+    match validator.validate(text) {
+        Ok(()) => Some(true),
+        Err(error) if matches!(error.kind(), ValidationErrorKind::BacktrackLimitExceeded { .. }) => None,
+        Err(_) => Some(false),
     }
 }
 
@@ -55,6 +69,7 @@ fn options(backtracks: usize) -> PatternOptions<FancyRegex> {
 }
 
 fn validator(source: &str, size: Size, backtracks: usize) -> Option<Validator> {
-    let limits = options(backtracks).size_limit(size.bytes_with_unicode());
+    // While it compiles, it takes several times what it keeps.
+    let limits = options(backtracks).size_limit(size.bytes_with_unicode().saturating_mul(4).min(MAX_BYTES));
     jsonschema::options().with_pattern_options(limits).build(&serde_json::json!({"pattern": source})).ok()
 }

@@ -4,7 +4,9 @@
 mod full;
 mod size;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+use regex_lite::{Regex, RegexBuilder};
 
 use crate::budget;
 use crate::json::clip;
@@ -12,7 +14,11 @@ use crate::json::clip;
 use full::FullEngine;
 #[cfg(feature = "validate")]
 pub(super) use full::quick_options;
-use size::Size;
+use size::{MAX_BYTES, Size};
+
+/// The error that regex-lite gives past its size limit, which it has no name for.
+static TOO_LARGE: LazyLock<regex_lite::Error> =
+    LazyLock::new(|| RegexBuilder::new("a").size_limit(0).build().expect_err("no pattern fits in no memory"));
 
 /// Clones share the compiled form.
 #[derive(Clone)]
@@ -25,7 +31,7 @@ struct Compiled {
 }
 
 enum Engine {
-    Lite(regex_lite::Regex),
+    Lite(Regex),
     #[cfg(feature = "validate")]
     Full(Box<FullEngine>),
 }
@@ -33,13 +39,14 @@ enum Engine {
 impl Pattern {
     /// The error says why the pattern cannot be enforced.
     pub(super) fn compile(source: &str) -> Result<Self, String> {
-        let size = Size::of(source);
         let cannot = |why: &str| format!("the pattern `{}` cannot be enforced: {why}", clip(source, 200));
-        if !budget::affords(size.bytes()) {
-            return Err(cannot("it is too large"));
+        let mut size = Size::of(source);
+        let mut compiled = compile_lite(source, size);
+        if compiled.as_ref().err() == Some(&*TOO_LARGE) && size.bytes() < MAX_BYTES {
+            size = size.at_most();
+            compiled = compile_lite(source, size);
         }
-        // The engine is held to the estimate, since that is what was paid for.
-        let engine = match regex_lite::RegexBuilder::new(source).size_limit(size.bytes().min(10 << 20)).build() {
+        let engine = match compiled {
             Ok(regex) => Engine::Lite(regex),
             #[cfg(feature = "validate")]
             Err(error) => return Self::compile_for_full_validation(source).ok_or_else(|| cannot(&error.to_string())),
@@ -72,7 +79,7 @@ impl Pattern {
         }
     }
 
-    /// The most steps that matching `text` can take.
+    /// About the most steps that matching `text` can take.
     pub(super) fn cost(&self, text: &str) -> usize {
         let one_pass = self.0.size.width.saturating_mul(2 * (text.len() + 1));
         #[cfg(feature = "validate")]
@@ -85,4 +92,12 @@ impl Pattern {
     pub(super) fn as_str(&self) -> &str {
         &self.0.source
     }
+}
+
+/// The engine is held to the estimate, since that is what is paid for.
+fn compile_lite(source: &str, size: Size) -> Result<Regex, regex_lite::Error> {
+    if !budget::affords(size.bytes()) {
+        return Err(TOO_LARGE.clone());
+    }
+    RegexBuilder::new(source).size_limit(size.bytes().min(MAX_BYTES)).build()
 }

@@ -2,8 +2,13 @@
 
 use std::str::Chars;
 
+/// No engine takes deeper groups.
+const MAX_DEPTH: usize = 256;
+/// Both engines refuse a pattern that takes more.
+pub(super) const MAX_BYTES: usize = 10 << 20;
+
 /// An estimate from above, read off the pattern's text.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Size {
     states: usize,
     /// How many of the states a match can be in at once.
@@ -11,29 +16,32 @@ pub(super) struct Size {
     /// How many of them are a class such as `\p{L}`, which takes many more.
     unicode_classes: usize,
     capture_groups: usize,
-    /// Whether it has lookaround or a back-reference.
+    /// Whether it has a back-reference, or lookaround that can be tried at more than one place.
     pub(super) backtracks: bool,
-}
-
-/// One character, class or group, or a row of them.
-#[derive(Clone, Copy, Default)]
-struct Piece {
-    states: usize,
-    width: usize,
-    unicode_classes: usize,
-    is_group: bool,
 }
 
 impl Size {
     pub(super) fn of(source: &str) -> Self {
-        let mut reader =
-            Reader { rest: source.chars(), has_one_position: source.starts_with('^'), size: Self::default() };
+        let mut reader = Reader { rest: source.chars(), capture_groups: 0, backtracks: false, is_unsure: false };
         let mut whole = Piece::atom(4);
-        // A stray `)` ends a row early.
+        let mut place = if source.starts_with('^') { Place::Known } else { Place::Any };
+        // A stray `)` ends the alternatives early.
         while !reader.rest.as_str().is_empty() {
-            whole = whole.and(reader.row(0));
+            whole = whole.then(reader.alternatives(0, place));
+            place = Place::Any;
         }
-        Self { states: whole.states, width: whole.width, unicode_classes: whole.unicode_classes, ..reader.size }
+        Self {
+            states: whole.states,
+            width: if reader.is_unsure { whole.states } else { whole.width },
+            unicode_classes: whole.unicode_classes,
+            capture_groups: reader.capture_groups,
+            backtracks: reader.backtracks,
+        }
+    }
+
+    /// The size of the largest pattern that an engine takes, for one whose estimate has proved too low.
+    pub(super) fn at_most(self) -> Self {
+        Self { states: MAX_BYTES / 128, width: MAX_BYTES / 32, ..self }
     }
 
     /// The memory that regex-lite needs. To match, it keeps a place for each group in each state.
@@ -41,119 +49,213 @@ impl Size {
         self.states.saturating_mul(128 + 32 * self.capture_groups)
     }
 
-    /// The memory that the full engine needs, for which even `.` is a Unicode class.
+    /// About the memory that the full engine needs.
     #[cfg(feature = "validate")]
     pub(super) fn bytes_with_unicode(self) -> usize {
-        let classes = self.unicode_classes.saturating_mul(64 << 10);
-        self.states.saturating_mul(1 << 10).saturating_add(classes).clamp(16 << 10, 10 << 20)
+        let classes = self.unicode_classes.saturating_mul(16 << 10);
+        self.states.saturating_mul(256).saturating_add(classes).clamp(16 << 10, MAX_BYTES)
     }
 }
 
+/// Where in a text a match can come to a piece.
+#[derive(Clone, Copy, PartialEq)]
+enum Place {
+    /// At one place only: all before it is anchored, and of one length.
+    Known,
+    Any,
+}
+
+/// One character, class or group, or a row of them.
+#[derive(Clone, Copy)]
+struct Piece {
+    states: usize,
+    width: usize,
+    unicode_classes: usize,
+    /// How many characters it matches, if that is always the same.
+    length: Option<usize>,
+}
+
 impl Piece {
+    const EMPTY: Self = Self { states: 0, width: 0, unicode_classes: 0, length: Some(0) };
+
     fn atom(states: usize) -> Self {
-        Self { states, width: states, ..Self::default() }
+        Self { states, width: states, unicode_classes: 0, length: Some(1) }
     }
 
-    fn and(self, next: Self) -> Self {
+    fn then(self, next: Self) -> Self {
         Self {
             states: self.states.saturating_add(next.states),
             width: self.width.saturating_add(next.width),
             unicode_classes: self.unicode_classes.saturating_add(next.unicode_classes),
-            is_group: false,
+            length: self.length.zip(next.length).and_then(|(own, other)| own.checked_add(other)),
         }
     }
 
-    fn repeated(self, times: usize) -> Self {
-        let states = self.states.saturating_add(1).saturating_mul(times);
-        Self { states, width: states, unicode_classes: self.unicode_classes.saturating_mul(times), is_group: true }
+    fn or(self, other: Self) -> Self {
+        let length = if self.length == other.length { self.length } else { None };
+        Self { length, ..self.then(other).then(Self::atom(2)) }
     }
+
+    fn repeated(self, count: Count, place: Place) -> Self {
+        let copies = count.most.unwrap_or(count.least.saturating_add(1)).max(1);
+        let states = self.states.saturating_add(1).saturating_mul(copies);
+        // As in `^.{0,9999}$`, which is long but is matched one copy at a time.
+        let is_one_at_a_time = count.most == Some(1) || (place == Place::Known && self.length > Some(0));
+        Self {
+            states,
+            width: if is_one_at_a_time { self.width.saturating_add(2) } else { states },
+            unicode_classes: self.unicode_classes.saturating_mul(copies),
+            length: if count.most == Some(count.least) {
+                self.length.and_then(|length| length.checked_mul(count.least))
+            } else {
+                None
+            },
+        }
+    }
+
+    /// The place of what follows it.
+    fn place_after(self, place: Place) -> Place {
+        if self.length.is_some() { place } else { Place::Any }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Count {
+    least: usize,
+    most: Option<usize>,
 }
 
 struct Reader<'p> {
     rest: Chars<'p>,
-    /// Whether all that was read is anchored and of one length, so that a match can be at only one place in it.
-    has_one_position: bool,
-    size: Size,
+    capture_groups: usize,
+    backtracks: bool,
+    /// Set by syntax that can hide a bracket from this reader: a class inside a class, or comments.
+    is_unsure: bool,
 }
 
 impl Reader<'_> {
     /// Reads up to the end of the pattern, or of a group at this depth.
-    fn row(&mut self, depth: usize) -> Piece {
-        /// No engine takes deeper groups.
-        const MAX_DEPTH: usize = 256;
-        let mut row = Piece::default();
-        let mut last = Piece::default();
-        while let Some(character) = self.rest.next() {
-            let next = match character {
-                ')' => break,
-                '*' | '+' | '?' | '{' => {
-                    last = self.repeat(last, character);
-                    continue;
-                }
-                '(' if depth < MAX_DEPTH => self.group(depth + 1),
+    fn alternatives(&mut self, depth: usize, place: Place) -> Piece {
+        let mut all = self.row(depth, place);
+        while self.rest.next() == Some('|') {
+            // The pattern's `^` belongs to its first alternative alone.
+            all = all.or(self.row(depth, if depth == 0 { Place::Any } else { place }));
+        }
+        all
+    }
+
+    /// Reads up to a `|` or a `)`.
+    fn row(&mut self, depth: usize, start: Place) -> Piece {
+        let mut row = Piece::EMPTY;
+        while !self.rest.as_str().starts_with(['|', ')'])
+            && let Some(character) = self.rest.next()
+        {
+            let place = row.place_after(start);
+            let mut piece = match character {
+                '(' if depth < MAX_DEPTH => self.group(depth + 1, place),
                 '[' => self.class(),
                 '\\' => self.escape(),
-                '|' => {
-                    self.has_one_position = false;
-                    Piece::atom(2)
-                }
+                '^' | '$' => Piece { length: Some(0), ..Piece::atom(1) },
                 _ => Piece::atom(1),
             };
-            row = row.and(last);
-            last = next;
+            while let Some(count) = self.count() {
+                piece = piece.repeated(count, place);
+            }
+            row = row.then(piece);
         }
-        row.and(last)
+        row
     }
 
-    fn repeat(&mut self, piece: Piece, operator: char) -> Piece {
-        let times = if operator == '{' { self.count() } else { 1 };
-        let mut repeated = piece.repeated(times);
-        // As in `^.{0,9999}$`, which is long but is matched one copy at a time.
-        if self.has_one_position && !piece.is_group {
-            repeated.width = piece.width + 2;
-        }
-        self.has_one_position = false;
-        repeated
+    /// Reads `*`, `+`, `?` or `{m,n}`, if one comes next.
+    fn count(&mut self) -> Option<Count> {
+        let mut ahead = self.rest.clone();
+        let count = match ahead.next()? {
+            '*' => Count { least: 0, most: None },
+            '+' => Count { least: 1, most: None },
+            '?' => Count { least: 0, most: Some(1) },
+            '{' => {
+                let inside: String = ahead.by_ref().take_while(|character| *character != '}').take(64).collect();
+                let (least, most) = inside.split_once(',').unwrap_or((&inside, &inside));
+                let [least, most] = [least, most].map(|number| number.trim().parse().ok());
+                if least.is_none() && most.is_none() {
+                    self.is_unsure = true;
+                    return None;
+                }
+                Count { least: least.unwrap_or(0), most }
+            }
+            _ => return None,
+        };
+        self.rest = ahead;
+        Some(count)
     }
 
-    /// The greater number in `{m,n}`, and one more for `{m,}`.
-    fn count(&mut self) -> usize {
-        let inside: String = self.rest.by_ref().take_while(|character| *character != '}').collect();
-        let numbers = inside.split(',').filter_map(|number| number.trim().parse::<usize>().ok());
-        numbers.max().unwrap_or(0).saturating_add(1)
+    fn group(&mut self, depth: usize, place: Place) -> Piece {
+        let opening = self.group_opening();
+        let is_lookaround = opening.ends_with(['=', '!']);
+        if opening.is_empty() || (opening.ends_with('>') && opening != "?>") {
+            self.capture_groups += 1;
+        } else if opening.contains('x') {
+            self.is_unsure = true;
+        }
+        let inner = self.alternatives(depth, place);
+        // As in `^(?!\s*$).+`.
+        let is_tried_once =
+            depth == 1 && place == Place::Known && !self.rest.as_str().starts_with(['*', '+', '?', '{']);
+        if opening == "?>" || opening.starts_with("?(") || (is_lookaround && !is_tried_once) {
+            self.backtracks = true;
+        }
+        Piece { length: if is_lookaround { Some(0) } else { inner.length }, ..inner.then(Piece::atom(2)) }
     }
 
-    fn group(&mut self, depth: usize) -> Piece {
-        let opens_with = |starts: &[&str]| starts.iter().any(|start| self.rest.as_str().starts_with(start));
-        if opens_with(&["?=", "?!", "?<=", "?<!", "?>", "?("]) {
-            self.size.backtracks = true;
-        } else if !opens_with(&["?:"]) {
-            self.size.capture_groups += 1;
+    /// Reads what says a group's kind, such as `?:`, `?<=` or `?<name>`.
+    fn group_opening(&mut self) -> String {
+        let mut opening = String::new();
+        if !self.rest.as_str().starts_with('?') {
+            return opening;
         }
-        Piece { is_group: true, ..self.row(depth).and(Piece::atom(2)) }
+        while !opening.ends_with([':', '=', '!', '>'])
+            && !self.rest.as_str().starts_with(')')
+            && let Some(character) = self.rest.next()
+        {
+            opening.push(character);
+        }
+        opening
     }
 
     fn class(&mut self) -> Piece {
-        let mut members = Piece::default();
+        if self.rest.as_str().starts_with('^') {
+            self.rest.next();
+        }
+        let mut members = Piece::EMPTY;
         while let Some(character) = self.rest.next() {
             match character {
                 ']' if members.states > 0 => break,
-                '^' if members.states == 0 => {}
-                '\\' => members = members.and(self.escape()),
-                _ => members = members.and(Piece::atom(1)),
+                '\\' => members = members.then(self.escape()),
+                _ => members = members.then(Piece::atom(1)),
+            }
+            if character == '[' {
+                self.is_unsure = true;
             }
         }
-        Piece { unicode_classes: members.unicode_classes, ..Piece::atom(1 + members.states / 16) }
+        Piece { unicode_classes: members.unicode_classes.min(1), ..Piece::atom(1 + members.states / 16) }
     }
 
     fn escape(&mut self) -> Piece {
         let letter = self.rest.next().unwrap_or_default();
-        if matches!(letter, '1'..='9' | 'k' | 'g') {
-            self.size.backtracks = true;
+        let mut piece = Piece { unicode_classes: usize::from(matches!(letter, 'p' | 'P')), ..Piece::atom(1) };
+        match letter {
+            'p' | 'P' | 'x' | 'u' | 'U' if self.rest.as_str().starts_with('{') => {
+                self.rest.find(|character| *character == '}');
+            }
+            '1'..='9' | 'k' | 'g' => {
+                self.backtracks = true;
+                piece.length = None;
+            }
+            'd' | 'D' | 's' | 'S' | 'w' | 'W' | 'n' | 'r' | 't' => {}
+            // An assertion, or the start of a longer escape.
+            _ if letter.is_alphanumeric() || matches!(letter, '<' | '>') => piece.length = None,
+            _ => {}
         }
-        if matches!(letter, 'p' | 'P' | 'x' | 'u' | 'U') && self.rest.as_str().starts_with('{') {
-            self.rest.find(|character| *character == '}');
-        }
-        Piece { unicode_classes: usize::from(matches!(letter, 'p' | 'P' | 'b' | 'B' | 'w' | 'W')), ..Piece::atom(1) }
+        piece
     }
 }

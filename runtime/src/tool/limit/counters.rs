@@ -1,14 +1,13 @@
 //! What a limit has counted, for each key.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::Semaphore;
-use tokio::time::Instant;
 
-use crate::sync::lock;
+use super::rate::Starts;
 use crate::text::counted;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,9 +54,7 @@ impl Counter {
     fn new(rule: Rule) -> Self {
         match rule {
             Rule::Concurrent(calls) => Self::Places(Arc::new(Semaphore::new(calls.min(Semaphore::MAX_PERMITS)))),
-            Rule::Rate { calls, period } => {
-                Self::Starts(Arc::new(Starts { calls, period, epoch: Instant::now(), times: Mutex::default() }))
-            }
+            Rule::Rate { calls, period } => Self::Starts(Arc::new(Starts::new(calls, period))),
         }
     }
 
@@ -65,69 +62,7 @@ impl Counter {
     fn is_idle(&self) -> bool {
         match self {
             Self::Places(places) => Arc::strong_count(places) == 1,
-            Self::Starts(starts) => {
-                Arc::strong_count(starts) == 1 && lock(&starts.times).back().is_none_or(|last| starts.is_past(*last))
-            }
-        }
-    }
-}
-
-/// The starts of the last period, and those that are promised.
-pub(super) struct Starts {
-    calls: usize,
-    period: Duration,
-    epoch: Instant,
-    /// In order, as the time since `epoch`.
-    times: Mutex<VecDeque<Duration>>,
-}
-
-impl Starts {
-    /// The earliest start that keeps to the rate, behind all that are promised.
-    pub(super) fn reserve(self: Arc<Self>) -> Reservation {
-        let mut times = lock(&self.times);
-        while times.front().is_some_and(|first| self.is_past(*first)) {
-            times.pop_front();
-        }
-        let mut time = self.epoch.elapsed().max(times.back().copied().unwrap_or_default());
-        if let Some(position) = times.len().checked_sub(self.calls) {
-            time = time.max(times[position].saturating_add(self.period));
-        }
-        times.push_back(time);
-        drop(times);
-        Reservation { starts: self, time, is_kept: false }
-    }
-
-    /// Whether a start no longer counts.
-    fn is_past(&self, time: Duration) -> bool {
-        time.saturating_add(self.period) <= self.epoch.elapsed()
-    }
-}
-
-/// A promised start, which is given back if it is dropped without being [kept](Self::keep).
-pub(super) struct Reservation {
-    starts: Arc<Starts>,
-    time: Duration,
-    is_kept: bool,
-}
-
-impl Reservation {
-    pub(super) fn delay(&self) -> Duration {
-        self.time.saturating_sub(self.starts.epoch.elapsed())
-    }
-
-    pub(super) fn keep(mut self) {
-        self.is_kept = true;
-    }
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        if self.is_kept {
-            return;
-        }
-        let mut times = lock(&self.starts.times);
-        if let Ok(position) = times.binary_search(&self.time) {
-            times.remove(position);
+            Self::Starts(starts) => Arc::strong_count(starts) == 1 && starts.are_all_past(),
         }
     }
 }

@@ -1,8 +1,10 @@
 //! Limits on how many calls of a tool run at once, and how often.
 
 mod counters;
+mod rate;
 
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -11,7 +13,8 @@ use tokio::time::{Instant, sleep};
 
 use crate::call::{Scope, ToolError};
 use crate::sync::{Raced, catch, if_any, lock, race};
-use counters::{Counter, Counters, Reservation, Rule};
+use counters::{Counter, Counters, Rule};
+use rate::Reservation;
 
 type KeyFn = Arc<dyn Fn(&Scope) -> Option<String> + Send + Sync>;
 
@@ -38,6 +41,8 @@ type KeyFn = Arc<dyn Fn(&Scope) -> Option<String> + Send + Sync>;
 #[derive(Clone)]
 #[must_use]
 pub struct Limit {
+    /// Rises in the order in which limits are made.
+    number: u64,
     rule: Rule,
     key: Option<KeyFn>,
     max_wait: Option<Duration>,
@@ -63,7 +68,14 @@ impl Limit {
     }
 
     fn new(rule: Rule) -> Self {
-        Self { rule, key: None, max_wait: None, counters: Arc::default() }
+        static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
+        Self {
+            number: NEXT_NUMBER.fetch_add(1, Ordering::Relaxed),
+            rule,
+            key: None,
+            max_wait: None,
+            counters: Arc::default(),
+        }
     }
 
     /// Counts apart for each key, such as a tenant's id. Calls without a key count together.
@@ -77,9 +89,9 @@ impl Limit {
     }
 
     /// Limits are passed in this order. A tenant that waits for its own limit then holds no place that all share, and
-    /// a call that has waited out a rate limit is not held up again.
-    pub(super) fn rank(&self) -> (bool, bool) {
-        (self.key.is_none(), matches!(self.rule, Rule::Rate { .. }))
+    /// two tools that share limits cannot each hold what the other waits for.
+    pub(super) fn rank(&self) -> impl Ord + use<> {
+        (self.key.is_none(), matches!(self.rule, Rule::Rate { .. }), self.number)
     }
 
     fn counter(&self, scope: &Scope) -> Result<Counter, ToolError> {
@@ -88,6 +100,15 @@ impl Limit {
             None => None,
         };
         Ok(lock(&self.counters).get(key, self.rule))
+    }
+
+    /// None if `wait` takes too long.
+    async fn within_max_wait<T>(&self, wait: impl Future<Output = T>) -> Option<T> {
+        // Unconstrained, so that what is free is never missed for want of tokio's own budget.
+        match race(tokio::task::unconstrained(wait), if_any(self.max_wait.map(sleep))).await {
+            Raced::Finished(output) => Some(output),
+            Raced::Interrupted(()) => None,
+        }
     }
 
     fn refusal(&self, tool: &str, delay: Option<Duration>) -> ToolError {
@@ -118,23 +139,21 @@ impl Passes {
     ) -> Result<(), ToolError> {
         match limit.counter(scope)? {
             Counter::Places(places) => {
-                // Unconstrained, so that a free place is never missed for want of tokio's own budget.
-                let place = tokio::task::unconstrained(places.acquire_owned());
-                match race(place, if_any(limit.max_wait.map(sleep))).await {
-                    Raced::Finished(place) => self.places.push(place.map_err(ToolError::internal)?),
-                    Raced::Interrupted(()) => return Err(limit.refusal(tool, None)),
-                }
+                let place = limit.within_max_wait(places.acquire_owned()).await;
+                self.places.push(place.ok_or_else(|| limit.refusal(tool, None))?.map_err(ToolError::internal)?);
             }
             Counter::Starts(starts) => {
-                let reservation = starts.reserve();
-                let delay = reservation.delay();
+                let mut reservation = starts.reserve();
+                let delay = reservation.delay;
                 let is_too_late = limit.max_wait.is_some_and(|most| delay > most)
                     || deadline.is_some_and(|deadline| delay >= deadline.saturating_duration_since(Instant::now()));
-                if !delay.is_zero() {
-                    if is_too_late {
-                        return Err(limit.refusal(tool, Some(delay)));
-                    }
-                    sleep(delay).await;
+                if is_too_late && !delay.is_zero() {
+                    return Err(limit.refusal(tool, Some(delay)));
+                }
+                if delay.is_zero() {
+                    reservation.wait().await;
+                } else if limit.within_max_wait(reservation.wait()).await.is_none() {
+                    return Err(limit.refusal(tool, None));
                 }
                 self.starts.push(reservation);
             }
@@ -145,7 +164,7 @@ impl Passes {
     /// Counts the call against the rate limits for good. One that never starts gives its turns back.
     pub(crate) fn start(&mut self) {
         for reservation in self.starts.drain(..) {
-            reservation.keep();
+            reservation.start();
         }
     }
 }
