@@ -13,7 +13,8 @@ use crate::json::{Json, object};
 /// Decodes a text into the tool's types.
 pub(crate) type Trial<'t> = &'t dyn Fn(&str) -> Result<(), DecodeError>;
 
-/// How many bytes the trials of one call may decode. Past that a key counts as unknown, which says more than a spent budget.
+/// How many bytes the trials of one call may decode. Past that a key counts as unknown, which says more than a
+/// spent budget.
 const MOST_BYTES_TRIED: usize = 8 << 20;
 
 pub(super) fn discover<'a>(

@@ -39,7 +39,8 @@ impl ExecutorBuilder {
 
     /// How many calls of one tool may run on in the background. 1,024 by default; 0 counts as 1.
     ///
-    /// Past that its new calls are refused, and one that had started already keeps the turn. Each conversation counts for itself, unless a [toolset owns](crate::ToolsetBuilder::jobs) the calls.
+    /// Past that its new calls are refused, and one that had started already keeps the turn. Each conversation
+    /// counts for itself, unless a [toolset owns](crate::ToolsetBuilder::jobs) the calls.
     pub fn max_background_calls(mut self, calls: usize) -> Self {
         self.config.max_background_calls = calls.max(1);
         self

@@ -20,8 +20,8 @@ static UNREAD: AtomicBool = AtomicBool::new(false);
 impl Registry {
     /// Runs one call on the caller's task: look up, prepare, mend and check the arguments, run, catch panics.
     ///
-    /// There are no hooks, policies, limits, time-outs or retries here, and a call that needs approval is refused. For those,
-    /// use an [`Executor`](crate::Executor).
+    /// There are no hooks, policies, limits, time-outs or retries here, and a call that needs approval is refused.
+    /// For those, use an [`Executor`](crate::Executor).
     pub async fn call(&self, call: &ToolCall) -> ToolResult {
         match self.ready(call) {
             Some(tool) if !tool.may_need_approval() && self.secrets().is_empty() => {
