@@ -40,6 +40,7 @@ pub(crate) use lower::{Lowered, Reading, lower, lower_output};
 pub(crate) use merge::merge;
 pub(crate) use normal::normalise;
 pub(crate) use note::Note;
+#[cfg(feature = "validate")]
 pub(crate) use pointer::REFERENCES;
 pub use raw::RawSchema;
 pub(crate) use refine::{Refinement, refine};

@@ -9,6 +9,7 @@ pub(super) const MAX_BYTES: usize = 10 << 20;
 
 /// An estimate from above, read off the pattern's text.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "validate"), expect(dead_code, reason = "only the full engine needs some of it"))]
 pub(super) struct Size {
     states: usize,
     /// How many of the states a match can be in at once.
