@@ -1,5 +1,7 @@
 //! The settings for reading arguments.
 
+use crate::budget;
+
 /// How a tool reads its arguments. Set them on a tool, a toolset or a registry; the innermost setting wins.
 ///
 /// ```
@@ -101,6 +103,11 @@ impl ArgumentRules {
     /// The steps that checking `text` may take.
     pub(crate) fn work_limit(&self, text: &str) -> usize {
         self.max_work.unwrap_or(64_000_000).saturating_add(text.len().saturating_mul(128))
+    }
+
+    /// As many of those steps as an async worker may be held for.
+    pub(crate) fn quick_work_limit(&self, text: &str) -> usize {
+        self.work_limit(text).min(budget::QUICK)
     }
 
     pub(crate) fn depth_limit(&self) -> usize {

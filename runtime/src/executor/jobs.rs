@@ -66,9 +66,11 @@ impl Background {
         let owner = self.owner.upgrade()?;
         let is_taken = owner.update(|contents| {
             let taken = contents.in_background.entry(self.tool.name().to_owned()).or_default();
-            let is_free = *taken < self.places;
-            *taken += usize::from(is_free);
-            is_free
+            if *taken >= self.places {
+                return false;
+            }
+            *taken += 1;
+            true
         });
         if is_taken { Some(BackgroundPlace(self.clone())) } else { None }
     }

@@ -47,13 +47,16 @@ impl Retry {
         attempt: impl Fn() -> F,
     ) -> ToolResult {
         let mut retry = 0;
-        let mut last_failure = None;
+        let mut last_failure: Option<Box<ToolResult>> = None;
         loop {
             attempts.store(retry + 1, Ordering::Relaxed);
             let mut result = attempt().await;
             if result.attempts == 0 {
                 // This try was refused, and that must not hide that an earlier one ran.
-                return last_failure.map_or(result, |failure: Box<ToolResult>| *failure);
+                return match last_failure {
+                    Some(failure) => *failure,
+                    None => result,
+                };
             }
             result.attempts += retry;
             let Some(error) = result.error() else { return result };

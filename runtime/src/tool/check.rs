@@ -70,7 +70,7 @@ impl Tool {
     }
 
     fn check_quickly(&self, call: &ToolCall) -> Result<Result<Checked, Rejected>, Spent> {
-        self.check_within(self.rules().work_limit(call.arguments()).min(budget::QUICK), call)
+        self.check_within(self.rules().quick_work_limit(call.arguments()), call)
     }
 
     fn check_within(&self, steps: usize, call: &ToolCall) -> Result<Result<Checked, Rejected>, Spent> {

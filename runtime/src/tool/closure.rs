@@ -102,7 +102,7 @@ impl Tool {
     where
         F: Future<Output = Result<ToolOutput, ToolError>> + Send + 'static,
     {
-        let definition = Arc::make_mut(&mut Arc::make_mut(&mut self.0).definition);
+        let definition = self.definition_mut();
         definition.stand_in = Some(Arc::new(move |context| Box::pin(stand_in(context))));
         self.set(|attributes| {
             attributes.blocking = false;

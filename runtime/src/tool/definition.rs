@@ -239,6 +239,11 @@ impl Tool {
         &self.0.surroundings.inherited
     }
 
+    /// Copies the definition first if another tool shares it.
+    pub(super) fn definition_mut(&mut self) -> &mut Definition {
+        Arc::make_mut(&mut Arc::make_mut(&mut self.0).definition)
+    }
+
     pub(crate) fn threads(&self) -> &Threads {
         &self.0.definition.threads
     }

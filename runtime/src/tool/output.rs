@@ -19,7 +19,7 @@ impl Tool {
     /// A costly check does not hold the async worker.
     pub(super) async fn check_output(&self, mut output: ToolOutput) -> Result<ToolOutput, ToolError> {
         let steps = self.rules().work_limit(described(&output));
-        let verdict = match self.judge_within(steps.min(budget::QUICK), &output) {
+        let verdict = match self.judge_within(self.rules().quick_work_limit(described(&output)), &output) {
             Ok(verdict) => Ok(verdict),
             // It has a thread already, and must not wait for a second.
             Err(_) if self.is_blocking() => self.judge_within(steps, &output),

@@ -14,7 +14,7 @@ use crate::schema::{RawSchema, Refinement};
 
 impl Tool {
     pub(crate) fn set(mut self, change: impl FnOnce(&mut Attributes)) -> Self {
-        change(&mut Arc::make_mut(&mut Arc::make_mut(&mut self.0).definition).attributes);
+        change(&mut self.definition_mut().attributes);
         self
     }
 
@@ -130,7 +130,7 @@ impl Tool {
     /// Further calls wait within their time-out. The tool's clones share the threads.
     #[must_use]
     pub fn with_max_threads(mut self, threads: usize) -> Self {
-        Arc::make_mut(&mut Arc::make_mut(&mut self.0).definition).threads = Threads::new(threads);
+        self.definition_mut().threads = Threads::new(threads);
         self
     }
 

@@ -98,20 +98,23 @@ impl Piece {
     }
 
     fn repeated(self, count: Count, place: Place) -> Self {
-        let copies = count.most.unwrap_or(count.least.saturating_add(1)).max(1);
+        let copies = match count.most {
+            Some(most) => most.max(1),
+            // One more copy loops.
+            None => count.least.saturating_add(1),
+        };
         let states = self.states.saturating_add(1).saturating_mul(copies);
-        // As in `^.{0,9999}$`, which is long but is matched one copy at a time.
-        let is_one_at_a_time = count.most == Some(1) || (place == Place::Known && self.length > Some(0));
-        Self {
-            states,
-            width: if is_one_at_a_time { self.width.saturating_add(2) } else { states },
-            unicode_classes: self.unicode_classes.saturating_mul(copies),
-            length: if count.most == Some(count.least) {
-                self.length.and_then(|length| length.checked_mul(count.least))
-            } else {
-                None
-            },
-        }
+
+        // `^.{0,9999}$` is long, but each copy can begin at only one place, so a match is in one at a time.
+        let has_fixed_length = self.length.is_some_and(|length| length > 0);
+        let is_one_at_a_time = count.most == Some(1) || (place == Place::Known && has_fixed_length);
+        let width = if is_one_at_a_time { self.width.saturating_add(2) } else { states };
+
+        let length = match self.length {
+            Some(length) if count.most == Some(count.least) => length.checked_mul(count.least),
+            _ => None,
+        };
+        Self { states, width, unicode_classes: self.unicode_classes.saturating_mul(copies), length }
     }
 
     /// The place of what follows it.

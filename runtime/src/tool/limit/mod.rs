@@ -8,13 +8,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, sleep};
 
 use crate::call::{Scope, ToolError};
 use crate::sync::{Raced, catch, if_any, lock, race};
 use counters::{Counter, Counters, Rule};
-use rate::Reservation;
+use rate::{Reservation, Starts};
 
 type KeyFn = Arc<dyn Fn(&Scope) -> Option<String> + Send + Sync>;
 
@@ -102,6 +102,38 @@ impl Limit {
         Ok(lock(&self.counters).get(key, self.rule))
     }
 
+    async fn wait_for_place(&self, places: Arc<Semaphore>, tool: &str) -> Result<OwnedSemaphorePermit, ToolError> {
+        match self.within_max_wait(places.acquire_owned()).await {
+            Some(place) => place.map_err(ToolError::internal),
+            None => Err(self.refusal(tool, None)),
+        }
+    }
+
+    async fn wait_for_turn(
+        &self,
+        starts: Arc<Starts>,
+        tool: &str,
+        deadline: Option<Instant>,
+    ) -> Result<Reservation, ToolError> {
+        let mut reservation = starts.reserve();
+        let delay = reservation.delay;
+        if delay.is_zero() {
+            // A turn is free, so even a limit that lets no call wait lets this one pass.
+            reservation.wait().await;
+            return Ok(reservation);
+        }
+        let is_past_max_wait = self.max_wait.is_some_and(|most| delay > most);
+        let time_left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let is_past_deadline = time_left.is_some_and(|left| delay >= left);
+        if is_past_max_wait || is_past_deadline {
+            return Err(self.refusal(tool, Some(delay)));
+        }
+        match self.within_max_wait(reservation.wait()).await {
+            Some(()) => Ok(reservation),
+            None => Err(self.refusal(tool, None)),
+        }
+    }
+
     /// None if `wait` takes too long.
     async fn within_max_wait<T>(&self, wait: impl Future<Output = T>) -> Option<T> {
         // Unconstrained, so that what is free is never missed for want of tokio's own budget.
@@ -138,25 +170,8 @@ impl Passes {
         deadline: Option<Instant>,
     ) -> Result<(), ToolError> {
         match limit.counter(scope)? {
-            Counter::Places(places) => {
-                let place = limit.within_max_wait(places.acquire_owned()).await;
-                self.places.push(place.ok_or_else(|| limit.refusal(tool, None))?.map_err(ToolError::internal)?);
-            }
-            Counter::Starts(starts) => {
-                let mut reservation = starts.reserve();
-                let delay = reservation.delay;
-                let is_too_late = limit.max_wait.is_some_and(|most| delay > most)
-                    || deadline.is_some_and(|deadline| delay >= deadline.saturating_duration_since(Instant::now()));
-                if is_too_late && !delay.is_zero() {
-                    return Err(limit.refusal(tool, Some(delay)));
-                }
-                if delay.is_zero() {
-                    reservation.wait().await;
-                } else if limit.within_max_wait(reservation.wait()).await.is_none() {
-                    return Err(limit.refusal(tool, None));
-                }
-                self.starts.push(reservation);
-            }
+            Counter::Places(places) => self.places.push(limit.wait_for_place(places, tool).await?),
+            Counter::Starts(starts) => self.starts.push(limit.wait_for_turn(starts, tool, deadline).await?),
         }
         Ok(())
     }

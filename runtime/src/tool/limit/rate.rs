@@ -25,6 +25,12 @@ struct Log {
     waiting: usize,
 }
 
+/// No turn is free. One may be when the oldest start is a period old, or when fewer calls hold one.
+struct AllTaken {
+    oldest_start: Option<Instant>,
+    holding: usize,
+}
+
 /// One call's claim to a turn, which it gives back if it is dropped without having [started](Self::start).
 pub(super) struct Reservation {
     starts: Arc<Starts>,
@@ -51,37 +57,42 @@ impl Starts {
     pub(super) fn reserve(self: Arc<Self>) -> Reservation {
         let delay = self.log.update(|log| {
             self.forget_past(log);
-            let ahead = log.started.len() + log.holding + log.waiting;
+            let delay = self.delay_of_next(log);
             log.waiting += 1;
-            let periods = u32::try_from(ahead / self.turns).unwrap_or(u32::MAX);
-            let gone = log.started.get(ahead % self.turns).map_or(Duration::ZERO, Instant::elapsed);
-            self.period.saturating_mul(periods).saturating_sub(gone)
+            delay
         });
         Reservation { starts: self, stage: Stage::Waiting, delay }
     }
 
+    /// Calls take the turns in rotation, so the next one waits a period for each call before it on its own turn.
+    fn delay_of_next(&self, log: &Log) -> Duration {
+        let calls_ahead = log.started.len() + log.holding + log.waiting;
+        let own_turn = calls_ahead % self.turns;
+        let ahead_on_own_turn = u32::try_from(calls_ahead / self.turns).unwrap_or(u32::MAX);
+        let already_passed = match log.started.get(own_turn) {
+            Some(start) => start.elapsed(),
+            None => Duration::ZERO,
+        };
+        self.period.saturating_mul(ahead_on_own_turn).saturating_sub(already_passed)
+    }
+
     async fn take_turn(&self) {
         let _first = self.queue.lock().await;
-        loop {
-            let (is_taken, oldest, holding) =
-                self.log.update(|log| (self.try_take_turn(log), log.started.front().copied(), log.holding));
-            if is_taken {
-                return;
-            }
-            let oldest_expires = oldest.map(|oldest| sleep(self.period.saturating_sub(oldest.elapsed())));
+        while let Err(AllTaken { oldest_start, holding }) = self.log.update(|log| self.try_take_turn(log)) {
+            let oldest_expires = oldest_start.map(|start| sleep(self.period.saturating_sub(start.elapsed())));
             let a_holder_goes = self.log.until(|log| (log.holding < holding).then_some(()));
             race(if_any(oldest_expires), a_holder_goes).await;
         }
     }
 
-    fn try_take_turn(&self, log: &mut Log) -> bool {
+    fn try_take_turn(&self, log: &mut Log) -> Result<(), AllTaken> {
         self.forget_past(log);
-        let is_free = log.started.len() + log.holding < self.turns;
-        if is_free {
-            log.waiting -= 1;
-            log.holding += 1;
+        if log.started.len() + log.holding >= self.turns {
+            return Err(AllTaken { oldest_start: log.started.front().copied(), holding: log.holding });
         }
-        is_free
+        log.waiting -= 1;
+        log.holding += 1;
+        Ok(())
     }
 
     fn forget_past(&self, log: &mut Log) {
