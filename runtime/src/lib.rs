@@ -8,6 +8,8 @@ mod budget;
 
 mod json;
 
+mod name;
+
 mod sync;
 
 mod text;

@@ -20,7 +20,7 @@ pub use cancel::CancelToken;
 pub use error::{ErrorKind, IntoToolError, ToolError};
 pub(crate) use error_text::CopiedError;
 pub use error_text::ErrorText;
-pub(crate) use id::{derived_id, fresh_id, is_name_character, portable};
+pub(crate) use id::{derived_id, fresh_id};
 pub use output::ToolOutput;
 pub use progress::Progress;
 pub use result::ToolResult;

@@ -22,7 +22,7 @@ fn default_path(cli: &Cli) -> Result<PathBuf, EarlyExit> {
         .or_else(|| path_from_env("LOCALAPPDATA"))
         .or_else(|| Some(path_from_env("HOME")?.join(".local/state")));
     let state = state.ok_or_else(|| EarlyExit::usage("there is no home folder for the log; name a file with --log"))?;
-    Ok(state.join(&*crate::call::portable(&cli.name, 64)).join("log.sqlite"))
+    Ok(state.join(&*crate::name::portable(&cli.name, 64)).join("log.sqlite"))
 }
 
 /// The log that the agent came with, unless another is chosen.

@@ -6,7 +6,8 @@ use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::{Value, json};
 
 use super::revision::Revision;
-use crate::call::{Attachment, ErrorKind, ToolError, ToolOutput, ToolResult, portable};
+use crate::call::{Attachment, ErrorKind, ToolError, ToolOutput, ToolResult};
+use crate::name::portable;
 
 pub(super) fn to_mcp(result: &ToolResult, revision: Revision) -> CallToolResult {
     let mut content = Vec::new();

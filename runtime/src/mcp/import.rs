@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::connection::Connection;
 use super::content::{PreferredContent, from_mcp};
 use crate::budget;
-use crate::call::portable;
+use crate::name::portable;
 use crate::schema::STEPS_PER_BYTE;
 use crate::tool::Tool;
 

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use super::failure::bad_reply;
 use super::media::AttachmentPolicy;
-use crate::call::{ToolCall, ToolResult, portable};
+use crate::call::{ToolCall, ToolResult};
 use crate::json::{Json, OwnedJson};
 use crate::model::{Message, ModelError, Prompt, Reply, Request, ToolChoice, Usage};
+use crate::name::portable;
 use crate::schema::{Dialect, Family};
 use crate::tool::Tool;
 

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use super::hook::Prepare;
 use crate::arguments::ArgumentRules;
-use crate::call::{ErrorText, Secrets, StateMap, is_name_character};
+use crate::call::{ErrorText, Secrets, StateMap};
+use crate::name::is_name_character;
 use crate::sync::lock;
 use crate::tool::{SetErrorText, Tool};
 
