@@ -27,6 +27,7 @@ pages! {
     executor: "../docs/executor.md",
     service_limits: "../docs/service-limits.md",
     scope: "../docs/scope.md",
+    long_conversations: "../docs/long-conversations.md",
     driving: "../docs/driving.md",
     background: "../docs/background.md",
     agents: "../docs/agents.md",

@@ -105,7 +105,7 @@ fn main() -> ExitCode {
     let strict = Executor::builder(registry(vec![multiply_tool(), shout_tool(), say_tool().needs_approval()]))
         .on_approval(async |_, _| Decision::deny("the handler says no"))
         .build();
-    let faulty = registry(vec![Tool::declared("odd", json!({"properties": {"a b": {}}}))]);
+    let faulty = registry(vec![Tool::declared("odd", json!({"properties": {"a b": {"$ref": "other.json"}}}))]);
     let agent =
         Agent::builder(Echo).tools(tools).profile("faulty", faulty).profile("conformance", registry(conformance()));
     if std::env::var_os("PROBE_STRICT").is_some() {

@@ -185,9 +185,15 @@ async fn no_call_runs_from_a_refused_reply() {
 
 #[tokio::test]
 async fn no_call_runs_from_a_failed_reply() {
-    for (format, reason) in [("anthropic", "schema_enforcement_failed"), ("gemini", "MALFORMED_FUNCTION_CALL")] {
-        assert_unfinished(format, "failed.json", Finish::Failed(reason.into())).await;
-    }
+    assert_unfinished("anthropic", "failed.json", Finish::Failed("schema_enforcement_failed".into())).await;
+}
+
+#[tokio::test]
+async fn a_call_that_gemini_finds_malformed_does_not_run_and_the_model_is_asked_again() {
+    let (_, agent) = serving("gemini", &["failed.json", "answer.json"]).await;
+    let run = agent.build().unwrap().run("Go.").await.unwrap();
+    assert_eq!(run.steps()[0].results()[0].attempts(), 0);
+    assert_eq!(run.answer(), Some("Done."));
 }
 
 #[tokio::test]

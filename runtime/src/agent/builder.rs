@@ -7,7 +7,7 @@ use super::store::{Recorder, Store};
 use super::{Agent, AgentError, AgentErrorKind, Step};
 use crate::call::Scope;
 use crate::executor::{Executor, Templates, WithoutHandler};
-use crate::model::{AnyModel, ModelError, OwnedRequest, Settings};
+use crate::model::{AnyModel, Model, ModelError, OwnedRequest, Settings};
 use crate::registry::Registry;
 use crate::sync::BoxFuture;
 use crate::tool::Tool;
@@ -19,6 +19,7 @@ type StepHook = Arc<dyn Fn(OwnedRequest, Scope) -> BoxFuture<'static, Result<Own
 #[derive(Clone)]
 pub(super) struct AgentConfig {
     pub(super) model: AnyModel,
+    pub(super) summary_model: Option<AnyModel>,
     pub(super) executor: Executor,
     /// Each has the default executor's settings.
     pub(super) profiles: Vec<(String, Executor)>,
@@ -43,6 +44,7 @@ impl AgentBuilder {
     pub(super) fn new(model: AnyModel) -> Self {
         let config = AgentConfig {
             model,
+            summary_model: None,
             executor: Executor::new(Registry::default()),
             profiles: Vec::new(),
             settings: Settings::new(),
@@ -75,6 +77,12 @@ impl AgentBuilder {
     /// Sets limits, budgets and sampling, on top of any set before.
     pub fn settings(mut self, settings: Settings) -> Self {
         self.config.settings = settings.or(&self.config.settings);
+        self
+    }
+
+    /// Sets the model that writes [summaries](crate::model::Compaction::summarize_past), instead of the agent's own.
+    pub fn summary_model(mut self, model: impl Model) -> Self {
+        self.config.summary_model = Some(AnyModel::new(model));
         self
     }
 

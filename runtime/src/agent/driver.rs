@@ -57,13 +57,24 @@ impl<M: Model> Driver<'_, M> {
 
             let reply = match select(pin!(cancel.cancelled()), pin!(self.ask())).await {
                 Either::Left(_) => continue,
-                Either::Right((reply, _)) => reply?,
+                Either::Right((reply, _)) => reply,
             };
-            self.run.receive(reply)?;
-            if self.run.stop().is_none() && (self.should_stop)(self.run.steps()) {
-                self.run.stop_on_condition();
-            }
+            self.receive(reply)?;
         }
+    }
+
+    fn receive(&mut self, reply: Result<Reply, AgentError>) -> Result<(), AgentError> {
+        let steps_before = self.run.steps().len();
+        match reply {
+            Ok(reply) => self.run.receive(reply)?,
+            Err(error) if error.model_error().is_some_and(|error| self.run.recover(error)) => {}
+            Err(error) => return Err(error),
+        }
+        let has_new_step = self.run.steps().len() > steps_before;
+        if has_new_step && self.run.stop().is_none() && (self.should_stop)(self.run.steps()) {
+            self.run.stop_on_condition();
+        }
+        Ok(())
     }
 
     async fn ask(&mut self) -> Result<Reply, AgentError> {
@@ -74,7 +85,10 @@ impl<M: Model> Driver<'_, M> {
         self.record().await?;
 
         let request = self.run.planned_request();
-        let Some(listener) = &self.listener else { return Ok(self.model.respond(request).await?) };
+        let listener = match &self.listener {
+            Some(listener) if !request.is_summary() => listener,
+            _ => return Ok(self.model.respond(request).await?),
+        };
         let has_streamed = AtomicBool::new(false);
         let call_ids = Mutex::new(Vec::new());
         let forward = |mut delta: Delta| {

@@ -47,11 +47,14 @@ impl StepModel {
     }
 
     async fn send(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        self.capabilities().check(self.name(), &request)?;
-        let span = trace::request_span(self.name(), &request, &self.scope);
-        let outcome = self.agent.0.model.respond(request).instrument(span.clone()).await;
+        let model = match &self.agent.0.summary_model {
+            Some(model) if request.is_summary() => model,
+            _ => &self.agent.0.model,
+        };
+        model.capabilities().check(model.name(), &request)?;
+        let span = trace::request_span(model.name(), &request, &self.scope);
+        let outcome = model.respond(request).instrument(span.clone()).await;
         trace::record_reply(&span, &outcome);
-        let reply = outcome?;
-        Ok(if reply.model().is_some() { reply } else { reply.with_model(self.name()) })
+        Ok(outcome?.or_from(model.name()))
     }
 }

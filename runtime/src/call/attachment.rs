@@ -72,6 +72,10 @@ impl Attachment {
         Saved { media_type: &self.media_type, name: self.name(), source: &self.source }
     }
 
+    pub(super) fn with_text(&self, text: String) -> Self {
+        Self { name: self.name.clone(), ..Self::from_bytes(&self.media_type, text) }
+    }
+
     pub(crate) fn is(&self, top_level_type: &str) -> bool {
         self.media_type.split_once('/').is_some_and(|(top, _)| top.eq_ignore_ascii_case(top_level_type))
     }

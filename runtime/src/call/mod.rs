@@ -24,6 +24,7 @@ pub(crate) use id::{derived_id, fresh_id};
 pub use output::ToolOutput;
 pub use progress::Progress;
 pub use result::ToolResult;
+pub(crate) use result::cut;
 pub use scope::{Origin, Scope};
 pub(crate) use secrets::Secrets;
 pub(crate) use state::StateMap;

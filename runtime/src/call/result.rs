@@ -28,6 +28,9 @@ pub struct ToolResult {
 pub(super) struct Extras {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) full_text: Option<String>,
+    /// Empty unless one of them was cut.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) full_attachments: Vec<Attachment>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) updates: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -82,9 +85,17 @@ impl ToolResult {
         }
     }
 
-    /// The output's attachments.
+    /// The attachments that the model gets.
     pub fn attachments(&self) -> &[Attachment] {
         self.output.attachments()
+    }
+
+    /// The attachments before an executor cut those of text to size.
+    pub fn full_attachments(&self) -> &[Attachment] {
+        match &self.extras {
+            Some(extras) if !extras.full_attachments.is_empty() => &extras.full_attachments,
+            _ => self.attachments(),
+        }
     }
 
     /// Whether the call failed, or was refused or cancelled.
@@ -123,6 +134,7 @@ impl ToolResult {
     pub fn with_outcome(mut self, outcome: Result<ToolOutput, ToolError>) -> Self {
         if let Some(extras) = &mut self.extras {
             extras.full_text = None;
+            extras.full_attachments.clear();
         }
         Self { latency: self.latency, attempts: self.attempts, extras: self.extras, ..Self::of(self.call, outcome) }
     }
@@ -196,13 +208,41 @@ impl ToolResult {
         self
     }
 
+    /// The text and the attachments of text share `bytes`, in that order.
     #[inline]
     pub(crate) fn cut_to(&mut self, bytes: usize) {
+        if !self.attachments().is_empty() {
+            self.cut_attachments_to(bytes.saturating_sub(self.text().len()));
+        }
         if self.text().len() > bytes {
-            let kept = head(self.text(), bytes);
-            let text =
-                format!("{kept}\n[cut: {} of {} bytes are missing]", self.text().len() - kept.len(), self.text().len());
+            let text = cut(self.text(), bytes);
             self.extras.get_or_insert_default().full_text = Some(std::mem::replace(&mut self.output.text, text));
         }
     }
+
+    fn cut_attachments_to(&mut self, mut room: usize) {
+        let whole = self.full_attachments().to_vec();
+        for attachment in &mut self.output.attachments {
+            let Some(text) = attachment.as_text() else { continue };
+            let length = text.len();
+            if length > room {
+                *attachment = attachment.with_text(cut(text, room));
+            }
+            room = room.saturating_sub(length);
+        }
+        if whole != self.output.attachments {
+            self.extras.get_or_insert_default().full_attachments = whole;
+        }
+    }
+
+    /// A result that says only `text`, for a view of the history.
+    pub(crate) fn saying(&self, text: String) -> Self {
+        Self { error: self.error.clone(), ..Self::of(self.call.clone(), Ok(ToolOutput::new(text))) }
+    }
+}
+
+/// The first `bytes` of a longer text, and how much is missing.
+pub(crate) fn cut(text: &str, bytes: usize) -> String {
+    let kept = head(text, bytes);
+    format!("{kept}\n[cut: {} of {} bytes are missing]", text.len() - kept.len(), text.len())
 }

@@ -94,6 +94,9 @@ impl Secrets {
             for text in extras.updates.iter_mut().chain(&mut extras.full_text) {
                 self.mask(text);
             }
+            for attachment in &mut extras.full_attachments {
+                self.mask_attachment(attachment);
+            }
         }
     }
 

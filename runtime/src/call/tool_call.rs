@@ -201,6 +201,11 @@ impl ToolCall {
         Self::identified(self.0.id.clone(), self.0.name.clone(), arguments)
     }
 
+    pub(crate) fn with_name(mut self, name: &str) -> Self {
+        name.clone_into(&mut Arc::make_mut(&mut self.0).name);
+        self
+    }
+
     pub(crate) fn mended(&self, arguments: String, repairs: &[Repair]) -> Self {
         let mut call = self.with_arguments(arguments);
         let parts = Arc::make_mut(&mut call.0);

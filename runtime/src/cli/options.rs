@@ -24,7 +24,7 @@ pub(super) fn read(cli: &Cli, args: &args::ChatArgs) -> Result<ChatOptions, Earl
             "max_output_tokens" | "max_tokens" => {
                 settings.max_output_tokens = parse_option(key, value, "a whole number")?
             }
-            "effort" => settings.effort = parse_option(key, value, "none, low, medium, high or max")?,
+            "effort" => settings.effort = parse_option(key, value, "none, minimal, low, medium, high, xhigh or max")?,
             "show_reasoning" => settings.show_reasoning = parse_option(key, value, "true or false")?,
             "parallel_calls" => settings.parallel_calls = parse_option(key, value, "true or false")?,
             "tool_choice" => {

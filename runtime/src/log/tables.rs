@@ -40,7 +40,7 @@ impl Tables<'_> {
             Change::Edit(call) => self.write_arguments(call),
             Change::Call { state: CallState::Done(result), detail, .. } => self.write_result(result, detail.as_deref()),
             Change::Call { id, state, .. } if state.may_have_started() => self.write_start(id),
-            Change::Call { .. } | Change::StepEnded => Ok(()),
+            Change::Call { .. } | Change::StepEnded | Change::View(_) => Ok(()),
             Change::Status(status) => self.execute(
                 concat!("UPDATE runs SET stop = ?2, error = NULL WHERE conversation_id = ?1 AND id = ", current_run!()),
                 params![self.conversation, json(status.stop.as_ref())?],
@@ -215,7 +215,7 @@ impl Tables<'_> {
             ],
         )?;
         self.write_arguments(result.call())?;
-        self.write_attachments(None, Some(id), result.attachments())
+        self.write_attachments(None, Some(id), result.full_attachments())
     }
 
     fn write_waiting(&self, result: &ToolResult) -> Result<()> {

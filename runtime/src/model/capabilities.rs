@@ -45,6 +45,20 @@ impl Default for Capabilities {
 }
 
 impl Capabilities {
+    /// What either can do, except that an answer's schema stays out of the prompt only if both enforce it.
+    pub(super) fn with_spare(self, spare: Self) -> Self {
+        Self {
+            tools: self.tools || spare.tools,
+            forced_tool_choice: self.forced_tool_choice || spare.forced_tool_choice,
+            structured_output: self.structured_output && spare.structured_output,
+            sampling: self.sampling || spare.sampling,
+            effort: self.effort || spare.effort,
+            images: self.images || spare.images,
+            audio: self.audio || spare.audio,
+            files: self.files || spare.files,
+        }
+    }
+
     pub(crate) fn takes(&self, attachment: &Attachment) -> bool {
         if attachment.as_text().is_some() {
             true

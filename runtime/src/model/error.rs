@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::ModelId;
+
 /// The kind of a [`ModelError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -26,6 +28,10 @@ pub enum ModelErrorKind {
     BadReply,
     /// The model lacks a capability that the run asks for.
     Unsupported,
+    /// The request is more than the model's window holds. See [`Compaction`](super::Compaction).
+    ContextOverflow,
+    /// The provider could not read a call that the model wrote. A run [asks again](super::Settings::call_retries).
+    FailedCall,
 }
 
 /// A failed request, with the provider's own message.
@@ -41,6 +47,11 @@ pub(crate) struct ModelErrorParts {
     pub(crate) request_id: Option<String>,
     pub(crate) retry_after: Option<Duration>,
     pub(crate) retryable: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) origin: Option<ModelId>,
+    /// Whether the provider may have run tools of its own, so that the request must not be made again anywhere.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) may_have_run_tools: bool,
 }
 
 impl ModelError {
@@ -55,6 +66,8 @@ impl ModelError {
             request_id: None,
             retry_after: None,
             retryable,
+            origin: None,
+            may_have_run_tools: false,
         }))
     }
 
@@ -86,6 +99,11 @@ impl ModelError {
         self
     }
 
+    pub(crate) fn with_origin(mut self, model: &ModelId) -> Self {
+        self.0.origin = Some(model.clone());
+        self
+    }
+
     /// The kind.
     pub fn kind(&self) -> ModelErrorKind {
         self.0.kind
@@ -94,6 +112,16 @@ impl ModelError {
     /// The provider's message, with any key removed.
     pub fn message(&self) -> &str {
         &self.0.message
+    }
+
+    /// The provider of an HTTP model, such as `anthropic` or `groq`. For an adapter of your own, the server's host.
+    pub fn provider(&self) -> Option<&str> {
+        Some(&self.0.origin.as_ref()?.provider)
+    }
+
+    /// The name of the HTTP model that was asked.
+    pub fn model(&self) -> Option<&str> {
+        Some(&self.0.origin.as_ref()?.model)
     }
 
     /// The HTTP status.
@@ -128,6 +156,8 @@ impl fmt::Display for ModelError {
             ModelErrorKind::BadRequest => "bad request",
             ModelErrorKind::BadReply => "bad reply",
             ModelErrorKind::Unsupported => "unsupported",
+            ModelErrorKind::ContextOverflow => "context overflow",
+            ModelErrorKind::FailedCall => "failed call",
         };
         write!(f, "{kind}: {}", self.message())?;
         if let Some(status) = self.status() {
@@ -135,6 +165,9 @@ impl fmt::Display for ModelError {
         }
         if let Some(id) = self.request_id() {
             write!(f, " (request {id})")?;
+        }
+        if let Some(ModelId { provider, model }) = &self.0.origin {
+            write!(f, " (model {provider}:{model})")?;
         }
         Ok(())
     }

@@ -1,10 +1,13 @@
 //! One round trip to a language model, whoever provides it.
 
 mod capabilities;
+mod compaction;
 mod declared;
 mod echo;
 mod error;
+mod fallback;
 mod message;
+mod native;
 mod owned;
 mod reply;
 mod request;
@@ -15,15 +18,19 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use capabilities::Capabilities;
+pub use compaction::Compaction;
+pub(crate) use compaction::Strategy;
 pub(crate) use declared::{Addition, Contract, DeclaredTool};
 pub use echo::Echo;
 pub use error::{ModelError, ModelErrorKind};
+pub use fallback::Fallback;
 pub use message::{Message, Prompt};
 pub(crate) use message::{check_history, has_object};
+pub(crate) use native::{ModelId, Native, WireCache};
 pub use owned::OwnedRequest;
 pub use reply::{Finish, Reply};
 pub use request::{Delta, Request};
-pub use settings::{Effort, Settings, ToolChoice};
+pub use settings::{Effort, LeakedCalls, Settings, ToolChoice};
 pub use usage::{Prices, Usage};
 
 use crate::sync::BoxFuture;

@@ -42,6 +42,7 @@ pub struct OwnedRequest {
     callable: Option<Vec<String>>,
     answer: Option<Tool>,
     has_changed_prefix: bool,
+    is_summary: bool,
 }
 
 impl Request<'_> {
@@ -56,6 +57,7 @@ impl Request<'_> {
             callable: self.callable.map(<[String]>::to_vec),
             answer: self.answer.cloned(),
             has_changed_prefix: self.has_changed_prefix,
+            is_summary: self.is_summary,
         }
     }
 }
@@ -72,6 +74,7 @@ impl OwnedRequest {
             callable: self.callable.as_deref(),
             answer: self.answer.as_ref(),
             has_changed_prefix: self.has_changed_prefix,
+            is_summary: self.is_summary,
             capabilities: Capabilities::default(),
             listener: None,
         }
@@ -125,6 +128,7 @@ impl OwnedRequest {
             callable: self.callable.clone(),
             answer: self.answer.as_ref().map(DeclaredTool::of),
             has_changed_prefix: self.has_changed_prefix,
+            is_summary: self.is_summary,
         }
     }
 }
@@ -139,6 +143,8 @@ struct SavedRequest {
     callable: Option<Vec<String>>,
     answer: Option<DeclaredTool>,
     has_changed_prefix: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_summary: bool,
 }
 
 impl Serialize for OwnedRequest {
@@ -166,6 +172,7 @@ impl<'de> Deserialize<'de> for OwnedRequest {
             callable: saved.callable,
             answer: saved.answer.as_ref().map(DeclaredTool::stand_in),
             has_changed_prefix: saved.has_changed_prefix,
+            is_summary: saved.is_summary,
         })
     }
 }

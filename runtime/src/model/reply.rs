@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Usage;
+use super::{ModelId, Native, Usage, WireCache};
 use crate::call::ToolCall;
 
 /// Why a model stopped writing.
@@ -49,12 +49,14 @@ struct ReplyParts {
     /// Made by this library to carry background results, rather than by a model.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     background: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Native {
-    pub(crate) format: String,
-    pub(crate) json: String,
+    /// What went wrong with a call that the model tried to make, in words for the model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    failed_call: Option<String>,
+    /// Whether its text breaks off, and the next reply goes on with it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    partial: bool,
+    #[serde(skip)]
+    wire_cache: WireCache,
 }
 
 impl Reply {
@@ -64,7 +66,9 @@ impl Reply {
     }
 
     fn set(mut self, change: impl FnOnce(&mut ReplyParts)) -> Self {
-        change(Arc::make_mut(&mut self.0));
+        let parts = Arc::make_mut(&mut self.0);
+        parts.wire_cache = WireCache::default();
+        change(parts);
         self
     }
 
@@ -95,7 +99,8 @@ impl Reply {
 
     /// Keeps the provider's own JSON of this turn, signatures and all, for an adapter of `format` to replay.
     pub fn with_native(self, format: impl Into<String>, json: impl Into<String>) -> Self {
-        self.set(|parts| parts.native = Some(Native { format: format.into(), json: json.into() }))
+        let native = Native { format: format.into(), json: json.into(), author: None, resume_with: None };
+        self.set(|parts| parts.native = Some(native))
     }
 
     /// The answer text, or the words of a refusal.
@@ -146,6 +151,56 @@ impl Reply {
 
     pub(crate) fn any_native(&self) -> Option<&Native> {
         self.0.native.as_ref()
+    }
+
+    /// Names the model, unless its provider has.
+    pub(crate) fn or_from(self, model: &str) -> Self {
+        if self.model().is_some() { self } else { self.with_model(model) }
+    }
+
+    pub(crate) fn failed_call(&self) -> Option<&str> {
+        self.0.failed_call.as_deref()
+    }
+
+    pub(crate) fn is_partial(&self) -> bool {
+        self.0.partial
+    }
+
+    pub(crate) fn wire_cache(&self) -> &WireCache {
+        &self.0.wire_cache
+    }
+
+    /// `reason` is the provider's word for it, and `why` tells the model.
+    pub(crate) fn with_failed_call(self, reason: &str, why: impl Into<String>) -> Self {
+        self.with_finish(Finish::Failed(reason.to_owned())).set(|parts| parts.failed_call = Some(why.into()))
+    }
+
+    /// Makes it a complete reply with this text and these calls.
+    pub(crate) fn rewritten(self, text: String, calls: Vec<ToolCall>) -> Self {
+        self.with_finish(Finish::Complete).with_calls(calls).set(|parts| {
+            parts.text = text;
+            parts.failed_call = None;
+        })
+    }
+
+    pub(crate) fn partial(self) -> Self {
+        self.with_finish(Finish::Continue).set(|parts| parts.partial = true)
+    }
+
+    pub(crate) fn with_author(self, author: &ModelId) -> Self {
+        self.set_native(|native| native.author = Some(author.clone()))
+    }
+
+    pub(crate) fn resumed_with(self, handle: Option<String>) -> Self {
+        self.set_native(|native| native.resume_with = handle)
+    }
+
+    fn set_native(self, change: impl FnOnce(&mut Native)) -> Self {
+        self.set(|parts| {
+            if let Some(native) = &mut parts.native {
+                change(native);
+            }
+        })
     }
 
     pub(crate) fn with_calls(self, calls: Vec<ToolCall>) -> Self {

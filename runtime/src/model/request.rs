@@ -60,6 +60,7 @@ pub struct Request<'a> {
     pub(crate) answer: Option<&'a Tool>,
     /// Whether earlier replies were made under other tools, instructions or messages, which voids signed reasoning.
     pub(crate) has_changed_prefix: bool,
+    pub(crate) is_summary: bool,
     /// Those of the HTTP model that sends it, for its adapter.
     pub(crate) capabilities: Capabilities,
     pub(crate) listener: Option<&'a (dyn Fn(Delta) + Sync)>,
@@ -129,6 +130,11 @@ impl<'a> Request<'a> {
     /// Whether the reply may hold several calls.
     pub fn parallel_calls(&self) -> Option<bool> {
         self.settings.parallel_calls
+    }
+
+    /// Whether it asks for a [summary](super::Compaction::summarize_past) of old messages, which is not for the user to see.
+    pub fn is_summary(&self) -> bool {
+        self.is_summary
     }
 
     /// Whether anyone listens to [`emit`](Self::emit).

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Prices;
+use super::{Compaction, Prices};
 
 /// Whether the model may, must or must not call a tool.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,7 +22,7 @@ pub enum ToolChoice {
     Tool(String),
 }
 
-/// How hard a model reasons.
+/// How hard a model reasons. A model that lacks the level gets its nearest one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -37,6 +37,25 @@ pub enum Effort {
     High,
     /// As much as the provider offers.
     Max,
+    /// Between none and low.
+    Minimal,
+    /// Between high and the most.
+    #[serde(rename = "xhigh")]
+    XHigh,
+}
+
+/// What a run does when a model writes a call into its text, instead of making it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LeakedCalls {
+    /// Nothing runs, since the text may be a quotation. The model is told to call properly.
+    #[default]
+    Retry,
+    /// Calls that can be read, and that end the text, go through the gates like any other.
+    Run,
+    /// The text is the answer.
+    Answer,
 }
 
 macro_rules! settings {
@@ -112,17 +131,10 @@ settings! {
     prices: Prices,
     /// How often a typed answer that is wrong goes back to the model. 2 by default.
     answer_retries: u32,
-}
-
-impl Effort {
-    /// The provider's word, with `max` as its highest level.
-    pub(crate) fn word(self, max: &'static str) -> &'static str {
-        match self {
-            Self::None => "none",
-            Self::Low => "low",
-            Self::Medium => "medium",
-            Self::High => "high",
-            Self::Max => max,
-        }
-    }
+    /// How often in a row the model is asked again after it botched a call, such as by writing it as text. 2 by default.
+    call_retries: u32,
+    /// What becomes of a call that the model wrote as text.
+    leaked_calls: LeakedCalls,
+    /// What is sent in place of a history that is too long. Off by default.
+    compaction: Compaction,
 }

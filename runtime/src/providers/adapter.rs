@@ -1,5 +1,8 @@
 //! What a wire format must supply. The transport does the rest.
 
+use super::failure::bad_request;
+use super::recipient::Recipient;
+use crate::json::Json;
 use crate::model::{Capabilities, Delta, ModelError, Reply, Request};
 
 /// A wire format: it builds requests and reads replies, and does no I/O.
@@ -33,6 +36,24 @@ pub trait Adapter: Send + Sync + 'static {
 
     /// A reader for one stream of server-sent events.
     fn stream_reader(&self) -> Box<dyn StreamReader>;
+
+    /// What a model's name begins with, for the library's own adapters.
+    #[doc(hidden)]
+    fn built_in_name(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// The library's own adapters replace this, to use all that the transport knows of the model.
+    #[doc(hidden)]
+    fn request_for(&self, recipient: &Recipient, request: &Request<'_>) -> Result<HttpRequest, ModelError> {
+        let mut post = self.request(&recipient.model, request)?;
+        if !recipient.body_fields.entries().is_empty() {
+            let body =
+                Json::parse(&post.body).map_err(|error| bad_request(format!("the request is not JSON: {error}")))?;
+            post.body = recipient.body_text(body);
+        }
+        Ok(post)
+    }
 }
 
 /// Gathers one streamed reply.

@@ -3,14 +3,22 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use reqwest::Url;
 use reqwest::header::HeaderMap;
 
-use super::failure::{bad_request, with_causes};
-use super::transport::{HttpLimits, TraceParent, Transport, sensitive_header};
+use super::credentials::{Credential, Credentials};
+use super::facts::ModelFacts;
+use super::failure::bad_request;
+use super::network::{Network, parse_url};
+use super::outgoing::OutgoingRequest;
+use super::presets::{KeyRule, Preset};
+use super::recipient::Recipient;
+use super::response::HttpLimits;
+use super::transport::{Signer, TraceParent, Transport, authorized};
 use super::{Adapter, HttpModel};
 use crate::json::{Json, OwnedJson, object};
-use crate::model::{Capabilities, ModelError, ModelErrorKind};
+use crate::model::{Capabilities, ModelError, ModelErrorKind, ModelId};
 
 impl HttpModel {
     /// Starts a model of this name, in the adapter's format.
@@ -23,29 +31,46 @@ impl HttpModel {
 #[must_use]
 pub struct HttpModelBuilder {
     adapter: Box<dyn Adapter>,
+    preset: Option<&'static Preset>,
     model: String,
     base_url: Option<String>,
-    key: Option<String>,
+    key: Key,
+    signer: Option<Signer>,
+    facts: Option<ModelFacts>,
     headers: Vec<(String, String)>,
     body_fields: OwnedJson,
     traceparent: Option<TraceParent>,
     capabilities: Option<Capabilities>,
-    connect_timeout: Duration,
+    network: Network,
     limits: HttpLimits,
+}
+
+enum Key {
+    FromEnvironment,
+    Given(String),
+    Fetched(Credentials),
 }
 
 impl HttpModelBuilder {
     fn new(adapter: Box<dyn Adapter>, model: String) -> Self {
         Self {
             adapter,
+            preset: None,
             model,
             base_url: None,
-            key: None,
+            key: Key::FromEnvironment,
+            signer: None,
+            facts: None,
             headers: Vec::new(),
             body_fields: object! {},
             traceparent: None,
             capabilities: None,
-            connect_timeout: Duration::from_secs(5),
+            network: Network {
+                connect_timeout: Duration::from_secs(5),
+                proxy: None,
+                root_certificates: Vec::new(),
+                identity: None,
+            },
             limits: HttpLimits {
                 request: None,
                 idle: Duration::from_secs(300),
@@ -56,6 +81,10 @@ impl HttpModelBuilder {
         }
     }
 
+    pub(super) fn preset(self, preset: &'static Preset) -> Self {
+        Self { preset: Some(preset), ..self }
+    }
+
     /// Sends to another server, for which the key is optional. A URL without a path gets the provider's, such as `/v1`.
     pub fn base_url(self, url: impl Into<String>) -> Self {
         Self { base_url: Some(url.into()), ..self }
@@ -63,7 +92,55 @@ impl HttpModelBuilder {
 
     /// Sets the key, instead of reading it from the environment. An empty one means that none is sent.
     pub fn api_key(self, key: impl Into<String>) -> Self {
-        Self { key: Some(key.into()), ..self }
+        Self { key: Key::Given(key.into()), ..self }
+    }
+
+    /// Gets the key or token from `fetch`: at the first request, shortly before it expires, and once more after a 401.
+    ///
+    /// Requests that arrive together share one fetch. Its error is the request's.
+    ///
+    /// ```
+    /// use std::time::Duration;
+    /// use toolwright::providers::{Credential, HttpModelBuilder};
+    ///
+    /// # async fn token_from_our_vault() -> String { String::new() }
+    /// fn with_tokens(model: HttpModelBuilder) -> HttpModelBuilder {
+    ///     model.credentials(async || {
+    ///         Ok(Credential::bearer(token_from_our_vault().await).expires_in(Duration::from_secs(3_600)))
+    ///     })
+    /// }
+    /// ```
+    pub fn credentials<F>(self, fetch: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Credential, ModelError>> + Send + 'static,
+    {
+        Self { key: Key::Fetched(Credentials::new(Box::new(move || Box::pin(fetch())))), ..self }
+    }
+
+    /// Lets `sign` add headers to each try, once its URL, headers and body are final. With it, no key is required.
+    pub fn sign<F>(self, sign: impl Fn(OutgoingRequest) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<OutgoingRequest, ModelError>> + Send + 'static,
+    {
+        Self { signer: Some(Box::new(move |request| Box::pin(sign(request)))), ..self }
+    }
+
+    /// Sends every request through this proxy, whatever the environment says. Its URL may hold a user and a password.
+    pub fn proxy(mut self, url: impl Into<String>) -> Self {
+        self.network.proxy = Some(url.into());
+        self
+    }
+
+    /// Trusts the certificates in this PEM text, besides the system's.
+    pub fn root_certificates(mut self, pem: impl Into<Vec<u8>>) -> Self {
+        self.network.root_certificates.push(pem.into());
+        self
+    }
+
+    /// Shows the server a client certificate. The PEM text holds it, any of its chain, and its private key.
+    pub fn client_identity(mut self, pem: impl Into<Vec<u8>>) -> Self {
+        self.network.identity = Some(pem.into());
+        self
     }
 
     /// Adds a header to every request. Like the key, its value is kept out of errors.
@@ -88,9 +165,15 @@ impl HttpModelBuilder {
         Self { capabilities: Some(capabilities), ..self }
     }
 
+    /// Replaces what is known of the model by its name, as for a deployment that has a name of your own.
+    pub fn facts(self, facts: ModelFacts) -> Self {
+        Self { facts: Some(facts), ..self }
+    }
+
     /// How long connecting may take. 5 seconds by default.
-    pub fn connect_timeout(self, timeout: Duration) -> Self {
-        Self { connect_timeout: timeout, ..self }
+    pub fn connect_timeout(mut self, timeout: Duration) -> Self {
+        self.network.connect_timeout = timeout;
+        self
     }
 
     /// How long one try may take in all. By default 10 minutes, or an hour when streamed.
@@ -123,85 +206,100 @@ impl HttpModelBuilder {
         self
     }
 
-    /// Checks the URL, the key and the headers. No request is made.
+    /// Checks the URL, the key, the headers and the certificates. No request is made.
     pub fn build(self) -> Result<HttpModel, ModelError> {
         let url = self.url()?;
-        let key = self.key()?;
-        let headers = self.header_map(key.as_deref())?;
-        let client = crate::http::client_for(&url)
-            .connect_timeout(self.connect_timeout)
-            .build()
-            .map_err(|error| bad_request(format!("no HTTP client could be made: {}", with_causes(&error))))?;
-        let capabilities = self.capabilities.unwrap_or_else(|| self.adapter.capabilities(&self.model));
-        // A short header value is no secret, and removing it would garble messages.
-        let mut secrets = Vec::from_iter(key);
-        secrets.extend(self.headers.into_iter().map(|(_, value)| value).filter(|value| value.len() >= 8));
+        let id = ModelId { provider: self.provider(&url), model: self.model.clone() };
+        let client = self.network.client_for(&url).map_err(|error| error.with_origin(&id))?;
+        let base = self.base_request(url).map_err(|error| error.with_origin(&id))?;
+        let mut facts = self.facts.unwrap_or_else(|| ModelFacts::of(&self.model));
+        facts.quirks.extend(self.preset.map_or(&[][..], |preset| preset.quirks));
+        let capabilities = self.capabilities.unwrap_or_else(|| self.adapter.capabilities(&facts.name));
+        let provider = Some(id.provider.clone());
         Ok(HttpModel(Arc::new(Transport {
             adapter: self.adapter,
-            model: self.model,
+            preset: self.preset,
+            id,
+            recipient: Recipient { model: self.model, provider, facts, body_fields: self.body_fields },
             client,
-            url,
-            headers,
-            secrets,
-            body_fields: self.body_fields,
+            base,
+            credentials: if let Key::Fetched(credentials) = self.key { Some(credentials) } else { None },
+            signer: self.signer,
             traceparent: self.traceparent,
             capabilities,
             limits: self.limits,
         })))
     }
 
-    /// The key that was set, or else the environment's. Only the provider's own server must have one.
-    fn key(&self) -> Result<Option<String>, ModelError> {
-        let variable = self.adapter.key_variable();
-        let key = match (&self.key, variable) {
-            (Some(key), _) => key.clone(),
-            (None, Some(variable)) => std::env::var(variable).unwrap_or_default(),
-            (None, None) => String::new(),
-        };
-        if !key.trim().is_empty() {
-            return Ok(Some(key.trim().to_owned()));
-        }
-        if self.base_url.is_none()
-            && let Some(variable) = variable
-        {
-            let message = format!("there is no API key; set {variable}");
-            return Err(ModelError::new(ModelErrorKind::Authentication, message));
-        }
-        Ok(None)
+    fn provider(&self, url: &Url) -> String {
+        let name = self.preset.map(|preset| preset.name).or(self.adapter.built_in_name());
+        name.or(url.host_str()).unwrap_or_default().to_owned()
     }
 
-    fn header_map(&self, key: Option<&str>) -> Result<HeaderMap, ModelError> {
-        let mut headers = HeaderMap::new();
-        if let Some(key) = key {
-            let (name, value) = self.adapter.key_header(key);
-            let (name, value) = sensitive_header(name, &value)?;
-            headers.insert(name, value);
-        }
+    fn base_request(&self, url: Url) -> Result<OutgoingRequest, ModelError> {
+        let mut base = OutgoingRequest { url, headers: HeaderMap::new(), body: Bytes::new(), secrets: Vec::new() };
         for (name, value) in &self.headers {
-            let (name, value) = sensitive_header(name, value)?;
-            headers.insert(name, value);
+            base = base.with_header(name, value)?;
         }
-        Ok(headers)
+        match self.fixed_key()? {
+            Some(key) => authorized(base, &Credential::api_key(key), &*self.adapter, self.preset),
+            None => Ok(base),
+        }
+    }
+
+    /// The key that was set, or else the environment's. Only the provider's own server must have one.
+    fn fixed_key(&self) -> Result<Option<String>, ModelError> {
+        // A preset never falls back on its adapter's variable, which holds another vendor's key.
+        let variable = match self.preset {
+            Some(preset) => Some(preset.key_variable),
+            None => self.adapter.key_variable(),
+        };
+        let key = match &self.key {
+            Key::Given(key) => key.clone(),
+            Key::FromEnvironment => variable.and_then(from_environment).unwrap_or_default(),
+            Key::Fetched(_) => return Ok(None),
+        };
+        if !key.trim().is_empty() {
+            return Ok(Some(key));
+        }
+        let is_optional = self.base_url.is_some()
+            || self.signer.is_some()
+            || self.preset.is_some_and(|preset| preset.key == KeyRule::Optional);
+        match variable {
+            Some(variable) if !is_optional => {
+                Err(ModelError::new(ModelErrorKind::Authentication, format!("there is no API key; set {variable}")))
+            }
+            _ => Ok(None),
+        }
     }
 
     fn url(&self) -> Result<Url, ModelError> {
-        let provider_url = parse_base_url(self.adapter.base_url());
-        let Some(base_url) = &self.base_url else { return provider_url };
-        let mut url = parse_base_url(base_url)?;
-        if url.path() == "/"
-            && let Ok(provider_url) = provider_url
-        {
-            url.set_path(provider_url.path());
+        let (mut url, usual_path) = match self.preset {
+            Some(preset) => (parse_base_url(&self.server_of(preset)?)?, preset.path.to_owned()),
+            None => {
+                let own = self.adapter.base_url();
+                let usual_path = Url::parse(own).map(|url| url.path().to_owned()).unwrap_or_default();
+                (parse_base_url(self.base_url.as_deref().unwrap_or(own))?, usual_path)
+            }
+        };
+        if url.path() == "/" {
+            url.set_path(&usual_path);
         }
         Ok(url)
     }
+
+    fn server_of(&self, preset: &Preset) -> Result<String, ModelError> {
+        let chosen = self.base_url.clone().or_else(|| from_environment(preset.url_variable?));
+        chosen.or(preset.base_url.map(str::to_owned)).ok_or_else(|| {
+            bad_request(format!("{} needs a base URL; set {}", preset.name, preset.url_variable.unwrap_or("one")))
+        })
+    }
 }
 
-/// The errors do not quote the text, since a URL may hold a password.
+fn from_environment(variable: &str) -> Option<String> {
+    std::env::var(variable).ok().filter(|value| !value.trim().is_empty())
+}
+
 fn parse_base_url(text: &str) -> Result<Url, ModelError> {
-    match Url::parse(text) {
-        Ok(url) if ["http", "https"].contains(&url.scheme()) => Ok(url),
-        Ok(_) => Err(bad_request("the base URL must start with http:// or https://".into())),
-        Err(error) => Err(bad_request(format!("the base URL is not valid: {error}; write it as http://HOST:PORT/v1"))),
-    }
+    parse_url(text, "the base URL", "http://HOST:PORT/v1")
 }

@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
 
-use crate::json::{Json, MAX_DEPTH, Syntax, clip, quoted};
+use super::signs::Signs;
+use crate::json::{Json, MAX_DEPTH, Syntax, clip, object, quoted};
 use crate::model::{ModelError, ModelErrorKind};
 
 /// The most JSON values in a body or in one event.
@@ -21,6 +22,15 @@ pub(super) fn bad_reply(why: String) -> ModelError {
 
 pub(super) fn stream_cut() -> ModelError {
     ModelError::new(ModelErrorKind::Unavailable, "the stream ended before the reply did")
+}
+
+pub(super) fn timed_out(what: &str, after: Duration) -> ModelError {
+    ModelError::new(ModelErrorKind::Timeout, format!("{what} took more than {after:?}"))
+}
+
+/// A proxy that retries can join two replies, whose calls would then all run.
+pub(super) fn stream_spliced() -> ModelError {
+    ModelError::new(ModelErrorKind::Unavailable, "the stream began again in the middle of a reply")
 }
 
 pub(super) fn too_many_values() -> ModelError {
@@ -42,14 +52,15 @@ pub(super) fn check_for_error(json: &Json<'_>) -> Result<(), ModelError> {
 }
 
 pub(super) fn from_response(status: u16, body: &str) -> ModelError {
-    let json = Json::parse(body).unwrap_or_default();
+    let json = match Json::parse(body) {
+        Ok(json) if !json.is_null() => json,
+        _ if body.trim().is_empty() => object! {"message": "the server gave no reason"},
+        _ => object! {"message": body.trim()},
+    };
     let mut error = from_json(Some(status), json.one_or_many().first().unwrap_or(&json));
     if (300..400).contains(&status) {
         error.0.message =
             "the server redirects, which is not followed so that the key stays put; check the base URL".into();
-    } else if json.is_null() {
-        error.0.message =
-            if body.trim().is_empty() { "the server gave no reason".into() } else { body.trim().to_owned() };
     }
     error
 }
@@ -58,12 +69,11 @@ fn from_json(status: Option<u16>, json: &Json<'_>) -> ModelError {
     let error = json.get("error").filter(|error| error.is_object()).unwrap_or(json);
     let details = error.at("details").items();
     let message = error_message(json, error);
-    let labels = error_labels(error);
     let status_in_body = ["code", "status_code"].iter().find_map(|key| u16::try_from(error.at(key).as_u64()?).ok());
-    let kind = classify(status.or(status_in_body), &labels, &message.to_lowercase());
-    let mut failure = ModelError::new(kind, message);
+    let signs =
+        Signs { status: status.or(status_in_body), labels: error_labels(error), message: message.to_lowercase() };
+    let mut failure = ModelError::new(signs.kind(), message).retryable(signs.may_pass());
     failure.0.status = status;
-    failure.0.retryable = (failure.0.retryable || status == Some(409)) && !labels.contains("insufficient_quota");
     failure.0.request_id = json.at("request_id").as_str().map(str::to_owned);
     failure.0.retry_after =
         details.iter().find_map(|detail| parse_duration(detail.text("retryDelay").strip_suffix('s')?, 1.0));
@@ -86,30 +96,11 @@ fn error_message(body: &Json<'_>, error: &Json<'_>) -> String {
 /// The error's codes for machines, such as `rate_limit_error`, as one text in lower case.
 fn error_labels(error: &Json<'_>) -> String {
     let mut labels = vec![error.text("code"), error.text("type"), error.text("status")];
-    labels.extend(error.at("details").items().iter().map(|detail| detail.text("reason")));
+    for detail in error.at("details").items() {
+        labels.push(detail.text("reason"));
+        labels.extend(detail.at("violations").items().iter().map(|violation| violation.text("quotaId")));
+    }
     labels.join(" ").to_lowercase()
-}
-
-fn classify(status: Option<u16>, labels: &str, message: &str) -> ModelErrorKind {
-    let has_label = |any: &[&str]| any.iter().any(|word| labels.contains(word));
-    let blames_key =
-        message.contains("api key") && ["incorrect", "invalid", "not valid"].iter().any(|word| message.contains(word));
-    if matches!(status, Some(401 | 403)) || blames_key || has_label(&["authentication", "api_key", "permission"]) {
-        return ModelErrorKind::Authentication;
-    }
-    let is_not_found = status == Some(404) || has_label(&["not_found"]);
-    if has_label(&["model_not_found"]) || (is_not_found && message.contains("model")) {
-        return ModelErrorKind::UnknownModel;
-    }
-    match status {
-        Some(429) => ModelErrorKind::RateLimited,
-        Some(408 | 504) => ModelErrorKind::Timeout,
-        Some(500..) => ModelErrorKind::Unavailable,
-        Some(_) => ModelErrorKind::BadRequest,
-        None if has_label(&["rate_limit", "quota", "resource_exhausted"]) => ModelErrorKind::RateLimited,
-        None if has_label(&["invalid", "too_large", "context_length"]) => ModelErrorKind::BadRequest,
-        None => ModelErrorKind::Unavailable,
-    }
 }
 
 fn parse_duration(text: &str, seconds_per_unit: f64) -> Option<Duration> {
@@ -155,7 +146,10 @@ pub(super) fn from_transport(error: reqwest::Error) -> ModelError {
     let kind = if error.is_timeout() { ModelErrorKind::Timeout } else { ModelErrorKind::Unavailable };
     // Only the origin is named: the rest of a URL may hold a secret.
     let origin = error.url().map(|url| format!("{}: ", url.origin().ascii_serialization())).unwrap_or_default();
-    ModelError::new(kind, origin + &with_causes(&error.without_url()))
+    let causes = with_causes(&error.without_url());
+    // The TLS library's errors have no type that can be named here.
+    let is_lasting = causes.to_lowercase().contains("certificate");
+    ModelError::new(kind, origin + &causes).retryable(!is_lasting)
 }
 
 pub(super) fn with_causes(error: &dyn Error) -> String {

@@ -17,14 +17,23 @@ mod anthropic;
 mod builder;
 #[cfg(feature = "openai-chat")]
 mod chat;
+mod credentials;
+mod facts;
 mod failure;
 #[cfg(feature = "gemini")]
 mod gemini;
+mod history;
 mod media;
 mod metered;
 mod models;
+mod network;
+mod outgoing;
+mod presets;
+mod recipient;
+mod response;
 #[cfg(feature = "openai")]
 mod responses;
+mod signs;
 mod streamed_calls;
 mod transport;
 mod wire;
@@ -35,9 +44,12 @@ pub use anthropic::Anthropic;
 pub use builder::HttpModelBuilder;
 #[cfg(feature = "openai-chat")]
 pub use chat::OpenAiChat;
+pub use credentials::Credential;
+pub use facts::ModelFacts;
 #[cfg(feature = "gemini")]
 pub use gemini::Gemini;
 pub use models::Models;
+pub use outgoing::OutgoingRequest;
 #[cfg(feature = "openai")]
 pub use responses::OpenAi;
 pub use transport::HttpModel;

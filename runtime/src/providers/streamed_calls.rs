@@ -43,11 +43,24 @@ impl StreamedCalls {
         emit(Delta::Arguments { index, name: head(name, MAX_REPEATED_NAME).to_owned(), fragment });
     }
 
+    /// Lets another call take the position of one that was dropped.
+    pub(super) fn forget(&mut self, index: usize) {
+        self.announced.remove(&index);
+    }
+
+    /// The id that was announced for a call which came without one.
+    pub(super) fn made_up_id(&self, index: usize) -> Option<&str> {
+        match self.announced.get(&index)? {
+            AnnouncedId::MadeUp(id) => Some(id),
+            AnnouncedId::FromProvider => None,
+        }
+    }
+
     /// Gives the calls that came without an id the ones that were announced for them.
     pub(super) fn name_calls(&self, reply: Reply) -> Reply {
         let mut calls = reply.calls().to_vec();
         for (index, call) in calls.iter_mut().enumerate() {
-            if let Some(AnnouncedId::MadeUp(id)) = self.announced.get(&index) {
+            if let Some(id) = self.made_up_id(index) {
                 *call = call.clone().with_id(id);
             }
         }

@@ -3,54 +3,15 @@
 use std::borrow::Cow;
 
 use super::failure::bad_reply;
-use super::media::AttachmentPolicy;
 use crate::call::{ToolCall, ToolResult};
 use crate::json::{Json, OwnedJson};
-use crate::model::{Message, ModelError, Prompt, Reply, Request, ToolChoice, Usage};
+use crate::model::{ModelError, Prompt, Reply, Request, ToolChoice, Usage};
 use crate::name::portable;
 use crate::schema::{Dialect, Family};
 use crate::tool::Tool;
 
 /// A bound on the lists that a stream reader searches, so that a hostile stream costs linear time.
 const MAX_PARTS: usize = 4_096;
-
-/// A prompt, or a reply together with the results of its calls.
-pub(super) enum HistoryItem<'a> {
-    User(&'a Prompt, AttachmentPolicy),
-    Assistant(&'a Reply, &'a [ToolResult], AttachmentPolicy),
-}
-
-/// Each item, with the number of the history's messages up to its end.
-pub(super) fn history_items<'a>(request: &Request<'a>) -> Vec<(HistoryItem<'a>, usize)> {
-    let history = request.history();
-    let earlier = AttachmentPolicy { capabilities: request.capabilities, is_newest_prompt: false };
-    let mut items = Vec::with_capacity(history.len());
-    for (index, message) in history.iter().enumerate() {
-        match (message, history.get(index + 1)) {
-            (Message::User(prompt), next) => {
-                let policy = AttachmentPolicy { is_newest_prompt: next.is_none(), ..earlier };
-                items.push((HistoryItem::User(prompt, policy), index + 1));
-            }
-            (Message::Assistant(reply), Some(Message::Results(results))) => {
-                items.push((HistoryItem::Assistant(reply, results, earlier), index + 2));
-            }
-            (Message::Assistant(reply), _) => items.push((HistoryItem::Assistant(reply, &[], earlier), index + 1)),
-            // They went with the reply before them.
-            (Message::Results(_), _) => {}
-        }
-    }
-    items
-}
-
-/// The provider's own JSON of a reply, if it is in this format and still has as many calls as the reply.
-pub(super) fn native_reply<'a>(
-    reply: &'a Reply,
-    format: &str,
-    count_calls: impl Fn(&Json<'a>) -> usize,
-) -> Option<Json<'a>> {
-    let json = Json::parse(reply.native(format)?).ok()?;
-    if count_calls(&json) == reply.calls().len() { Some(json) } else { None }
-}
 
 /// A model can make up a name that its provider then refuses in the history.
 pub(super) fn call_name(call: &ToolCall) -> Cow<'_, str> {
@@ -80,6 +41,20 @@ pub(super) fn result_text(result: &ToolResult) -> &str {
         "(no output)"
     } else {
         "(see the attachment)"
+    }
+}
+
+/// Some providers refuse a prompt that says nothing.
+pub(super) fn prompt_text(prompt: &Prompt) -> &str {
+    if prompt.text().trim().is_empty() && prompt.attachments().is_empty() { "(no text)" } else { prompt.text() }
+}
+
+/// For a reply whose provider says that it ends in calls.
+pub(super) fn expecting_calls(reply: Reply, reason: &str) -> Reply {
+    if reply.calls().is_empty() && reply.is_sound() {
+        reply.with_failed_call(reason, "the reply announced a call, and none came")
+    } else {
+        reply
     }
 }
 
@@ -152,12 +127,29 @@ pub(super) fn openai_tool_choice<'a>(
 }
 
 /// OpenAI's usage, whose input includes the cache. `input` and `output` are the format's words for the two.
-pub(super) fn openai_usage(usage: &Json<'_>, input: &str, output: &str) -> Option<Usage> {
-    let details = usage.at(&format!("{input}_tokens_details"));
+pub(super) fn openai_usage(json: &Json<'_>, input: &str, output: &str) -> Option<Usage> {
+    let details = json.at(&format!("{input}_tokens_details"));
     let read = count(details, "cached_tokens");
     let written = count(details, "cache_write_tokens");
-    let uncached = usage.at(&format!("{input}_tokens")).as_u64()?.saturating_sub(read).saturating_sub(written);
-    Some(Usage::new(uncached, count(usage, &format!("{output}_tokens"))).with_cache(read, written))
+    let uncached = json.at(&format!("{input}_tokens")).as_u64()?.saturating_sub(read).saturating_sub(written);
+    let mut generated = count(json, &format!("{output}_tokens"));
+    let reasoning = count(json.at(&format!("{output}_tokens_details")), "reasoning_tokens");
+    // Reasoning is meant to be part of the output, and so cannot be more than it.
+    if reasoning > generated {
+        generated = generated.saturating_add(reasoning);
+    }
+    Some(up_to_total(Usage::new(uncached, generated).with_cache(read, written), count(json, "total_tokens")))
+}
+
+/// What a provider's total has beyond its parts is reasoning, which some count nowhere else.
+pub(super) fn up_to_total(mut usage: Usage, total: u64) -> Usage {
+    usage.output += total.saturating_sub(usage.total());
+    usage
+}
+
+/// A stream's counts only grow, so a later event with smaller ones has left some out.
+pub(super) fn fuller(earlier: Option<Usage>, later: Option<Usage>) -> Option<Usage> {
+    earlier.into_iter().chain(later).max_by_key(Usage::total)
 }
 
 pub(super) fn count(json: &Json<'_>, key: &str) -> u64 {
@@ -174,25 +166,4 @@ pub(super) fn append(json: &mut OwnedJson, key: &str, more: &str) {
 
 pub(super) fn check_part_count(parts: usize) -> Result<(), ModelError> {
     if parts < MAX_PARTS { Ok(()) } else { Err(bad_reply(format!("it has more than {MAX_PARTS} parts"))) }
-}
-
-/// The version in a model's name: (5, 6) for `gpt-5.6-mini` and for `claude-opus-5-6`, (4, 0) for `gpt-4o-2024-08-06`.
-pub(super) fn version(model: &str) -> Option<(u32, u32)> {
-    let mut parts = model.split(['-', '.', '/', '@', ':']).skip_while(|part| !part.starts_with(char::is_numeric));
-    let first = parts.next()?;
-    let digits = first.trim_end_matches(char::is_alphabetic);
-    let major = version_number(digits)?;
-    // Letters end the version, as in `4o`.
-    if digits != first {
-        return Some((major, 0));
-    }
-    let minor = parts.next().and_then(version_number).unwrap_or(0);
-    Some((major, minor))
-}
-
-/// Not a date, a size or the 35 of `gpt-35-turbo`.
-fn version_number(part: &str) -> Option<u32> {
-    let number = part.parse().ok()?;
-    let has_leading_zero = part != "0" && part.starts_with('0');
-    if number < 20 && !has_leading_zero { Some(number) } else { None }
 }

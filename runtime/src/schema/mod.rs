@@ -28,7 +28,7 @@ use serde::{Serialize, Serializer};
 pub(crate) use cost::{STEPS_PER_BYTE, within_budget};
 pub(crate) use defaults::{is_same_default, sort_defaults};
 pub(crate) use derived::{Deriver, skippable_fields};
-pub(crate) use dialect::{Declaration, Family, StrictCost};
+pub(crate) use dialect::{Declaration, Family, StrictCost, stand_in_name, stand_in_names};
 pub use dialect::{Dialect, UnknownDialect};
 pub(crate) use example::example;
 pub(crate) use gaps::{Gap, GapKind};

@@ -112,7 +112,11 @@ impl Tool {
             && self.attributes().on_duplicate != OnDuplicate::Confirm
             && !self.is_canned()
             && matches!(self.0.definition.body, Body::Function { .. } | Body::Closure(_));
-        if is_plain { self.plan().ok() } else { None }
+        // An open schema would take a stand-in name as it is, and the tool would miss that argument.
+        match self.plan() {
+            Ok(plan) if is_plain && plan.stand_in_names.is_empty() => Some(plan),
+            _ => None,
+        }
     }
 
     fn mend_and_check(&self, call: &ToolCall) -> Result<Checked, Rejected> {
@@ -161,7 +165,7 @@ impl Tool {
             rules: *self.rules(),
             destructive: self.is_destructive(),
             parsed: call.was_parsed(),
-            aliases: &plan.aliases,
+            aliases: &[&plan.aliases[..], &plan.stand_in_names].concat(),
             trial: if self.attributes().raw_schema.is_none() { Some(&trial) } else { None },
         };
         #[cfg_attr(not(feature = "validate"), expect(unused_mut))]

@@ -7,7 +7,7 @@ use super::{Needs, SchemaFn};
 use crate::arguments::FullValidator;
 use crate::arguments::{Backtracking, Checker};
 use crate::json::{OwnedJson, object};
-use crate::schema::{Deriver, Dialect, Gap, Lowered, Schema, normalise};
+use crate::schema::{Deriver, Dialect, Gap, Lowered, Schema, normalise, stand_in_names};
 use crate::sync::catch;
 
 pub(crate) struct Plan {
@@ -19,6 +19,8 @@ pub(crate) struct Plan {
     pub(crate) gaps: Vec<Gap>,
     /// Pairs of an alias and the root key that it stands for.
     pub(crate) aliases: Vec<(String, String)>,
+    /// The same for the names under which a provider is told of keys that it would refuse.
+    pub(super) stand_in_names: Vec<(String, String)>,
     pub(super) flattened: Vec<Flattened>,
     /// The position of a flattened parameter that is all the arguments.
     pub(super) whole: Option<usize>,
@@ -81,6 +83,7 @@ impl Plan {
         Self {
             schema: Schema(schema),
             checker,
+            stand_in_names: stand_in_names(&normal),
             normal,
             backtracking: None,
             gaps: Vec::new(),

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentError, AgentErrorKind, Phase, Run};
+use super::{AgentError, AgentErrorKind, Phase, Run, Sent};
 use crate::call::ToolCall;
 use crate::json::Json;
 use crate::model::{Message, Prompt};
@@ -109,6 +109,7 @@ impl Run {
             && let Some(Message::User(prompt)) = std::sync::Arc::make_mut(&mut self.history).last_mut()
         {
             *prompt = prompt.clone().followed_by(&demand);
+            self.sent = Sent::default();
         }
         Ok(())
     }

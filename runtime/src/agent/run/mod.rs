@@ -6,6 +6,9 @@ mod calls;
 mod decisions;
 mod declarations;
 mod error;
+mod failed_calls;
+mod leaks;
+mod names;
 mod outcome;
 mod repeats;
 mod replies;
@@ -13,6 +16,7 @@ mod requests;
 mod saved;
 mod step;
 mod stop;
+mod view;
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -26,6 +30,8 @@ use serde::{Deserialize, Serialize};
 pub use step::Step;
 pub(crate) use step::{CallState, OpenStep};
 pub use stop::Stop;
+use view::Sent;
+pub(crate) use view::View;
 
 use crate::call::{Scope, ToolCall, ToolResult, derived_id, fresh_id};
 use crate::model::{Message, Prompt, Settings, Usage};
@@ -69,6 +75,7 @@ pub struct Run {
     pub(super) history: Arc<Vec<Message>>,
     pub(super) declarations: Declarations,
     pub(super) prefix: Prefix,
+    pub(super) view: View,
     /// Background results that have not entered the history yet.
     pub(super) inbox: Vec<ToolResult>,
     pub(super) header: Header,
@@ -79,6 +86,7 @@ pub struct Run {
     // The rest is not saved.
     steps: Vec<Step>,
     usage: Usage,
+    sent: Sent,
     /// Hashes of the conversation's call ids.
     call_ids: BTreeSet<u64>,
 }
@@ -102,6 +110,9 @@ pub(crate) struct Tally {
     pub(crate) wrong_answers: u32,
     pub(crate) answer: Option<String>,
     pub(crate) duration: Duration,
+    /// What its requests for summaries used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) summary_usage: Option<Usage>,
 }
 
 /// What became of the start that a conversation's requests share: its instructions and its declarations.
@@ -179,6 +190,7 @@ impl Run {
             history: Arc::default(),
             declarations: Declarations::default(),
             prefix: Prefix::default(),
+            view: View::default(),
             inbox: Vec::new(),
             header: Header::default(),
             tally: Tally::default(),
@@ -186,6 +198,7 @@ impl Run {
             phase: Phase::Stopped(Stop::Cancelled),
             steps: Vec::new(),
             usage: Usage::default(),
+            sent: Sent::default(),
             call_ids: BTreeSet::new(),
         }
     }
@@ -208,6 +221,7 @@ impl Run {
         self.tally = Tally::default();
         self.steps = Vec::new();
         self.usage = Usage::default();
+        self.sent.forget_overflows();
         self.phase = Phase::Ask;
         self.push(Message::User(prompt.into()));
         if self.max_steps() == 0 {

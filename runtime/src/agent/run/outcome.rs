@@ -38,7 +38,7 @@ impl Run {
         &self.history
     }
 
-    /// The tokens that this run used.
+    /// The tokens that this run used, for its steps and for any summaries.
     pub fn usage(&self) -> Usage {
         self.usage
     }

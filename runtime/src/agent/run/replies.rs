@@ -5,13 +5,50 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use super::{AgentError, CallState, OpenStep, Phase, Run, Step, Stop};
 use crate::call::{ToolCall, ToolError, ToolResult, derived_id};
 use crate::executor::not_callable;
-use crate::model::{Finish, Message, Prompt, Reply};
+use crate::json::{Json, clip};
+use crate::model::{Finish, Message, ModelError, ModelErrorKind, Prompt, Reply, Usage};
 
 impl Run {
-    /// Takes the reply to the last [`request`](Self::request). Repeated call ids are made [unique](Self::call_id).
+    /// Takes the reply to the last [`request`](Self::request). Repeated call ids are made [unique](Self::call_id), and
+    /// a garbled name is mended where exactly one callable tool fits.
     pub fn receive(&mut self, reply: Reply) -> Result<(), AgentError> {
         self.expect_to_ask()?;
-        let calls = reply.calls().iter().map(|call| self.with_unique_id(call)).collect();
+        if self.is_summary_due() {
+            self.receive_summary(&reply);
+        } else {
+            self.receive_step(reply);
+        }
+        Ok(())
+    }
+
+    /// Takes the error of the last [`request`](Self::request), and says whether to go on with [`next`](Self::next).
+    ///
+    /// A run recovers from an overflow if it has a [`Compaction`](crate::model::Compaction) and can still send less, and
+    /// from a failed call as often as its [`call_retries`](crate::model::Settings::call_retries) allow.
+    pub fn recover(&mut self, error: &ModelError) -> bool {
+        if self.phase != Phase::Ask {
+            return false;
+        }
+        match error.kind() {
+            ModelErrorKind::ContextOverflow => self.compact_after_overflow(),
+            ModelErrorKind::FailedCall if self.failed_calls_in_a_row() < self.call_retries() => {
+                let why = format!("the provider said {}", Json::String(clip(error.message(), 500)).to_text());
+                // A refused request reports no usage, which must not stop a run that has a budget.
+                let reply = Reply::default().with_usage(Usage::default()).with_failed_call("failed_call", why);
+                self.receive(reply).is_ok()
+            }
+            _ => false,
+        }
+    }
+
+    fn receive_step(&mut self, reply: Reply) {
+        self.sent.forget_overflows();
+        let reply = self.with_leak_handled(reply);
+        let mut calls = Vec::new();
+        for call in reply.calls() {
+            let call = self.with_unique_id(call);
+            calls.push(self.with_mended_name(call));
+        }
         let reply = reply.with_calls(calls);
         if reply.calls().is_empty() {
             self.push(Message::Assistant(reply.clone()));
@@ -22,14 +59,24 @@ impl Run {
         self.usage = self.usage + reply.usage().unwrap_or_default();
         self.steps.push(Step { reply: reply.clone(), results: [].into() });
 
-        if !reply.is_sound() {
+        if let Some(why) = reply.failed_call() {
+            self.ask_for_the_call_again(reply.finish().clone(), why);
+        } else if !reply.is_sound() {
             self.halt(Stop::Unfinished(reply.finish().clone()));
         } else if reply.calls().is_empty() && *reply.finish() == Finish::Complete {
-            self.take_answer(reply.text());
+            self.take_answer(&self.newest_text());
         } else if let Some(limit) = self.limit_reached() {
             self.let_only_ending_calls_run(limit);
         }
-        Ok(())
+    }
+
+    /// The newest reply's text, after that of any replies which broke off before it.
+    fn newest_text(&self) -> String {
+        let Some((newest, earlier)) = self.steps.split_last() else { return String::new() };
+        let partial = earlier.iter().rev().take_while(|step| step.reply.is_partial()).count();
+        let mut text: String = earlier[earlier.len() - partial..].iter().map(|step| step.reply.text()).collect();
+        text += newest.reply.text();
+        text
     }
 
     /// The id that [`receive`](Self::receive) will give a call: the model's own, unless that is taken.

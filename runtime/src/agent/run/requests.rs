@@ -27,24 +27,32 @@ impl Run {
     }
 
     /// The request as it was last [planned](Self::plan_request).
+    ///
+    /// Under a [`Compaction`](crate::model::Compaction) it may [ask for a summary](Request::is_summary). Its reply is
+    /// [received](Self::receive) like any other, but is no step.
     pub fn planned_request(&self) -> Request<'_> {
         let tool_choice = match &self.header.settings.tool_choice {
             _ if self.offers_no_calls() => &ToolChoice::None,
-            Some(forced) if self.steps.is_empty() => forced,
+            Some(forced) if self.failed_calls_in_a_row() == self.steps.len() => forced,
             _ => &ToolChoice::Auto,
         };
-        Request {
-            history: &self.history,
+        let request = Request {
+            history: self.sent_history(),
             settings: &self.header.settings,
             offer: self.declarations.offer(),
             additions: self.declarations.additions(),
             tool_choice,
             callable: self.callable.as_deref(),
             answer: self.header.answer_format.as_ref().and_then(AnswerFormat::native),
-            has_changed_prefix: self.prefix.has_changed,
+            has_changed_prefix: self.prefix.has_changed || !self.view.is_whole(),
+            is_summary: false,
             capabilities: Capabilities::default(),
             listener: None,
+        };
+        if self.is_summary_due() {
+            return Request { tool_choice: &ToolChoice::None, answer: None, is_summary: true, ..request };
         }
+        request
     }
 
     /// Makes the next request declare the tools as they are then, instead of as the conversation first had them.
@@ -64,6 +72,7 @@ impl Run {
         self.end_step_if_done();
         self.expect_to_ask()?;
         self.deliver_inbox();
+        self.compact_past_threshold();
 
         self.declarations.look_at(catalog);
         let is_up_to_date = self.declarations.is_exactly(catalog) && !catalog.has_hosted && !self.prefix.wants_refresh;

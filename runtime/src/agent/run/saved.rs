@@ -8,10 +8,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::replies::id_hash;
 use super::{
-    AgentError, AgentErrorKind, AnswerFormat, Declarations, Header, Phase, Prefix, Run, Step, Tally, check_budget,
+    AgentError, AgentErrorKind, AnswerFormat, Declarations, Header, Phase, Prefix, Run, Step, Tally, View, check_budget,
 };
 use crate::call::ToolResult;
-use crate::model::{DeclaredTool, Message, Settings, check_history, has_object};
+use crate::model::{DeclaredTool, Message, Settings, Usage, check_history, has_object};
 
 const FORMAT: &str = "toolwright.run";
 const VERSION: u64 = 1;
@@ -38,6 +38,10 @@ struct SavedRun {
     duration: Duration,
     #[serde(default, skip_serializing_if = "is_untouched")]
     prefix: Prefix,
+    #[serde(default, skip_serializing_if = "View::is_whole")]
+    view: View,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    summary_usage: Option<Usage>,
 }
 
 fn is_untouched(prefix: &Prefix) -> bool {
@@ -75,6 +79,9 @@ impl Run {
         if self.header.first > self.history.len() || !self.inbox.iter().map(ToolResult::call).all(has_object) {
             return Err("its parts do not fit together".into());
         }
+        if !self.view.fits(&self.history) {
+            return Err("its view does not fit its history".into());
+        }
         for (position, message) in self.history.iter().enumerate() {
             let Message::Assistant(reply) = message else { continue };
             self.call_ids.extend(reply.calls().iter().map(|call| id_hash(call.id())));
@@ -95,13 +102,14 @@ impl Run {
             }
             self.steps.push(Step { reply: step.reply.clone(), results: [].into() });
         }
-        self.usage = self.steps.iter().filter_map(|step| step.reply.usage()).sum();
+        self.usage = self.steps.iter().filter_map(|step| step.reply.usage()).chain(self.tally.summary_usage).sum();
+        self.update_sent();
         Ok(self)
     }
 
     fn saved(&self) -> SavedRun {
         let Header { id, profile, first, is_opening, settings, answer_format } = self.header.clone();
-        let Tally { wrong_answers, answer, duration } = self.tally.clone();
+        let Tally { wrong_answers, answer, duration, summary_usage } = self.tally.clone();
         SavedRun {
             format: FORMAT.to_owned(),
             version: VERSION,
@@ -121,6 +129,8 @@ impl Run {
             answer,
             duration,
             prefix: self.prefix,
+            view: self.view.clone(),
+            summary_usage,
         }
     }
 }
@@ -162,9 +172,10 @@ impl<'de> Deserialize<'de> for Run {
             history: saved.history,
             declarations: Declarations::load(saved.tools),
             prefix: saved.prefix,
+            view: saved.view,
             inbox: saved.inbox,
             header: Header { id, profile, first, is_opening, settings, answer_format },
-            tally: Tally { wrong_answers, answer, duration },
+            tally: Tally { wrong_answers, answer, duration, summary_usage: saved.summary_usage },
             callable: saved.callable,
             phase: saved.phase,
             ..Self::blank(saved.conversation)

@@ -131,6 +131,9 @@ impl Changes<'_> {
         if is_new_run || status != stored.status {
             self.list.push(Change::Status(status));
         }
+        if stored.view != run.view {
+            self.list.push(Change::View(run.view.clone()));
+        }
         if !stored.inbox.starts_with(&run.inbox) {
             self.list.push(Change::Waiting(run.inbox.clone()));
         }

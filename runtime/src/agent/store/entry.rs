@@ -7,7 +7,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{StoreError, StoreErrorKind};
-use crate::agent::run::{CallState, Header, Prefix, Stop, Tally};
+use crate::agent::run::{CallState, Header, Prefix, Stop, Tally, View};
 use crate::call::{ToolCall, ToolResult};
 use crate::model::{DeclaredTool, Prompt, Reply};
 
@@ -59,6 +59,8 @@ pub(crate) enum Change {
     /// The open step enters the history.
     StepEnded,
     Status(Status),
+    /// What is sent of the history from now on.
+    View(View),
     /// These background results wait, ahead of any others that do.
     Waiting(Vec<ToolResult>),
     /// A background call's final result has come, perhaps between turns.

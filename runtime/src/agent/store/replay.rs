@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{Change, Entry, Status, StoreError};
-use crate::agent::run::{CallState, Declarations, Header, OpenStep, Phase, Run, Stop};
+use crate::agent::run::{CallState, Declarations, Header, OpenStep, Phase, Run, Stop, View};
 use crate::call::ToolResult;
 use crate::json::quoted;
 use crate::model::{DeclaredTool, Message};
@@ -16,6 +16,7 @@ pub(crate) struct Replay {
     pub(super) position: u64,
     pub(crate) header: Option<Header>,
     pub(crate) status: Status,
+    pub(super) view: View,
     pub(crate) tools: Option<Arc<[DeclaredTool]>>,
     pub(super) callable: Option<Vec<String>>,
     pub(crate) history: Vec<Message>,
@@ -61,6 +62,7 @@ impl Replay {
         run.header = header.clone();
         run.tally = self.status.tally.clone();
         run.prefix = self.status.prefix;
+        run.view = self.view.clone();
         run.declarations = Declarations::load(self.tools.clone());
         run.callable = self.callable.clone();
         run.history = Arc::new(self.history.clone());
@@ -94,6 +96,7 @@ impl Replay {
             Change::Call { id, state, detail } => self.set_state(&id, state, detail)?,
             Change::StepEnded => self.end_step()?,
             Change::Status(status) => self.status = status,
+            Change::View(view) => self.view = view,
             Change::Waiting(results) => {
                 let others = std::mem::replace(&mut self.inbox, results);
                 for result in others {

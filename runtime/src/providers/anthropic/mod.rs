@@ -1,9 +1,15 @@
 //! Anthropic Messages.
 
+mod blocks;
 mod reply;
 mod request;
+mod rules;
+mod thinking;
+mod usage;
 
-use super::{Adapter, HttpRequest, StreamReader, wire};
+use super::facts::{ModelFacts, Quirk};
+use super::recipient::Recipient;
+use super::{Adapter, HttpRequest, StreamReader};
 use crate::json::Json;
 use crate::model::{Capabilities, ModelError, Reply, Request};
 
@@ -16,17 +22,24 @@ const CURRENT_VERSION: &str = "2026-10-21";
 pub struct Anthropic {
     strict: bool,
     version: String,
+    /// None caches the requests that have tools.
+    caching: Option<bool>,
 }
 
 impl Anthropic {
     /// Settings for the API version 2026-10-21.
     pub fn new() -> Self {
-        Self { strict: false, version: CURRENT_VERSION.into() }
+        Self { strict: false, version: CURRENT_VERSION.into(), caching: None }
     }
 
     /// Whether tools are declared strict, for as many as the budget allows. Off by default.
     pub fn strict(self, strict: bool) -> Self {
         Self { strict, ..self }
+    }
+
+    /// Whether the provider is asked to cache each request for the next. By default it is when there are tools.
+    pub fn caching(self, caching: bool) -> Self {
+        Self { caching: Some(caching), ..self }
     }
 
     /// Sets the `anthropic-version`. Only versions before 2026-10-21, such as `2023-06-01`, take sampling options.
@@ -55,10 +68,10 @@ impl Adapter for Anthropic {
     }
 
     fn capabilities(&self, model: &str) -> Capabilities {
-        let is_old = model.contains("claude") && wire::version(model).is_some_and(|version| version < (4, 5));
+        let facts = ModelFacts::of(model);
         Capabilities {
-            forced_tool_choice: !binds_signatures(model) || model.contains("haiku"),
-            structured_output: model.contains("claude") && !is_old,
+            forced_tool_choice: !facts.has(Quirk::NoForcedChoice),
+            structured_output: model.contains("claude") && facts.has(Quirk::StructuredOutput),
             sampling: self.version.as_str() < CURRENT_VERSION,
             audio: false,
             ..Capabilities::default()
@@ -66,10 +79,18 @@ impl Adapter for Anthropic {
     }
 
     fn request(&self, model: &str, request: &Request<'_>) -> Result<HttpRequest, ModelError> {
-        let late_tools = request::LateTools::of(model, request);
-        let mut post = HttpRequest::new("/messages", request::body(self, model, request, late_tools)?.to_text());
+        self.request_for(&Recipient::named(model), request)
+    }
+
+    fn built_in_name(&self) -> Option<&'static str> {
+        Some("anthropic")
+    }
+
+    fn request_for(&self, recipient: &Recipient, request: &Request<'_>) -> Result<HttpRequest, ModelError> {
+        let (body, beta) = request::body(self, recipient, request)?;
+        let mut post = HttpRequest::new("/messages", recipient.body_text(body));
         post.headers.push(("anthropic-version", self.version.clone()));
-        if let Some(beta) = late_tools.beta() {
+        if let Some(beta) = beta {
             post.headers.push(("anthropic-beta", beta.into()));
         }
         Ok(post)
@@ -82,17 +103,6 @@ impl Adapter for Anthropic {
     fn stream_reader(&self) -> Box<dyn StreamReader> {
         Box::new(reply::AnthropicReader::default())
     }
-}
-
-/// Whether the model binds its signatures to the tools and messages before them.
-fn binds_signatures(model: &str) -> bool {
-    model.contains("fable")
-        || model.contains("mythos")
-        || (model.contains("claude") && wire::version(model) >= Some((5, 5)))
-}
-
-fn always_thinks(model: &str) -> bool {
-    binds_signatures(model) && !model.contains("sonnet") && !model.contains("haiku")
 }
 
 fn is_call(block: &Json<'_>) -> bool {

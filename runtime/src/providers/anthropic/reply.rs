@@ -1,9 +1,12 @@
 //! Messages replies.
 
+use std::collections::HashSet;
+
+use super::usage::Tokens;
 use super::{FORMAT, is_call};
 use crate::call::ToolCall;
 use crate::json::{Json, MAX_DEPTH, OwnedJson, Syntax, object, quoted};
-use crate::model::{Delta, Finish, ModelError, Reply, Usage};
+use crate::model::{Delta, Finish, ModelError, Reply};
 use crate::providers::failure::{self, bad_reply};
 use crate::providers::streamed_calls::{StreamedCall, StreamedCalls};
 use crate::providers::{StreamReader, wire};
@@ -17,19 +20,43 @@ pub(super) fn read_body(body: &str) -> Result<Reply, ModelError> {
         return Err(bad_reply(format!("it has no content: {}", quoted(body))));
     };
     let calls = blocks.iter().filter(|block| is_call(block)).map(|block| call(block, block.at("input"))).collect();
-    Ok(read(content, calls, message.text("stop_reason"))
-        .with_usage(usage(None, message.at("usage")))
-        .with_model(message.text("model")))
+    let mut ending = Ending::default();
+    ending.note(&message);
+    ending.usage.note(message.at("usage"));
+    Ok(read(content, calls, ending).with_model(message.text("model")))
+}
+
+/// What a message says besides its content.
+#[derive(Default)]
+struct Ending {
+    stop_reason: String,
+    /// Why a refusal was made.
+    explanation: String,
+    container: Option<String>,
+    usage: Tokens,
+}
+
+impl Ending {
+    /// Takes a message, or a delta of one.
+    fn note(&mut self, json: &Json<'_>) {
+        if let Some(reason) = json.at("stop_reason").as_str() {
+            reason.clone_into(&mut self.stop_reason);
+            json.at("stop_details").text("explanation").clone_into(&mut self.explanation);
+        }
+        if let Some(id) = json.at("container").at("id").as_str() {
+            self.container = Some(id.to_owned());
+        }
+    }
 }
 
 fn call(block: &Json<'_>, input: &Json<'_>) -> ToolCall {
     wire::tool_call(block.text("id"), block.text("name"), input)
 }
 
-fn read(content: &Json<'_>, calls: Vec<ToolCall>, stop_reason: &str) -> Reply {
-    let finish = match stop_reason {
+fn read(content: &Json<'_>, calls: Vec<ToolCall>, ending: Ending) -> Reply {
+    let finish = match ending.stop_reason.as_str() {
         "end_turn" | "tool_use" | "stop_sequence" | "" => Finish::Complete,
-        "pause_turn" => Finish::Continue,
+        "pause_turn" | "compaction" => Finish::Continue,
         "max_tokens" | "model_context_window_exceeded" => Finish::Cut,
         "refusal" => Finish::Refused,
         other => Finish::Failed(other.to_owned()),
@@ -42,25 +69,18 @@ fn read(content: &Json<'_>, calls: Vec<ToolCall>, stop_reason: &str) -> Reply {
             .map(|block| block.text(kind))
             .collect::<String>()
     };
-    Reply::new(joined("text"))
+    let mut text = joined("text");
+    if text.is_empty() && finish == Finish::Refused {
+        text = ending.explanation;
+    }
+    let reply = Reply::new(text)
         .with_reasoning(joined("thinking"))
         .with_calls(calls)
         .with_finish(finish)
+        .with_usage(ending.usage.total())
         .with_native(FORMAT, content.to_text())
-}
-
-/// A stream's counts are running totals, and a later event may leave some out.
-fn usage(earlier: Option<Usage>, json: &Json<'_>) -> Option<Usage> {
-    if earlier.is_none() && !json.is_object() {
-        return None;
-    }
-    let known = earlier.unwrap_or_default();
-    let count = |key, known| json.at(key).as_u64().unwrap_or(known);
-    let usage = Usage::new(count("input_tokens", known.input), count("output_tokens", known.output));
-    Some(usage.with_cache(
-        count("cache_read_input_tokens", known.cache_read),
-        count("cache_creation_input_tokens", known.cache_write),
-    ))
+        .resumed_with(ending.container);
+    if ending.stop_reason == "tool_use" { wire::expecting_calls(reply, "tool_use") } else { reply }
 }
 
 /// A content block, as far as it has been streamed.
@@ -78,8 +98,9 @@ pub(super) struct AnthropicReader {
     blocks: Vec<Block>,
     call_count: usize,
     streamed: StreamedCalls,
-    stop_reason: String,
-    usage: Option<Usage>,
+    started_calls: HashSet<(u64, String)>,
+    has_dropped_call: bool,
+    ending: Ending,
     model: String,
     is_done: bool,
 }
@@ -89,21 +110,9 @@ impl StreamReader for AnthropicReader {
         let event = failure::parse(data)?;
         let index = wire::count(&event, "index");
         match event.text("type") {
-            "message_start" => {
-                event.at("message").text("model").clone_into(&mut self.model);
-                self.usage = usage(None, event.at("message").at("usage"));
-            }
-            "content_block_start" => {
-                wire::check_part_count(self.blocks.len())?;
-                let json = event.at("content_block").clone().into_owned();
-                emit(Delta::Text(json.text("text").to_owned()));
-                let mut call_index = None;
-                if is_call(&json) {
-                    call_index = Some(self.call_count);
-                    self.call_count += 1;
-                }
-                self.blocks.push(Block { index, json, input: String::new(), call_index });
-            }
+            "message_start" => self.start_message(event.at("message"), emit)?,
+            "content_block_start" => self.start_block(index, event.at("content_block"), emit)?,
+            "content_block_stop" if *event.at("incomplete") == Json::Bool(true) => self.drop_block(index),
             "content_block_delta" => {
                 let Some(block) = self.blocks.iter_mut().rfind(|block| block.index == index) else {
                     return Err(bad_reply(format!("block {index} was never started")));
@@ -111,10 +120,8 @@ impl StreamReader for AnthropicReader {
                 block.extend(event.at("delta"), &mut self.streamed, emit);
             }
             "message_delta" => {
-                if let Some(reason) = event.at("delta").at("stop_reason").as_str() {
-                    self.stop_reason = reason.to_owned();
-                }
-                self.usage = usage(self.usage, event.at("usage"));
+                self.ending.note(event.at("delta"));
+                self.ending.usage.note(event.at("usage"));
             }
             "message_stop" => self.is_done = true,
             _ => {}
@@ -149,8 +156,57 @@ impl StreamReader for AnthropicReader {
             }
             content.push(json);
         }
-        let reply = read(&content.into(), calls, &self.stop_reason).with_usage(self.usage).with_model(self.model);
+        let mut reply = read(&content.into(), calls, self.ending).with_model(self.model);
+        // After a fallback, another model has had its own say.
+        if self.has_dropped_call && *reply.finish() == Finish::Complete {
+            reply = wire::expecting_calls(reply, "incomplete");
+        }
         Ok(self.streamed.name_calls(reply))
+    }
+}
+
+impl AnthropicReader {
+    fn start_message(&mut self, message: &Json<'_>, emit: &dyn Fn(Delta)) -> Result<(), ModelError> {
+        if !self.blocks.is_empty() {
+            return Err(failure::stream_spliced());
+        }
+        message.text("model").clone_into(&mut self.model);
+        self.ending.note(message);
+        self.ending.usage.note(message.at("usage"));
+        for (block, index) in message.at("content").items().iter().zip(0..) {
+            self.start_block(index, block, emit)?;
+        }
+        Ok(())
+    }
+
+    fn start_block(&mut self, index: u64, json: &Json<'_>, emit: &dyn Fn(Delta)) -> Result<(), ModelError> {
+        wire::check_part_count(self.blocks.len())?;
+        let mut call_index = None;
+        if is_call(json) {
+            // The id alone would not show that it came twice, since some compatible servers give every call the same.
+            let id = json.text("id");
+            if !id.is_empty() && !self.started_calls.insert((index, id.to_owned())) {
+                return Err(failure::stream_spliced());
+            }
+            call_index = Some(self.call_count);
+            self.call_count += 1;
+        } else if json.at("type").is("fallback") {
+            self.has_dropped_call = false;
+        }
+        emit(Delta::Text(json.text("text").to_owned()));
+        self.blocks.push(Block { index, json: json.clone().into_owned(), input: String::new(), call_index });
+        Ok(())
+    }
+
+    /// The provider has left the block out of the message, so it must neither run nor be sent back.
+    fn drop_block(&mut self, index: u64) {
+        let Some(position) = self.blocks.iter().rposition(|block| block.index == index) else { return };
+        let Some(call_index) = self.blocks.remove(position).call_index else { return };
+        self.has_dropped_call = true;
+        if call_index + 1 == self.call_count {
+            self.call_count = call_index;
+            self.streamed.forget(call_index);
+        }
     }
 }
 

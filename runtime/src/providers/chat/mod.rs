@@ -1,8 +1,13 @@
 //! OpenAI Chat Completions, and the servers that copy it.
 
+mod calls;
+mod messages;
 mod reply;
 mod request;
+mod rules;
 
+use super::facts::{ModelFacts, Quirk};
+use super::recipient::Recipient;
 use super::{Adapter, HttpRequest, StreamReader};
 use crate::model::{Capabilities, ModelError, Reply, Request};
 
@@ -45,13 +50,22 @@ impl Adapter for OpenAiChat {
     /// Many compatible servers refuse a response format beside tools, or then stop calling them.
     fn capabilities(&self, model: &str) -> Capabilities {
         Capabilities {
-            structured_output: model.starts_with("gpt-") && !model.contains("oss"),
+            structured_output: model.starts_with("gpt-") && ModelFacts::of(model).has(Quirk::StructuredOutput),
             ..Capabilities::default()
         }
     }
 
     fn request(&self, model: &str, request: &Request<'_>) -> Result<HttpRequest, ModelError> {
-        Ok(HttpRequest::new("/chat/completions", request::body(*self, model, request)?.to_text()))
+        self.request_for(&Recipient::named(model), request)
+    }
+
+    fn built_in_name(&self) -> Option<&'static str> {
+        Some("openai-chat")
+    }
+
+    fn request_for(&self, recipient: &Recipient, request: &Request<'_>) -> Result<HttpRequest, ModelError> {
+        let body = request::body(*self, recipient, request)?;
+        Ok(HttpRequest::new("/chat/completions", recipient.body_text(body)))
     }
 
     fn read(&self, body: &str) -> Result<Reply, ModelError> {

@@ -1,11 +1,11 @@
 //! Chat Completions replies. A stream is gathered into the message that a whole body would have had.
 
 use super::FORMAT;
+use super::calls::Calls;
 use crate::budget;
-use crate::json::{Json, MAX_DEPTH, OwnedJson, is_valid, object, quoted};
+use crate::json::{Json, OwnedJson, object, quoted};
 use crate::model::{Delta, Finish, ModelError, Reply, Usage};
 use crate::providers::failure::{self, bad_reply};
-use crate::providers::streamed_calls::{StreamedCall, StreamedCalls};
 use crate::providers::{StreamReader, wire};
 
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
@@ -19,7 +19,7 @@ pub(super) fn read_body(body: &str) -> Result<Reply, ModelError> {
         _ => return Err(bad_reply(format!("it has no message: {}", quoted(body)))),
     };
     failure::check_for_error(choice)?;
-    let reply = read(choice.at("message").clone(), choice.text("finish_reason"));
+    let reply = read(choice.at("message"), choice.text("finish_reason"));
     Ok(reply.with_usage(usage(&json)).with_model(json.text("model")))
 }
 
@@ -45,7 +45,7 @@ fn reasoning_of(message: &Json<'_>) -> String {
     reasoning
 }
 
-fn read(message: Json<'_>, finish_reason: &str) -> Reply {
+fn read(message: &Json<'_>, finish_reason: &str) -> Reply {
     let finish = match finish_reason {
         _ if !message.text("refusal").is_empty() => Finish::Refused,
         "" | "stop" | "tool_calls" | "function_call" | "eos" | "eos_token" | "end_turn" => Finish::Complete,
@@ -57,25 +57,19 @@ fn read(message: Json<'_>, finish_reason: &str) -> Reply {
         wire::tool_call(call.text("id"), call.at("function").text("name"), call.at("function").at("arguments"))
     };
     let calls = message.at("tool_calls").items().iter().map(call).collect();
-    Reply::new(text_of(&message))
-        .with_reasoning(reasoning_of(&message))
+    let reply = Reply::new(text_of(message))
+        .with_reasoning(reasoning_of(message))
         .with_calls(calls)
         .with_finish(finish)
-        .with_native(FORMAT, replayable(message).to_text())
-}
-
-/// The message without the fields that say nothing, and are refused in a request.
-fn replayable(mut message: Json<'_>) -> Json<'_> {
-    if let Some(calls) = message.get_mut("tool_calls") {
-        for call in calls.items_mut() {
-            call.remove("index");
+        .with_native(FORMAT, message.to_text());
+    match finish_reason {
+        "tool_calls" | "function_call" => wire::expecting_calls(reply, finish_reason),
+        // Gemini's compatible endpoint puts a word of its own before the reason.
+        _ if finish_reason.to_uppercase().ends_with("MALFORMED_FUNCTION_CALL") => {
+            reply.with_failed_call(finish_reason, "it was malformed")
         }
+        _ => reply,
     }
-    let mut fields = message.into_entries();
-    fields.retain(|(key, value)| key == "content" || (key != "annotations" && !value.is_null()));
-    let mut message = Json::Object(fields);
-    message.set("role", "assistant");
-    message
 }
 
 #[derive(Default)]
@@ -84,8 +78,7 @@ pub(super) struct ChatReader {
     fields: Vec<(std::borrow::Cow<'static, str>, OwnedJson)>,
     /// Content that came as a list of parts.
     parts: Vec<OwnedJson>,
-    calls: Vec<OwnedJson>,
-    streamed: StreamedCalls,
+    calls: Calls,
     reasoning_details: Vec<OwnedJson>,
     finish_reason: String,
     usage: Option<Usage>,
@@ -98,10 +91,11 @@ impl StreamReader for ChatReader {
     fn event(&mut self, data: &str, emit: &dyn Fn(Delta)) -> Result<bool, ModelError> {
         if data == "[DONE]" {
             self.is_done = true;
+            self.calls.announce_newest(emit);
             return Ok(true);
         }
         let chunk = failure::parse(data)?;
-        self.usage = usage(&chunk).or(self.usage);
+        self.usage = wire::fuller(self.usage, usage(&chunk));
         if self.model.is_empty() {
             chunk.text("model").clone_into(&mut self.model);
         }
@@ -132,9 +126,8 @@ impl StreamReader for ChatReader {
             message.set("content", self.parts);
         }
         message.set_filled("reasoning_details", self.reasoning_details);
-        message.set_filled("tool_calls", self.calls);
-        let reply = read(message, &self.finish_reason).with_usage(self.usage).with_model(self.model);
-        Ok(self.streamed.name_calls(reply))
+        message.set_filled("tool_calls", self.calls.finish());
+        Ok(read(&message, &self.finish_reason).with_usage(self.usage).with_model(self.model))
     }
 }
 
@@ -146,7 +139,7 @@ impl ChatReader {
             if budget::is_spent() {
                 break;
             }
-            self.add_call_delta(call, emit)?;
+            self.calls.add(&call, emit)?;
         }
         for detail in delta.remove("reasoning_details").unwrap_or_default().into_items() {
             if budget::is_spent() {
@@ -164,60 +157,6 @@ impl ChatReader {
         merge_delta(&mut message, delta)?;
         self.fields = message.into_entries();
         Ok(())
-    }
-
-    fn add_call_delta(&mut self, mut delta: Json<'_>, emit: &dyn Fn(Delta)) -> Result<(), ModelError> {
-        let function = delta.remove("function").unwrap_or_default();
-        let fragment = match function.at("arguments") {
-            Json::Null => String::new(),
-            Json::String(text) => text.to_string(),
-            parsed => parsed.to_text(),
-        };
-        let index = match self.continued_call(&delta, function.text("name"), &fragment) {
-            Some(index) => index,
-            None => {
-                wire::check_part_count(self.calls.len())?;
-                self.calls.push(object! {"function": object! {}});
-                self.calls.len() - 1
-            }
-        };
-        merge_delta(&mut self.calls[index], delta)?;
-        let Some(known) = self.calls[index].get_mut("function") else { return Ok(()) };
-        if known.text("name").is_empty() {
-            known.set("name", function.text("name").to_owned());
-        }
-
-        wire::append(known, "arguments", &fragment);
-        let call = &self.calls[index];
-        self.streamed.emit(
-            &StreamedCall { index, id: call.text("id"), name: call.at("function").text("name") },
-            fragment,
-            emit,
-        );
-        Ok(())
-    }
-
-    /// The call that a delta continues. Servers leave out, reuse and repeat both the index and the id.
-    fn continued_call(&self, delta: &Json<'_>, name: &str, fragment: &str) -> Option<usize> {
-        let id = delta.text("id");
-        let stated_index = delta.at("index");
-        let is_same = |call: &OwnedJson| {
-            budget::charge(budget::VALUE / 4);
-            (stated_index.is_null() || call.at("index") == stated_index)
-                && (id.is_empty() || [id, ""].contains(&call.text("id")))
-        };
-        let index = self.calls.iter().rposition(is_same)?;
-        let known = self.calls[index].at("function");
-        let is_renamed = !name.is_empty() && ![name, ""].contains(&known.text("name"));
-        // With neither a new id nor a new index, a name and a new object after a whole one still start a call.
-        let opens_object = !name.is_empty() && fragment.starts_with('{');
-        let is_whole = |text: &str| {
-            text.len() > 2 && text.ends_with('}') && budget::affords(text.len()) && is_valid(text, MAX_DEPTH)
-        };
-        // Under the same id, the same arguments are the same call sent again.
-        let is_resent = !id.is_empty() && known.text("arguments").starts_with(fragment);
-        let starts_over = opens_object && !is_resent && is_whole(known.text("arguments"));
-        if is_renamed || starts_over { None } else { Some(index) }
     }
 }
 

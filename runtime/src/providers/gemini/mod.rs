@@ -1,11 +1,15 @@
 //! Gemini's `generateContent`.
 
+mod parts;
 mod reply;
 mod request;
+mod rules;
 
 use std::fmt::Write;
 
-use super::{Adapter, HttpRequest, StreamReader, wire};
+use super::facts::{ModelFacts, Quirk};
+use super::recipient::Recipient;
+use super::{Adapter, HttpRequest, StreamReader};
 use crate::model::{Capabilities, ModelError, Reply, Request};
 
 const FORMAT: &str = "gemini";
@@ -44,21 +48,21 @@ impl Adapter for Gemini {
 
     /// Before Gemini 3, a response schema cannot stand beside tools.
     fn capabilities(&self, model: &str) -> Capabilities {
-        Capabilities { structured_output: Generation::of(model) == Generation::Since3, ..Capabilities::default() }
+        Capabilities { structured_output: !ModelFacts::of(model).has(Quirk::BeforeGemini3), ..Capabilities::default() }
     }
 
     fn request(&self, model: &str, request: &Request<'_>) -> Result<HttpRequest, ModelError> {
-        let mut path = "/models/".to_owned();
-        for byte in model.trim_start_matches("models/").bytes() {
-            let is_plain = byte.is_ascii_alphanumeric() || b"-._".contains(&byte);
-            if is_plain {
-                path.push(byte.into());
-            } else {
-                _ = write!(path, "%{byte:02X}");
-            }
-        }
-        path += if request.is_streaming() { ":streamGenerateContent?alt=sse" } else { ":generateContent" };
-        Ok(HttpRequest::new(path, request::body(*self, Generation::of(model), request)?.to_text()))
+        self.request_for(&Recipient::named(model), request)
+    }
+
+    fn built_in_name(&self) -> Option<&'static str> {
+        Some("gemini")
+    }
+
+    fn request_for(&self, recipient: &Recipient, request: &Request<'_>) -> Result<HttpRequest, ModelError> {
+        let method = if request.is_streaming() { "streamGenerateContent?alt=sse" } else { "generateContent" };
+        let body = request::body(*self, recipient, request)?;
+        Ok(HttpRequest::new(format!("{}:{method}", path_of(&recipient.model)), recipient.body_text(body)))
     }
 
     fn read(&self, body: &str) -> Result<Reply, ModelError> {
@@ -70,19 +74,17 @@ impl Adapter for Gemini {
     }
 }
 
-/// Gemini 3 brought thinking levels, required thought signatures, and media inside function responses.
-#[derive(Clone, Copy, PartialEq)]
-enum Generation {
-    Before3,
-    Since3,
-}
-
-impl Generation {
-    /// A name without a version counts as new.
-    fn of(model: &str) -> Self {
-        match wire::version(model) {
-            Some((major, _)) if major < 3 => Self::Before3,
-            _ => Self::Since3,
+/// A name with a collection of its own is a path already. All else in it stays text.
+fn path_of(model: &str) -> String {
+    let is_path = ["tunedModels/", "projects/"].iter().any(|start| model.starts_with(start)) && !model.contains("/.");
+    let mut path = String::from(if is_path { "/" } else { "/models/" });
+    for byte in model.trim_start_matches("models/").bytes() {
+        let is_plain = byte.is_ascii_alphanumeric() || b"-._".contains(&byte) || (is_path && byte == b'/');
+        if is_plain {
+            path.push(byte.into());
+        } else {
+            _ = write!(path, "%{byte:02X}");
         }
     }
+    path
 }

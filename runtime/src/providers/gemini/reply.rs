@@ -1,7 +1,7 @@
 //! `generateContent` replies. A whole body is read as a stream of one chunk.
 
 use super::FORMAT;
-use crate::json::{Json, OwnedJson, quoted};
+use crate::json::{Json, OwnedJson, clip, quoted};
 use crate::model::{Delta, Finish, ModelError, Reply, Usage};
 use crate::providers::failure::{self, bad_reply};
 use crate::providers::streamed_calls::{StreamedCall, StreamedCalls};
@@ -22,6 +22,9 @@ pub(super) struct GeminiReader {
     call_count: usize,
     streamed: StreamedCalls,
     finish: Option<Finish>,
+    /// What the provider said of a call that it could not read.
+    finish_message: String,
+    continuation_token: Option<String>,
     usage: Option<Usage>,
     model: String,
 }
@@ -47,13 +50,20 @@ impl StreamReader for GeminiReader {
             calls.map(|call| wire::tool_call(call.text("id"), call.text("name"), call.at("args"))).collect(),
         );
         let finish = self.finish.ok_or_else(failure::stream_cut)?;
-        Ok(self
+        let reply = self
             .streamed
             .name_calls(reply)
-            .with_finish(finish)
             .with_usage(self.usage)
             .with_model(self.model)
-            .with_native(FORMAT, Json::Array(self.parts).to_text()))
+            .with_native(FORMAT, Json::Array(self.parts).to_text());
+        Ok(match finish {
+            Finish::Continue if reply.calls().is_empty() => reply.partial().resumed_with(self.continuation_token),
+            Finish::Failed(reason) if reason == "MALFORMED_FUNCTION_CALL" => {
+                let said = Json::String(clip(&self.finish_message, 500)).to_text();
+                reply.with_failed_call(&reason, format!("it was malformed, and the provider said {said}"))
+            }
+            finish => reply.with_finish(finish),
+        })
     }
 }
 
@@ -63,7 +73,7 @@ impl GeminiReader {
             self.model = model.to_owned();
         }
         if let Some(metadata) = chunk.get("usageMetadata") {
-            self.usage = Some(usage(metadata));
+            self.usage = wire::fuller(self.usage, Some(usage(metadata)));
         }
         if chunk.at("promptFeedback").has("blockReason") {
             self.finish = Some(Finish::Refused);
@@ -74,6 +84,10 @@ impl GeminiReader {
         }
         if let Some(finish) = finish_of(candidate) {
             self.finish = Some(finish);
+            candidate.text("finishMessage").clone_into(&mut self.finish_message);
+        }
+        if let Some(token) = candidate.at("continuationToken").as_str() {
+            self.continuation_token = Some(token.to_owned());
         }
     }
 
@@ -109,7 +123,8 @@ fn finish_of(candidate: &Json<'_>) -> Option<Finish> {
     match candidate.text("finishReason") {
         "" => None,
         "STOP" => Some(Finish::Complete),
-        "MAX_TOKENS" | "CONTINUATION" => Some(Finish::Cut),
+        "CONTINUATION" => Some(Finish::Continue),
+        "MAX_TOKENS" => Some(Finish::Cut),
         "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "IMAGE_SAFETY" => Some(Finish::Refused),
         other => Some(Finish::Failed(other.to_owned())),
     }
@@ -123,5 +138,6 @@ fn usage(json: &Json<'_>) -> Usage {
     let sum = |keys: [&str; 2]| wire::count(json, keys[0]).saturating_add(wire::count(json, keys[1]));
     let cached = wire::count(json, "cachedContentTokenCount");
     let input = sum(["promptTokenCount", "toolUsePromptTokenCount"]).saturating_sub(cached);
-    Usage::new(input, sum(["candidatesTokenCount", "thoughtsTokenCount"])).with_cache(cached, 0)
+    let usage = Usage::new(input, sum(["candidatesTokenCount", "thoughtsTokenCount"])).with_cache(cached, 0);
+    wire::up_to_total(usage, wire::count(json, "totalTokenCount"))
 }

@@ -1,8 +1,12 @@
 //! OpenAI Responses.
 
+mod items;
 mod reply;
 mod request;
+mod rules;
 
+use super::history::PartKind;
+use super::recipient::Recipient;
 use super::{Adapter, HttpRequest, StreamReader};
 use crate::json::Json;
 use crate::model::{Capabilities, ModelError, Reply, Request};
@@ -54,7 +58,16 @@ impl Adapter for OpenAi {
     }
 
     fn request(&self, model: &str, request: &Request<'_>) -> Result<HttpRequest, ModelError> {
-        Ok(HttpRequest::new("/responses", request::body(*self, model, request)?.to_text()))
+        self.request_for(&Recipient::named(model), request)
+    }
+
+    fn built_in_name(&self) -> Option<&'static str> {
+        Some("openai")
+    }
+
+    fn request_for(&self, recipient: &Recipient, request: &Request<'_>) -> Result<HttpRequest, ModelError> {
+        let body = request::body(*self, recipient, request)?;
+        Ok(HttpRequest::new("/responses", recipient.body_text(body)))
     }
 
     fn read(&self, body: &str) -> Result<Reply, ModelError> {
@@ -68,4 +81,21 @@ impl Adapter for OpenAi {
 
 fn is_call(item: &Json<'_>) -> bool {
     item.at("type").is("function_call")
+}
+
+fn kind_of(item: &Json<'_>) -> PartKind {
+    let says_something = |part: &Json<'_>| !part.text("text").is_empty() || !part.text("refusal").is_empty();
+    let call_id = item.text("call_id").to_owned();
+    match item.text("type") {
+        "function_call" => PartKind::Call,
+        "reasoning" => PartKind::Reasoning,
+        "message" if item.at("content").items().iter().any(says_something) => PartKind::Text,
+        "message" => PartKind::Blank,
+        "mcp_approval_request" => PartKind::HostedCall(item.text("id").to_owned()),
+        // The provider answers these itself, if not always in the same reply.
+        "program" | "program_output" => PartKind::Other,
+        _ if call_id.is_empty() || item.at("execution").is("server") => PartKind::Other,
+        kind if kind.ends_with("_output") => PartKind::HostedResult(call_id),
+        _ => PartKind::HostedCall(call_id),
+    }
 }

@@ -1,9 +1,12 @@
 //! Responses replies.
 
-use super::{FORMAT, is_call};
+use std::collections::HashSet;
+
+use super::{FORMAT, is_call, kind_of};
 use crate::json::{Json, OwnedJson, quoted};
 use crate::model::{Delta, Finish, ModelError, Reply};
 use crate::providers::failure::{self, bad_reply};
+use crate::providers::history::{HostedPairs, PartKind};
 use crate::providers::streamed_calls::{StreamedCall, StreamedCalls};
 use crate::providers::{StreamReader, wire};
 
@@ -32,7 +35,10 @@ fn read(response: &Json<'_>, output: &Json<'_>, status: &str) -> Reply {
                 other => Finish::Failed(other.to_owned()),
             },
             _ if has_cut_call => Finish::Cut,
-            "completed" | "" => Finish::Complete,
+            "completed" | "" => match item_for_the_client(output) {
+                Some(kind) => Finish::Failed(format!("unanswered {kind}")),
+                None => Finish::Complete,
+            },
             other => Finish::Failed(other.to_owned()),
         }
     };
@@ -45,6 +51,14 @@ fn read(response: &Json<'_>, output: &Json<'_>, status: &str) -> Reply {
         .with_usage(wire::openai_usage(response.at("usage"), "input", "output"))
         .with_model(response.text("model"))
         .with_native(FORMAT, output.to_text())
+}
+
+/// The type of an item that waits for an answer which only a function's call can get here.
+fn item_for_the_client<'o>(output: &'o Json<'_>) -> Option<&'o str> {
+    let kinds: Vec<_> = output.items().iter().map(kind_of).collect();
+    let pairs = HostedPairs::among(&kinds);
+    let position = kinds.iter().position(|kind| matches!(kind, PartKind::HostedCall(_)) && pairs.is_unpaired(kind))?;
+    Some(output.items()[position].text("type"))
 }
 
 struct DoneItem {
@@ -62,6 +76,7 @@ struct StartedCall {
 pub(super) struct ResponsesReader {
     /// The items as their `done` events gave them, which may say more than the final response does.
     items: Vec<DoneItem>,
+    done_calls: HashSet<String>,
     calls: Vec<StartedCall>,
     streamed: StreamedCalls,
     reply: Option<Reply>,
@@ -76,6 +91,7 @@ impl StreamReader for ResponsesReader {
         let item = event.at("item");
         let delta = event.text("delta").to_owned();
         match event.text("type").trim_start_matches("response.") {
+            "created" if !self.items.is_empty() || !self.calls.is_empty() => return Err(failure::stream_spliced()),
             "output_text.delta" | "refusal.delta" => emit(Delta::Text(delta)),
             "reasoning_summary_text.delta" | "reasoning_text.delta" => emit(Delta::Reasoning(delta)),
             "output_item.added" if is_call(item) => {
@@ -97,7 +113,10 @@ impl StreamReader for ResponsesReader {
             }
             "output_item.done" if item.is_object() => {
                 let output_index = wire::count(&event, "output_index");
-                self.items.push(DoneItem { output_index, json: item.clone().into_owned() });
+                // An item that is sent again must not run twice.
+                if !is_call(item) || item.text("call_id").is_empty() || self.done_calls.insert(item.to_text()) {
+                    self.items.push(DoneItem { output_index, json: item.clone().into_owned() });
+                }
             }
             status @ ("completed" | "incomplete" | "failed") => {
                 let response = event.at("response");

@@ -1,16 +1,17 @@
 //! Anthropic Messages.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::{Declaration, DialectRules, PLAIN, StrictRules, is_common_format, is_simple_pattern};
 use crate::budget;
 use crate::json::{Json, OwnedJson, object};
+use crate::name::{is_name_character, portable};
 use crate::schema::Note;
 use crate::schema::cost::within_budget;
 use crate::schema::keywords::{is_required, visit};
 use crate::schema::pointer::collect_references;
 
-pub(super) const RULES: DialectRules = DialectRules { finish: check_names, ..PLAIN };
+pub(super) const RULES: DialectRules = DialectRules { finish: rename_refused_properties, ..PLAIN };
 
 pub(super) const STRICT_RULES: DialectRules = DialectRules {
     keeps,
@@ -63,12 +64,49 @@ fn is_of_type(value: &OwnedJson, kind: &OwnedJson) -> bool {
     }
 }
 
-fn check_names(schema: &mut OwnedJson, notes: &mut Vec<Note>) {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);
-    for (name, _) in schema.at("properties").entries() {
-        if name.is_empty() || name.len() > 64 || !name.chars().all(is_allowed) {
-            let message = "a property name must be 1 to 64 of A-Z, a-z, 0-9, `_`, `.` and `-`".into();
-            notes.push(Note { path: name.to_string(), message, refused: true });
+/// The name under which an argument is declared, if the provider refuses its own.
+pub(crate) fn stand_in_name(name: &str) -> Option<String> {
+    let is_allowed = |c: char| is_name_character(c) || c == '.';
+    if !name.is_empty() && name.len() <= 64 && name.chars().all(is_allowed) {
+        return None;
+    }
+    Some(portable(name, 64).into_owned())
+}
+
+/// Pairs of a stand-in and the name of the root's property that it stands for.
+pub(crate) fn stand_in_names(schema: &OwnedJson) -> Vec<(String, String)> {
+    let properties = schema.at("properties").entries();
+    let mut taken: HashSet<_> = properties.iter().map(|(name, _)| name.to_string()).collect();
+    let mut pairs = Vec::new();
+    for (name, _) in properties {
+        if let Some(stand_in) = stand_in_name(name)
+            && taken.insert(stand_in.clone())
+        {
+            pairs.push((stand_in, name.to_string()));
+        }
+    }
+    pairs
+}
+
+fn rename_refused_properties(schema: &mut OwnedJson, notes: &mut Vec<Note>) {
+    let stand_ins: HashMap<_, _> = stand_in_names(schema).into_iter().map(|(stand_in, own)| (own, stand_in)).collect();
+    if let Some(required) = schema.get_mut("required") {
+        for name in required.items_mut() {
+            if let Some(stand_in) = stand_ins.get(name.as_str().unwrap_or_default()) {
+                *name = stand_in.clone().into();
+            }
+        }
+    }
+    let Some(properties) = schema.get_mut("properties") else { return };
+    for (name, _) in properties.entries_mut() {
+        let path = name.to_string();
+        if let Some(stand_in) = stand_ins.get(&path) {
+            let message = format!("declared as `{stand_in}`, since the provider refuses this name");
+            notes.push(Note { path, message, refused: false });
+            *name = stand_in.clone().into();
+        } else if stand_in_name(name).is_some() {
+            let message = "the provider refuses this name, and another property has the one for its place".into();
+            notes.push(Note { path, message, refused: true });
         }
     }
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Note;
 use crate::json::{Json, OwnedJson};
 
-pub(crate) use anthropic::StrictCost;
+pub(crate) use anthropic::{StrictCost, stand_in_name, stand_in_names};
 
 /// The form in which a provider takes tool declarations.
 ///

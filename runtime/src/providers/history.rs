@@ -1,0 +1,229 @@
+//! A history in a wire format. Each step is written once, and later requests only check and copy what was written.
+
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::Arc;
+
+use super::recipient::Recipient;
+use crate::call::ToolResult;
+use crate::json::Json;
+use crate::model::{Finish, Message, Prompt, Reply};
+
+/// What a format must say about single messages. The rules between messages are a pass over [`entries`].
+pub(super) trait Writer {
+    const FORMAT: &'static str;
+
+    fn prompt(&self, prompt: &Prompt) -> String;
+
+    fn step(&self, reply: &Reply, results: &[ToolResult]) -> Written;
+}
+
+/// A prompt, or a reply and its results, as JSON text.
+#[derive(Default)]
+pub(super) struct Written {
+    /// None for a prompt.
+    pub(super) reply: Option<Vec<Part>>,
+    /// The messages that answer the reply's calls.
+    pub(super) results: Vec<String>,
+    /// A prompt, or the attachments for which the results have no place.
+    pub(super) user: Option<String>,
+}
+
+/// A block, item or field of a reply.
+pub(super) struct Part {
+    pub(super) kind: PartKind,
+    pub(super) json: String,
+}
+
+/// What the rules need to know of a part.
+#[derive(PartialEq)]
+pub(super) enum PartKind {
+    Text,
+    /// A text or a message that says nothing.
+    Blank,
+    Reasoning,
+    Call,
+    /// A call that is not this library's to answer, with its id.
+    HostedCall(String),
+    /// The provider's own answer to such a call.
+    HostedResult(String),
+    Other,
+}
+
+impl Part {
+    pub(super) fn new(kind: PartKind, json: &Json<'_>) -> Self {
+        Self { kind, json: json.to_text() }
+    }
+}
+
+/// Which hosted calls have their results, and the other way round.
+#[derive(Default)]
+pub(super) struct HostedPairs<'p> {
+    calls: HashSet<&'p str>,
+    results: HashSet<&'p str>,
+}
+
+impl<'p> HostedPairs<'p> {
+    pub(super) fn among(kinds: impl IntoIterator<Item = &'p PartKind>) -> Self {
+        let mut pairs = Self::default();
+        for kind in kinds {
+            match kind {
+                PartKind::HostedCall(id) => _ = pairs.calls.insert(id),
+                PartKind::HostedResult(id) => _ = pairs.results.insert(id),
+                _ => {}
+            }
+        }
+        pairs
+    }
+
+    pub(super) fn is_unpaired(&self, kind: &PartKind) -> bool {
+        match kind {
+            PartKind::HostedCall(id) => !self.results.contains(id.as_str()),
+            PartKind::HostedResult(id) => !self.calls.contains(id.as_str()),
+            _ => false,
+        }
+    }
+}
+
+/// One message of a request.
+pub(super) enum Entry<'w> {
+    User(&'w str),
+    Reply(Vec<&'w Part>),
+    Results(&'w str),
+    /// A message of instructions.
+    System(&'w str),
+    /// Anthropic's blocks that announce late tools.
+    Announcement(Vec<&'w Part>),
+}
+
+/// What was written, and how many of the history's messages there are up to its end.
+pub(super) struct Placed {
+    pub(super) written: Arc<Written>,
+    pub(super) end: usize,
+}
+
+/// A step as it was last written, and what that depended on besides its reply.
+struct Cached {
+    recipient: u64,
+    results: Option<Arc<[ToolResult]>>,
+    written: Arc<Written>,
+}
+
+pub(super) fn write<W: Writer>(writer: &W, recipient: &Recipient, history: &[Message]) -> Vec<Placed> {
+    let mut hasher = DefaultHasher::new();
+    (W::FORMAT, &recipient.model, &recipient.provider, &recipient.facts.quirks).hash(&mut hasher);
+    let recipient = hasher.finish();
+
+    let mut placed = Vec::with_capacity(history.len());
+    for (position, message) in history.iter().enumerate() {
+        placed.push(match (message, history.get(position + 1)) {
+            (Message::User(prompt), _) => Placed { written: write_prompt(writer, prompt), end: position + 1 },
+            (Message::Assistant(reply), Some(Message::Results(results))) => {
+                Placed { written: write_step(writer, recipient, reply, Some(results)), end: position + 2 }
+            }
+            (Message::Assistant(reply), _) => {
+                Placed { written: write_step(writer, recipient, reply, None), end: position + 1 }
+            }
+            // They went with the reply before them.
+            (Message::Results(_), _) => continue,
+        });
+    }
+    placed
+}
+
+/// The reply that ends the history, if it is an unfinished turn.
+pub(super) fn unfinished_reply(history: &[Message]) -> Option<&Reply> {
+    match history.last() {
+        Some(Message::Assistant(reply)) if *reply.finish() == Finish::Continue => Some(reply),
+        _ => None,
+    }
+}
+
+/// What follows an unfinished turn for a provider that cannot take it up by itself.
+pub(super) fn go_on(writer: &impl Writer, history: &[Message]) -> Placed {
+    Placed { written: write_prompt(writer, &Prompt::new("[Go on from where you stopped.]")), end: history.len() }
+}
+
+fn write_prompt(writer: &impl Writer, prompt: &Prompt) -> Arc<Written> {
+    Arc::new(Written { user: Some(writer.prompt(prompt)), ..Written::default() })
+}
+
+fn write_step(
+    writer: &impl Writer,
+    recipient: u64,
+    reply: &Reply,
+    results: Option<&Arc<[ToolResult]>>,
+) -> Arc<Written> {
+    if let Some(cached) = reply.wire_cache().get::<Cached>()
+        && cached.recipient == recipient
+        && cached.results.as_ref().map(Arc::as_ptr) == results.map(Arc::as_ptr)
+    {
+        return cached.written.clone();
+    }
+    let answers = results.map_or(&[][..], |results| results);
+    let written = Arc::new(writer.step(reply, answers));
+    // Whether an attachment is shown depends on the rest of the request, and a second copy of one would be large.
+    if answers.iter().all(|result| result.attachments().is_empty()) {
+        reply.wire_cache().set(Arc::new(Cached { recipient, results: results.cloned(), written: written.clone() }));
+    }
+    written
+}
+
+impl Written {
+    pub(super) fn push_entries<'w>(&'w self, entries: &mut Vec<Entry<'w>>) {
+        if let Some(parts) = &self.reply {
+            entries.push(Entry::Reply(parts.iter().collect()));
+        }
+        entries.extend(self.results.iter().map(|json| Entry::Results(json)));
+        entries.extend(self.user.as_deref().map(Entry::User));
+    }
+}
+
+pub(super) fn entries(placed: &[Placed]) -> Vec<Entry<'_>> {
+    let mut entries = Vec::with_capacity(2 * placed.len());
+    for Placed { written, .. } in placed {
+        written.push_entries(&mut entries);
+    }
+    entries
+}
+
+/// The JSON list of the entries. A reply's parts stand between `open` and `close`, with commas between them.
+pub(super) fn to_json(entries: &[Entry<'_>], open: &str, close: &str) -> Json<'static> {
+    let mut text = String::from("[");
+    for entry in entries {
+        if text.len() > 1 {
+            text.push(',');
+        }
+        match entry {
+            Entry::User(json) | Entry::Results(json) | Entry::System(json) => text += json,
+            Entry::Reply(parts) => push_parts(&mut text, open, parts, close),
+            Entry::Announcement(parts) => push_parts(&mut text, r#"{"role":"system","content":["#, parts, "]}"),
+        }
+    }
+    text.push(']');
+    Json::Raw(text.into())
+}
+
+fn push_parts(text: &mut String, open: &str, parts: &[&Part], close: &str) {
+    text.push_str(open);
+    for (index, part) in parts.iter().enumerate() {
+        if index > 0 {
+            text.push(',');
+        }
+        text.push_str(&part.json);
+    }
+    text.push_str(close);
+}
+
+/// Takes out the replies that have no part left, which every provider refuses.
+pub(super) fn drop_empty_replies(entries: &mut Vec<Entry<'_>>) {
+    entries.retain(|entry| !matches!(entry, Entry::Reply(parts) if parts.is_empty()));
+}
+
+pub(super) fn drop_trailing_reasoning(parts: &mut Vec<&Part>) {
+    while parts.pop_if(|part| part.kind == PartKind::Reasoning).is_some() {}
+}
+
+pub(super) fn replies<'e, 'w>(entries: &'e mut [Entry<'w>]) -> impl Iterator<Item = &'e mut Vec<&'w Part>> {
+    entries.iter_mut().filter_map(|entry| if let Entry::Reply(parts) = entry { Some(parts) } else { None })
+}

@@ -1,0 +1,94 @@
+//! A request as it goes on the wire.
+
+use std::fmt;
+
+use bytes::Bytes;
+use reqwest::Url;
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+
+use super::failure::bad_request;
+use crate::model::ModelError;
+
+/// A shorter header value is no secret, and removing it would garble messages.
+const SHORTEST_SECRET: usize = 8;
+
+/// A POST that is about to be sent, for a hook that [signs](super::HttpModelBuilder::sign) it.
+#[derive(Clone)]
+pub struct OutgoingRequest {
+    pub(super) url: Url,
+    pub(super) headers: HeaderMap,
+    pub(super) body: Bytes,
+    /// The key and the user's header values, which are kept out of errors.
+    pub(super) secrets: Vec<String>,
+}
+
+impl OutgoingRequest {
+    /// The whole URL.
+    pub fn url(&self) -> &str {
+        self.url.as_str()
+    }
+
+    /// Each header's name, in lower case, and its value. The key's is among them.
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.headers.iter().map(|(name, value)| (name.as_str(), value.as_bytes()))
+    }
+
+    /// The body, exactly as it is sent.
+    pub fn body(&self) -> &[u8] {
+        &self.body
+    }
+
+    /// Sets a header, in the place of any of that name. Its value is kept out of errors.
+    pub fn with_header(mut self, name: &str, value: &str) -> Result<Self, ModelError> {
+        let (header_name, header_value) = sensitive_header(name, value)?;
+        self.headers.insert(header_name, header_value);
+        if value.len() >= SHORTEST_SECRET {
+            self.secrets.push(value.to_owned());
+        }
+        Ok(self)
+    }
+
+    /// Sets the header that carries `key`, unless the user has set that one.
+    pub(super) fn with_key(mut self, (name, value): (&str, String), key: &str) -> Result<Self, ModelError> {
+        let (name, value) = sensitive_header(name, &value)?;
+        self.headers.entry(name).or_insert(value);
+        self.secrets.push(key.to_owned());
+        Ok(self)
+    }
+
+    /// Adds a header of the library's own. The user's win, except that betas add up.
+    pub(super) fn add_default(&mut self, name: &str, value: &str) -> Result<(), ModelError> {
+        let (name, value) = sensitive_header(name, value)?;
+        if !self.headers.contains_key(&name) || name == "anthropic-beta" {
+            self.headers.append(name, value);
+        }
+        Ok(())
+    }
+
+    /// Appends to the URL. Either side may have a query.
+    pub(super) fn append_path(&mut self, path_and_query: &str) {
+        let (path, query) = path_and_query.split_once('?').unwrap_or((path_and_query, ""));
+        let base = self.url.clone();
+        self.url.set_path(&format!("{}{path}", base.path().trim_end_matches('/')));
+        match (base.query().unwrap_or_default(), query) {
+            ("", "") => self.url.set_query(None),
+            ("", only) | (only, "") => self.url.set_query(Some(only)),
+            (first, second) => self.url.set_query(Some(&format!("{first}&{second}"))),
+        }
+    }
+}
+
+/// A header whose value is left out of debug output.
+fn sensitive_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), ModelError> {
+    let (Ok(header_name), Ok(mut header_value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
+        return Err(bad_request(format!("the header {name:?} has a character that HTTP does not allow")));
+    };
+    header_value.set_sensitive(true);
+    Ok((header_name, header_value))
+}
+
+impl fmt::Debug for OutgoingRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("OutgoingRequest").field("host", &self.url.host_str()).finish_non_exhaustive()
+    }
+}

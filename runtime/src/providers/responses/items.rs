@@ -1,0 +1,101 @@
+//! Prompts, replies and results as Responses items.
+
+use super::{FORMAT, is_call, kind_of};
+use crate::call::{Attachment, ToolResult};
+use crate::json::{Json, object};
+use crate::model::{Prompt, Reply};
+use crate::providers::history::{Part, PartKind, Writer, Written};
+use crate::providers::media::{File, IMAGES, Media, MediaRules, Shown};
+use crate::providers::recipient::Recipient;
+use crate::providers::wire;
+
+pub(super) const MEDIA: MediaRules = MediaRules::openai(takes);
+
+/// How the media types of the files that the provider reads begin.
+const DOCUMENTS: [&str; 7] = [
+    "application/pdf",
+    "application/rtf",
+    "application/msword",
+    "application/vnd.ms-excel",
+    "application/vnd.ms-powerpoint",
+    "application/vnd.openxmlformats",
+    "application/vnd.oasis.opendocument",
+];
+
+pub(super) struct Items<'r> {
+    pub(super) recipient: &'r Recipient,
+    pub(super) media: Media,
+}
+
+impl Writer for Items<'_> {
+    const FORMAT: &'static str = FORMAT;
+
+    fn prompt(&self, prompt: &Prompt) -> String {
+        object! {"role": "user", "content": self.content(prompt.text(), prompt.attachments())}.to_text()
+    }
+
+    fn step(&self, reply: &Reply, results: &[ToolResult]) -> Written {
+        let count_calls = |items: &Json<'_>| items.items().iter().filter(|item| is_call(item)).count();
+        let mut parts = Vec::new();
+        let mut items = match self.recipient.native_json(reply, FORMAT, count_calls) {
+            Some(native) => native.into_items(),
+            None => {
+                let kind = if reply.text().is_empty() { PartKind::Blank } else { PartKind::Text };
+                parts.push(Part::new(kind, &object! {"role": "assistant", "content": reply.text()}));
+                vec![object! {"type": "function_call"}; reply.calls().len()]
+            }
+        };
+        let mut answers = Vec::new();
+        for ((item, call), result) in items.iter_mut().filter(|item| is_call(item)).zip(reply.calls()).zip(results) {
+            let id = wire::call_id(call, item.text("call_id"), 64);
+            item.set("call_id", id.clone());
+            item.set("name", wire::call_name(call));
+            item.set("arguments", call.arguments());
+            let output = self.content(wire::result_text(result), result.attachments());
+            answers.push(object! {"type": "function_call_output", "call_id": id, "output": output}.to_text());
+        }
+        parts.extend(items.iter().map(|item| Part::new(kind_of(item), item)));
+        Written { reply: Some(parts), results: answers, user: None }
+    }
+}
+
+impl Items<'_> {
+    fn content<'a>(&self, text: &'a str, attachments: &'a [Attachment]) -> Json<'a> {
+        if attachments.is_empty() {
+            return text.into();
+        }
+        let mut parts = Vec::new();
+        if !text.is_empty() {
+            parts.push(object! {"type": "input_text", "text": text});
+        }
+        parts.extend(attachments.iter().map(|attachment| part(self.media.show(attachment))));
+        parts.into()
+    }
+}
+
+fn takes(file: &File<'_>) -> bool {
+    let File { attachment, media_type, .. } = file;
+    let is_document = DOCUMENTS.iter().any(|start| media_type.starts_with(start));
+    if IMAGES.contains(media_type) {
+        true
+    } else if attachment.url().is_some() {
+        is_document || media_type.starts_with("text/")
+    } else {
+        *media_type == "application/pdf" || (is_document && attachment.name().is_some())
+    }
+}
+
+fn part(shown: Shown<'_>) -> Json<'_> {
+    let file = match shown {
+        Shown::File(file) => file,
+        Shown::Words(text) => return object! {"type": "input_text", "text": text},
+    };
+    if IMAGES.contains(&file.media_type) {
+        object! {"type": "input_image", "image_url": file.url(), "detail": "auto"}
+    } else if let Some(url) = file.attachment.url() {
+        object! {"type": "input_file", "file_url": url}
+    } else {
+        let filename = file.attachment.name().unwrap_or("file.pdf");
+        object! {"type": "input_file", "filename": filename, "file_data": file.url()}
+    }
+}
