@@ -186,7 +186,8 @@ impl ExecutorBuilder {
         self
     }
 
-    /// How much of a result's text the model reads. 256 KiB by default. The application keeps all of it.
+    /// How much of a result's text, with its attachments of text, the model reads. 256 KiB by default. The application
+    /// keeps all of it.
     pub fn max_output_bytes(mut self, bytes: usize) -> Self {
         self.config.max_output_bytes = bytes;
         self
