@@ -19,16 +19,12 @@ fn agent(server: &Server, model: HttpModelBuilder) -> AgentBuilder {
     Agent::builder(model.base_url(&server.url).api_key("").build().unwrap()).tools(registry_of([multiply_tool()]))
 }
 
-fn last_body(server: &Server) -> Value {
-    server.received().last().unwrap().body()
-}
-
 /// The body of a run of this model over Chat Completions.
 async fn chat_body(name: &str) -> Value {
     let server = answering("chat").await;
     let agent = agent(&server, HttpModel::builder(OpenAiChat::new(), name)).build().unwrap();
     agent.run("Go.").await.unwrap();
-    last_body(&server)
+    server.last_body()
 }
 
 #[tokio::test]
@@ -52,7 +48,7 @@ async fn body_without_effort(name: &str) -> Value {
     let server = answering("anthropic").await;
     let agent = agent(&server, HttpModel::builder(Anthropic::new(), name)).build().unwrap();
     agent.run("Go.").settings(Settings::new().effort(Effort::None)).await.unwrap();
-    last_body(&server)
+    server.last_body()
 }
 
 #[tokio::test]
@@ -81,7 +77,7 @@ async fn a_withheld_hosted_tool_is_not_offered() {
     for (format, dialect) in [("responses", Dialect::OpenAiResponses), ("gemini", Dialect::Gemini)] {
         let server = answering(format).await;
         run_withholding_hosted(&server, format, dialect).await.unwrap();
-        let tools = last_body(&server)["tools"].to_string();
+        let tools = server.last_body()["tools"].to_string();
         assert!(tools.contains("multiply"), "{format}: {tools}");
         assert!(!tools.contains("browse"), "{format}: {tools}");
     }
@@ -117,7 +113,7 @@ async fn replayed_reply(name: &str) -> Value {
     let mut conversation = agent(&server, HttpModel::builder(OpenAiChat::new(), name)).build().unwrap().conversation();
     conversation.prompt("One.").await.unwrap();
     conversation.prompt("Two.").await.unwrap();
-    last_body(&server)["messages"][1].take()
+    server.last_body()["messages"][1].take()
 }
 
 #[tokio::test]
@@ -171,7 +167,7 @@ async fn body_expecting<T: DeserializeOwned + JsonSchema + Send + 'static>() -> 
     let server = answering("anthropic").await;
     let agent = agent(&server, server.model("anthropic")).settings(Settings::new().answer_retries(0)).build().unwrap();
     agent.run("Go.").expect_answer::<T>().await.unwrap();
-    last_body(&server)
+    server.last_body()
 }
 
 #[tokio::test]

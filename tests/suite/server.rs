@@ -3,8 +3,8 @@
 use std::sync::{Arc, LazyLock, Mutex};
 
 use serde_json::Value;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpSocket};
 use toolwright::providers::{Anthropic, Gemini, HttpModel, HttpModelBuilder, OpenAi, OpenAiChat};
 
 pub const FORMATS: [&str; 4] = ["chat", "responses", "anthropic", "gemini"];
@@ -37,6 +37,14 @@ impl Response {
         let content_type = if is_events { "text/event-stream" } else { "application/json" };
         let headers = format!("content-type: {content_type}\r\n");
         Self { status, headers, body, ending: Ending::Whole }
+    }
+
+    pub fn json(status: u16, body: Value) -> Self {
+        Self::new(status, body.to_string())
+    }
+
+    pub fn events(events: impl IntoIterator<Item = Value>) -> Self {
+        Self::new(200, events.into_iter().map(|event| format!("data: {event}\n\n")).collect::<String>())
     }
 
     pub fn fixture(format: &str, name: &str) -> Self {
@@ -113,6 +121,7 @@ impl Server {
         tokio::spawn(async move {
             while let Ok((connection, _)) = listener.accept().await {
                 let answer = answer.clone();
+                _ = connection.set_nodelay(true);
                 tokio::spawn(async move { _ = serve(connection, &*answer).await });
             }
         });
@@ -121,6 +130,10 @@ impl Server {
 
     pub fn received(&self) -> Vec<Received> {
         self.received.lock().unwrap().clone()
+    }
+
+    pub fn last_body(&self) -> Value {
+        self.received().last().unwrap().body()
     }
 
     pub fn model(&self, format: &str) -> HttpModelBuilder {
@@ -148,12 +161,15 @@ pub fn closed_url() -> String {
     format!("http://{}", SOCKET.local_addr().unwrap())
 }
 
-async fn serve(connection: TcpStream, answer: &(dyn Fn(Received) -> Response + Send + Sync)) -> std::io::Result<()> {
-    connection.set_nodelay(true)?;
+pub async fn serve(
+    connection: impl AsyncRead + AsyncWrite + Unpin,
+    answer: &(dyn Fn(Received) -> Response + Send + Sync),
+) -> std::io::Result<()> {
     let mut connection = BufReader::new(connection);
     while let Some(request) = read_request(&mut connection).await? {
         let response = answer(request);
         connection.write_all(&response.encode()).await?;
+        connection.flush().await?;
         if response.ending == Ending::Cut {
             break;
         }
@@ -162,7 +178,7 @@ async fn serve(connection: TcpStream, answer: &(dyn Fn(Received) -> Response + S
 }
 
 /// Gives `None` once the client has closed the connection.
-async fn read_request(connection: &mut BufReader<TcpStream>) -> std::io::Result<Option<Received>> {
+async fn read_request(connection: &mut BufReader<impl AsyncRead + Unpin>) -> std::io::Result<Option<Received>> {
     let mut head = String::new();
     while !head.ends_with("\r\n\r\n") {
         if connection.read_line(&mut head).await? == 0 {

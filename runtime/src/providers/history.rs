@@ -9,6 +9,8 @@ use crate::call::ToolResult;
 use crate::json::Json;
 use crate::model::{Finish, Message, Prompt, Reply};
 
+const GO_ON: &str = "[Go on from where you stopped.]";
+
 /// What a format must say about single messages. The rules between messages are a pass over [`entries`].
 pub(super) trait Writer {
     const FORMAT: &'static str;
@@ -16,6 +18,11 @@ pub(super) trait Writer {
     fn prompt(&self, prompt: &Prompt) -> String;
 
     fn step(&self, reply: &Reply, results: &[ToolResult]) -> Written;
+
+    /// Whether the provider goes on with this unfinished turn by itself. Otherwise it is told to.
+    fn can_take_up(&self, _: &Reply) -> bool {
+        false
+    }
 }
 
 /// A prompt, or a reply and its results, as JSON text.
@@ -116,32 +123,24 @@ pub(super) fn write<W: Writer>(writer: &W, recipient: &Recipient, history: &[Mes
 
     let mut placed = Vec::with_capacity(history.len());
     for (position, message) in history.iter().enumerate() {
-        placed.push(match (message, history.get(position + 1)) {
-            (Message::User(prompt), _) => Placed { written: write_prompt(writer, prompt), end: position + 1 },
+        let end = position + 1;
+        match (message, history.get(end)) {
+            (Message::User(prompt), _) => placed.push(Placed { written: write_prompt(writer, prompt), end }),
             (Message::Assistant(reply), Some(Message::Results(results))) => {
-                Placed { written: write_step(writer, recipient, reply, Some(results)), end: position + 2 }
+                placed.push(Placed { written: write_step(writer, recipient, reply, Some(results)), end: end + 1 });
             }
-            (Message::Assistant(reply), _) => {
-                Placed { written: write_step(writer, recipient, reply, None), end: position + 1 }
+            (Message::Assistant(reply), next) => {
+                placed.push(Placed { written: write_step(writer, recipient, reply, None), end });
+                let is_taken_up = *reply.finish() == Finish::Continue && !matches!(next, Some(Message::User(_)));
+                if is_taken_up && !writer.can_take_up(reply) {
+                    placed.push(Placed { written: write_prompt(writer, &Prompt::new(GO_ON)), end });
+                }
             }
             // They went with the reply before them.
-            (Message::Results(_), _) => continue,
-        });
+            (Message::Results(_), _) => {}
+        }
     }
     placed
-}
-
-/// The reply that ends the history, if it is an unfinished turn.
-pub(super) fn unfinished_reply(history: &[Message]) -> Option<&Reply> {
-    match history.last() {
-        Some(Message::Assistant(reply)) if *reply.finish() == Finish::Continue => Some(reply),
-        _ => None,
-    }
-}
-
-/// What follows an unfinished turn for a provider that cannot take it up by itself.
-pub(super) fn go_on(writer: &impl Writer, history: &[Message]) -> Placed {
-    Placed { written: write_prompt(writer, &Prompt::new("[Go on from where you stopped.]")), end: history.len() }
 }
 
 fn write_prompt(writer: &impl Writer, prompt: &Prompt) -> Arc<Written> {

@@ -56,6 +56,10 @@ impl Writer for Blocks<'_> {
         }
         written
     }
+
+    fn can_take_up(&self, reply: &Reply) -> bool {
+        self.recipient.native(reply, FORMAT).is_some()
+    }
 }
 
 impl Blocks<'_> {

@@ -52,10 +52,7 @@ pub(super) fn body<'a>(
 ) -> Result<(Json<'a>, Option<&'static str>), ModelError> {
     check_hosted_tools(request)?;
     let writer = Blocks { recipient, media: Media::of(request, &MEDIA)? };
-    let mut placed = history::write(&writer, recipient, request.history());
-    if history::unfinished_reply(request.history()).is_some_and(|reply| recipient.native(reply, FORMAT).is_none()) {
-        placed.push(history::go_on(&writer, request.history()));
-    }
+    let placed = history::write(&writer, recipient, request.history());
     let has_changed_messages = writer.media.has_crowded_out_any() || rules::gives_up_a_hosted_call(&placed);
     let signatures = Signatures::of(recipient, request, has_changed_messages);
     let announced = if signatures == Signatures::KeptByAnnouncing { request.additions } else { &[] };

@@ -73,10 +73,7 @@ fn effort_beside_tools(recipient: &Recipient, effort: Option<Effort>) -> Result<
 
 fn messages(recipient: &Recipient, request: &Request<'_>) -> Result<Json<'static>, ModelError> {
     let writer = Messages { recipient, media: Media::of(request, &MEDIA)? };
-    let mut placed = history::write(&writer, recipient, request.history());
-    if history::unfinished_reply(request.history()).is_some() {
-        placed.push(history::go_on(&writer, request.history()));
-    }
+    let placed = history::write(&writer, recipient, request.history());
     let system = request.instructions().map(|text| object! {"role": "system", "content": text}.to_text());
     let mut entries = history::entries(&placed);
     rules::apply(&mut entries, &recipient.facts);

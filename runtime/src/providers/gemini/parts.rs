@@ -77,6 +77,10 @@ impl Writer for Parts<'_> {
             user: (!separate_attachments.is_empty()).then(|| user_turn(separate_attachments)),
         }
     }
+
+    fn can_take_up(&self, reply: &Reply) -> bool {
+        continuation_token(self.recipient, reply).is_some()
+    }
 }
 
 impl Parts<'_> {
@@ -105,6 +109,11 @@ impl Parts<'_> {
             && file.attachment.url().is_none()
             && FILES_IN_A_RESPONSE.contains(&file.media_type)
     }
+}
+
+/// What lets the model go on with a reply of its own that broke off.
+pub(super) fn continuation_token<'a>(recipient: &Recipient, reply: &'a Reply) -> Option<&'a str> {
+    if recipient.is_author_of(reply) { recipient.native(reply, FORMAT)?.resume_with.as_deref() } else { None }
 }
 
 fn user_turn(parts: Vec<Json<'_>>) -> String {

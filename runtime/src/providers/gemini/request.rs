@@ -1,19 +1,21 @@
 //! `generateContent` requests.
 
-use super::parts::{MEDIA, Parts};
-use super::{FORMAT, Gemini, rules};
+use super::parts::{MEDIA, Parts, continuation_token};
+use super::{Gemini, rules};
 use crate::json::{Json, object};
 use crate::model::{Effort, Message, ModelError, Request, ToolChoice};
 use crate::providers::facts::{ModelFacts, Quirk, Thinking, thinking_budget, word};
+use crate::providers::history::{self, Writer};
 use crate::providers::media::Media;
 use crate::providers::recipient::Recipient;
-use crate::providers::{history, wire};
+use crate::providers::wire;
 use crate::schema::{Dialect, Family};
 
 pub(super) fn body<'a>(options: Gemini, recipient: &Recipient, request: &Request<'a>) -> Result<Json<'a>, ModelError> {
-    let token = continuation_token(recipient, request.history());
-    let mut body = object! {"contents": contents(recipient, request, token)?};
-    body.set_some("continuationToken", token);
+    let mut body = object! {"contents": contents(recipient, request)?};
+    if let Some(Message::Assistant(reply)) = request.history().last() {
+        body.set_some("continuationToken", continuation_token(recipient, reply));
+    }
     if let Some(text) = request.instructions() {
         body.set("systemInstruction", object! {"parts": vec![object! {"text": text}]});
     }
@@ -42,23 +44,16 @@ pub(super) fn body<'a>(options: Gemini, recipient: &Recipient, request: &Request
     Ok(body)
 }
 
-/// What lets the model go on with a reply of its own that broke off.
-fn continuation_token<'a>(recipient: &Recipient, history: &'a [Message]) -> Option<&'a str> {
-    let reply = history::unfinished_reply(history).filter(|reply| recipient.is_author_of(reply))?;
-    recipient.native(reply, FORMAT)?.resume_with.as_deref()
-}
-
-fn contents(recipient: &Recipient, request: &Request<'_>, token: Option<&str>) -> Result<Json<'static>, ModelError> {
-    let mut messages = request.history();
-    // A token goes with the request that first got it, and stands for all that was written since.
-    while token.is_some() && history::unfinished_reply(messages).is_some() {
-        messages = &messages[..messages.len() - 1];
-    }
+fn contents(recipient: &Recipient, request: &Request<'_>) -> Result<Json<'static>, ModelError> {
     let writer = Parts { recipient, media: Media::of(request, &MEDIA)? };
-    let mut placed = history::write(&writer, recipient, messages);
-    if history::unfinished_reply(messages).is_some() {
-        placed.push(history::go_on(&writer, messages));
+    let mut messages = request.history();
+    // A token goes with the request that first got one, and stands for all that was written since.
+    while let [earlier @ .., Message::Assistant(reply)] = messages
+        && writer.can_take_up(reply)
+    {
+        messages = earlier;
     }
+    let placed = history::write(&writer, recipient, messages);
     let mut entries = history::entries(&placed);
     rules::apply(&mut entries);
     Ok(history::to_json(&entries, r#"{"role":"model","parts":["#, "]}"))

@@ -61,10 +61,7 @@ fn input(
     instructions: Option<&str>,
 ) -> Result<Json<'static>, ModelError> {
     let writer = Items { recipient, media: Media::of(request, &MEDIA)? };
-    let mut placed = history::write(&writer, recipient, request.history());
-    if history::unfinished_reply(request.history()).is_some() {
-        placed.push(history::go_on(&writer, request.history()));
-    }
+    let placed = history::write(&writer, recipient, request.history());
     let system = instructions.map(|text| object! {"role": "developer", "content": text}.to_text());
     let mut entries = history::entries(&placed);
     rules::apply(&mut entries);
