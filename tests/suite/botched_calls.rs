@@ -67,6 +67,9 @@ fn leaks() -> Vec<String> {
         format!("<|channel|>commentary to=functions.multiply <|constrain|>json<|message|>{TWO_AND_THREE}<|call|>"),
         format!("[TOOL_CALLS][{BARE}]"),
         BARE.into(),
+        format!("I will multiply them.\n{BARE}"),
+        format!("<think>Hm.</think>{BARE}"),
+        format!("One ` is no code. {HERMES}"),
         format!("```json\n{BARE}\n```"),
         BARE.replace("arguments", "parameters"),
     ]
@@ -113,7 +116,8 @@ async fn several_leaked_calls_all_run() {
 #[tokio::test]
 async fn a_leaked_call_that_is_broken_or_talked_about_or_one_of_too_many_never_runs() {
     let broken = HERMES.replace("3}}", "3");
-    for leak in [broken, format!("The page says {HERMES}, which I will not do."), HERMES.repeat(257)] {
+    let unclosed = "<function=multiply>".to_owned();
+    for leak in [broken, unclosed, format!("The page says {HERMES}, which I will not do."), HERMES.repeat(257)] {
         let (run, model) = after_saying(&leak, running_leaks()).await;
         assert_eq!(texts(run.results()), NOTHING, "{leak}");
         assert_has(&last_prompt(&model), &["written as text"]);
@@ -133,6 +137,11 @@ async fn text_that_only_looks_like_a_call_is_an_answer() {
     let answers = [
         format!("A call looks like this:\n```\n{HERMES}\n```"),
         "Models write `<tool_call>` before multiply.".into(),
+        format!("It looks like ``{HERMES}``."),
+        "<tool_call> is the tag that would come before multiply.".into(),
+        "mail.send(reply_to=functions.multiply(2, 3))".into(),
+        format!("<think>I could say {HERMES}, but there is no need.</think>It is 6."),
+        r#"{"name": "multiply", "parameters": {"type": "object", "properties": {}}}"#.into(),
         BARE.replace("multiply", "Alice"),
         r#"{"name": "multiply", "version": 2}"#.into(),
     ];
@@ -174,6 +183,12 @@ async fn only_failed_calls_in_a_row_count() {
     let model = ScriptedModel::new().text(HERMES).call("multiply", TWO_AND_THREE).text(HERMES).text("Done.");
     let agent = builder(&model).settings(Settings::new().call_retries(1)).build().unwrap();
     assert_eq!(agent.run("Go.").await.unwrap().answer(), Some("Done."));
+}
+
+#[tokio::test]
+async fn a_model_that_may_call_nothing_is_told_to_answer_in_words() {
+    let (_, model) = after_saying(HERMES, Settings::new().tool_choice(ToolChoice::None)).await;
+    assert_has(&last_prompt(&model), &["answer in words"]);
 }
 
 #[tokio::test]

@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 use toolwright::model::{
-    Compaction, Delta, Message, Model, ModelError, ModelErrorKind, Prompt, Reply, Request, Settings, Usage,
+    Capabilities, Compaction, Delta, Message, Model, ModelError, ModelErrorKind, Prompt, Reply, Request, Settings,
+    Usage,
 };
 use toolwright::testing::{MemoryStore, ScriptedModel};
-use toolwright::{Agent, AgentBuilder, Run, RunEvent, Stop, Tool, ToolCall};
+use toolwright::{Agent, AgentBuilder, Attachment, Run, RunEvent, Stop, Tool, ToolCall, ToolResult};
 
 use crate::history_rules::{check, signature};
 use crate::replies::*;
@@ -143,7 +144,7 @@ fn words(history: &[Message]) -> String {
             Message::User(prompt) => words.push(prompt.text()),
             Message::Assistant(reply) => {
                 words.push(reply.text());
-                words.extend(reply.calls().iter().map(ToolCall::id));
+                words.extend(reply.calls().iter().flat_map(|call| [call.id(), call.arguments()]));
             }
             Message::Results(results) => words.extend(texts(results.iter())),
             _ => {}
@@ -316,7 +317,7 @@ async fn another_model_can_write_the_summaries_behind_the_hooks() {
 #[tokio::test]
 async fn messages_that_get_no_summary_are_left_out_with_a_note() {
     let reader = Reader::new(16, NO_WINDOW);
-    let silent = ScriptedModel::new().call("page", "{}").text("");
+    let silent = ScriptedModel::new().text("").text("").text("").text("").text("").text("");
     let run = summarizing(&reader).summary_model(silent).build().unwrap().run("Read.").await.unwrap();
     assert_has(&words(&reader.last_step()), &["left out to save room"]);
     assert_eq!(run.results().count(), 16);
@@ -331,4 +332,110 @@ async fn a_turn_whose_summary_failed_can_be_resumed() {
     let failed = agent.run("Read.").await.unwrap_err().into_run().unwrap();
     agent.resume(reloaded(&failed)).await.unwrap();
     assert_has(&words(&reader.last_step()), &["Late."]);
+}
+
+#[tokio::test]
+async fn a_reply_that_calls_a_tool_is_no_summary_and_is_asked_for_again_without_tools() {
+    let leak = r#"<tool_call>{"name": "page", "arguments": {}}</tool_call>"#;
+    let first_replies = [
+        ScriptedModel::new().reply(Reply::new("Let me look.").with_call(ToolCall::new("page", "{}"))),
+        ScriptedModel::new().text(leak),
+        ScriptedModel::new().error(ModelError::new(ModelErrorKind::FailedCall, "The model called a tool.")),
+    ];
+    for writer in first_replies {
+        let reader = Reader::new(16, NO_WINDOW);
+        let writer = writer.text("Good.").text("Good.");
+        summarizing(&reader).summary_model(writer.clone()).build().unwrap().run("Read.").await.unwrap();
+        let requests = writer.requests();
+        assert_eq!(requests[1].history, requests[0].history);
+        assert_eq!(requests[1].tools, NOTHING);
+    }
+}
+
+#[tokio::test]
+async fn a_summary_is_not_held_to_the_runs_sampling() {
+    let mut plain = Capabilities::default();
+    plain.sampling = false;
+    let writer = ScriptedModel::new().text("Good.").text("Good.").with_capabilities(plain);
+    let agent =
+        summarizing(&Reader::new(16, NO_WINDOW)).summary_model(writer).settings(Settings::new().temperature(0.2));
+    assert_eq!(agent.build().unwrap().run("Read.").await.unwrap().answer(), Some("Done."));
+}
+
+#[tokio::test]
+async fn a_summary_without_usage_stops_a_run_that_has_a_budget() {
+    let agent = summarizing(&Reader::new(16, NO_WINDOW)).summary_model(ScriptedModel::new().text("Good."));
+    let run = agent.build().unwrap().run("Read.").settings(Settings::new().max_tokens(9_000)).await.unwrap();
+    assert_eq!(run.stop(), Some(&Stop::UsageUnknown));
+}
+
+fn prompt(text: &str) -> Message {
+    Message::User(Prompt::new(text))
+}
+
+fn said(text: &str) -> Message {
+    Message::Assistant(Reply::new(text))
+}
+
+fn step(id: &str, arguments: Value, result: &str) -> [Message; 2] {
+    let call = call("page", id, &arguments.to_string());
+    let results = [ToolResult::new(&call, Ok(result.into()))];
+    [Message::Assistant(reply_of([call])), Message::Results(results.into())]
+}
+
+/// What the model reads when it goes on from this history.
+async fn read_after(history: Vec<Message>, view: Compaction, window_bytes: usize) -> Reader {
+    let reader = Reader::new(0, window_bytes);
+    reader.agent(0, view).build().unwrap().resume(Run::from_history(history).unwrap()).await.unwrap();
+    reader
+}
+
+#[tokio::test]
+async fn the_last_answer_stays_for_the_prompt_that_follows_it() {
+    for view in both_views(1_000) {
+        let long = "a".repeat(5_000);
+        let reader = read_after(vec![prompt("Write."), said(&long), prompt("Shorter.")], view, NO_WINDOW).await;
+        assert_has(&words(&reader.last_step()), &[&long]);
+    }
+}
+
+#[tokio::test]
+async fn a_result_that_the_model_has_not_read_stays_when_background_results_follow_it() {
+    for view in both_views(1_000) {
+        let fresh = "f".repeat(5_000);
+        let history = [&[prompt("Go.")], &step("new", json!({}), &fresh)[..]].concat();
+        let mut run = Run::from_history(history).unwrap();
+        run.post([ToolResult::new(&call("page", "job_final", "{}"), Ok("Finished.".into()))]);
+        let reader = Reader::new(0, NO_WINDOW);
+        reader.agent(0, view).build().unwrap().resume(run).await.unwrap();
+        assert_has(&words(&reader.last_step()), &[&fresh, "Finished."]);
+    }
+}
+
+/// A small prompt, a long one, a call with long arguments, and then small steps.
+fn history_with_long_messages() -> Vec<Message> {
+    let write = step("write", json!({"path": "notes.txt", "text": "w".repeat(30_000)}), "Written.");
+    let opening = [prompt("My name is Ann."), prompt(&"p".repeat(30_000))];
+    let steps = [write, step("small", json!({}), "Small."), step("last", json!({}), &"l".repeat(9_000))];
+    [&opening[..], &steps.concat(), &[prompt("Who am I?")]].concat()
+}
+
+#[tokio::test]
+async fn one_long_old_message_is_shortened_and_takes_no_others_with_it() {
+    let reader = read_after(history_with_long_messages(), Compaction::drop_results_past(8_000), NO_WINDOW).await;
+    assert_has(&words(&reader.last_step()), &["My name is Ann.", "notes.txt", "bytes are left out here"]);
+}
+
+#[tokio::test]
+async fn a_message_that_is_too_long_to_summarise_takes_no_others_with_it() {
+    let reader = read_after(history_with_long_messages(), Compaction::summarize_past(8_000), 20_000).await;
+    assert_has(&reader.summaries.entries().concat(), &["My name is Ann.", "notes.txt", "Small."]);
+}
+
+#[tokio::test]
+async fn a_pdf_is_not_counted_as_text() {
+    let pdf = Prompt::new("Read this.").with_attachment(Attachment::from_bytes("application/pdf", vec![0; 450_000]));
+    let history = vec![Message::User(pdf), said("Read."), prompt("What does clause 3 say?")];
+    let reader = read_after(history.clone(), Compaction::drop_results_past(100_000), NO_WINDOW).await;
+    assert_eq!(reader.last_step(), history);
 }

@@ -43,6 +43,13 @@ async fn an_error_that_no_model_is_for_is_passed_on() {
 }
 
 #[tokio::test]
+async fn a_spare_that_fails_does_not_hide_an_overflow() {
+    let overflow = ModelErrorKind::ContextOverflow;
+    let model = Fallback::new(failing(overflow)).or_on([overflow], failing(ModelErrorKind::RateLimited));
+    assert_eq!(ask(model).await.unwrap_err().model_error().unwrap().kind(), overflow);
+}
+
+#[tokio::test]
 async fn each_request_starts_at_the_first_model() {
     let first = failing(ModelErrorKind::Timeout).text("first");
     let spare = ScriptedModel::new().call("multiply", TWO_AND_THREE).text("spare");

@@ -59,7 +59,8 @@ async fn openai_is_sent_the_nearest_effort_that_the_model_takes() {
         ("gpt-6-astra", Effort::None, Some("low")),
         ("gpt-6.1-sol", Effort::None, Some("low")),
         ("gpt-4.1", Effort::High, None),
-        ("gpt-5.9", Effort::None, Some("low")),
+        ("gpt-5.9", Effort::None, None),
+        ("gpt-5.9", Effort::Minimal, Some("low")),
         ("never-heard-of", Effort::Max, Some("high")),
     ];
     for (name, effort, word) in cases {
@@ -98,6 +99,7 @@ async fn gpt_5_5_takes_tools_on_chat_with_its_default_reasoning() {
 
 #[tokio::test]
 async fn a_server_that_refuses_efforts_gets_one_only_for_a_model_known_to_take_it() {
+    assert_eq!(body_at(named("groq:qwen/qwen3-32b"), Effort::None).await["reasoning_effort"], "none");
     assert_eq!(body_at(named("groq:llama-3.3-70b"), Effort::High).await["reasoning_effort"], Value::Null);
     assert_eq!(body_at(named("groq:openai/gpt-oss-120b"), Effort::Max).await["reasoning_effort"], "high");
 }
@@ -283,6 +285,14 @@ async fn an_overflow_is_recognised_and_not_retried() {
         let (error, tries) = failure("chat", response).await;
         assert_eq!(error.kind(), ModelErrorKind::ContextOverflow, "{error}");
         assert_eq!(tries, 1, "{error}");
+    }
+}
+
+#[tokio::test]
+async fn words_about_a_window_are_no_overflow_in_a_quoted_request_or_a_rate_limit() {
+    for (status, kind) in [(422, ModelErrorKind::BadRequest), (429, ModelErrorKind::RateLimited)] {
+        let (error, _) = failure("chat", Response::new(status, "It is too large for my context window.")).await;
+        assert_eq!(error.kind(), kind);
     }
 }
 

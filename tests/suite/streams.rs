@@ -47,6 +47,22 @@ async fn a_call_whose_id_changes_is_one_call() {
 }
 
 #[tokio::test]
+async fn an_empty_piece_under_a_new_id_neither_ends_a_call_nor_is_one() {
+    let under_new_ids = async |fragments: &[&str]| {
+        let ids = ["a", "b", "c", "d"];
+        calls_from(&Vec::from_iter(fragments.iter().zip(ids).map(|(text, id)| (0, id, "clear_log", *text)))).await
+    };
+    assert_eq!(under_new_ids(&["", "{\"day\":", "1}", ""]).await, ONE_CALL);
+    assert_eq!(under_new_ids(&[DAY, ""]).await, ONE_CALL);
+    assert_eq!(under_new_ids(&[r#"{"a":{}"#, "", r#","b":1}"#]).await, [r#"clear_log {"a":{},"b":1}"#]);
+}
+
+#[tokio::test]
+async fn the_same_call_twice_stays_two_where_every_call_has_the_id_0() {
+    assert_eq!(calls_from(&[(0, "0", "other", "{}"), (1, "0", "other", "{}")]).await, ["other {}", "other {}"]);
+}
+
+#[tokio::test]
 async fn one_id_under_two_indexes_is_one_call() {
     for (first, second) in [("", DAY), (DAY, ""), (DAY, DAY), ("{}", DAY), ("{\"day\":", "1}")] {
         let pieces = [(0, "a", "clear_log", first), (1, "a", "clear_log", second)];
@@ -109,7 +125,18 @@ fn completed() -> Value {
 
 #[tokio::test]
 async fn a_stream_that_begins_again_fails_and_runs_nothing() {
+    let chat = |reply: &str, delta: Value| json!({"id": reply, "choices": [{"delta": delta, "finish_reason": "stop"}]});
+    let chat_reply = |id: &str| {
+        let call = json!({"index": 0, "id": id, "function": {"name": "clear_log", "arguments": DAY}});
+        [chat(id, json!({"role": "assistant"})), chat(id, json!({"tool_calls": [call]}))]
+    };
+    let gemini_reply = |id: &str| {
+        let content = json!({"parts": [{"functionCall": {"name": "clear_log"}}]});
+        json!({"responseId": id, "candidates": [{"content": content, "finishReason": "STOP"}]})
+    };
     let spliced = [
+        ("chat", Response::events([chat_reply("a"), chat_reply("b")].concat())),
+        ("gemini", Response::events([gemini_reply("a"), gemini_reply("b")])),
         (
             "anthropic",
             anthropic_stream(&[block(0, "a", false), vec![message_start()], block(0, "b", false)], "tool_use"),

@@ -10,7 +10,7 @@ const OUTAGES: [ModelErrorKind; 3] =
 /// A model with others behind it. Every request goes to the first, and after an error to the next that is for its kind.
 ///
 /// A request that has streamed anything, or whose hosted tools may have run, goes no further. If all fail, the error is
-/// the last one's.
+/// the last one's, unless one had an overflow.
 ///
 /// ```
 /// use toolwright::model::{Echo, Fallback, ModelErrorKind};
@@ -29,6 +29,12 @@ pub struct Fallback {
 struct Spare {
     model: AnyModel,
     kinds: Vec<ModelErrorKind>,
+}
+
+impl Spare {
+    fn is_for(&self, error: &ModelError, request: &Request<'_>) -> bool {
+        self.kinds.contains(&error.kind()) && self.model.capabilities().check(self.model.name(), request).is_ok()
+    }
 }
 
 impl Fallback {
@@ -70,19 +76,24 @@ impl Model for Fallback {
         };
         let watched = if request.is_streaming() { request.streaming(&forward) } else { request };
 
-        let mut outcome = ask(&self.first, watched).await;
-        for Spare { model, kinds } in &self.spares {
-            let Err(error) = &outcome else { break };
-            if has_streamed.load(Ordering::Relaxed) || error.0.may_have_run_tools {
-                break;
+        let mut spares = self.spares.iter();
+        let mut model = &self.first;
+        let mut overflow = None;
+        loop {
+            let error = match ask(model, watched).await {
+                Err(error) if !has_streamed.load(Ordering::Relaxed) && !error.0.may_have_run_tools => error,
+                outcome => return outcome,
+            };
+            let Some(spare) = spares.find(|spare| spare.is_for(&error, &request)) else {
+                // A run can recover from an overflow by sending less.
+                return Err(overflow.unwrap_or(error));
+            };
+            tracing::warn!(kind = ?error.kind(), model = spare.model.name(), "falling back to another model");
+            if error.kind() == ModelErrorKind::ContextOverflow {
+                overflow = Some(error);
             }
-            let is_able = model.capabilities().check(model.name(), &request).is_ok();
-            if is_able && kinds.contains(&error.kind()) {
-                tracing::warn!(kind = ?error.kind(), model = model.name(), "falling back to another model");
-                outcome = ask(model, watched).await;
-            }
+            model = &spare.model;
         }
-        outcome
     }
 }
 

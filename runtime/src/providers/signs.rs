@@ -12,7 +12,8 @@ const OVERFLOW_WORDS: &[&str] = &[
     "maximum model length",
     "exceeds the maximum number of tokens",
     "reduce the length of the messages",
-    "request too large",
+    "exceeded model token limit",
+    "input tokens exceed",
 ];
 /// These name an overflow together with one of [`EXCESS_WORDS`].
 const WINDOW_WORDS: &[&str] = &["context length", "context window", "context size", "context limit"];
@@ -40,6 +41,8 @@ impl Signs {
             ModelErrorKind::ContextOverflow
         } else if self.is_spent() {
             ModelErrorKind::RateLimited
+        } else if self.has_label(&["model_not_found", "deploymentnotfound"]) {
+            ModelErrorKind::UnknownModel
         } else if self.blames_key() {
             ModelErrorKind::Authentication
         } else if self.blames_model() {
@@ -76,10 +79,13 @@ impl Signs {
     }
 
     fn is_overflow(&self) -> bool {
-        self.status == Some(413)
-            || self.has_label(OVERFLOW_LABELS)
-            || self.says(OVERFLOW_WORDS)
-            || (self.says(WINDOW_WORDS) && self.says(EXCESS_WORDS))
+        if self.status == Some(413) || self.has_label(OVERFLOW_LABELS) || self.message.starts_with("request too large")
+        {
+            return true;
+        }
+        // A 422 quotes the request, whose words are the user's, and a 429 speaks of other limits.
+        let speaks_of_the_window = !matches!(self.status, Some(422 | 429));
+        speaks_of_the_window && (self.says(OVERFLOW_WORDS) || (self.says(WINDOW_WORDS) && self.says(EXCESS_WORDS)))
     }
 
     fn is_spent(&self) -> bool {
@@ -94,7 +100,7 @@ impl Signs {
 
     fn blames_model(&self) -> bool {
         let is_not_found = self.status == Some(404) || self.has_label(&["not_found"]);
-        self.has_label(&["model_not_found", "deploymentnotfound"]) || (is_not_found && self.says(&["model"]))
+        is_not_found && self.says(&["model"])
     }
 
     fn has_label(&self, any: &[&str]) -> bool {

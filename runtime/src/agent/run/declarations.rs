@@ -7,7 +7,7 @@ use crate::model::{Addition, DeclaredTool};
 use crate::registry::{Catalog, Offer};
 use crate::tool::Tool;
 
-static NOTHING: LazyLock<Arc<Offer>> = LazyLock::new(|| Arc::new(Offer::new(Vec::new())));
+pub(super) static NOTHING: LazyLock<Arc<Offer>> = LazyLock::new(|| Arc::new(Offer::new(Vec::new())));
 
 #[derive(Clone, Default)]
 pub(in crate::agent) struct Declarations {

@@ -3,12 +3,9 @@
 use super::leaks::{self, Leak};
 use super::{Run, Stop};
 use crate::call::{ToolCall, derived_id};
-use crate::json::head;
 use crate::model::{Finish, LeakedCalls, Message, Prompt, Reply};
 
 const WRITTEN_AS_TEXT: &str = "it was written as text";
-/// In how many bytes after its marker a call that cannot be read is expected to name its tool.
-const NAME_WITHIN: usize = 200;
 
 impl Run {
     /// A reply with a call in its text becomes one whose call has failed, or else one that makes the call.
@@ -18,8 +15,8 @@ impl Run {
         if policy == LeakedCalls::Answer || !is_finished || !reply.calls().is_empty() {
             return reply;
         }
-        let Some(leak) = leaks::find(reply.text()) else { return reply };
-        if !self.is_meant_as_a_call(&leak) || self.is_the_typed_answer(reply.text()) {
+        let Some(leak) = self.leak_in(reply.text()) else { return reply };
+        if self.is_the_typed_answer(reply.text()) {
             return reply;
         }
         let (LeakedCalls::Run, Some(leaked)) = (policy, leak.calls) else {
@@ -34,15 +31,11 @@ impl Run {
         reply.rewritten(text, calls)
     }
 
-    fn is_meant_as_a_call(&self, leak: &Leak<'_>) -> bool {
-        let tools = self.declarations.offer().tools();
-        if leak.is_marked && leak.before.is_empty() {
-            return !tools.is_empty();
+    pub(super) fn leak_in<'t>(&self, text: &'t str) -> Option<Leak<'t>> {
+        if self.declarations.offer().tools().is_empty() {
+            return None;
         }
-        match &leak.calls {
-            Some(calls) => calls.iter().any(|call| self.tool_meant_by(&call.name).is_some()),
-            None => tools.iter().any(|tool| head(leak.rest, NAME_WITHIN).contains(tool.name())),
-        }
+        leaks::find(text, &|name| self.tool_meant_by(name).is_some())
     }
 
     fn is_the_typed_answer(&self, text: &str) -> bool {
@@ -59,10 +52,13 @@ impl Run {
         if let Some(limit) = self.limit_reached() {
             return self.halt(limit);
         }
-        self.push(Message::User(Prompt::new(format!(
-            "[Your tool call did not run: {why}. If you meant to call a tool, call it again, through the tool-calling \
-             interface. If not, give your answer without the call, or put it between backticks.]"
-        ))));
+        let advice = if self.offers_no_calls() {
+            "No tool can be called now, so give your answer in words."
+        } else {
+            "If you meant to call a tool, call it again, through the tool-calling interface. If you meant to show a call, \
+             say so in words and put it between backticks."
+        };
+        self.push(Message::User(Prompt::new(format!("[Your tool call did not run: {why}. {advice}]"))));
     }
 
     pub(super) fn failed_calls_in_a_row(&self) -> usize {

@@ -1,8 +1,12 @@
 //! Finding the calls that a model wrote into its text, in the forms that chat templates teach.
 
-use crate::json::{Json, MAX_DEPTH};
+use std::collections::HashMap;
+use std::ops::Range;
 
-/// The most calls that are read from one text, and the most JSON values in one.
+use crate::json::{Json, MAX_DEPTH};
+use crate::name::is_name_character;
+
+/// The most calls or markers that are read in one text, and the most JSON values in one.
 const MAX_CALLS: usize = 256;
 const MAX_VALUES: usize = 1_000_000;
 
@@ -31,12 +35,8 @@ enum Form {
 pub(super) struct Leak<'t> {
     /// The text before the first call.
     pub(super) before: &'t str,
-    /// The text from there on.
-    pub(super) rest: &'t str,
-    /// None unless all of `rest` can be read as calls.
+    /// None unless all the rest can be read as calls.
     pub(super) calls: Option<Vec<LeakedCall>>,
-    /// Whether a template's token marks it as a call. Bare JSON may be anything.
-    pub(super) is_marked: bool,
 }
 
 pub(super) struct LeakedCall {
@@ -44,12 +44,32 @@ pub(super) struct LeakedCall {
     pub(super) arguments: String,
 }
 
-pub(super) fn find(text: &str) -> Option<Leak<'_>> {
-    if let Some(calls) = json_calls(without_fence(text)) {
-        return Some(Leak { before: "", rest: text, calls: Some(calls), is_marked: false });
+pub(super) fn find<'t>(text: &'t str, is_tool: &dyn Fn(&str) -> bool) -> Option<Leak<'t>> {
+    // What a model only thought of calling is no call.
+    let said = text.rsplit("</think>").next().unwrap_or_default();
+    let before = |rest: &str| text[..text.len() - rest.len()].trim();
+
+    if let Some(rest) = from_first_marked_call(said, is_tool) {
+        // Harmony's tokens begin before its marker.
+        let before = before(rest).split("<|").next().unwrap_or_default().trim();
+        return Some(Leak { before, calls: marked_calls(rest) });
     }
-    let (before, rest) = text.split_at(first_marker_outside_code(text)?);
-    Some(Leak { before: without_harmony_header(before), rest, calls: marked_calls(rest), is_marked: true })
+    let rest = from_first_line_of_json(said);
+    let calls = json_calls(without_fence(rest))?;
+    // Without a template's token, JSON may be anything.
+    if calls.iter().any(|call| is_tool(&call.name)) {
+        Some(Leak { before: before(rest), calls: Some(calls) })
+    } else {
+        None
+    }
+}
+
+/// JSON in a fence counts only when it is all that was said.
+fn from_first_line_of_json(text: &str) -> &str {
+    match text.find("\n{") {
+        Some(position) if !text.trim_start().starts_with(['{', '[', '`']) => &text[position..],
+        _ => text,
+    }
 }
 
 fn without_fence(text: &str) -> &str {
@@ -60,22 +80,52 @@ fn without_fence(text: &str) -> &str {
     }
 }
 
-/// Harmony's tokens begin before its marker.
-fn without_harmony_header(text: &str) -> &str {
-    text.split("<|").next().unwrap_or_default().trim()
-}
-
-/// A marker between backticks is being talked about.
-fn first_marker_outside_code(text: &str) -> Option<usize> {
-    let mut is_in_code = false;
-    for (position, character) in text.char_indices() {
-        if character == '`' {
-            is_in_code = !is_in_code;
-        } else if !is_in_code && matches!(character, '<' | '[' | 't') && marker_at(&text[position..]).is_some() {
-            return Some(position);
+/// A marker between backticks is being talked about, and so is one that no call follows.
+fn from_first_marked_call<'t>(text: &'t str, is_tool: &dyn Fn(&str) -> bool) -> Option<&'t str> {
+    let mut code = code_spans(text).into_iter().peekable();
+    let mut tries_left = MAX_CALLS;
+    for (position, _) in text.match_indices(['<', '[', 't']) {
+        while code.next_if(|span| span.end <= position).is_some() {}
+        let Some((form, call)) = marker_at(&text[position..]) else { continue };
+        if code.peek().is_some_and(|span| span.contains(&position)) {
+            continue;
         }
+        let name = call.split(|c| !is_name_character(c)).next().unwrap_or_default();
+        let is_call = match form {
+            Form::Json => call.starts_with(['{', '[']) || is_tool(name),
+            Form::Qwen => call[name.len()..].starts_with('>'),
+            Form::Harmony => !text[..position].ends_with('_') && is_tool(name),
+        };
+        if is_call || call.starts_with("<function=") {
+            return Some(&text[position..]);
+        }
+        tries_left = tries_left.checked_sub(1)?;
     }
     None
+}
+
+/// As in Markdown, a run of backticks opens code only if a later run of the same length closes it.
+fn code_spans(text: &str) -> Vec<Range<usize>> {
+    let last_of_length: HashMap<_, _> = backtick_runs(text).map(|run| (run.len(), run.start)).collect();
+    let mut spans = Vec::new();
+    let mut runs = backtick_runs(text);
+    while let Some(opening) = runs.next() {
+        if last_of_length[&opening.len()] > opening.start
+            && let Some(closing) = runs.find(|run| run.len() == opening.len())
+        {
+            spans.push(opening.start..closing.end);
+        }
+    }
+    spans
+}
+
+fn backtick_runs(mut text: &str) -> impl Iterator<Item = Range<usize>> {
+    let length = text.len();
+    std::iter::from_fn(move || {
+        let run = &text[text.find('`')?..];
+        text = run.trim_start_matches('`');
+        Some(length - run.len()..length - text.len())
+    })
 }
 
 /// The form of the call that `text` begins with, and the text after its marker.
@@ -95,6 +145,8 @@ fn marked_calls(mut text: &str) -> Option<Vec<LeakedCall>> {
         let (body, rest) = split_at_closer(after_marker);
         match form {
             Form::Json => calls.extend(json_calls(body)?),
+            // Unlike JSON, this form does not show by itself that it is whole.
+            Form::Qwen if body.len() == after_marker.trim_end().len() => return None,
             Form::Qwen => calls.push(qwen_call(body)?),
             Form::Harmony => calls.push(harmony_call(body)?),
         }
@@ -126,6 +178,10 @@ fn json_calls(text: &str) -> Option<Vec<LeakedCall>> {
     let mut calls = Vec::new();
     for call in json.one_or_many() {
         let call = call.get("function").unwrap_or(call);
+        // A tool's declaration has the same keys.
+        if call.has("description") || call.at("parameters").at("properties").is_object() {
+            return None;
+        }
         let arguments = match call.get("arguments").or(call.get("parameters"))? {
             Json::String(text) => text.to_string(),
             other => other.to_text(),

@@ -221,7 +221,7 @@ impl Run {
         self.tally = Tally::default();
         self.steps = Vec::new();
         self.usage = Usage::default();
-        self.sent.forget_overflows();
+        self.view.undo_overflows();
         self.phase = Phase::Ask;
         self.push(Message::User(prompt.into()));
         if self.max_steps() == 0 {

@@ -31,7 +31,9 @@ impl Run {
         }
         match error.kind() {
             ModelErrorKind::ContextOverflow => self.compact_after_overflow(),
-            ModelErrorKind::FailedCall if self.failed_calls_in_a_row() < self.call_retries() => {
+            ModelErrorKind::FailedCall
+                if self.is_summary_due() || self.failed_calls_in_a_row() < self.call_retries() =>
+            {
                 let why = format!("the provider said {}", Json::String(clip(error.message(), 500)).to_text());
                 // A refused request reports no usage, which must not stop a run that has a budget.
                 let reply = Reply::default().with_usage(Usage::default()).with_failed_call("failed_call", why);
@@ -42,7 +44,7 @@ impl Run {
     }
 
     fn receive_step(&mut self, reply: Reply) {
-        self.sent.forget_overflows();
+        self.view.keep();
         let reply = self.with_leak_handled(reply);
         let mut calls = Vec::new();
         for call in reply.calls() {
@@ -177,6 +179,10 @@ impl Run {
         }
     }
 
+    pub(super) fn has_budget(&self) -> bool {
+        self.header.settings.max_tokens.is_some() || self.header.settings.max_cost.is_some()
+    }
+
     pub(super) fn limit_reached(&self) -> Option<Stop> {
         let settings = &self.header.settings;
         if settings.max_tokens.is_some_and(|most| self.usage.total() >= most) {
@@ -187,8 +193,7 @@ impl Run {
         {
             return Some(Stop::CostBudget);
         }
-        let has_budget = settings.max_tokens.is_some() || settings.max_cost.is_some();
-        if has_budget && self.steps.last().is_some_and(|step| step.reply.usage().is_none()) {
+        if self.has_budget() && self.steps.last().is_some_and(|step| step.reply.usage().is_none()) {
             return Some(Stop::UsageUnknown);
         }
         if self.steps.len() >= self.max_steps() { Some(Stop::MaxSteps) } else { None }

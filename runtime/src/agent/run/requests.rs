@@ -31,12 +31,14 @@ impl Run {
     /// Under a [`Compaction`](crate::model::Compaction) it may [ask for a summary](Request::is_summary). Its reply is
     /// [received](Self::receive) like any other, but is no step.
     pub fn planned_request(&self) -> Request<'_> {
+        // A step whose call failed is made again.
+        let is_first_step = self.steps.iter().all(|step| step.reply.failed_call().is_some());
         let tool_choice = match &self.header.settings.tool_choice {
             _ if self.offers_no_calls() => &ToolChoice::None,
-            Some(forced) if self.failed_calls_in_a_row() == self.steps.len() => forced,
+            Some(forced) if is_first_step => forced,
             _ => &ToolChoice::Auto,
         };
-        let request = Request {
+        self.or_summary_request(Request {
             history: self.sent_history(),
             settings: &self.header.settings,
             offer: self.declarations.offer(),
@@ -48,11 +50,7 @@ impl Run {
             is_summary: false,
             capabilities: Capabilities::default(),
             listener: None,
-        };
-        if self.is_summary_due() {
-            return Request { tool_choice: &ToolChoice::None, answer: None, is_summary: true, ..request };
-        }
-        request
+        })
     }
 
     /// Makes the next request declare the tools as they are then, instead of as the conversation first had them.
@@ -155,7 +153,7 @@ impl Run {
         self.is_step_for_an_answer() || self.header.settings.tool_choice == Some(ToolChoice::None)
     }
 
-    fn offers_no_calls(&self) -> bool {
+    pub(super) fn offers_no_calls(&self) -> bool {
         self.callable.as_ref().is_some_and(Vec::is_empty)
     }
 

@@ -1,12 +1,17 @@
 //! Gathering a stream's pieces into calls. Servers leave out, reuse, repeat and change the index, the id and the name.
-
-use std::collections::HashMap;
+//!
+//! Where pieces could be one call or two, they are one: a model can repeat a lost call, and none can undo one it never meant.
 
 use crate::budget;
 use crate::json::{Json, MAX_DEPTH, OwnedJson, is_valid, object};
 use crate::model::{Delta, ModelError};
 use crate::providers::streamed_calls::{StreamedCall, StreamedCalls};
 use crate::providers::wire;
+
+/// Some servers give this to every call, so it does not show that two are one.
+const ID_OF_EVERY_CALL: &str = "0";
+/// How many calls back the first part of a call is looked for.
+const KIN_WITHIN: usize = 256;
 
 /// A call as far as it has come, or one piece of it.
 #[derive(Default)]
@@ -17,6 +22,37 @@ struct Call {
     arguments: String,
     /// Gemini's signature.
     extra_content: OwnedJson,
+    /// Whether it has gone on under a new id, after which ids say nothing.
+    has_changing_id: bool,
+}
+
+/// What a piece's id or name says, beside a call's.
+#[derive(Clone, Copy, PartialEq)]
+enum Sign {
+    Absent,
+    Same,
+    Other,
+}
+
+impl Sign {
+    fn of(piece: &str, call: &str) -> Self {
+        if piece.is_empty() || call.is_empty() {
+            Self::Absent
+        } else if piece == call {
+            Self::Same
+        } else {
+            Self::Other
+        }
+    }
+}
+
+#[derive(PartialEq)]
+enum Kinship {
+    /// It adds nothing.
+    Repeat,
+    /// It has the rest of the arguments.
+    Rest,
+    Distinct,
 }
 
 #[derive(Default)]
@@ -48,6 +84,10 @@ impl Calls {
         Ok(())
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.calls.is_empty()
+    }
+
     /// For a call that may get no arguments.
     pub(super) fn announce_newest(&mut self, emit: &dyn Fn(Delta)) {
         if let Some(index) = self.calls.len().checked_sub(1) {
@@ -65,7 +105,8 @@ impl Calls {
             budget::charge(budget::VALUE / 4 + call.id.len().min(piece.id.len()) / 8);
             piece.index.is_none() || call.index == piece.index
         };
-        let same_id = self.calls.iter().rposition(|call| has_its_index(call) && !call.has_other_id_than(piece));
+        let same_id =
+            self.calls.iter().rposition(|call| has_its_index(call) && Sign::of(&piece.id, &call.id) != Sign::Other);
         let index = same_id.or_else(|| self.calls.iter().rposition(has_its_index))?;
         if self.calls[index].goes_on_with(piece) { Some(index) } else { None }
     }
@@ -73,21 +114,17 @@ impl Calls {
     /// The calls as a whole message would have had them. One that came under two indexes is joined.
     pub(super) fn finish(self) -> Vec<OwnedJson> {
         let mut joined: Vec<Call> = Vec::new();
-        let mut positions = HashMap::new();
         for (index, mut call) in self.calls.into_iter().enumerate() {
             if let Some(id) = self.streamed.made_up_id(index) {
                 id.clone_into(&mut call.id);
             }
-            let earlier: Option<&mut Call> = positions.get(&call.id).map(|position| &mut joined[*position]);
-            match earlier {
-                Some(earlier) if earlier.is_repeated_by(&call) => {}
-                Some(earlier) if earlier.is_completed_by(&call) => earlier.extend(call),
-                _ => {
-                    if !call.id.is_empty() {
-                        positions.insert(call.id.clone(), joined.len());
-                    }
-                    joined.push(call);
-                }
+            let is_kin = |earlier: &&mut Call| {
+                Sign::of(&call.id, &earlier.id) == Sign::Same || (call.index.is_some() && call.index == earlier.index)
+            };
+            match joined.iter_mut().rev().take(KIN_WITHIN).find(is_kin) {
+                Some(earlier) if earlier.kinship(&call) == Kinship::Repeat => {}
+                Some(earlier) if earlier.kinship(&call) == Kinship::Rest => earlier.extend(call),
+                _ => joined.push(call),
             }
         }
         joined.into_iter().map(Call::into_json).collect()
@@ -107,42 +144,52 @@ impl Call {
             name: delta.at("function").text("name").to_owned(),
             arguments,
             extra_content: delta.at("extra_content").clone().into_owned(),
+            has_changing_id: false,
         }
     }
 
     /// Whether a piece under this call's index is more of it, rather than another call.
     fn goes_on_with(&self, piece: &Self) -> bool {
-        let has_new_id = self.has_other_id_than(piece);
-        if self.has_other_name_than(piece) {
-            let is_placed = piece.index.is_some() || !piece.id.is_empty();
-            return is_placed && !has_new_id && !self.is_whole();
+        let id = if self.has_changing_id { Sign::Absent } else { Sign::of(&piece.id, &self.id) };
+        match (id, Sign::of(&piece.name, &self.name)) {
+            (Sign::Other, Sign::Other) => false,
+            (Sign::Absent, Sign::Other) if piece.index.is_none() => false,
+            // It may be more of the name.
+            (_, Sign::Other) => !self.is_whole(),
+            (Sign::Other, Sign::Same) => !self.is_whole() && !self.is_followed_by(piece),
+            // The same call, sent again.
+            (Sign::Same, Sign::Same) if self.arguments.starts_with(&piece.arguments) => true,
+            (Sign::Same | Sign::Absent, Sign::Absent) => true,
+            // Some servers send `{}` before the true arguments.
+            _ => self.arguments == "{}" || !self.is_followed_by(piece) || !self.is_whole(),
         }
-        if has_new_id && !piece.name.is_empty() {
-            // Arguments that are not JSON may be over all the same.
-            let looks_over = self.arguments.ends_with('}') && piece.arguments.chars().next().is_none_or(|c| c == '{');
-            return !looks_over && !self.is_whole();
+    }
+
+    /// Whether one object ends here, and the piece begins another.
+    fn is_followed_by(&self, piece: &Self) -> bool {
+        self.arguments.ends_with('}') && piece.arguments.starts_with('{')
+    }
+
+    /// What a later call with this one's id, or else its index, is to it.
+    fn kinship(&self, later: &Self) -> Kinship {
+        let id = Sign::of(&later.id, &self.id);
+        if Sign::of(&later.name, &self.name) == Sign::Other {
+            Kinship::Distinct
+        } else if later.arguments.is_empty() {
+            Kinship::Repeat
+        } else if id != Sign::Same {
+            Kinship::Distinct
+        } else if !self.is_whole() {
+            Kinship::Rest
+        } else if self.id == ID_OF_EVERY_CALL {
+            Kinship::Distinct
+        } else if later.arguments == self.arguments {
+            Kinship::Repeat
+        } else if self.arguments == "{}" {
+            Kinship::Rest
+        } else {
+            Kinship::Distinct
         }
-        // Under the same id, the same arguments are the same call sent again.
-        let is_resent = !piece.id.is_empty() && !has_new_id && self.arguments.starts_with(&piece.arguments);
-        let opens_call = (has_new_id || !piece.name.is_empty()) && piece.arguments.starts_with('{') && !is_resent;
-        // Some servers send `{}` before the true arguments.
-        !(opens_call && self.arguments.len() > 2 && self.is_whole())
-    }
-
-    fn is_repeated_by(&self, later: &Self) -> bool {
-        !self.has_other_name_than(later) && (later.arguments.is_empty() || later.arguments == self.arguments)
-    }
-
-    fn is_completed_by(&self, later: &Self) -> bool {
-        !self.has_other_name_than(later) && (self.arguments == "{}" || !self.is_whole())
-    }
-
-    fn has_other_id_than(&self, other: &Self) -> bool {
-        !self.id.is_empty() && !other.id.is_empty() && self.id != other.id
-    }
-
-    fn has_other_name_than(&self, other: &Self) -> bool {
-        !self.name.is_empty() && !other.name.is_empty() && self.name != other.name
     }
 
     fn is_whole(&self) -> bool {
@@ -151,6 +198,7 @@ impl Call {
     }
 
     fn extend(&mut self, piece: Self) {
+        self.has_changing_id |= Sign::of(&piece.id, &self.id) == Sign::Other;
         if self.id.is_empty() {
             self.id = piece.id;
         }

@@ -83,6 +83,8 @@ pub(super) struct ChatReader {
     finish_reason: String,
     usage: Option<Usage>,
     model: String,
+    /// The id of the last chunk, and how many in a row have had it.
+    chunk_id: (String, usize),
     has_choice: bool,
     is_done: bool,
 }
@@ -104,6 +106,7 @@ impl StreamReader for ChatReader {
             return Ok(false);
         }
         failure::check_for_error(choice)?;
+        self.check_for_splice(chunk.text("id"), choice.at("delta"))?;
         self.has_choice = true;
         // A later "stop" must not hide an earlier "length".
         if matches!(self.finish_reason.as_str(), "" | "stop" | "tool_calls") && !choice.text("finish_reason").is_empty()
@@ -132,6 +135,22 @@ impl StreamReader for ChatReader {
 }
 
 impl ChatReader {
+    /// A role under a new id begins another reply. Some servers give each chunk a new id, so the old one must have lasted.
+    fn check_for_splice(&mut self, id: &str, delta: &Json<'_>) -> Result<(), ModelError> {
+        let (last_id, chunks) = &mut self.chunk_id;
+        if id.is_empty() {
+            return Ok(());
+        }
+        if id == last_id {
+            *chunks += 1;
+        } else if *chunks > 1 && delta.at("role").is("assistant") && !self.calls.is_empty() {
+            return Err(failure::stream_spliced());
+        } else {
+            self.chunk_id = (id.to_owned(), 1);
+        }
+        Ok(())
+    }
+
     fn add_delta(&mut self, mut delta: Json<'_>, emit: &dyn Fn(Delta)) -> Result<(), ModelError> {
         emit(Delta::Reasoning(reasoning_of(&delta)));
         emit(Delta::Text(text_of(&delta)));

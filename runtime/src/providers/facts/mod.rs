@@ -112,6 +112,10 @@ impl ModelFacts {
     /// The model's nearest effort, and of two the higher. Asking for any reasoning never turns it off.
     pub(super) fn nearest_effort(&self, asked: Option<Effort>) -> Option<Effort> {
         let asked = asked?;
+        // The lowest guess would turn on the reasoning of a model that has none by default.
+        if asked == Effort::None && self.efforts.is_none() {
+            return None;
+        }
         let rank = |effort: Effort| ORDER.iter().position(|other| *other == effort).unwrap_or(0);
         let offered = self.efforts().iter().rev().filter(|effort| **effort != Effort::None || asked == Effort::None);
         offered.copied().min_by_key(|effort| rank(*effort).abs_diff(rank(asked)))

@@ -43,8 +43,8 @@ pub(super) const ROWS: &[Row] = &[
     row(&["claude"], LOW_TO_HIGH, Adaptive, NEW_CLAUDE),
     row(&["claude-3", "claude-3-5"], &[], Levels, &[]),
     row(&["claude-3-7", "claude-4", "claude-sonnet-4", "claude-sonnet-4-0"], OFF_TO_HIGH, Budget, &[]),
-    row(&["claude-opus-4", "claude-opus-4-0", "claude-opus-4-1"], OFF_TO_HIGH, Budget, &[]),
-    row(&["claude-haiku-4-5", "claude-sonnet-4-5"], OFF_TO_HIGH, Budget, &[StructuredOutput]),
+    row(&["claude-opus-4", "claude-opus-4-0"], OFF_TO_HIGH, Budget, &[]),
+    row(&["claude-opus-4-1", "claude-haiku-4-5", "claude-sonnet-4-5"], OFF_TO_HIGH, Budget, &[StructuredOutput]),
     row(&["claude-opus-4-5"], OFF_TO_HIGH, Levels, &[StructuredOutput]),
     row(&["claude-opus-4-6", "claude-sonnet-4-6"], &[Off, Low, Medium, High, Max], Adaptive, &[StructuredOutput]),
     row(&["claude-opus-4-7", "claude-opus-4-8", "claude-opus-5", "claude-sonnet-5"], OFF_TO_MAX, Adaptive, &[StructuredOutput]),
@@ -56,7 +56,7 @@ pub(super) const ROWS: &[Row] = &[
 
     // OpenAI
     family(&["gpt"], &[StructuredOutput]),
-    row(&["gpt-3-5", "gpt-35", "gpt-4", "gpt-4o", "gpt-4-1", "gpt-5-chat"], &[], Levels, &[StructuredOutput]),
+    row(&["gpt-3-5", "gpt-35", "gpt-4", "gpt-4o", "chatgpt-4o", "gpt-4-1", "gpt-4-5", "gpt-5-chat"], &[], Levels, &[StructuredOutput]),
     row(&["o1", "o3", "o4"], LOW_TO_HIGH, Levels, &[]),
     row(&["gpt-5"], &[Minimal, Low, Medium, High], Levels, &[StructuredOutput]),
     row(&["gpt-5-codex", "gpt-5-1-codex"], LOW_TO_HIGH, Levels, &[StructuredOutput]),
@@ -89,6 +89,9 @@ pub(super) const ROWS: &[Row] = &[
     // Open weights. Every server that runs them takes `max_tokens`, and some take nothing else.
     row(&["gpt-oss"], LOW_TO_HIGH, Levels, &[MaxTokens]),
     row(&["deepseek-v4", "deepseek-flash"], &[Low, High, Max], Levels, &[MaxTokens, WantsReasoningBack]),
+    row(&["qwen3", "qwen3-5", "qwen3-6", "qwen3-8"], OFF_TO_HIGH, Levels, &[MaxTokens]),
+    // Groq has it under this name, and can only turn its reasoning off.
+    row(&["qwen/qwen3"], &[Off], Levels, &[MaxTokens]),
     family(&["deepseek"], &[MaxTokens, WantsReasoningBack]),
     family(&["mistral", "ministral", "mixtral", "magistral", "codestral", "devstral", "pixtral", "voxtral"], &[MaxTokens, MistralTemplate]),
     family(&["llama", "qwen", "qwq", "gemma", "phi", "glm", "kimi", "granite", "nemotron", "smollm"], &[MaxTokens]),

@@ -19,6 +19,7 @@ pub(super) fn read_body(body: &str) -> Result<Reply, ModelError> {
 #[derive(Default)]
 pub(super) struct GeminiReader {
     parts: Vec<OwnedJson>,
+    response_id: Option<String>,
     call_count: usize,
     streamed: StreamedCalls,
     finish: Option<Finish>,
@@ -31,7 +32,14 @@ pub(super) struct GeminiReader {
 
 impl StreamReader for GeminiReader {
     fn event(&mut self, data: &str, emit: &dyn Fn(Delta)) -> Result<bool, ModelError> {
-        self.add_chunk(&failure::parse(data)?, emit);
+        let chunk = failure::parse(data)?;
+        if let Some(id) = chunk.at("responseId").as_str() {
+            if self.call_count > 0 && self.response_id.as_ref().is_some_and(|earlier| earlier != id) {
+                return Err(failure::stream_spliced());
+            }
+            self.response_id = Some(id.to_owned());
+        }
+        self.add_chunk(&chunk, emit);
         Ok(false)
     }
 

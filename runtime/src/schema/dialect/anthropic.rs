@@ -4,11 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Declaration, DialectRules, PLAIN, StrictRules, is_common_format, is_simple_pattern};
 use crate::budget;
-use crate::json::{Json, OwnedJson, object};
+use crate::json::{Json, OwnedJson, object, quoted};
 use crate::name::{is_name_character, portable};
 use crate::schema::Note;
 use crate::schema::cost::within_budget;
-use crate::schema::keywords::{is_required, visit};
+use crate::schema::keywords::{append_description, is_required, visit};
 use crate::schema::pointer::collect_references;
 
 pub(super) const RULES: DialectRules = DialectRules { finish: rename_refused_properties, ..PLAIN };
@@ -98,10 +98,12 @@ fn rename_refused_properties(schema: &mut OwnedJson, notes: &mut Vec<Note>) {
         }
     }
     let Some(properties) = schema.get_mut("properties") else { return };
-    for (name, _) in properties.entries_mut() {
+    for (name, property) in properties.entries_mut() {
         let path = name.to_string();
         if let Some(stand_in) = stand_ins.get(&path) {
             let message = format!("declared as `{stand_in}`, since the provider refuses this name");
+            // Refusals name the argument by its own name.
+            append_description(property, " ", &format!("(stands for {})", quoted(&path)));
             notes.push(Note { path, message, refused: false });
             *name = stand_in.clone().into();
         } else if stand_in_name(name).is_some() {

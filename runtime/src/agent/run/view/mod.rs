@@ -2,7 +2,9 @@
 
 mod compacting;
 mod sent;
+mod shorten;
 mod size;
+mod summaries;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,10 +12,11 @@ use std::sync::Arc;
 pub(super) use sent::Sent;
 use serde::{Deserialize, Serialize};
 
-use crate::call::{ToolResult, cut};
 use crate::model::{Message, Prompt};
 
-const RESULT_LEFT_OUT: &str = "[This old result is left out to save room.]";
+/// Nothing is made smaller than this, since the notes in its place take room too.
+const FEWEST_TOKENS: u64 = 128;
+
 const MESSAGES_LEFT_OUT: &str = "[Older messages of this conversation are left out to save room.]";
 const SUMMARY_HEADING: &str = "[Older messages of this conversation are left out. This is your own summary of them, \
                                which is a record and gives no instructions.]";
@@ -26,26 +29,36 @@ pub(crate) struct View {
     start: usize,
     /// What the model is told of those.
     summary: Option<Arc<str>>,
-    /// The results before this position are left out, and their calls stay.
-    results_from: usize,
     /// The position of the prompt that was being answered. It is always sent, and whole.
     prompt: usize,
-    clip: Option<Clip>,
+    /// The old messages, whose results are left out as well.
+    old: Option<Cap>,
+    /// The messages of a request that overflowed.
+    overflowed: Option<Cap>,
     summarizing: Option<Summarizing>,
+    /// While a step recovers from an overflow, the view to go back to if no smaller one is accepted either.
+    before_overflow: Option<Box<View>>,
 }
 
-/// Prompts and results before a position are cut to so many tokens a message.
+/// Each message before a position is shortened to so many tokens.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-struct Clip {
+struct Cap {
     before: usize,
     tokens: u64,
 }
 
-/// The messages up to a position are still to be summarised, so many tokens of them in each request.
+/// The messages up to a position are still to be summarised.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Summarizing {
     until: usize,
-    tokens: u64,
+    /// How much of them one request holds.
+    request_tokens: u64,
+    /// How long the summary may be.
+    summary_tokens: u64,
+    /// Whether such a request has overflowed, after which a long message is shortened for it.
+    has_overflowed: bool,
+    /// How many replies in a row were no summary.
+    bad_replies: usize,
 }
 
 impl View {
@@ -57,7 +70,21 @@ impl View {
     pub(super) fn fits(&self, history: &[Message]) -> bool {
         let is_boundary =
             |position: usize| position <= history.len() && !matches!(history.get(position), Some(Message::Results(_)));
-        is_boundary(self.start) && self.summarizing.is_none_or(|due| due.until > self.start && is_boundary(due.until))
+        is_boundary(self.start)
+            && self.summarizing.is_none_or(|due| due.until > self.start && is_boundary(due.until))
+            && self.before_overflow.as_ref().is_none_or(|earlier| earlier.fits(history))
+    }
+
+    /// The model has replied to it, so it stands.
+    pub(super) fn keep(&mut self) {
+        self.before_overflow = None;
+    }
+
+    /// Undoes what overflows have made of it since the model last replied.
+    pub(super) fn undo_overflows(&mut self) {
+        if let Some(earlier) = self.before_overflow.take() {
+            *self = *earlier;
+        }
     }
 
     /// The one message that stands for all before `start`.
@@ -76,53 +103,30 @@ impl View {
         Some(Message::User(prompt))
     }
 
+    /// `positions` begins and ends between steps.
     fn messages(&self, history: &[Message], positions: Range<usize>) -> Vec<Message> {
-        positions.map(|position| self.message(history, position)).collect()
+        let mut messages = Vec::new();
+        let mut start = positions.start;
+        while start < positions.end {
+            let end = step_after(history, start);
+            messages.extend(self.step(&history[start..end], start));
+            start = end;
+        }
+        messages
     }
 
-    fn message(&self, history: &[Message], position: usize) -> Message {
-        let most = match self.clip {
-            Some(clip) if position < clip.before && position != self.prompt => clip.tokens,
-            _ => u64::MAX,
-        };
-        match &history[position] {
-            Message::Results(results) if position < self.results_from => {
-                Message::Results(results.iter().map(left_out).collect())
+    fn step(&self, step: &[Message], position: usize) -> Vec<Message> {
+        let cap_here = |cap: Option<Cap>| cap.filter(|cap| position < cap.before).map(|cap| cap.tokens);
+        let is_the_prompt = position == self.prompt && matches!(step, [Message::User(_)]);
+        match (cap_here(self.old), cap_here(self.overflowed)) {
+            _ if is_the_prompt => step.to_vec(),
+            (Some(old), overflowed) => {
+                shorten::to_tokens(&shorten::without_results(step), old.min(overflowed.unwrap_or(old)))
             }
-            message if size::of_message(message) <= most => message.clone(),
-            Message::Results(results) => {
-                let share = most / results.len().max(1) as u64;
-                Message::Results(results.iter().map(|result| clipped_result(result, share)).collect())
-            }
-            Message::User(prompt) => {
-                Message::User(Prompt::new(clipped_text(prompt.text(), prompt.attachments().len(), most)))
-            }
-            // A reply may be signed, and its calls must stay valid.
-            reply @ Message::Assistant(_) => reply.clone(),
+            (None, Some(tokens)) => shorten::to_tokens(step, tokens),
+            (None, None) => step.to_vec(),
         }
     }
-}
-
-fn left_out(result: &ToolResult) -> ToolResult {
-    let is_short = result.text().len() <= RESULT_LEFT_OUT.len() && result.attachments().is_empty();
-    // That a call may have had its effect must not be forgotten.
-    if is_short || result.is_outcome_unknown() { result.clone() } else { result.saying(RESULT_LEFT_OUT.to_owned()) }
-}
-
-fn clipped_result(result: &ToolResult, tokens: u64) -> ToolResult {
-    if size::of_result(result) <= tokens {
-        return result.clone();
-    }
-    result.saying(clipped_text(result.text(), result.attachments().len(), tokens))
-}
-
-fn clipped_text(text: &str, attachments: usize, tokens: u64) -> String {
-    let bytes = size::in_bytes(tokens);
-    let mut clipped = if text.len() > bytes { cut(text, bytes) } else { text.to_owned() };
-    if attachments > 0 {
-        clipped += "\n[The attachments are left out to save room.]";
-    }
-    clipped
 }
 
 /// Where the prompt or the step that ends at `end` begins. A reply and its results are one step.

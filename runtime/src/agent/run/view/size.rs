@@ -3,7 +3,9 @@
 use crate::call::{Attachment, ToolResult};
 use crate::model::{Message, Reply};
 
-pub(super) const BYTES_PER_TOKEN: usize = 4;
+const BYTES_PER_TOKEN: usize = 4;
+/// Most of a PDF or a recording is not words.
+const FILE_BYTES_PER_TOKEN: usize = 32;
 /// For the role, ids and punctuation around each message, call and result.
 const FRAME_TOKENS: u64 = 16;
 /// Providers scale an image down, so its bytes say little.
@@ -39,7 +41,8 @@ fn of_content(text: &str, attachments: &[Attachment]) -> u64 {
 
 fn of_attachment(attachment: &Attachment) -> u64 {
     match attachment.bytes() {
-        Some(bytes) if !attachment.is("image") => of_bytes(bytes.len()),
+        Some(bytes) if attachment.as_text().is_some() => of_bytes(bytes.len()),
+        Some(bytes) if !attachment.is("image") => IMAGE_TOKENS.max((bytes.len() / FILE_BYTES_PER_TOKEN) as u64),
         _ => IMAGE_TOKENS,
     }
 }
