@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolwright::model::Settings;
+use toolwright::model::{Compaction, LeakedCalls, ModelError, ModelErrorKind, Reply, Settings};
 use toolwright::providers::{Adapter, Anthropic, Gemini, OpenAi, OpenAiChat};
 use toolwright::{ArgumentRules, Dialect, ErrorKind, Registry, Run, Tool, ToolCall, ToolResult, tool};
 
@@ -123,7 +123,7 @@ pub fn reply(adapter: &dyn Adapter, text: &str) {
     let mut reader = adapter.stream_reader();
     let read = text.lines().try_for_each(|data| reader.event(data, &|_| {}).map(drop));
     for reply in [adapter.read(text), read.and_then(|()| reader.finish())].into_iter().flatten() {
-        let mut run = Run::new("prompt", Settings::new()).unwrap();
+        let mut run = Run::new("prompt", Settings::new().leaked_calls(LeakedCalls::Run)).unwrap();
         run.request(&REGISTRY).unwrap();
         run.receive(reply).unwrap();
         go_on(run);
@@ -137,12 +137,24 @@ pub fn state(text: &str) {
     go_on(run);
 }
 
-/// Whatever a run has been through, it can be saved, loaded, and sent to every provider.
+/// Whatever a run has been through, it can be saved, loaded, compacted, and sent to every provider.
 fn go_on(mut run: Run) {
     run.abandon();
     let mut run = Run::from_json(&run.to_json()).unwrap();
-    run.begin("next", Settings::new()).unwrap();
+    let view = if run.steps().len() % 2 == 0 { Compaction::summarize_past } else { Compaction::drop_results_past };
+    run.begin("next", Settings::new().compaction(view(u64::MAX))).unwrap();
+    write_for_every_provider(&mut run);
+    if run.recover(&ModelError::new(ModelErrorKind::ContextOverflow, "too long")) {
+        write_for_every_provider(&mut run);
+        run.receive(Reply::new("summary")).unwrap();
+        Run::from_json(&run.to_json()).unwrap();
+    }
+}
+
+fn write_for_every_provider(run: &mut Run) {
     let request = run.request(&REGISTRY).unwrap();
     let adapters: [&dyn Adapter; 4] = [&OpenAiChat::new(), &OpenAi::new(), &Anthropic::new(), &Gemini::new()];
-    adapters.iter().for_each(|adapter| assert_json(&adapter.request("claude-opus-5-5", &request).unwrap().body));
+    for adapter in adapters {
+        assert_json(&adapter.request("claude-opus-5-5", &request).unwrap().body);
+    }
 }

@@ -48,3 +48,11 @@ for path in (suite / "fixtures").glob("*/*"):
         seed(path.parent.name, path.name, "\n".join(events))
     elif path.suffix == ".json":
         seed(path.parent.name, path.name, path.read_text())
+
+leaks = [
+    '<tool_call>{"name":"everything","arguments":{"limit":1}}</tool_call>',
+    "So `a` <tool_call><function=everything><parameter=limit>1</parameter></function></tool_call>",
+    '<|channel|>commentary to=functions.everything<|message|>{"limit":1}<|call|>',
+]
+for number, leak in enumerate(leaks):
+    seed("chat", f"leak-{number}", json.dumps({"choices": [{"message": {"content": leak}}]}))

@@ -24,6 +24,8 @@ def check(format, body):
     if format == "gemini":
         kinds = {"contents": gemini.Content, "systemInstruction": gemini.Content, "tools": gemini.Tool}
         kinds |= {"toolConfig": gemini.ToolConfig, "generationConfig": gemini.GenerationConfig}
+        if "continuationToken" in body:
+            gemini.GenerateContentConfig.model_validate_json(json.dumps({"continuationToken": body.pop("continuationToken")}))
         for key, value in body.items():
             for part in value if isinstance(value, list) else [value]:
                 kinds[key].model_validate_json(json.dumps(part))
@@ -32,7 +34,7 @@ def check(format, body):
         # The fixture's reply has this field of DeepSeek's, which is rightly replayed and which OpenAI never sends.
         message.pop("reasoning_content", None)
     module = {"chat": chat, "responses": responses, "anthropic": messages}[format]
-    if "tool_addition" in json.dumps(body):
+    if "tool_addition" in json.dumps(body) or "block_binding" in json.dumps(body):
         module = beta_messages
     stem = {"chat": "Completion", "responses": "Response", "anthropic": "Message"}[format]
     adapter = TypeAdapter(getattr(module, f"{stem}CreateParams{'' if body.get('stream') else 'Non'}Streaming"))
@@ -43,6 +45,8 @@ for format in ["chat", "responses", "anthropic", "gemini"]:
     lines = (Path(sys.argv[1]) / f"suite__providers__{format}.snap").read_text().splitlines()
     # Gemini's types take a signature as base64, which the fixture's placeholder is not.
     bodies = [json.loads(line.replace("OPAQUE", "T1BBUVVF")) for line in lines if line.startswith("{")]
+    by_model = (Path(sys.argv[1]) / "suite__models__by_model.snap").read_text().splitlines()
+    bodies += [json.loads(line.removeprefix(format)) for line in by_model if line.startswith(format + " {")]
     for body in bodies:
         check(format, body)
     try:

@@ -1,7 +1,7 @@
 //! What is known of each model, the presets, and errors by their kind.
 
 use serde_json::{Value, json};
-use toolwright::model::{Effort, ModelError, ModelErrorKind, Settings};
+use toolwright::model::{Compaction, Effort, ModelError, ModelErrorKind, Settings};
 use toolwright::providers::{Anthropic, HttpModel, HttpModelBuilder, ModelFacts, Models};
 use toolwright::{Agent, Dialect, Tool};
 
@@ -234,7 +234,7 @@ async fn a_tuned_gemini_is_asked_at_its_own_path_and_no_other() {
     }
 }
 
-/// The opt-in SDK check reads this snapshot: the forms that only some models are sent.
+/// The opt-in SDK check reads this snapshot: the forms that only some models or some steps are sent.
 #[tokio::test]
 async fn request_bodies_by_model() {
     let models = [
@@ -259,6 +259,15 @@ async fn request_bodies_by_model() {
         let server = Server::scripted([Response::json(200, unfinished), answer(format)]).await;
         Agent::builder(server.model(format).build().unwrap()).build().unwrap().run("Go.").await.unwrap();
         lines.push(format!("{format} {}", server.received()[1].text));
+    }
+    for format in FORMATS {
+        let server = Server::scripted(["calls.json", "answer.json"].map(|name| Response::fixture(format, name))).await;
+        let agent = Agent::builder(server.model(format).build().unwrap()).tools(registry_of([multiply_tool()]));
+        let settings = Settings::new().compaction(Compaction::summarize_past(1));
+        let mut conversation = agent.settings(settings).build().unwrap().conversation();
+        conversation.prompt("One.").await.unwrap();
+        conversation.prompt("Two.").await.unwrap();
+        lines.extend(server.received()[2..].iter().map(|request| format!("{format} {}", request.text)));
     }
     insta::assert_snapshot!("by_model", lines.join("\n"));
 }

@@ -46,6 +46,20 @@ fn a_saved_run_with_limits_on_calls_and_repeats_is_read_whole() {
     assert_eq!(run.stop(), Some(&toolwright::Stop::Repeating));
 }
 
+#[test]
+fn a_saved_run_with_a_view_and_a_failed_call_is_read_whole() {
+    let saved = include_str!("fixtures/state/run-v1-view.json");
+    let run = Run::from_json(saved).unwrap();
+    assert_eq!(json(&run.to_json()), json(saved));
+    assert!(run.planned_request().is_summary());
+}
+
+#[tokio::test]
+async fn entries_with_a_view_still_load() {
+    let loaded = load_entries(include_str!("fixtures/state/entries-v1-view.jsonl").lines()).await.unwrap();
+    assert_eq!(loaded, Some(Run::from_json(include_str!("fixtures/state/run-v1-view.json")).unwrap()));
+}
+
 #[tokio::test]
 async fn entries_of_version_1_still_load() {
     assert_eq!(load_entries(ENTRIES_V1.lines()).await.unwrap(), Some(fixture_run()));
