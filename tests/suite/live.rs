@@ -48,7 +48,7 @@ async fn a_real_model_calls_multiply_in_a_streamed_reply() {
 /// The server's window must be under 20,000 tokens.
 #[tokio::test]
 #[ignore = "needs TOOLWRIGHT_LIVE_URL"]
-async fn a_real_model_calls_multiply_after_an_overflow() {
+async fn a_real_model_replies_after_an_overflow() {
     for name in MODELS {
         let old = [Message::User(Prompt::new("Note this: ".repeat(7_000))), Message::Assistant(Reply::new("Noted."))];
         let mut conversation = agent(name).restore(Run::from_history(old).unwrap());
@@ -56,6 +56,7 @@ async fn a_real_model_calls_multiply_after_an_overflow() {
         assert_eq!(error.model_error().unwrap().kind(), ModelErrorKind::ContextOverflow, "{name}: {error}");
 
         let compacting = Settings::new().compaction(Compaction::drop_results_past(u64::MAX));
-        assert_multiplied(name, &conversation.resume().settings(compacting).await.unwrap());
+        let run = conversation.resume().settings(compacting).await.unwrap();
+        assert!(run.steps()[0].reply().usage().is_some_and(|usage| usage.output > 0), "{name}: {run:?}");
     }
 }

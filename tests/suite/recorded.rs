@@ -160,7 +160,12 @@ async fn a_recorded_reply_gives_its_usage() {
     for recording in recorded_replies() {
         let usage = recording.reply().await.usage().unwrap_or_default();
         assert_eq!(usage.total() - usage.output, recording.expected_tokens(&input_fields), "{}", recording.file);
-        assert_eq!(usage.output, recording.expected_tokens(&output_fields), "{}", recording.file);
+        // Some providers count reasoning in the total alone.
+        let total = match recording.expected_tokens(&["total_tokens", "totalTokenCount"]) {
+            0 => recording.expected_tokens(&input_fields) + recording.expected_tokens(&output_fields),
+            stated => stated,
+        };
+        assert_eq!(usage.total(), total, "{}", recording.file);
     }
 }
 
