@@ -67,6 +67,7 @@ fn responses(items: &[Value]) -> Verdict {
     let mut outputs = HashSet::new();
     for (position, item) in items.iter().enumerate() {
         let kind = item["type"].as_str().unwrap_or_default();
+        require(item["role"] != "assistant" || kind == "message", "the model's message has its type")?;
         if kind == "reasoning" {
             let next = items.get(position + 1).unwrap_or(&Value::Null);
             let is_of_the_reply = next["type"].is_string() && next["type"] != "function_call_output";

@@ -41,7 +41,8 @@ impl Writer for Items<'_> {
             Some(native) => native.into_items(),
             None => {
                 let kind = if reply.text().is_empty() { PartKind::Blank } else { PartKind::Text };
-                parts.push(Part::new(kind, &object! {"role": "assistant", "content": reply.text()}));
+                // OpenAI needs no type here, but llama.cpp does.
+                parts.push(Part::new(kind, &object! {"type": "message", "role": "assistant", "content": reply.text()}));
                 vec![object! {"type": "function_call"}; reply.calls().len()]
             }
         };
