@@ -1,6 +1,7 @@
 //! Drives a run on tokio: asks the model, runs the calls, keeps the store up to date, and tells the listener.
 //!
-//! It uses nothing that a user's own driver could not. The tests hold it to that by compiling this file outside the crate.
+//! It uses nothing that a user's own driver could not. The tests hold it to that by compiling this file outside the
+//! crate.
 
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 /// What is sent in place of a history that has grown too long. The stored history stays whole.
 ///
 /// It applies once what is sent passes a threshold, and whenever the provider reports an
-/// [overflow](super::ModelErrorKind::ContextOverflow). Each time it goes down to half or less, so that what is sent keeps its
-/// start for many steps. The threshold counts messages alone, at four bytes a token.
+/// [overflow](super::ModelErrorKind::ContextOverflow). Each time it goes down to half or less, so that what is sent
+/// keeps its start for many steps. The threshold counts messages alone, at four bytes a token.
 ///
 /// ```
 /// use toolwright::model::{Compaction, Settings};
@@ -27,7 +27,7 @@ pub(crate) enum Strategy {
 }
 
 impl Compaction {
-    /// Past `tokens`, puts a short note in the place of old tool results. If that is not enough, the oldest messages go too.
+    /// Past `tokens`, replaces old tool results with a short note. If that is not enough, the oldest messages go too.
     pub fn drop_results_past(tokens: u64) -> Self {
         Self { strategy: Strategy::DropResults, threshold: tokens }
     }

@@ -77,7 +77,8 @@ impl<'a> Request<'a> {
         self.settings.instructions.as_deref().filter(|text| !text.is_empty())
     }
 
-    /// The declared tools. Within a conversation this list only grows at its end, unless it is [refreshed](crate::Turn::refresh).
+    /// The declared tools. Within a conversation this list only grows at its end, unless it is
+    /// [refreshed](crate::Turn::refresh).
     pub fn tools(&self) -> &'a [Tool] {
         self.offer.tools()
     }
@@ -132,7 +133,8 @@ impl<'a> Request<'a> {
         self.settings.parallel_calls
     }
 
-    /// Whether it asks for a [summary](super::Compaction::summarize_past) of old messages, which is not for the user to see.
+    /// Whether it asks for a [summary](super::Compaction::summarize_past) of old messages, which is not for the user to
+    /// see.
     pub fn is_summary(&self) -> bool {
         self.is_summary
     }

@@ -131,7 +131,7 @@ settings! {
     prices: Prices,
     /// How often a typed answer that is wrong goes back to the model. 2 by default.
     answer_retries: u32,
-    /// How often in a row the model is asked again after it botched a call, such as by writing it as text. 2 by default.
+    /// How often in a row the model is asked again after a failed call, such as one written as text. 2 by default.
     call_retries: u32,
     /// What becomes of a call that the model wrote as text.
     leaked_calls: LeakedCalls,

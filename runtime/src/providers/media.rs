@@ -167,7 +167,7 @@ impl Media {
         }
     }
 
-    /// Once the files do not fit, those of earlier messages go until half the room is free, so that this happens rarely.
+    /// Once the files do not fit, those of earlier messages go until half the room is free, so this is rare.
     fn make_room(&mut self, kept: &mut VecDeque<Kept<'_>>, newest: usize) {
         if self.would_fit(kept, 1) {
             return;

@@ -13,8 +13,9 @@ type Configure = Arc<dyn Fn(HttpModelBuilder) -> HttpModelBuilder + Send + Sync>
 /// Turns a name into a model: `openai:NAME` (Responses), `openai-chat:NAME`, `anthropic:NAME`, `gemini:NAME`, `echo`,
 /// an alias, or a preset's.
 ///
-/// The presets are `ollama:`, `vllm:`, `llamacpp:`, `openrouter:`, `groq:`, `deepseek:`, `mistral:`, `xai:` and `azure-chat:`,
-/// which need the `openai-chat` feature, and `azure:`, which needs `openai`. Each reads only its own key variable.
+/// The presets are `ollama:`, `vllm:`, `llamacpp:`, `openrouter:`, `groq:`, `deepseek:`, `mistral:`, `xai:` and
+/// `azure-chat:`, which need the `openai-chat` feature, and `azure:`, which needs `openai`. Each reads only its own key
+/// variable.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct Models {

@@ -55,8 +55,8 @@ impl Run {
         let advice = if self.offers_no_calls() {
             "No tool can be called now, so give your answer in words."
         } else {
-            "If you meant to call a tool, call it again, through the tool-calling interface. If you meant to show a call, \
-             say so in words and put it between backticks."
+            "If you meant to call a tool, call it again, through the tool-calling interface. If you meant to show a \
+             call, say so in words and put it between backticks."
         };
         self.push(Message::User(Prompt::new(format!("[Your tool call did not run: {why}. {advice}]"))));
     }

@@ -41,8 +41,8 @@ const OPENING: &str = "[The conversation begins. You speak first.]";
 /// A run of the loop: its outcome once it has stopped, and until then the state machine itself.
 ///
 /// It holds the whole history, [serialises](Self::to_json) without secrets, and resumes in another process. The same
-/// inputs always give the same run. An [`Agent`](super::Agent) drives it for you, with a driver that uses only what is public.
-/// To drive it yourself, follow [`next`](Self::next):
+/// inputs always give the same run. An [`Agent`](super::Agent) drives it for you, with a driver that uses only what is
+/// public. To drive it yourself, follow [`next`](Self::next):
 ///
 /// ```
 /// use toolwright::model::{Reply, Settings};

@@ -23,8 +23,8 @@ impl Run {
 
     /// Takes the error of the last [`request`](Self::request), and says whether to go on with [`next`](Self::next).
     ///
-    /// A run recovers from an overflow if it has a [`Compaction`](crate::model::Compaction) and can still send less, and
-    /// from a failed call as often as its [`call_retries`](crate::model::Settings::call_retries) allow.
+    /// A run recovers from an overflow if it has a [`Compaction`](crate::model::Compaction) and can still send less,
+    /// and from a failed call as often as its [`call_retries`](crate::model::Settings::call_retries) allow.
     pub fn recover(&mut self, error: &ModelError) -> bool {
         if self.phase != Phase::Ask {
             return false;

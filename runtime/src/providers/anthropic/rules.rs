@@ -47,7 +47,8 @@ fn start_of_open_turn(entries: &[Entry<'_>]) -> usize {
     entries.iter().rposition(|entry| matches!(entry, Entry::User(_))).map_or(0, |position| position + 1)
 }
 
-/// An announcement follows a user's message, and either comes before a reply or ends the list. So it waits for such a place.
+/// An announcement follows a user's message, and either comes before a reply or ends the list. So it waits for such a
+/// place.
 fn place_announcements(entries: &mut Vec<Entry<'_>>) {
     let mut waiting = Vec::new();
     for entry in std::mem::take(entries) {

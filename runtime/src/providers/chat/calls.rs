@@ -1,6 +1,7 @@
 //! Gathering a stream's pieces into calls. Servers leave out, reuse, repeat and change the index, the id and the name.
 //!
-//! Where pieces could be one call or two, they are one: a model can repeat a lost call, and none can undo one it never meant.
+//! Where pieces could be one call or two, they are one: a model can repeat a lost call, and none can undo one it never
+//! meant.
 
 use crate::budget;
 use crate::json::{Json, MAX_DEPTH, OwnedJson, is_valid, object};

@@ -135,7 +135,8 @@ impl StreamReader for ChatReader {
 }
 
 impl ChatReader {
-    /// A role under a new id begins another reply. Some servers give each chunk a new id, so the old one must have lasted.
+    /// A role under a new id begins another reply. Some servers give each chunk a new id, so the old one must have
+    /// lasted.
     fn check_for_splice(&mut self, id: &str, delta: &Json<'_>) -> Result<(), ModelError> {
         let (last_id, chunks) = &mut self.chunk_id;
         if id.is_empty() {

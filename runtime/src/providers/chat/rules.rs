@@ -19,7 +19,7 @@ pub(super) fn apply(entries: &mut Vec<Entry<'_>>, facts: &ModelFacts) {
     }
 }
 
-/// A reply needs text or calls. It is filled rather than dropped, since many chat templates want the roles to take turns.
+/// A reply needs text or calls. It is filled, not dropped, since many chat templates want the roles to take turns.
 fn fill_empty_replies(entries: &mut [Entry<'_>]) {
     for parts in replies(entries) {
         if !parts.iter().any(|part| matches!(part.kind, PartKind::Text | PartKind::Call)) {

@@ -6,8 +6,8 @@ use crate::model::Effort;
 
 /// What is known of a model: the efforts that it takes, how it thinks, and the rules of its requests.
 ///
-/// An [`HttpModel`](super::HttpModel) looks its name up in a built-in table. A model that is not there is asked only for a
-/// low, medium or high effort. Say better with [`HttpModelBuilder::facts`](super::HttpModelBuilder::facts) or
+/// An [`HttpModel`](super::HttpModel) looks its name up in a built-in table. A model that is not there is asked only
+/// for a low, medium or high effort. Say better with [`HttpModelBuilder::facts`](super::HttpModelBuilder::facts) or
 /// [`Models::facts`](super::Models::facts).
 ///
 /// ```

@@ -1,4 +1,4 @@
-//! The table of models. The longest name that a model's own holds wins, so a family's row stands for its unknown members.
+//! The table of models. The row with the longest matching name wins, so a family's row covers its unknown members.
 
 use super::Quirk::{self, *};
 use super::Thinking::{self, Adaptive, Budget, Levels};
@@ -28,6 +28,7 @@ const fn family(names: &'static [&'static str], quirks: &'static [Quirk]) -> Row
 
 pub(super) const LOW_TO_HIGH: &[Effort] = &[Low, Medium, High];
 const LOW_TO_MAX: &[Effort] = &[Low, Medium, High, XHigh, Max];
+const MINIMAL_TO_HIGH: &[Effort] = &[Minimal, Low, Medium, High];
 const OFF_TO_HIGH: &[Effort] = &[Off, Low, Medium, High];
 const OFF_TO_XHIGH: &[Effort] = &[Off, Low, Medium, High, XHigh];
 const OFF_TO_MAX: &[Effort] = &[Off, Low, Medium, High, XHigh, Max];
@@ -56,9 +57,10 @@ pub(super) const ROWS: &[Row] = &[
 
     // OpenAI
     family(&["gpt"], &[StructuredOutput]),
-    row(&["gpt-3-5", "gpt-35", "gpt-4", "gpt-4o", "chatgpt-4o", "gpt-4-1", "gpt-4-5", "gpt-5-chat"], &[], Levels, &[StructuredOutput]),
+    row(&["gpt-3-5", "gpt-35", "gpt-4", "gpt-4o", "chatgpt-4o"], &[], Levels, &[StructuredOutput]),
+    row(&["gpt-4-1", "gpt-4-5", "gpt-5-chat"], &[], Levels, &[StructuredOutput]),
     row(&["o1", "o3", "o4"], LOW_TO_HIGH, Levels, &[]),
-    row(&["gpt-5"], &[Minimal, Low, Medium, High], Levels, &[StructuredOutput]),
+    row(&["gpt-5"], MINIMAL_TO_HIGH, Levels, &[StructuredOutput]),
     row(&["gpt-5-codex", "gpt-5-1-codex"], LOW_TO_HIGH, Levels, &[StructuredOutput]),
     row(&["gpt-5-pro"], &[High], Levels, &[StructuredOutput]),
     row(&["gpt-5-1-chat", "gpt-5-2-chat", "gpt-5-3-chat"], &[Medium], Levels, &[StructuredOutput]),
@@ -74,8 +76,8 @@ pub(super) const ROWS: &[Row] = &[
     // Google
     row(&["gemini-1-0", "gemini-1-5", "gemini-2-0"], &[], Levels, &[BeforeGemini3]),
     row(&["gemini-2-5"], OFF_TO_HIGH, Budget, &[BeforeGemini3]),
-    row(&["gemini-2-5-pro"], &[Minimal, Low, Medium, High], Budget, &[BeforeGemini3]),
-    row(&["gemini-3-flash", "gemini-3-1-flash", "gemini-3-5-flash", "gemini-3-6-flash"], &[Minimal, Low, Medium, High], Levels, &[]),
+    row(&["gemini-2-5-pro"], MINIMAL_TO_HIGH, Budget, &[BeforeGemini3]),
+    row(&["gemini-3-flash", "gemini-3-1-flash", "gemini-3-5-flash", "gemini-3-6-flash"], MINIMAL_TO_HIGH, Levels, &[]),
     row(&["gemini-3-pro"], &[Low, High], Levels, &[]),
     row(&["gemini-3-1-pro", "gemini-3-7-flash", "gemini-3-8-flash", "gemini-4"], LOW_TO_HIGH, Levels, &[]),
     row(&["gemini-4-hydrogen", "gemini-4-neon"], &[Low, Medium, High, XHigh], Levels, &[]),
@@ -93,6 +95,7 @@ pub(super) const ROWS: &[Row] = &[
     // Groq has it under this name, and can only turn its reasoning off.
     row(&["qwen/qwen3"], &[Off], Levels, &[MaxTokens]),
     family(&["deepseek"], &[MaxTokens, WantsReasoningBack]),
-    family(&["mistral", "ministral", "mixtral", "magistral", "codestral", "devstral", "pixtral", "voxtral"], &[MaxTokens, MistralTemplate]),
+    family(&["mistral", "ministral", "mixtral", "magistral"], &[MaxTokens, MistralTemplate]),
+    family(&["codestral", "devstral", "pixtral", "voxtral"], &[MaxTokens, MistralTemplate]),
     family(&["llama", "qwen", "qwq", "gemma", "phi", "glm", "kimi", "granite", "nemotron", "smollm"], &[MaxTokens]),
 ];

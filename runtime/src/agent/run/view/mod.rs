@@ -1,4 +1,4 @@
-//! What is sent of a long history. It is described by positions, so that it is small to save and the same after loading.
+//! What is sent of a long history. It is described by positions, so it is small to save and the same after loading.
 
 mod compacting;
 mod sent;

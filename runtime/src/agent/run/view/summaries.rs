@@ -17,8 +17,8 @@ impl Run {
         messages.extend(self.next_to_summarize(due));
         let words = due.summary_tokens / 2;
         messages.push(Message::User(Prompt::new(format!(
-            "[The messages above are about to be removed. Write a summary that lets you carry on without them: what the \
-             user wants and has said, what has been done and must not be done again, the facts, names and ids that \
+            "[The messages above are about to be removed. Write a summary that lets you carry on without them: what \
+             the user wants and has said, what has been done and must not be done again, the facts, names and ids that \
              are still needed, and what is left to do. Keep what still matters of any earlier summary. Call no tool. \
              Reply with the summary alone, in at most {words} words.]"
         ))));
