@@ -179,6 +179,15 @@ async fn a_history_that_the_model_began_is_valid_for_gemini() {
     assert_eq!(check("gemini", &server.last_body()), Ok(()));
 }
 
+#[tokio::test]
+async fn two_replies_in_a_row_are_one_turn_for_gemini() {
+    let server = Server::scripted([answer("gemini")]).await;
+    let said = |text| Message::Assistant(Reply::new(text));
+    let run = Run::from_history([Message::User("Hi.".into()), said("One."), said("Two.")]).unwrap();
+    Agent::builder(server.model("gemini").build().unwrap()).build().unwrap().restore(run).prompt("So?").await.unwrap();
+    assert_eq!(server.last_body()["contents"][1]["parts"], json!([{"text": "One."}, {"text": "Two."}]));
+}
+
 /// Runs a call with reasoning on the first model, and gives the request with which the second goes on.
 async fn moved(from: &str, to: &str) -> Value {
     let server = Server::scripted([Response::fixture("chat", "calls.json"), answer("chat")]).await;
