@@ -253,8 +253,9 @@ async fn request_bodies_by_model() {
         let settings = Settings::new().instructions("Be brief.").effort(effort).max_output_tokens(5_000);
         lines.push(format!("{format} {}", request(named(name), with_search(), settings).await.text));
     }
+    // The block is replayed as it came. Its keys are sorted, so that serde_json's `preserve_order` changes nothing.
     let paused =
-        json!({"stop_reason": "pause_turn", "container": {"id": "box"}, "content": [{"type": "text", "text": "So"}]});
+        json!({"stop_reason": "pause_turn", "container": {"id": "box"}, "content": [{"text": "So", "type": "text"}]});
     for (format, unfinished) in [("anthropic", paused), ("gemini", crate::streams::broken_off())] {
         let server = Server::scripted([Response::json(200, unfinished), answer(format)]).await;
         Agent::builder(server.model(format).build().unwrap()).build().unwrap().run("Go.").await.unwrap();
