@@ -30,6 +30,7 @@ mod network;
 mod outgoing;
 mod presets;
 mod recipient;
+mod redaction;
 mod response;
 #[cfg(feature = "openai")]
 mod responses;

@@ -14,6 +14,7 @@ use super::failure::{self, timed_out};
 use super::outgoing::OutgoingRequest;
 use super::presets::{KeyRule, Preset};
 use super::recipient::Recipient;
+use super::redaction::redacted;
 use super::response::{HttpLimits, ResponseReader};
 use crate::model::{Capabilities, Delta, Model, ModelError, ModelId, Reply, Request};
 use crate::sync::{BoxFuture, back_off};
@@ -109,7 +110,7 @@ impl Transport {
                 || wait > LONGEST_WAIT
                 || has_streamed.load(Ordering::Relaxed)
             {
-                return Err(failure::redacted(error, &tried.secrets));
+                return Err(redacted(error, &tried.secrets));
             }
             tracing::debug!(kind = ?error.kind(), ?wait, "retrying a model request");
             tokio::time::sleep(wait).await;
