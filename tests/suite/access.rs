@@ -76,6 +76,36 @@ async fn a_token_that_is_refused_is_replaced() {
     assert_eq!(tokens_sent(&server), ['1', '2']);
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 4)]
+async fn many_requests_that_are_refused_together_all_get_the_one_new_token() {
+    let url = Server::answering(|request| {
+        if request.head.contains("token-number-2") { answer("chat") } else { Response::new(401, "") }
+    });
+    let url = url.await;
+    for _ in 0..10 {
+        let agent = agent(with_tokens(model("chat", &url), HOUR));
+        let runs = (0..40).map(|_| agent.clone()).map(|agent| tokio::spawn(async move { agent.run("Go.").await }));
+        for run in join_all(runs).await {
+            assert_eq!(run.unwrap().unwrap().answer(), Some("Done."));
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn requests_that_wait_for_a_fetch_share_its_failure_and_later_ones_do_not() {
+    let fetches = AtomicUsize::new(0);
+    let agent = agent(model("chat", &closed_url()).credentials(move || {
+        let number = fetches.fetch_add(1, Ordering::Relaxed) + 1;
+        async move {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            Err(ModelError::new(ModelErrorKind::Authentication, format!("fetch {number}")))
+        }
+    }));
+    let message = async || agent.run("Go.").await.unwrap_err().model_error().unwrap().message().to_owned();
+    assert_eq!(join_all([message(), message(), message()]).await, ["fetch 1"; 3]);
+    assert_eq!(message().await, "fetch 2");
+}
+
 #[tokio::test]
 async fn a_second_refusal_is_passed_on_without_the_token() {
     let server = Server::scripted([Response::new(401, "token-number-2 is no good")]).await;
@@ -122,6 +152,40 @@ async fn a_signature_is_kept_out_of_errors() {
     let server = Server::scripted([Response::new(403, "wrong: a-long-signature")]).await;
     let model = server.model("chat").sign(async |request| request.with_header("x-signature", "a-long-signature"));
     assert_eq!(failure(model).await.message(), "wrong: [redacted]");
+}
+
+#[tokio::test]
+async fn words_that_a_header_also_has_stay_in_an_error() {
+    let message = "thinking blocks, a bad signature and https://example.org/help";
+    let server = Server::scripted([Response::new(400, message)]).await;
+    let model = server
+        .model("chat")
+        .header("anthropic-beta", "interleaved-thinking-2025-05-14")
+        .header("http-referer", "https://example.com")
+        .header("x-signed", "Signature=0a1b2c3d4e5f");
+    assert_eq!(failure(model).await.message(), message);
+}
+
+#[tokio::test]
+async fn the_token_in_a_header_of_ones_own_is_kept_out_of_errors() {
+    let server = Server::scripted([Response::new(403, "not opensesame")]).await;
+    let model = server.model("chat").header("authorization", "Bearer opensesame");
+    assert_eq!(failure(model).await.message(), "not [redacted]");
+}
+
+#[tokio::test]
+async fn secrets_in_the_base_url_and_the_proxys_are_kept_out_of_errors() {
+    let proxy = Server::scripted([Response::new(403, "inthequery, forproxy, Basic bWU6Zm9yc2VydmVy")]).await;
+    let base_url = closed_url().replace("://", "://me:forserver@") + "?key=inthequery";
+    let model = model("chat", &closed_url()).base_url(base_url).proxy(proxy.url.replace("://", "://me:forproxy@"));
+    assert_eq!(failure(model).await.message(), "[redacted], [redacted], Basic [redacted]");
+}
+
+#[tokio::test]
+async fn a_proxy_that_refuses_the_tunnel_for_its_password_is_asked_once() {
+    let proxy = Server::scripted([Response::new(407, "")]).await;
+    failure(model("chat", &closed_url().replace("http:", "https:")).proxy(&proxy.url)).await;
+    assert_eq!(proxy.received().len(), 1);
 }
 
 #[tokio::test]

@@ -14,6 +14,7 @@ use super::network::{Network, parse_url};
 use super::outgoing::OutgoingRequest;
 use super::presets::{KeyRule, Preset};
 use super::recipient::Recipient;
+use super::redaction::secrets_in_url;
 use super::response::HttpLimits;
 use super::transport::{Signer, TraceParent, Transport, authorized};
 use super::{Adapter, HttpModel};
@@ -237,7 +238,11 @@ impl HttpModelBuilder {
     }
 
     fn base_request(&self, url: Url) -> Result<OutgoingRequest, ModelError> {
-        let mut base = OutgoingRequest { url, headers: HeaderMap::new(), body: Bytes::new(), secrets: Vec::new() };
+        let mut secrets = secrets_in_url(&url);
+        if let Some(Ok(proxy)) = self.network.proxy.as_deref().map(Url::parse) {
+            secrets.extend(secrets_in_url(&proxy));
+        }
+        let mut base = OutgoingRequest { url, headers: HeaderMap::new(), body: Bytes::new(), secrets };
         for (name, value) in &self.headers {
             base = base.with_header(name, value)?;
         }

@@ -1,6 +1,8 @@
 //! Keys and tokens that are fetched when they are needed, and again before they expire.
 
 use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::sync::Mutex;
@@ -55,38 +57,62 @@ type Fetch = Box<dyn Fn() -> BoxFuture<'static, Result<Credential, ModelError>> 
 pub(super) struct Credentials {
     fetch: Fetch,
     /// Held during a fetch, so that requests which arrive together share one.
-    current: Mutex<Option<Fetched>>,
+    last: Mutex<LastFetch>,
 }
 
-struct Fetched {
-    credential: Credential,
+enum LastFetch {
+    None,
+    Gave(Arc<Fetched>),
+    Failed { error: ModelError, at: Instant },
+}
+
+pub(super) struct Fetched {
+    pub(super) credential: Credential,
     replace_at: Option<Instant>,
+    is_refused: AtomicBool,
 }
 
 impl Credentials {
     pub(super) fn new(fetch: Fetch) -> Self {
-        Self { fetch, current: Mutex::new(None) }
+        Self { fetch, last: Mutex::new(LastFetch::None) }
     }
 
-    pub(super) async fn get(&self) -> Result<Credential, ModelError> {
-        let mut current = self.current.lock().await;
-        if let Some(Fetched { credential, replace_at }) = &*current
-            && replace_at.is_none_or(|moment| Instant::now() < moment)
-        {
-            return Ok(credential.clone());
+    pub(super) async fn get(&self) -> Result<Arc<Fetched>, ModelError> {
+        let arrived = Instant::now();
+        let mut last = self.last.lock().await;
+        match &*last {
+            LastFetch::Gave(fetched) if fetched.is_usable() => return Ok(fetched.clone()),
+            LastFetch::Failed { error, at } if arrived < *at => return Err(error.clone()),
+            _ => {}
         }
-        let credential = contained("fetching credentials", Box::pin(async { (self.fetch)().await })).await?;
+        match contained("fetching credentials", Box::pin(async { (self.fetch)().await })).await {
+            Ok(credential) => {
+                let fetched = Arc::new(Fetched::new(credential));
+                *last = LastFetch::Gave(fetched.clone());
+                Ok(fetched)
+            }
+            Err(error) => {
+                *last = LastFetch::Failed { error: error.clone(), at: Instant::now() };
+                Err(error)
+            }
+        }
+    }
+}
+
+impl Fetched {
+    fn new(credential: Credential) -> Self {
         let usable_for = credential.lifetime.map(|lifetime| lifetime - MARGIN.min(lifetime / 2));
         let replace_at = usable_for.and_then(|time| Instant::now().checked_add(time));
-        *current = Some(Fetched { credential: credential.clone(), replace_at });
-        Ok(credential)
+        Self { credential, replace_at, is_refused: AtomicBool::new(false) }
     }
 
-    /// Forgets a credential that a server refused, unless another request is replacing it or has done so.
-    pub(super) fn forget(&self, refused: &Credential) {
-        if let Ok(mut current) = self.current.try_lock() {
-            current.take_if(|fetched| fetched.credential == *refused);
-        }
+    /// A server has refused it, so no later request gets it.
+    pub(super) fn mark_refused(&self) {
+        self.is_refused.store(true, Ordering::Relaxed);
+    }
+
+    fn is_usable(&self) -> bool {
+        !self.is_refused.load(Ordering::Relaxed) && self.replace_at.is_none_or(|moment| Instant::now() < moment)
     }
 }
 

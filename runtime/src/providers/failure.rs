@@ -147,8 +147,9 @@ pub(super) fn from_transport(error: reqwest::Error) -> ModelError {
     // Only the origin is named: the rest of a URL may hold a secret.
     let origin = error.url().map(|url| format!("{}: ", url.origin().ascii_serialization())).unwrap_or_default();
     let causes = with_causes(&error.without_url());
-    // The TLS library's errors have no type that can be named here.
-    let is_lasting = causes.to_lowercase().contains("certificate");
+    // The errors of TLS and of a proxy's tunnel have no type that can be named here.
+    let signs = ["certificate", "handshakefailure", "unknownca", "proxy authorization required"];
+    let is_lasting = signs.iter().any(|sign| causes.to_lowercase().contains(sign));
     ModelError::new(kind, origin + &causes).retryable(!is_lasting)
 }
 

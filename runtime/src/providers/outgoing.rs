@@ -7,10 +7,8 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::failure::bad_request;
+use super::redaction::secrets_in_header;
 use crate::model::ModelError;
-
-/// A shorter header value is no secret, and removing it would garble messages.
-const SHORTEST_SECRET: usize = 8;
 
 /// A POST that is about to be sent, for a hook that [signs](super::HttpModelBuilder::sign) it.
 #[derive(Clone)]
@@ -18,7 +16,7 @@ pub struct OutgoingRequest {
     pub(super) url: Url,
     pub(super) headers: HeaderMap,
     pub(super) body: Bytes,
-    /// The key and the user's header values, which are kept out of errors.
+    /// The key, the user's header values and any passwords, which are kept out of errors.
     pub(super) secrets: Vec<String>,
 }
 
@@ -42,9 +40,7 @@ impl OutgoingRequest {
     pub fn with_header(mut self, name: &str, value: &str) -> Result<Self, ModelError> {
         let (header_name, header_value) = sensitive_header(name, value)?;
         self.headers.insert(header_name, header_value);
-        if value.len() >= SHORTEST_SECRET {
-            self.secrets.push(value.to_owned());
-        }
+        self.secrets.extend(secrets_in_header(value));
         Ok(self)
     }
 

@@ -143,11 +143,12 @@ impl Transport {
         emit: &(dyn Fn(Delta) + Sync),
         tried: &mut Try,
     ) -> Result<Reply, ModelError> {
-        let mut fetched = None;
-        if let Some(credentials) = &self.credentials {
-            let credential = credentials.get().await?;
-            post = authorized(post, &credential, &*self.adapter, self.preset)?;
-            fetched = Some((credentials, credential));
+        let fetched = match &self.credentials {
+            Some(credentials) => Some(credentials.get().await?),
+            None => None,
+        };
+        if let Some(fetched) = &fetched {
+            post = authorized(post, &fetched.credential, &*self.adapter, self.preset)?;
         }
         if let Some(sign) = &self.signer {
             tried.secrets.clone_from(&post.secrets);
@@ -168,9 +169,9 @@ impl Transport {
         };
         tried.may_be_taken = response.status().is_success();
         if response.status() == StatusCode::UNAUTHORIZED
-            && let Some((credentials, credential)) = fetched
+            && let Some(fetched) = fetched
         {
-            credentials.forget(&credential);
+            fetched.mark_refused();
             tried.needs_credential = true;
         }
         let reader =
