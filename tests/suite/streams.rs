@@ -123,6 +123,17 @@ fn completed() -> Value {
     json!({"type": "response.completed", "response": {"output": []}})
 }
 
+/// The end of a response that lists the item of this event.
+fn completed_with(event: &Value) -> Value {
+    json!({"type": "response.completed", "response": {"output": [event["item"]]}})
+}
+
+fn done_item_with(fields: Value) -> Value {
+    let mut event = done_item("a");
+    event["item"].as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    event
+}
+
 #[tokio::test]
 async fn a_stream_that_begins_again_fails_and_runs_nothing() {
     let chat = |reply: &str, delta: Value| json!({"id": reply, "choices": [{"delta": delta, "finish_reason": "stop"}]});
@@ -142,6 +153,8 @@ async fn a_stream_that_begins_again_fails_and_runs_nothing() {
             anthropic_stream(&[block(0, "a", false), vec![message_start()], block(0, "b", false)], "tool_use"),
         ),
         ("anthropic", anthropic_stream(&[block(0, "a", false), block(0, "a", false)], "tool_use")),
+        ("anthropic", anthropic_stream(&[block(0, "a", false), block(0, "b", false)], "tool_use")),
+        ("responses", Response::events([done_item("a"), done_item("b"), completed_with(&done_item("b"))])),
         (
             "responses",
             Response::events([done_item("a"), json!({"type": "response.created"}), done_item("b"), completed()]),
@@ -157,9 +170,49 @@ async fn a_stream_that_begins_again_fails_and_runs_nothing() {
 
 #[tokio::test]
 async fn an_item_that_comes_twice_runs_once() {
-    let trace = Trace::default();
-    outcome("responses", Response::events([done_item("a"), done_item("a"), completed()]), &trace).await.unwrap();
-    assert_eq!(trace.started(), ["a"]);
+    for again in [done_item("a"), done_item_with(json!({"status": "completed"}))] {
+        let trace = Trace::default();
+        outcome("responses", Response::events([done_item("a"), again, completed()]), &trace).await.unwrap();
+        assert_eq!(trace.started(), ["a"]);
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_its_response_calls_unfinished_does_not_run() {
+    let streams = [
+        [done_item_with(json!({"status": "in_progress", "arguments": ""})), completed()],
+        [done_item("a"), completed_with(&done_item_with(json!({"status": "incomplete"})))],
+    ];
+    for events in streams {
+        let trace = Trace::default();
+        let run = outcome("responses", Response::events(events), &trace).await.unwrap();
+        assert_eq!(run.stop(), Some(&Stop::Unfinished(Finish::Cut)));
+        assert_eq!(trace.started(), NOTHING);
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_starts_and_never_ends_is_asked_for_again() {
+    let added = json!({"type": "response.output_item.added", "item": done_item("a")["item"]});
+    let start_alone = block(0, "a", false)[..1].to_vec();
+    let streams = [
+        ("responses", Response::events([added, completed()])),
+        ("anthropic", anthropic_stream(&[start_alone], "tool_use")),
+    ];
+    for (format, stream) in streams {
+        let trace = Trace::default();
+        let run = outcome(format, stream, &trace).await.unwrap();
+        assert_eq!(run.answer(), Some("Done."), "{format}");
+        assert_eq!(trace.started(), NOTHING, "{format}");
+    }
+}
+
+#[tokio::test]
+async fn a_block_with_whole_input_runs_without_its_stop() {
+    let mut events = block(0, "a", false);
+    events[1] = json!({"type": "content_block_delta", "delta": {"type": "input_json_delta", "partial_json": DAY}});
+    let run = outcome("anthropic", anthropic_stream(&[events], "tool_use"), &Trace::default()).await.unwrap();
+    assert_eq!(texts(run.results()), [DAY]);
 }
 
 #[tokio::test]
@@ -278,4 +331,21 @@ async fn each_of_anthropics_passes_is_counted_once() {
         let counts = json!({"input_tokens": 220, "output_tokens": 8, "iterations": [earlier, last]});
         assert_eq!(usage_of("anthropic", "usage", counts).await.total(), 55_549, "{kind}");
     }
+}
+
+#[tokio::test]
+async fn a_later_count_of_zero_erases_no_earlier_one() {
+    let counts = |input, output| json!({"input_tokens": input, "output_tokens": output});
+    let stream = Response::events([
+        json!({"type": "message_start", "message": {"usage": counts(5_000, 1)}}),
+        json!({"type": "message_delta", "usage": counts(0, 7)}),
+        json!({"type": "message_stop"}),
+    ]);
+    assert_eq!(outcome("anthropic", stream, &Trace::default()).await.unwrap().usage(), Usage::new(5_000, 7));
+}
+
+#[tokio::test]
+async fn usage_without_counts_is_unknown() {
+    let (run, ..) = taken_up("anthropic", json!({"content": [], "usage": {}})).await;
+    assert_eq!(run.steps()[0].reply().usage(), None);
 }

@@ -58,6 +58,11 @@ pub(super) fn expecting_calls(reply: Reply, reason: &str) -> Reply {
     }
 }
 
+/// For a reply that ended well, though the stream broke off one of its calls. None of them runs.
+pub(super) fn with_abandoned_call(reply: Reply) -> Reply {
+    reply.with_failed_call("incomplete", "a call broke off before its end")
+}
+
 /// The tools that a provider runs itself, by whether this step may call them.
 #[derive(Default)]
 pub(super) struct HostedTools<'a> {

@@ -1,7 +1,5 @@
 //! Messages replies.
 
-use std::collections::HashSet;
-
 use super::usage::Tokens;
 use super::{FORMAT, is_call};
 use crate::call::ToolCall;
@@ -91,6 +89,7 @@ struct Block {
     input: String,
     /// Its position among the calls, if it is one.
     call_index: Option<usize>,
+    has_stopped: bool,
 }
 
 #[derive(Default)]
@@ -98,7 +97,6 @@ pub(super) struct AnthropicReader {
     blocks: Vec<Block>,
     call_count: usize,
     streamed: StreamedCalls,
-    started_calls: HashSet<(u64, String)>,
     has_dropped_call: bool,
     ending: Ending,
     model: String,
@@ -113,6 +111,11 @@ impl StreamReader for AnthropicReader {
             "message_start" => self.start_message(event.at("message"), emit)?,
             "content_block_start" => self.start_block(index, event.at("content_block"), emit)?,
             "content_block_stop" if *event.at("incomplete") == Json::Bool(true) => self.drop_block(index),
+            "content_block_stop" => {
+                if let Some(block) = self.blocks.iter_mut().rfind(|block| block.index == index) {
+                    block.has_stopped = true;
+                }
+            }
             "content_block_delta" => {
                 let Some(block) = self.blocks.iter_mut().rfind(|block| block.index == index) else {
                     return Err(bad_reply(format!("block {index} was never started")));
@@ -133,6 +136,7 @@ impl StreamReader for AnthropicReader {
         if !self.is_done {
             return Err(failure::stream_cut());
         }
+        let has_abandoned_call = self.blocks.iter().any(Block::is_abandoned_call);
         let mut content = Vec::new();
         let mut calls = Vec::new();
         let mut values_left = failure::MAX_VALUES;
@@ -161,6 +165,9 @@ impl StreamReader for AnthropicReader {
         if self.has_dropped_call && *reply.finish() == Finish::Complete {
             reply = wire::expecting_calls(reply, "incomplete");
         }
+        if has_abandoned_call && reply.is_sound() {
+            reply = wire::with_abandoned_call(reply);
+        }
         Ok(self.streamed.name_calls(reply))
     }
 }
@@ -176,25 +183,28 @@ impl AnthropicReader {
         for (block, index) in message.at("content").items().iter().zip(0..) {
             self.start_block(index, block, emit)?;
         }
+        for block in &mut self.blocks {
+            block.has_stopped = true;
+        }
         Ok(())
     }
 
     fn start_block(&mut self, index: u64, json: &Json<'_>, emit: &dyn Fn(Delta)) -> Result<(), ModelError> {
         wire::check_part_count(self.blocks.len())?;
+        // Ids would not show that a call came twice: a retry has new ones, and some servers give all calls the same.
+        if self.blocks.iter().any(|block| block.call_index.is_some() && block.index == index) {
+            return Err(failure::stream_spliced());
+        }
         let mut call_index = None;
         if is_call(json) {
-            // The id alone would not show that it came twice, since some compatible servers give every call the same.
-            let id = json.text("id");
-            if !id.is_empty() && !self.started_calls.insert((index, id.to_owned())) {
-                return Err(failure::stream_spliced());
-            }
             call_index = Some(self.call_count);
             self.call_count += 1;
         } else if json.at("type").is("fallback") {
             self.has_dropped_call = false;
         }
         emit(Delta::Text(json.text("text").to_owned()));
-        self.blocks.push(Block { index, json: json.clone().into_owned(), input: String::new(), call_index });
+        let json = json.clone().into_owned();
+        self.blocks.push(Block { index, json, input: String::new(), call_index, has_stopped: false });
         Ok(())
     }
 
@@ -211,6 +221,12 @@ impl AnthropicReader {
 }
 
 impl Block {
+    /// Some servers send no stop at all, so whole input is enough.
+    fn is_abandoned_call(&self) -> bool {
+        let has_whole_input = || !self.json.at("input").entries().is_empty() || Json::parse(&self.input).is_ok();
+        self.call_index.is_some() && !self.has_stopped && !has_whole_input()
+    }
+
     fn extend(&mut self, delta: &Json<'_>, streamed: &mut StreamedCalls, emit: &dyn Fn(Delta)) {
         match delta.text("type").strip_suffix("_delta").unwrap_or_default() {
             "input_json" => {

@@ -15,9 +15,9 @@ pub(super) struct Tokens {
 }
 
 impl Tokens {
-    /// A stream's counts are running totals, and a later event may leave some out.
+    /// A stream's counts are running totals, and a later event may leave some out or give them as 0.
     pub(super) fn note(&mut self, json: &Json<'_>) {
-        if json.is_object() {
+        if json.has("input_tokens") || json.has("output_tokens") {
             self.stated = Some(counts(json, self.stated.unwrap_or_default()));
         }
         let passes = json.at("iterations").items();
@@ -34,7 +34,7 @@ impl Tokens {
 }
 
 fn counts(json: &Json<'_>, known: Usage) -> Usage {
-    let count = |key, known| json.at(key).as_u64().unwrap_or(known);
+    let count = |key, known| json.at(key).as_u64().filter(|count| *count > 0).unwrap_or(known);
     Usage::new(count("input_tokens", known.input), count("output_tokens", known.output)).with_cache(
         count("cache_read_input_tokens", known.cache_read),
         count("cache_creation_input_tokens", known.cache_write),

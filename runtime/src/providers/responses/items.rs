@@ -1,6 +1,6 @@
 //! Prompts, replies and results as Responses items.
 
-use super::{FORMAT, is_call, kind_of};
+use super::{FORMAT, count_calls, is_call, kind_of};
 use crate::call::{Attachment, ToolResult};
 use crate::json::{Json, object};
 use crate::model::{Prompt, Reply};
@@ -35,7 +35,6 @@ impl Writer for Items<'_> {
     }
 
     fn step(&self, reply: &Reply, results: &[ToolResult]) -> Written {
-        let count_calls = |items: &Json<'_>| items.items().iter().filter(|item| is_call(item)).count();
         let mut parts = Vec::new();
         let mut items = match self.recipient.native_json(reply, FORMAT, count_calls) {
             Some(native) => native.into_items(),

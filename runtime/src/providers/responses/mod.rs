@@ -83,6 +83,10 @@ fn is_call(item: &Json<'_>) -> bool {
     item.at("type").is("function_call")
 }
 
+fn count_calls(items: &Json<'_>) -> usize {
+    items.items().iter().filter(|item| is_call(item)).count()
+}
+
 fn kind_of(item: &Json<'_>) -> PartKind {
     let says_something = |part: &Json<'_>| !part.text("text").is_empty() || !part.text("refusal").is_empty();
     let call_id = item.text("call_id").to_owned();

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{FORMAT, is_call, kind_of};
+use super::{FORMAT, count_calls, is_call, kind_of};
 use crate::json::{Json, OwnedJson, quoted};
 use crate::model::{Delta, Finish, ModelError, Reply};
 use crate::providers::failure::{self, bad_reply};
@@ -24,7 +24,7 @@ fn read(response: &Json<'_>, output: &Json<'_>, status: &str) -> Reply {
     let thoughts =
         of_type("reasoning").flat_map(|item| item.at("summary").items().iter().chain(item.at("content").items()));
     let is_refusal = parts().any(|part| part.at("type").is("refusal"));
-    let has_cut_call = of_type("function_call").any(|call| call.at("status").is("incomplete"));
+    let has_cut_call = output.items().iter().chain(response.at("output").items()).any(is_cut_call);
     let finish = if is_refusal {
         Finish::Refused
     } else {
@@ -53,6 +53,11 @@ fn read(response: &Json<'_>, output: &Json<'_>, status: &str) -> Reply {
         .with_native(FORMAT, output.to_text())
 }
 
+fn is_cut_call(item: &Json<'_>) -> bool {
+    let never_got_arguments = item.at("status").is("in_progress") && item.at("arguments").is("");
+    is_call(item) && (item.at("status").is("incomplete") || never_got_arguments)
+}
+
 /// The type of an item that waits for an answer which only a function's call can get here.
 fn item_for_the_client<'o>(output: &'o Json<'_>) -> Option<&'o str> {
     let kinds: Vec<_> = output.items().iter().map(kind_of).collect();
@@ -76,7 +81,7 @@ struct StartedCall {
 pub(super) struct ResponsesReader {
     /// The items as their `done` events gave them, which may say more than the final response does.
     items: Vec<DoneItem>,
-    done_calls: HashSet<String>,
+    done_calls: HashSet<[String; 4]>,
     calls: Vec<StartedCall>,
     streamed: StreamedCalls,
     reply: Option<Reply>,
@@ -113,18 +118,12 @@ impl StreamReader for ResponsesReader {
             }
             "output_item.done" if item.is_object() => {
                 let output_index = wire::count(&event, "output_index");
-                // An item that is sent again must not run twice.
-                if !is_call(item) || item.text("call_id").is_empty() || self.done_calls.insert(item.to_text()) {
+                if !self.is_call_sent_again(item) {
                     self.items.push(DoneItem { output_index, json: item.clone().into_owned() });
                 }
             }
             status @ ("completed" | "incomplete" | "failed") => {
-                let response = event.at("response");
-                failure::check_for_error(response)?;
-                self.items.sort_by_key(|item| item.output_index);
-                let gathered: Json<'_> = self.items.drain(..).map(|item| item.json).collect();
-                let is_fuller = response.at("output").items().len() > gathered.items().len();
-                self.reply = Some(read(response, if is_fuller { response.at("output") } else { &gathered }, status));
+                self.reply = Some(self.read_end(event.at("response"), status)?);
             }
             _ => {}
         }
@@ -133,5 +132,32 @@ impl StreamReader for ResponsesReader {
 
     fn finish(self: Box<Self>) -> Result<Reply, ModelError> {
         Ok(self.streamed.name_calls(self.reply.ok_or_else(failure::stream_cut)?))
+    }
+}
+
+impl ResponsesReader {
+    /// Its id alone would not show that, since some servers give every call the same.
+    fn is_call_sent_again(&mut self, item: &Json<'_>) -> bool {
+        if !is_call(item) || item.text("call_id").is_empty() {
+            return false;
+        }
+        !self.done_calls.insert(["id", "call_id", "name", "arguments"].map(|key| item.at(key).to_text()))
+    }
+
+    fn read_end(&mut self, response: &Json<'_>, status: &str) -> Result<Reply, ModelError> {
+        failure::check_for_error(response)?;
+        self.items.sort_by_key(|item| item.output_index);
+        let gathered: Json<'_> = self.items.drain(..).map(|item| item.json).collect();
+        let listed = response.at("output");
+        // Some servers list nothing at the end. One that lists calls lists them all.
+        if (1..count_calls(&gathered)).contains(&count_calls(listed)) {
+            return Err(failure::stream_spliced());
+        }
+        let output = if listed.items().len() > gathered.items().len() { listed } else { &gathered };
+        let reply = read(response, output, status);
+        if reply.calls().is_empty() && !self.calls.is_empty() && reply.is_sound() {
+            return Ok(wire::with_abandoned_call(reply));
+        }
+        Ok(reply)
     }
 }
