@@ -2,11 +2,14 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 use toolwright::model::Message;
 use toolwright::testing::ScriptedModel;
-use toolwright::{Run, Stop};
+use toolwright::{Agent, Run, Stop};
 
 use crate::agent::builder;
+use crate::replies::{End, Piece, reply, text};
+use crate::server::{Response, Server};
 use crate::support::*;
 
 #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
@@ -57,5 +60,27 @@ async fn a_typed_answer_that_is_a_list_may_come_wrapped_or_bare() {
         let agent = builder(&ScriptedModel::new().text(text)).build().unwrap();
         let run = agent.run("List.").expect_answer::<Vec<u8>>().await.unwrap();
         assert_eq!(run.answer_as::<Vec<u8>>().unwrap(), [1], "{text}");
+    }
+}
+
+#[tokio::test]
+async fn remarks_before_a_hosted_call_and_commentary_are_no_part_of_a_typed_answer() {
+    let (remark, verdict) = (r#"Größe: perhaps {"stars":1}."#, r#"{"stars":3}"#);
+    let searched = [text(remark), Piece::HostedCall("s".into()), Piece::HostedResult("s".into()), text(verdict)];
+    let message = |phase, text| json!({"type": "message", "phase": phase, "content": [{"text": text}]});
+    let commented = json!({"output": [message("commentary", remark), message("final_answer", verdict)]});
+    let parts = json!([{"text": remark}, {"codeExecutionResult": {}}, {"text": verdict}]);
+    let ran_code = json!({"candidates": [{"content": {"parts": parts}, "finishReason": "STOP"}]});
+    let replies = [
+        ("anthropic", reply("anthropic", &searched, End::Done)),
+        ("responses", reply("responses", &searched, End::Done)),
+        ("responses", Response::json(200, commented)),
+        ("gemini", Response::json(200, ran_code)),
+    ];
+    for (format, response) in replies {
+        let server = Server::scripted([response]).await;
+        let agent = Agent::builder(server.model(format).build().unwrap()).build().unwrap();
+        let run = agent.run("Rate.").expect_answer::<Verdict>().await.unwrap();
+        assert_eq!(run.answer_as::<Verdict>().unwrap(), Verdict { stars: 3 }, "{format}");
     }
 }

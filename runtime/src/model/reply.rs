@@ -55,6 +55,9 @@ struct ReplyParts {
     /// Whether its text breaks off, and the next reply goes on with it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     partial: bool,
+    /// Where its text goes on after remarks on the way, such as those before a hosted call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    preamble_end: Option<usize>,
     #[serde(skip)]
     wire_cache: WireCache,
 }
@@ -166,6 +169,11 @@ impl Reply {
         self.0.partial
     }
 
+    /// None unless it has both a preamble and words after that.
+    pub(crate) fn text_after_preamble(&self) -> Option<&str> {
+        self.text().get(self.0.preamble_end?..).filter(|rest| !rest.trim().is_empty())
+    }
+
     pub(crate) fn wire_cache(&self) -> &WireCache {
         &self.0.wire_cache
     }
@@ -185,6 +193,10 @@ impl Reply {
 
     pub(crate) fn partial(self) -> Self {
         self.with_finish(Finish::Continue).set(|parts| parts.partial = true)
+    }
+
+    pub(crate) fn with_preamble(self, bytes: usize) -> Self {
+        self.set(|parts| parts.preamble_end = (bytes > 0).then_some(bytes))
     }
 
     pub(crate) fn with_author(self, author: &ModelId) -> Self {

@@ -63,6 +63,14 @@ pub(super) fn with_abandoned_call(reply: Reply) -> Reply {
     reply.with_failed_call("incomplete", "a call broke off before its end")
 }
 
+/// The parts of a reply up to the last one that shows the model still at work, such as a hosted tool's result.
+pub(super) fn preamble<'p, 'j>(parts: &'p [Json<'j>], is_work: impl Fn(&Json<'j>) -> bool) -> &'p [Json<'j>] {
+    match parts.iter().rposition(is_work) {
+        Some(last) => &parts[..=last],
+        None => &[],
+    }
+}
+
 /// The tools that a provider runs itself, by whether this step may call them.
 #[derive(Default)]
 pub(super) struct HostedTools<'a> {

@@ -66,7 +66,7 @@ impl Run {
         } else if !reply.is_sound() {
             self.halt(Stop::Unfinished(reply.finish().clone()));
         } else if reply.calls().is_empty() && *reply.finish() == Finish::Complete {
-            self.take_answer(&self.newest_text());
+            self.take_answer(&reply);
         } else if let Some(limit) = self.limit_reached() {
             self.let_only_ending_calls_run(limit);
         }
@@ -155,10 +155,11 @@ impl Run {
         self.phase = Phase::Calls(step);
     }
 
-    fn take_answer(&mut self, text: &str) {
+    fn take_answer(&mut self, reply: &Reply) {
+        let text = self.newest_text();
         let read = match &self.header.answer_format {
-            Some(format) => format.read(text),
-            None => Ok(text.to_owned()),
+            Some(format) => format.read(reply.text_after_preamble().unwrap_or(&text)),
+            None => Ok(text),
         };
         match read {
             Ok(answer) => {

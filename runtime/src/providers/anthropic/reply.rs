@@ -59,26 +59,25 @@ fn read(content: &Json<'_>, calls: Vec<ToolCall>, ending: Ending) -> Reply {
         "refusal" => Finish::Refused,
         other => Finish::Failed(other.to_owned()),
     };
-    let joined = |kind: &str| {
-        content
-            .items()
-            .iter()
-            .filter(|block| block.at("type").is(kind))
-            .map(|block| block.text(kind))
-            .collect::<String>()
-    };
-    let mut text = joined("text");
+    let blocks = content.items();
+    let preamble = wire::preamble(blocks, |block| block.has("tool_use_id"));
+    let mut text = joined(blocks, "text");
     if text.is_empty() && finish == Finish::Refused {
         text = ending.explanation;
     }
     let reply = Reply::new(text)
-        .with_reasoning(joined("thinking"))
+        .with_preamble(joined(preamble, "text").len())
+        .with_reasoning(joined(blocks, "thinking"))
         .with_calls(calls)
         .with_finish(finish)
         .with_usage(ending.usage.total())
         .with_native(FORMAT, content.to_text())
         .resumed_with(ending.container);
     if ending.stop_reason == "tool_use" { wire::expecting_calls(reply, "tool_use") } else { reply }
+}
+
+fn joined(blocks: &[Json<'_>], kind: &str) -> String {
+    blocks.iter().filter(|block| block.at("type").is(kind)).map(|block| block.text(kind)).collect()
 }
 
 /// A content block, as far as it has been streamed.

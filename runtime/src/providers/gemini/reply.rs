@@ -44,19 +44,16 @@ impl StreamReader for GeminiReader {
     }
 
     fn finish(self: Box<Self>) -> Result<Reply, ModelError> {
-        let mut text = String::new();
-        let mut reasoning = String::new();
-        for part in &self.parts {
-            if is_thought(part) {
-                reasoning += part.text("text");
-            } else {
-                text += part.text("text");
-            }
-        }
+        let reasoning: String =
+            self.parts.iter().filter(|part| is_thought(part)).map(|part| part.text("text")).collect();
+        let preamble = wire::preamble(&self.parts, |part| part.has("codeExecutionResult") || part.has("toolResponse"));
         let calls = self.parts.iter().filter_map(|part| part.get("functionCall"));
-        let reply = Reply::new(text).with_reasoning(reasoning).with_calls(
-            calls.map(|call| wire::tool_call(call.text("id"), call.text("name"), call.at("args"))).collect(),
-        );
+        let reply = Reply::new(text_of(&self.parts))
+            .with_preamble(text_of(preamble).len())
+            .with_reasoning(reasoning)
+            .with_calls(
+                calls.map(|call| wire::tool_call(call.text("id"), call.text("name"), call.at("args"))).collect(),
+            );
         let finish = self.finish.ok_or_else(failure::stream_cut)?;
         let reply = self
             .streamed
@@ -136,6 +133,10 @@ fn finish_of(candidate: &Json<'_>) -> Option<Finish> {
         "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "IMAGE_SAFETY" => Some(Finish::Refused),
         other => Some(Finish::Failed(other.to_owned())),
     }
+}
+
+fn text_of(parts: &[Json<'_>]) -> String {
+    parts.iter().filter(|part| !is_thought(part)).map(|part| part.text("text")).collect()
 }
 
 fn is_thought(part: &Json<'_>) -> bool {

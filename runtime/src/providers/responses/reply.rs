@@ -20,10 +20,9 @@ pub(super) fn read_body(body: &str) -> Result<Reply, ModelError> {
 
 fn read(response: &Json<'_>, output: &Json<'_>, status: &str) -> Reply {
     let of_type = |kind: &'static str| output.items().iter().filter(move |item| item.at("type").is(kind));
-    let parts = || of_type("message").flat_map(|message| message.at("content").items());
     let thoughts =
         of_type("reasoning").flat_map(|item| item.at("summary").items().iter().chain(item.at("content").items()));
-    let is_refusal = parts().any(|part| part.at("type").is("refusal"));
+    let is_refusal = message_parts(output.items()).any(|part| part.at("type").is("refusal"));
     let has_cut_call = output.items().iter().chain(response.at("output").items()).any(is_cut_call);
     let finish = if is_refusal {
         Finish::Refused
@@ -44,13 +43,25 @@ fn read(response: &Json<'_>, output: &Json<'_>, status: &str) -> Reply {
     };
     let calls = of_type("function_call")
         .map(|call| wire::tool_call(call.text("call_id"), call.text("name"), call.at("arguments")));
-    Reply::new(parts().flat_map(|part| [part.text("text"), part.text("refusal")]).collect::<String>())
+    let preamble = wire::preamble(output.items(), |item| {
+        item.at("phase").is("commentary") || item.text("type").ends_with("_call")
+    });
+    Reply::new(text_of(output.items()))
+        .with_preamble(text_of(preamble).len())
         .with_reasoning(thoughts.map(|part| part.text("text")).collect::<Vec<_>>().join("\n\n"))
         .with_calls(calls.collect())
         .with_finish(finish)
         .with_usage(wire::openai_usage(response.at("usage"), "input", "output"))
         .with_model(response.text("model"))
         .with_native(FORMAT, output.to_text())
+}
+
+fn message_parts<'i, 'j>(items: &'i [Json<'j>]) -> impl Iterator<Item = &'i Json<'j>> {
+    items.iter().filter(|item| item.at("type").is("message")).flat_map(|message| message.at("content").items())
+}
+
+fn text_of(items: &[Json<'_>]) -> String {
+    message_parts(items).flat_map(|part| [part.text("text"), part.text("refusal")]).collect()
 }
 
 fn is_cut_call(item: &Json<'_>) -> bool {
