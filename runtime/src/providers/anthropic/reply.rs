@@ -1,5 +1,7 @@
 //! Messages replies.
 
+use serde::de::IgnoredAny;
+
 use super::usage::Tokens;
 use super::{FORMAT, is_call};
 use crate::call::ToolCall;
@@ -222,8 +224,11 @@ impl AnthropicReader {
 impl Block {
     /// Some servers send no stop at all, so whole input is enough.
     fn is_abandoned_call(&self) -> bool {
-        let has_whole_input = || !self.json.at("input").entries().is_empty() || Json::parse(&self.input).is_ok();
-        self.call_index.is_some() && !self.has_stopped && !has_whole_input()
+        if self.call_index.is_none() || self.has_stopped {
+            return false;
+        }
+        let came_with_input = !self.json.at("input").entries().is_empty();
+        !came_with_input && serde_json::from_str::<IgnoredAny>(&self.input).is_err()
     }
 
     fn extend(&mut self, delta: &Json<'_>, streamed: &mut StreamedCalls, emit: &dyn Fn(Delta)) {
