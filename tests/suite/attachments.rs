@@ -45,10 +45,33 @@ async fn a_mislabelled_image_is_sent_as_what_it_is() {
 #[tokio::test]
 async fn what_is_no_image_is_described_in_words() {
     for format in FORMATS {
-        for bytes in [b"<html>Not found</html>".to_vec(), Vec::new(), png(0, 40)] {
+        for bytes in [b"<html>Not found</html>".to_vec(), b"Not Found".to_vec(), Vec::new(), png(0, 40)] {
             assert_has(&sent(format, "image/png", bytes).await, &["cannot be read as an image"]);
         }
     }
+}
+
+#[tokio::test]
+async fn what_is_no_pdf_is_described_in_words() {
+    for format in FORMATS {
+        for bytes in [b"Not Found".to_vec(), Vec::new(), png(10, 40)] {
+            assert_has(&sent(format, "application/pdf", bytes).await, &["cannot be read as a PDF"]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_parameter_in_its_media_type_does_not_hide_a_file() {
+    for format in FORMATS {
+        assert_has(&sent(format, "application/json; charset=utf-8", b"[1234]".to_vec()).await, &["[1234]"]);
+        assert_has(&sent(format, "application/pdf; qs=0.001", b"%PDF-1.7\n%%EOF".to_vec()).await, &["JVBER"]);
+    }
+}
+
+#[tokio::test]
+async fn the_words_for_a_link_do_not_quote_all_of_a_long_one() {
+    let link = Attachment::from_url("text/csv", format!("data:,{}", "x".repeat(100_000)));
+    assert!(requests_after("anthropic", link, 1).await[1].len() < 5_000);
 }
 
 #[tokio::test]
@@ -101,4 +124,10 @@ async fn attachments_of_text_share_the_output_cap() {
 async fn the_application_keeps_all_of_an_attachment_that_was_cut() {
     let whole = vec![text_file("far more than ten bytes")];
     assert_eq!(capped(whole.clone()).await.full_attachments(), whole);
+}
+
+#[tokio::test]
+async fn text_that_is_not_utf_8_is_held_to_the_output_cap_too() {
+    let result = capped(vec![Attachment::from_bytes("text/csv", b"caf\xe9,".repeat(1_000))]).await;
+    assert!(result.attachments()[0].bytes().unwrap().len() < 100);
 }

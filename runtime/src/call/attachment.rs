@@ -84,10 +84,20 @@ impl Attachment {
         self.bytes().map(|bytes| STANDARD.encode(bytes))
     }
 
-    /// The content of a text file.
+    /// The media type without parameters such as `charset`.
+    pub(crate) fn bare_type(&self) -> &str {
+        self.media_type.split(';').next().unwrap_or_default().trim()
+    }
+
+    /// The content of a text file, in whatever encoding it has.
+    pub(super) fn text_bytes(&self) -> Option<&[u8]> {
+        let is_text = self.is("text") || ["json", "/xml", "+xml"].iter().any(|end| self.bare_type().ends_with(end));
+        if is_text { self.bytes() } else { None }
+    }
+
+    /// The content of a text file in UTF-8.
     pub(crate) fn as_text(&self) -> Option<&str> {
-        let is_text = self.is("text") || ["json", "/xml", "+xml"].iter().any(|end| self.media_type.ends_with(end));
-        if is_text { std::str::from_utf8(self.bytes()?).ok() } else { None }
+        std::str::from_utf8(self.text_bytes()?).ok()
     }
 }
 

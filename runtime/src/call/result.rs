@@ -223,10 +223,10 @@ impl ToolResult {
     fn cut_attachments_to(&mut self, mut room: usize) {
         let whole = self.full_attachments().to_vec();
         for attachment in &mut self.output.attachments {
-            let Some(text) = attachment.as_text() else { continue };
-            let length = text.len();
+            let Some(bytes) = attachment.text_bytes() else { continue };
+            let length = bytes.len();
             if length > room {
-                *attachment = attachment.with_text(cut(text, room));
+                *attachment = attachment.with_text(cut(&String::from_utf8_lossy(bytes), room));
             }
             room = room.saturating_sub(length);
         }

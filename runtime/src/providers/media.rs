@@ -8,12 +8,14 @@ use std::collections::{HashSet, VecDeque};
 use imagesize::ImageType;
 
 use crate::call::{Attachment, ToolResult};
+use crate::json::clip;
 use crate::model::{Capabilities, Message, ModelError, ModelErrorKind, Request};
 
 /// The images that OpenAI and Anthropic take.
 pub(super) const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-/// Fewer bytes than this say nothing of their type, so their label is believed.
-const HEADER_BYTES: usize = 12;
+const PDF: &str = "application/pdf";
+/// How much of an attachment's name, link or type goes into the words that stand for it.
+const LABEL_BYTES: usize = 2_000;
 
 /// What a provider takes. Bytes are counted as base64.
 pub(super) struct MediaRules {
@@ -82,6 +84,7 @@ impl<'a> File<'a> {
 enum Refusal {
     Unsupported,
     Unreadable,
+    NoPdf,
     TooLarge,
     CrowdedOut,
 }
@@ -91,6 +94,7 @@ impl Refusal {
         match self {
             Self::Unsupported => "which this model cannot be shown",
             Self::Unreadable => "which cannot be read as an image",
+            Self::NoPdf => "which cannot be read as a PDF",
             Self::TooLarge => "which is too large for this provider",
             Self::CrowdedOut => "which is left out, since one request cannot hold so many files",
         }
@@ -135,12 +139,13 @@ impl Media {
     }
 
     pub(super) fn show<'a>(&self, attachment: &'a Attachment) -> Shown<'a> {
-        let label = attachment.name().or(attachment.url()).unwrap_or("an attachment");
+        let label = clip(attachment.name().or(attachment.url()).unwrap_or("an attachment"), LABEL_BYTES);
         match (self.judge(attachment), attachment.as_text()) {
             (Ok(file), _) => Shown::File(file),
             (Err(Refusal::Unsupported), Some(text)) => Shown::Words(format!("[{label}]\n{text}")),
             (Err(refusal), _) => {
-                Shown::Words(format!("[{label} of type {}, {}]", attachment.media_type(), refusal.words()))
+                let media_type = clip(attachment.media_type(), LABEL_BYTES);
+                Shown::Words(format!("[{label} of type {media_type}, {}]", refusal.words()))
             }
         }
     }
@@ -203,13 +208,30 @@ fn attachments_of(message: &Message) -> Vec<&Attachment> {
 
 fn identify(attachment: &Attachment) -> Result<File<'_>, Refusal> {
     let as_labelled = File { attachment, media_type: attachment.media_type(), side: 0 };
-    let bytes = match attachment.bytes() {
-        Some(bytes) if attachment.is("image") && attachment.as_text().is_none() => bytes,
-        _ => return Ok(as_labelled),
-    };
-    if (1..HEADER_BYTES).contains(&bytes.len()) {
-        return Ok(as_labelled);
+    match attachment.bytes() {
+        None => Ok(as_labelled),
+        Some(bytes) if is_placeholder(bytes) || attachment.as_text().is_some() => Ok(as_labelled),
+        Some(bytes) if attachment.is("image") => identify_image(attachment, bytes),
+        Some(bytes) if attachment.bare_type() == PDF => {
+            // Readers look for the mark in the first kilobyte.
+            let has_mark = bytes.windows(4).take(1_024).any(|piece| piece == b"%PDF");
+            if has_mark { Ok(File { media_type: PDF, ..as_labelled }) } else { Err(Refusal::NoPdf) }
+        }
+        Some(_) => Ok(as_labelled),
     }
+}
+
+/// Users' tests stand a few bytes in for a file. Words such as "Not Found" come from a download that failed.
+fn is_placeholder(bytes: &[u8]) -> bool {
+    let is_words = || bytes.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace());
+    match bytes.len() {
+        1..=3 => true,
+        4..=11 => !is_words(),
+        _ => false,
+    }
+}
+
+fn identify_image<'a>(attachment: &'a Attachment, bytes: &[u8]) -> Result<File<'a>, Refusal> {
     let media_type = match imagesize::image_type(bytes) {
         Ok(ImageType::Png) => "image/png",
         Ok(ImageType::Jpeg) => "image/jpeg",
