@@ -149,7 +149,8 @@ pub(super) fn from_transport(error: reqwest::Error) -> ModelError {
     let causes = with_causes(&error.without_url());
     // The errors of TLS and of a proxy's tunnel have no type that can be named here.
     let signs = ["certificate", "handshakefailure", "unknownca", "proxy authorization required"];
-    let is_lasting = signs.iter().any(|sign| causes.to_lowercase().contains(sign));
+    let lower_case = causes.to_lowercase();
+    let is_lasting = signs.iter().any(|sign| lower_case.contains(sign));
     ModelError::new(kind, origin + &causes).retryable(!is_lasting)
 }
 

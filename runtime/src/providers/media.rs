@@ -13,7 +13,7 @@ use crate::model::{Capabilities, Message, ModelError, ModelErrorKind, Request};
 
 /// The images that OpenAI and Anthropic take.
 pub(super) const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-const PDF: &str = "application/pdf";
+pub(super) const PDF: &str = "application/pdf";
 /// How much of an attachment's name, link or type goes into the words that stand for it.
 const LABEL_BYTES: usize = 2_000;
 

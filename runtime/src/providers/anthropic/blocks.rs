@@ -6,13 +6,13 @@ use crate::call::{Attachment, ToolCall, ToolResult};
 use crate::json::{Json, object};
 use crate::model::{Finish, Prompt, Reply};
 use crate::providers::history::{Part, PartKind, Writer, Written};
-use crate::providers::media::{IMAGES, LargeImages, Media, MediaRules, Shown};
+use crate::providers::media::{IMAGES, LargeImages, Media, MediaRules, PDF, Shown};
 use crate::providers::recipient::Recipient;
 use crate::providers::wire;
 use crate::schema::stand_in_name;
 
 pub(super) const MEDIA: MediaRules = MediaRules {
-    takes: |file| IMAGES.contains(&file.media_type) || file.media_type == "application/pdf",
+    takes: |file| IMAGES.contains(&file.media_type) || file.media_type == PDF,
     image_bytes: 5 << 20,
     image_side: 8_000,
     files: 100,

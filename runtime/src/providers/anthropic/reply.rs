@@ -113,15 +113,15 @@ impl StreamReader for AnthropicReader {
             "content_block_start" => self.start_block(index, event.at("content_block"), emit)?,
             "content_block_stop" if *event.at("incomplete") == Json::Bool(true) => self.drop_block(index),
             "content_block_stop" => {
-                if let Some(block) = self.blocks.iter_mut().rfind(|block| block.index == index) {
-                    block.has_stopped = true;
+                if let Some(position) = self.position_of(index) {
+                    self.blocks[position].has_stopped = true;
                 }
             }
             "content_block_delta" => {
-                let Some(block) = self.blocks.iter_mut().rfind(|block| block.index == index) else {
+                let Some(position) = self.position_of(index) else {
                     return Err(bad_reply(format!("block {index} was never started")));
                 };
-                block.extend(event.at("delta"), &mut self.streamed, emit);
+                self.blocks[position].extend(event.at("delta"), &mut self.streamed, emit);
             }
             "message_delta" => {
                 self.ending.note(event.at("delta"));
@@ -138,30 +138,9 @@ impl StreamReader for AnthropicReader {
             return Err(failure::stream_cut());
         }
         let has_abandoned_call = self.blocks.iter().any(Block::is_abandoned_call);
-        let mut content = Vec::new();
-        let mut calls = Vec::new();
-        let mut values_left = failure::MAX_VALUES;
-        for Block { mut json, input, call_index, .. } in self.blocks {
-            if call_index.is_some() {
-                calls.push(if input.is_empty() {
-                    call(&json, json.at("input"))
-                } else {
-                    call(&json, &input.as_str().into())
-                });
-            }
-            if !input.is_empty() {
-                // Input that is not JSON is mended later, and replayed as mended.
-                let parsed = match Json::parse_up_to(&input, MAX_DEPTH, values_left) {
-                    Ok(parsed) => parsed,
-                    Err(Syntax::TooMany(_)) => return Err(failure::too_many_values()),
-                    Err(_) => object! {},
-                };
-                values_left = values_left.saturating_sub(parsed.size());
-                json.set("input", parsed.into_owned());
-            }
-            content.push(json);
-        }
-        let mut reply = read(&content.into(), calls, self.ending).with_model(self.model);
+        let calls = self.blocks.iter().filter(|block| block.call_index.is_some()).map(Block::to_call).collect();
+        let content = content_of(self.blocks)?;
+        let mut reply = read(&content, calls, self.ending).with_model(self.model);
         // After a fallback, another model has had its own say.
         if self.has_dropped_call && *reply.finish() == Finish::Complete {
             reply = wire::expecting_calls(reply, "incomplete");
@@ -209,9 +188,14 @@ impl AnthropicReader {
         Ok(())
     }
 
+    /// Where the latest block that the stream gave this index is.
+    fn position_of(&self, index: u64) -> Option<usize> {
+        self.blocks.iter().rposition(|block| block.index == index)
+    }
+
     /// The provider has left the block out of the message, so it must neither run nor be sent back.
     fn drop_block(&mut self, index: u64) {
-        let Some(position) = self.blocks.iter().rposition(|block| block.index == index) else { return };
+        let Some(position) = self.position_of(index) else { return };
         let Some(call_index) = self.blocks.remove(position).call_index else { return };
         self.has_dropped_call = true;
         if call_index + 1 == self.call_count {
@@ -221,7 +205,35 @@ impl AnthropicReader {
     }
 }
 
+/// The blocks as a whole message has them, with their streamed input in its place.
+fn content_of(blocks: Vec<Block>) -> Result<OwnedJson, ModelError> {
+    let mut content = Vec::new();
+    let mut values_left = failure::MAX_VALUES;
+    for Block { mut json, input, .. } in blocks {
+        if !input.is_empty() {
+            // Input that is not JSON is mended later, and replayed as mended.
+            let parsed = match Json::parse_up_to(&input, MAX_DEPTH, values_left) {
+                Ok(parsed) => parsed,
+                Err(Syntax::TooMany(_)) => return Err(failure::too_many_values()),
+                Err(_) => object! {},
+            };
+            values_left = values_left.saturating_sub(parsed.size());
+            json.set("input", parsed.into_owned());
+        }
+        content.push(json);
+    }
+    Ok(content.into())
+}
+
 impl Block {
+    fn to_call(&self) -> ToolCall {
+        if self.input.is_empty() {
+            call(&self.json, self.json.at("input"))
+        } else {
+            call(&self.json, &self.input.as_str().into())
+        }
+    }
+
     /// Some servers send no stop at all, so whole input is enough.
     fn is_abandoned_call(&self) -> bool {
         if self.call_index.is_none() || self.has_stopped {

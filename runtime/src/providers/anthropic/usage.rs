@@ -34,7 +34,10 @@ impl Tokens {
 }
 
 fn counts(json: &Json<'_>, known: Usage) -> Usage {
-    let count = |key, known| json.at(key).as_u64().filter(|count| *count > 0).unwrap_or(known);
+    let count = |key, known| match wire::count(json, key) {
+        0 => known,
+        stated => stated,
+    };
     Usage::new(count("input_tokens", known.input), count("output_tokens", known.output)).with_cache(
         count("cache_read_input_tokens", known.cache_read),
         count("cache_creation_input_tokens", known.cache_write),

@@ -9,7 +9,7 @@ use crate::model::{Prompt, Reply};
 use crate::name::digest;
 use crate::providers::facts::Quirk;
 use crate::providers::history::{Part, PartKind, Writer, Written};
-use crate::providers::media::{File, IMAGES, Media, MediaRules, Shown};
+use crate::providers::media::{File, IMAGES, Media, MediaRules, PDF, Shown};
 use crate::providers::recipient::Recipient;
 use crate::providers::wire;
 
@@ -105,7 +105,7 @@ pub(super) fn field(kind: PartKind, name: &str, value: &Json<'_>) -> Part {
 }
 
 fn takes(file: &File<'_>) -> bool {
-    let is_document_or_sound = file.media_type == "application/pdf" || audio_format(file).is_some();
+    let is_document_or_sound = file.media_type == PDF || audio_format(file).is_some();
     IMAGES.contains(&file.media_type) || (is_document_or_sound && file.attachment.bytes().is_some())
 }
 

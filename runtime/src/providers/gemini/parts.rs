@@ -6,7 +6,7 @@ use crate::json::{Json, object};
 use crate::model::{Prompt, Reply};
 use crate::providers::facts::Quirk;
 use crate::providers::history::{Part, PartKind, Writer, Written};
-use crate::providers::media::{File, Media, MediaRules, Shown};
+use crate::providers::media::{File, Media, MediaRules, PDF, Shown};
 use crate::providers::recipient::Recipient;
 use crate::providers::wire;
 
@@ -14,9 +14,8 @@ use crate::providers::wire;
 const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 /// How the media types that the provider takes begin.
-const FILES: [&str; 8] =
-    ["image/png", "image/jpeg", "image/webp", "image/hei", "audio/", "video/", "application/pdf", "text/"];
-const FILES_IN_A_RESPONSE: [&str; 5] = ["image/png", "image/jpeg", "image/webp", "application/pdf", "text/plain"];
+const FILES: [&str; 8] = ["image/png", "image/jpeg", "image/webp", "image/hei", "audio/", "video/", PDF, "text/"];
+const FILES_IN_A_RESPONSE: [&str; 5] = ["image/png", "image/jpeg", "image/webp", PDF, "text/plain"];
 
 pub(super) const MEDIA: MediaRules = MediaRules {
     takes: |file| FILES.iter().any(|start| file.media_type.starts_with(start)),

@@ -47,13 +47,14 @@ impl StreamReader for GeminiReader {
         let reasoning: String =
             self.parts.iter().filter(|part| is_thought(part)).map(|part| part.text("text")).collect();
         let preamble = wire::preamble(&self.parts, |part| part.has("codeExecutionResult") || part.has("toolResponse"));
-        let calls = self.parts.iter().filter_map(|part| part.get("functionCall"));
+        let mut calls = Vec::new();
+        for call in self.parts.iter().filter_map(|part| part.get("functionCall")) {
+            calls.push(wire::tool_call(call.text("id"), call.text("name"), call.at("args")));
+        }
         let reply = Reply::new(text_of(&self.parts))
             .with_preamble(text_of(preamble).len())
             .with_reasoning(reasoning)
-            .with_calls(
-                calls.map(|call| wire::tool_call(call.text("id"), call.text("name"), call.at("args"))).collect(),
-            );
+            .with_calls(calls);
         let finish = self.finish.ok_or_else(failure::stream_cut)?;
         let reply = self
             .streamed

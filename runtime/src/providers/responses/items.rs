@@ -5,7 +5,7 @@ use crate::call::{Attachment, ToolResult};
 use crate::json::{Json, object};
 use crate::model::{Prompt, Reply};
 use crate::providers::history::{Part, PartKind, Writer, Written};
-use crate::providers::media::{File, IMAGES, Media, MediaRules, Shown};
+use crate::providers::media::{File, IMAGES, Media, MediaRules, PDF, Shown};
 use crate::providers::recipient::Recipient;
 use crate::providers::wire;
 
@@ -13,7 +13,7 @@ pub(super) const MEDIA: MediaRules = MediaRules::openai(takes);
 
 /// How the media types of the files that the provider reads begin.
 const DOCUMENTS: [&str; 7] = [
-    "application/pdf",
+    PDF,
     "application/rtf",
     "application/msword",
     "application/vnd.ms-excel",
@@ -81,7 +81,7 @@ fn takes(file: &File<'_>) -> bool {
     } else if attachment.url().is_some() {
         is_document || media_type.starts_with("text/")
     } else {
-        *media_type == "application/pdf" || (is_document && attachment.name().is_some())
+        *media_type == PDF || (is_document && attachment.name().is_some())
     }
 }
 

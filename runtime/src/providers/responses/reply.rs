@@ -19,41 +19,58 @@ pub(super) fn read_body(body: &str) -> Result<Reply, ModelError> {
 }
 
 fn read(response: &Json<'_>, output: &Json<'_>, status: &str) -> Reply {
-    let of_type = |kind: &'static str| output.items().iter().filter(move |item| item.at("type").is(kind));
-    let thoughts =
-        of_type("reasoning").flat_map(|item| item.at("summary").items().iter().chain(item.at("content").items()));
-    let is_refusal = message_parts(output.items()).any(|part| part.at("type").is("refusal"));
-    let has_cut_call = output.items().iter().chain(response.at("output").items()).any(is_cut_call);
-    let finish = if is_refusal {
-        Finish::Refused
-    } else {
-        match status {
-            "incomplete" => match response.at("incomplete_details").text("reason") {
-                "content_filter" => Finish::Refused,
-                "max_output_tokens" | "" => Finish::Cut,
-                other => Finish::Failed(other.to_owned()),
-            },
-            _ if has_cut_call => Finish::Cut,
-            "completed" | "" => match item_for_the_client(output) {
-                Some(kind) => Finish::Failed(format!("unanswered {kind}")),
-                None => Finish::Complete,
-            },
-            other => Finish::Failed(other.to_owned()),
-        }
-    };
-    let calls = of_type("function_call")
-        .map(|call| wire::tool_call(call.text("call_id"), call.text("name"), call.at("arguments")));
-    let preamble = wire::preamble(output.items(), |item| {
-        item.at("phase").is("commentary") || item.text("type").ends_with("_call")
-    });
-    Reply::new(text_of(output.items()))
+    let items = output.items();
+    let mut calls = Vec::new();
+    for call in items.iter().filter(|item| is_call(item)) {
+        calls.push(wire::tool_call(call.text("call_id"), call.text("name"), call.at("arguments")));
+    }
+    let preamble = wire::preamble(items, is_work_in_progress);
+    Reply::new(text_of(items))
         .with_preamble(text_of(preamble).len())
-        .with_reasoning(thoughts.map(|part| part.text("text")).collect::<Vec<_>>().join("\n\n"))
-        .with_calls(calls.collect())
-        .with_finish(finish)
+        .with_reasoning(reasoning_of(items))
+        .with_calls(calls)
+        .with_finish(finish_of(response, output, status))
         .with_usage(wire::openai_usage(response.at("usage"), "input", "output"))
         .with_model(response.text("model"))
         .with_native(FORMAT, output.to_text())
+}
+
+fn finish_of(response: &Json<'_>, output: &Json<'_>, status: &str) -> Finish {
+    if message_parts(output.items()).any(|part| part.at("type").is("refusal")) {
+        return Finish::Refused;
+    }
+    if status == "incomplete" {
+        return match response.at("incomplete_details").text("reason") {
+            "content_filter" => Finish::Refused,
+            "max_output_tokens" | "" => Finish::Cut,
+            other => Finish::Failed(other.to_owned()),
+        };
+    }
+    // In a stream, an item's own event and the final response can disagree.
+    if output.items().iter().any(is_cut_call) || response.at("output").items().iter().any(is_cut_call) {
+        return Finish::Cut;
+    }
+    if !matches!(status, "completed" | "") {
+        return Finish::Failed(status.to_owned());
+    }
+    match item_for_the_client(output) {
+        Some(kind) => Finish::Failed(format!("unanswered {kind}")),
+        None => Finish::Complete,
+    }
+}
+
+fn reasoning_of(items: &[Json<'_>]) -> String {
+    let mut thoughts = Vec::new();
+    for item in items.iter().filter(|item| item.at("type").is("reasoning")) {
+        for part in item.at("summary").items().iter().chain(item.at("content").items()) {
+            thoughts.push(part.text("text"));
+        }
+    }
+    thoughts.join("\n\n")
+}
+
+fn is_work_in_progress(item: &Json<'_>) -> bool {
+    item.at("phase").is("commentary") || item.text("type").ends_with("_call")
 }
 
 fn message_parts<'i, 'j>(items: &'i [Json<'j>]) -> impl Iterator<Item = &'i Json<'j>> {
@@ -161,7 +178,8 @@ impl ResponsesReader {
         let gathered: Json<'_> = self.items.drain(..).map(|item| item.json).collect();
         let listed = response.at("output");
         // Some servers list nothing at the end. One that lists calls lists them all.
-        if (1..count_calls(&gathered)).contains(&count_calls(listed)) {
+        let listed_calls = count_calls(listed);
+        if listed_calls > 0 && listed_calls < count_calls(&gathered) {
             return Err(failure::stream_spliced());
         }
         let output = if listed.items().len() > gathered.items().len() { listed } else { &gathered };
