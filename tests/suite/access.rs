@@ -167,6 +167,12 @@ async fn words_that_a_header_also_has_stay_in_an_error() {
 }
 
 #[tokio::test]
+async fn a_piece_of_a_key_is_kept_out_of_errors_even_if_it_reads_as_words() {
+    let server = Server::scripted([Response::new(401, "not correcthorse...")]).await;
+    assert_eq!(failure(server.model("chat").api_key("correcthorsebattery")).await.message(), "not [redacted]");
+}
+
+#[tokio::test]
 async fn the_token_in_a_header_of_ones_own_is_kept_out_of_errors() {
     let server = Server::scripted([Response::new(403, "not opensesame")]).await;
     let model = server.model("chat").header("authorization", "Bearer opensesame");

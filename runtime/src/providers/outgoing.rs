@@ -7,7 +7,7 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::failure::bad_request;
-use super::redaction::secrets_in_header;
+use super::redaction::{Secret, secrets_in_header};
 use crate::model::ModelError;
 
 /// A POST that is about to be sent, for a hook that [signs](super::HttpModelBuilder::sign) it.
@@ -17,7 +17,7 @@ pub struct OutgoingRequest {
     pub(super) headers: HeaderMap,
     pub(super) body: Bytes,
     /// The key, the user's header values and any passwords, which are kept out of errors.
-    pub(super) secrets: Vec<String>,
+    pub(super) secrets: Vec<Secret>,
 }
 
 impl OutgoingRequest {
@@ -48,7 +48,7 @@ impl OutgoingRequest {
     pub(super) fn with_key(mut self, (name, value): (&str, String), key: &str) -> Result<Self, ModelError> {
         let (name, value) = sensitive_header(name, &value)?;
         self.headers.entry(name).or_insert(value);
-        self.secrets.push(key.to_owned());
+        self.secrets.push(Secret::Key(key.to_owned()));
         Ok(self)
     }
 

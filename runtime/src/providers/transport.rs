@@ -14,7 +14,7 @@ use super::failure::{self, timed_out};
 use super::outgoing::OutgoingRequest;
 use super::presets::{KeyRule, Preset};
 use super::recipient::Recipient;
-use super::redaction::redacted;
+use super::redaction::{Secret, redacted};
 use super::response::{HttpLimits, ResponseReader};
 use crate::model::{Capabilities, Delta, Model, ModelError, ModelId, Reply, Request};
 use crate::sync::{BoxFuture, back_off};
@@ -54,7 +54,7 @@ struct Try {
     may_be_taken: bool,
     /// Whether a fetched credential was refused, so that another may do.
     needs_credential: bool,
-    secrets: Vec<String>,
+    secrets: Vec<Secret>,
 }
 
 impl Model for HttpModel {
