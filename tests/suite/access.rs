@@ -122,6 +122,27 @@ async fn a_fetched_key_goes_in_the_providers_own_header() {
 }
 
 #[tokio::test]
+async fn a_header_of_ones_own_wins_over_a_fetched_token() {
+    let server = Server::scripted([answer("chat")]).await;
+    let model = with_tokens(server.model("chat"), HOUR).header("authorization", "Bearer token-number-9");
+    agent(model).run("Go.").await.unwrap();
+    assert_eq!(tokens_sent(&server), ['9']);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_fetch_counts_toward_the_requests_time_out() {
+    let model = model("chat", &closed_url()).credentials(std::future::pending).request_timeout(HOUR);
+    assert_eq!(failure(model).await.kind(), ModelErrorKind::Timeout);
+}
+
+#[tokio::test]
+async fn a_base_url_with_a_path_is_used_as_it_is() {
+    let server = Server::scripted([answer("chat")]).await;
+    agent(server.model("chat").base_url(format!("{}/team", server.url))).run("Go.").await.unwrap();
+    assert_has(&server.received()[0].head, &["POST /team/chat/completions "]);
+}
+
+#[tokio::test]
 async fn a_fetch_that_panics_fails_the_request_before_it_is_sent() {
     let server = Server::scripted([answer("chat")]).await;
     let error = failure(server.model("chat").credentials(async || panic!("no vault"))).await;
@@ -210,6 +231,7 @@ fn a_bad_proxy_or_certificate_is_named_when_the_model_is_built() {
     let base = || model("chat", &closed_url());
     let cases = [
         (base().proxy("me:pw@nowhere"), "the proxy's URL"),
+        (base().proxy("socks5://127.0.0.1:1"), "must start with http://"),
         (base().root_certificates("no PEM"), "root certificates"),
         (base().client_identity("no PEM"), "client identity"),
     ];
