@@ -7,9 +7,9 @@ use bytes::Bytes;
 use reqwest::Url;
 use reqwest::header::HeaderMap;
 
-use super::credentials::{Credential, Credentials};
 use super::facts::ModelFacts;
 use super::failure::bad_request;
+use super::failure::panicked;
 use super::network::{Network, parse_url};
 use super::outgoing::OutgoingRequest;
 use super::presets::{KeyRule, Preset};
@@ -18,6 +18,7 @@ use super::redaction::secrets_in_url;
 use super::response::HttpLimits;
 use super::transport::{Signer, TraceParent, Transport, authorized};
 use super::{Adapter, HttpModel};
+use crate::http::{Credential, Credentials};
 use crate::json::{Json, OwnedJson, object};
 use crate::model::{Capabilities, ModelError, ModelErrorKind, ModelId};
 
@@ -49,7 +50,7 @@ pub struct HttpModelBuilder {
 enum Key {
     FromEnvironment,
     Given(String),
-    Fetched(Credentials),
+    Fetched(Credentials<ModelError>),
 }
 
 impl HttpModelBuilder {
@@ -115,7 +116,8 @@ impl HttpModelBuilder {
     where
         F: Future<Output = Result<Credential, ModelError>> + Send + 'static,
     {
-        Self { key: Key::Fetched(Credentials::new(Box::new(move || Box::pin(fetch())))), ..self }
+        let on_panic = |message: String| panicked("fetching credentials", &message);
+        Self { key: Key::Fetched(Credentials::new(Box::new(move || Box::pin(fetch())), on_panic)), ..self }
     }
 
     /// Lets `sign` add headers to each try, once its URL, headers and body are final. With it, no key is required.

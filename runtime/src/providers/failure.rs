@@ -160,3 +160,8 @@ pub(super) fn with_causes(error: &dyn Error) -> String {
         .collect::<Vec<_>>()
         .join(": ")
 }
+
+/// A panic in the user's code that authenticates a request.
+pub(super) fn panicked(doing: &str, message: &str) -> ModelError {
+    ModelError::new(ModelErrorKind::Authentication, format!("{doing} panicked: {message}"))
+}

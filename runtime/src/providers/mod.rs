@@ -17,7 +17,6 @@ mod anthropic;
 mod builder;
 #[cfg(feature = "openai-chat")]
 mod chat;
-mod credentials;
 mod facts;
 mod failure;
 #[cfg(feature = "gemini")]
@@ -39,13 +38,13 @@ mod streamed_calls;
 mod transport;
 mod wire;
 
+pub use crate::http::Credential;
 pub use adapter::{Adapter, HttpRequest, StreamReader};
 #[cfg(feature = "anthropic")]
 pub use anthropic::Anthropic;
 pub use builder::HttpModelBuilder;
 #[cfg(feature = "openai-chat")]
 pub use chat::OpenAiChat;
-pub use credentials::Credential;
 pub use facts::ModelFacts;
 #[cfg(feature = "gemini")]
 pub use gemini::Gemini;

@@ -9,15 +9,15 @@ use reqwest::StatusCode;
 use tokio::time::timeout;
 
 use super::Adapter;
-use super::credentials::{Credential, Credentials, Scheme, contained};
 use super::failure::{self, timed_out};
 use super::outgoing::OutgoingRequest;
 use super::presets::{KeyRule, Preset};
 use super::recipient::Recipient;
 use super::redaction::{Secret, redacted};
 use super::response::{HttpLimits, ResponseReader};
+use crate::http::{Credential, Credentials, Scheme};
 use crate::model::{Capabilities, Delta, Model, ModelError, ModelId, Reply, Request};
-use crate::sync::{BoxFuture, back_off};
+use crate::sync::{BoxFuture, back_off, catching};
 use crate::tool::Tool;
 
 /// A provider that asks for a longer wait gets its error passed on instead.
@@ -40,7 +40,7 @@ pub(super) struct Transport {
     pub(super) client: reqwest::Client,
     /// What every request starts from: the base URL, the user's headers and any fixed key.
     pub(super) base: OutgoingRequest,
-    pub(super) credentials: Option<Credentials>,
+    pub(super) credentials: Option<Credentials<ModelError>>,
     pub(super) signer: Option<Signer>,
     pub(super) traceparent: Option<TraceParent>,
     pub(super) capabilities: Capabilities,
@@ -152,7 +152,10 @@ impl Transport {
         }
         if let Some(sign) = &self.signer {
             tried.secrets.clone_from(&post.secrets);
-            post = contained("signing the request", Box::pin(async { sign(post).await })).await?;
+            post = match catching(Box::pin(async { sign(post).await })).await {
+                Ok(signed) => signed?,
+                Err(panic) => return Err(failure::panicked("signing the request", &panic)),
+            };
         }
         tried.secrets = post.secrets;
 

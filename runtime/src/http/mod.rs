@@ -1,5 +1,9 @@
 //! What every HTTP client in this crate has in common.
 
+mod credentials;
+
+pub use credentials::Credential;
+pub(crate) use credentials::{Credentials, Scheme};
 use reqwest::{Client, ClientBuilder, Url};
 
 pub(crate) fn client_for(url: &Url) -> ClientBuilder {

@@ -8,23 +8,22 @@ use std::time::Duration;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
-use crate::model::{ModelError, ModelErrorKind};
 use crate::sync::{BoxFuture, catching};
 
 /// How long before its end a credential is replaced, or else half its lifetime.
 const MARGIN: Duration = Duration::from_secs(60);
 
-/// What [`HttpModelBuilder::credentials`](super::HttpModelBuilder::credentials) fetches. Its `Debug` output hides it.
+/// A key or a token, from the `credentials` function of a model or an MCP client. Its `Debug` output hides it.
 #[derive(Clone, PartialEq, Eq)]
 #[must_use]
 pub struct Credential {
-    pub(super) secret: String,
-    pub(super) scheme: Scheme,
+    pub(crate) secret: String,
+    pub(crate) scheme: Scheme,
     lifetime: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Scheme {
+pub(crate) enum Scheme {
     ApiKey,
     Bearer,
 }
@@ -52,32 +51,34 @@ impl fmt::Debug for Credential {
     }
 }
 
-type Fetch = Box<dyn Fn() -> BoxFuture<'static, Result<Credential, ModelError>> + Send + Sync>;
+type Fetch<E> = Box<dyn Fn() -> BoxFuture<'static, Result<Credential, E>> + Send + Sync>;
 
-pub(super) struct Credentials {
-    fetch: Fetch,
+pub(crate) struct Credentials<E> {
+    fetch: Fetch<E>,
+    /// Makes the error for a fetch that panics, from the panic's message.
+    on_panic: fn(String) -> E,
     /// Held during a fetch, so that requests which arrive together share one.
-    last: Mutex<LastFetch>,
+    last: Mutex<LastFetch<E>>,
 }
 
-enum LastFetch {
+enum LastFetch<E> {
     None,
     Gave(Arc<Fetched>),
-    Failed { error: ModelError, at: Instant },
+    Failed { error: E, at: Instant },
 }
 
-pub(super) struct Fetched {
-    pub(super) credential: Credential,
+pub(crate) struct Fetched {
+    pub(crate) credential: Credential,
     replace_at: Option<Instant>,
     is_refused: AtomicBool,
 }
 
-impl Credentials {
-    pub(super) fn new(fetch: Fetch) -> Self {
-        Self { fetch, last: Mutex::new(LastFetch::None) }
+impl<E: Clone> Credentials<E> {
+    pub(crate) fn new(fetch: Fetch<E>, on_panic: fn(String) -> E) -> Self {
+        Self { fetch, on_panic, last: Mutex::new(LastFetch::None) }
     }
 
-    pub(super) async fn get(&self) -> Result<Arc<Fetched>, ModelError> {
+    pub(crate) async fn get(&self) -> Result<Arc<Fetched>, E> {
         let arrived = Instant::now();
         let mut last = self.last.lock().await;
         match &*last {
@@ -85,7 +86,11 @@ impl Credentials {
             LastFetch::Failed { error, at } if arrived < *at => return Err(error.clone()),
             _ => {}
         }
-        match contained("fetching credentials", Box::pin(async { (self.fetch)().await })).await {
+        let outcome = match catching(Box::pin(async { (self.fetch)().await })).await {
+            Ok(outcome) => outcome,
+            Err(panic) => Err((self.on_panic)(panic)),
+        };
+        match outcome {
             Ok(credential) => {
                 let fetched = Arc::new(Fetched::new(credential));
                 *last = LastFetch::Gave(fetched.clone());
@@ -107,19 +112,11 @@ impl Fetched {
     }
 
     /// A server has refused it, so no later request gets it.
-    pub(super) fn mark_refused(&self) {
+    pub(crate) fn mark_refused(&self) {
         self.is_refused.store(true, Ordering::Relaxed);
     }
 
     fn is_usable(&self) -> bool {
         !self.is_refused.load(Ordering::Relaxed) && self.replace_at.is_none_or(|moment| Instant::now() < moment)
-    }
-}
-
-/// Runs the user's code, whose panic fails the request.
-pub(super) async fn contained<T>(what: &str, work: BoxFuture<'_, Result<T, ModelError>>) -> Result<T, ModelError> {
-    match catching(work).await {
-        Ok(outcome) => outcome,
-        Err(panic) => Err(ModelError::new(ModelErrorKind::Authentication, format!("{what} panicked: {panic}"))),
     }
 }

@@ -1,51 +1,11 @@
-//! Results, to and from MCP's content blocks.
+//! A server's result as an output.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use rmcp::model::{CallToolResult, ContentBlock};
-use serde_json::{Value, json};
+use rmcp::model::CallToolResult;
+use serde_json::Value;
 
-use super::revision::Revision;
-use crate::call::{Attachment, ErrorKind, ToolError, ToolOutput, ToolResult};
-use crate::name::portable;
-
-pub(super) fn to_mcp(result: &ToolResult, revision: Revision) -> CallToolResult {
-    let mut content = Vec::new();
-    if !result.text().is_empty() || result.attachments().is_empty() {
-        content.push(ContentBlock::text(result.text()));
-    }
-    content.extend(result.attachments().iter().filter_map(attachment_block));
-    if result.is_error() {
-        return CallToolResult::error(content);
-    }
-    let mut answer = CallToolResult::success(content);
-    // Before 2026-07-28 structured content had to be an object.
-    if let Some(data) = result.data()
-        && (revision == Revision::Stateless || data.trim_start().starts_with('{'))
-    {
-        answer.structured_content = serde_json::from_str(data).ok();
-    }
-    answer
-}
-
-fn attachment_block(attachment: &Attachment) -> Option<ContentBlock> {
-    let media_type = attachment.media_type();
-    let name = attachment.name().unwrap_or("attachment");
-    let name_parts: Vec<_> = name.split('.').map(|part| portable(part, 100)).collect();
-    let uri = format!("attachment:///{}", name_parts.join("."));
-    let block = if let Some(url) = attachment.url() {
-        json!({"type": "resource_link", "uri": url, "name": name, "mimeType": media_type})
-    } else if attachment.is("image") {
-        json!({"type": "image", "data": attachment.base64(), "mimeType": media_type})
-    } else if attachment.is("audio") {
-        json!({"type": "audio", "data": attachment.base64(), "mimeType": media_type})
-    } else if let Some(text) = attachment.as_text() {
-        json!({"type": "resource", "resource": {"uri": uri, "mimeType": media_type, "text": text}})
-    } else {
-        json!({"type": "resource", "resource": {"uri": uri, "mimeType": media_type, "blob": attachment.base64()}})
-    };
-    serde_json::from_value(block).ok()
-}
+use crate::call::{Attachment, ErrorKind, ToolError, ToolOutput};
 
 /// Which form of a successful result becomes the output, when the server sends both.
 #[derive(Clone, Copy, PartialEq)]

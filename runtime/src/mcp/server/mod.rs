@@ -1,5 +1,15 @@
 //! Serving tools over MCP.
 
+mod approval;
+mod content;
+mod handler;
+mod http;
+mod listing;
+mod revision;
+mod stdio;
+
+pub use http::{HttpOptions, HttpServer};
+
 use crate::executor::Executor;
 
 /// Serves a registry, or an executor with its gates and limits, to MCP clients.

@@ -1,13 +1,21 @@
 //! Another server's tools as a toolset.
 
+mod child;
+mod connection;
+mod content;
+mod import;
+mod options;
+mod refresh;
+mod subscription;
+
 use std::fmt;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::connection::Connection;
-use super::options::{ClientOptions, Endpoint};
-use super::refresh;
+use connection::Connection;
+use options::{ClientOptions, Endpoint};
+
 use crate::arguments::ArgumentRules;
 use crate::toolset::{Member, ToolSource, Toolset};
 
