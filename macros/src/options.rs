@@ -13,6 +13,7 @@ use crate::syntax::Errors;
 #[darling(default)]
 pub struct ToolOptions {
     pub name: Option<Code>,
+    pub mcp_name: Option<Code>,
     pub title: Option<Code>,
     pub description: Option<Code>,
     pub version: Option<Code>,

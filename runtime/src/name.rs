@@ -18,3 +18,7 @@ pub(crate) fn portable(name: &str, most: usize) -> std::borrow::Cow<'_, str> {
 pub(crate) fn is_name_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
+
+pub(crate) fn is_mcp_name(name: &str) -> bool {
+    (1..=128).contains(&name.len()) && name.chars().all(|c| is_name_character(c) || c == '.')
+}

@@ -170,3 +170,18 @@ pub(crate) fn back_off(first: Duration, longest: Duration, retry: u32) -> Durati
     let wait = first.saturating_mul(1 << retry.min(30)).min(longest);
     wait - (wait / 4).mul_f64(fastrand::f64())
 }
+
+/// A task that ends when this is dropped.
+pub(crate) struct AbortOnDrop(tokio::task::AbortHandle);
+
+impl AbortOnDrop {
+    pub(crate) fn spawn(work: impl Future<Output: Send> + Send + 'static) -> Self {
+        Self(tokio::spawn(work).abort_handle())
+    }
+}
+
+impl Drop for AbortOnDrop {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}

@@ -14,6 +14,7 @@ pub fn of_tool(tool: &Tool, krate: &Path) -> Vec<TokenStream> {
     let mut settings = Vec::new();
     let values = [
         (quote!(with_name), &options.name),
+        (quote!(with_mcp_name), &options.mcp_name),
         (quote!(with_title), &options.title),
         (quote!(with_description), &options.description),
         (quote!(with_version), &options.version),

@@ -86,7 +86,11 @@ impl Tool {
         let Some(name) = &self.name else { return };
         let name = if prefix.is_empty() { name.clone() } else { format!("{prefix}_{name}") };
         let Some(fault) = name_fault(&name) else { return };
-        let fix = if self.options.name.is_some() { "choose another" } else { "set `#[tool(name = \"..\")]`" };
+        let fix = match self.options.name {
+            Some(_) if name.contains('.') => "choose another, and give this one to MCP clients with `mcp_name`",
+            Some(_) => "choose another",
+            None => "set `#[tool(name = \"..\")]`",
+        };
         errors.at(self.name_tokens(), format_args!("providers would refuse the tool name \"{name}\": {fault}; {fix}"));
     }
 

@@ -12,6 +12,8 @@ use crate::tool::{DuplicateBy, OnDuplicate};
 
 pub(super) fn compare(old: &Entry, new: &Entry, changes: &mut ToolChanges<'_>) {
     let texts = [
+        (Breaking, "name for MCP clients", old.mcp_name != new.mcp_name),
+        (Breaking, "hints of its server", old.server_hints != new.server_hints),
         (Reworded, "title", old.title != new.title),
         (Reworded, "description", old.description != new.description),
         (Reworded, "icons", old.icons != new.icons),

@@ -17,6 +17,8 @@ use crate::tool::{Approval, DuplicateBy, Limit, OnDuplicate, Tool};
 pub(super) struct Entry {
     pub(super) name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) mcp_name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) title: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) description: Option<String>,
@@ -24,6 +26,9 @@ pub(super) struct Entry {
     pub(super) version: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) flags: BTreeSet<Flag>,
+    /// What the MCP server that it comes from says of it, believed or not.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) server_hints: BTreeMap<String, bool>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) needs_approval: NeedsApproval,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -112,10 +117,12 @@ impl Entry {
         let distinct_nulls = if plan.checker.typed { &plan.checker.distinct_nulls[..] } else { &[] };
         Self {
             name: tool.name().to_owned(),
+            mcp_name: attributes.mcp_name.clone(),
             title: attributes.title.clone(),
             description: attributes.description.clone(),
             version: attributes.version.clone(),
             flags: flags(tool),
+            server_hints: attributes.server_hints.clone(),
             needs_approval: match attributes.approval {
                 Approval::Never => NeedsApproval::Never,
                 Approval::Always => NeedsApproval::Always,

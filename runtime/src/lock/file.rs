@@ -9,6 +9,7 @@ use super::change::{ChangeKind, Changes, ToolChanges};
 use super::entry::Entry;
 use super::{attributes, schemas};
 use crate::registry::Registry;
+use crate::tool::Tool;
 use crate::toolset::PrepareError;
 
 const VERSION: u64 = 1;
@@ -114,5 +115,25 @@ impl LockFile {
             list.extend(changes.list);
         }
         Changes::new(list)
+    }
+
+    /// How a server's tool, which a registry calls `name`, departs from what the server once said of it.
+    pub(crate) fn departure(&self, name: &str, tool: &Tool) -> Option<&'static str> {
+        let Some(locked) = self.tools.get(name) else { return Some("it is not in the lock file") };
+        let current = Entry::of(tool);
+        let output_of = |entry: &Entry| entry.output.as_ref().map(|schema| schema.0.canonical());
+        if locked.description != current.description {
+            Some("its description differs from the lock file")
+        } else if locked.title != current.title {
+            Some("its title differs from the lock file")
+        } else if locked.arguments.0.canonical() != current.arguments.0.canonical() {
+            Some("its schema differs from the lock file")
+        } else if output_of(locked) != output_of(&current) {
+            Some("its output schema differs from the lock file")
+        } else if locked.server_hints != current.server_hints {
+            Some("its hints differ from the lock file")
+        } else {
+            None
+        }
     }
 }

@@ -1,7 +1,8 @@
 //! The Model Context Protocol, in revisions 2025-11-25 and 2026-07-28: serve tools, and use other servers' tools.
 
 mod client;
+mod revision;
 mod server;
 
 pub use client::McpClient;
-pub use server::{HttpOptions, HttpServer, McpServer};
+pub use server::{HttpOptions, HttpServer, Identity, McpError, McpRequest, McpServer, ProtectedResource, Rejection};

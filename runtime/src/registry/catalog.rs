@@ -4,15 +4,22 @@ use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::Arc;
 
+use futures_util::future::select_all;
+
 use super::Offer;
 use crate::call::{ErrorText, Secrets};
 use crate::sync::catch;
 use crate::tool::Tool;
 use crate::toolset::{Member, PrepareError, RegistryError, Toolset};
 
+/// Where each name stands in a list of tools.
+type Positions = HashMap<String, usize, BuildHasherDefault<NameHasher>>;
+
 pub(crate) struct Catalog {
     pub(crate) offer: Arc<Offer>,
-    positions: HashMap<String, usize, BuildHasherDefault<NameHasher>>,
+    positions: Positions,
+    /// Only for the tools that have an `mcp_name` of their own.
+    mcp_positions: Positions,
     /// Each named toolset once.
     toolsets: Vec<Seen>,
     /// Tools that were left out.
@@ -64,7 +71,8 @@ impl Catalog {
         found.sort_by_key(|found| found.late_in.is_some());
 
         let mut tools: Vec<Tool> = Vec::new();
-        let mut positions: HashMap<String, usize, _> = HashMap::default();
+        let mut positions = Positions::default();
+        let mut mcp_positions = Positions::default();
         let mut faults = Vec::new();
         let mut shadowed = Vec::new();
         for Found { tool, late_in } in found {
@@ -77,7 +85,12 @@ impl Catalog {
                 }
             } else if let Err(error) = tool.validate() {
                 faults.push(LeftOut { error, late_in });
+            } else if find_by_mcp_name(tool.mcp_name(), &tools, &positions, &mcp_positions).is_some() {
+                faults.push(LeftOut { error: RegistryError::Duplicate(tool.mcp_name().to_owned()), late_in });
             } else {
+                if tool.mcp_name() != tool.name() {
+                    mcp_positions.insert(tool.mcp_name().to_owned(), tools.len());
+                }
                 positions.insert(tool.name().to_owned(), tools.len());
                 tools.push(tool);
             }
@@ -92,6 +105,7 @@ impl Catalog {
             was_prepared: tools.iter().all(|tool| tool.unprepared().next().is_none()),
             offer: Arc::new(Offer::new(tools)),
             positions,
+            mcp_positions,
             toolsets,
             faults,
             shadowed,
@@ -103,6 +117,22 @@ impl Catalog {
     #[inline]
     pub(crate) fn get(&self, name: &str) -> Option<&Tool> {
         self.positions.get(name).map(|&position| &self.offer.tools()[position])
+    }
+
+    pub(crate) fn get_by_mcp_name(&self, name: &str) -> Option<&Tool> {
+        find_by_mcp_name(name, self.offer.tools(), &self.positions, &self.mcp_positions)
+    }
+
+    /// Waits until one of its toolsets has changed.
+    pub(crate) async fn outdated(&self) {
+        let mut changes = Vec::new();
+        for seen in &self.toolsets {
+            changes.push(Box::pin(seen.toolset.changed_since(seen.version)));
+        }
+        if changes.is_empty() {
+            return std::future::pending().await;
+        }
+        select_all(changes).await;
     }
 
     #[inline]
@@ -143,6 +173,11 @@ impl Catalog {
     pub(super) fn is_prepared(&self, tool: &Tool) -> bool {
         self.was_prepared || tool.unprepared().next().is_none()
     }
+}
+
+fn find_by_mcp_name<'t>(name: &str, tools: &'t [Tool], own: &Positions, mcp: &Positions) -> Option<&'t Tool> {
+    let tool = &tools[*mcp.get(name).or(own.get(name))?];
+    if tool.mcp_name() == name { Some(tool) } else { None }
 }
 
 fn flatten(group: &Toolset, outer_hook: Option<&Toolset>, visited: &mut Visited) -> Vec<Found> {

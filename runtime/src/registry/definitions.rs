@@ -115,7 +115,7 @@ pub(crate) fn declare(tool: &Tool, dialect: Dialect) -> Json<'_> {
         _ => None,
     };
     dialect.declare(&Declaration {
-        name: tool.name(),
+        name: if dialect == Dialect::Mcp { tool.mcp_name() } else { tool.name() },
         title: tool.title(),
         description: tool.description(),
         schema: lowered.schema.0.clone(),

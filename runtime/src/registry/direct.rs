@@ -102,11 +102,7 @@ impl Registry {
 
     fn not_found(&self, name: &str, failure: Option<PrepareError>) -> ToolError {
         let catalog = self.catalog();
-        let mut message = format!("tool {} does not exist", quoted(name));
-        let names = catalog.offer.tools().iter().map(Tool::name);
-        if let Ok(Some(near)) = budget::within(budget::QUICK, || nearest(name, names)) {
-            message += &format!("; did you mean \"{near}\"?");
-        }
+        let message = no_such_tool(name, catalog.offer.tools().iter().map(Tool::name));
         match failure {
             Some(failure) => {
                 let reason = failure.message(catalog.error_text);
@@ -115,6 +111,14 @@ impl Registry {
             None => ToolError::new(ErrorKind::NotFound, message),
         }
     }
+}
+
+pub(crate) fn no_such_tool<'n>(name: &str, names: impl Iterator<Item = &'n str>) -> String {
+    let mut message = format!("tool {} does not exist", quoted(name));
+    if let Ok(Some(near)) = budget::within(budget::QUICK, || nearest(name, names)) {
+        message += &format!("; did you mean \"{near}\"?");
+    }
+    message
 }
 
 /// Runs the hooks inside `outer` together, each before those inside its own toolset. The error is the first in order.

@@ -14,6 +14,7 @@ use std::sync::{Arc, Mutex};
 pub(crate) use catalog::Catalog;
 pub use definitions::Definitions;
 pub(crate) use definitions::{Offer, declare};
+pub(crate) use direct::no_such_tool;
 pub use finding::{Finding, Severity};
 pub use report::Report;
 

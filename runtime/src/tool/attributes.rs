@@ -1,5 +1,6 @@
 //! What a tool says about itself.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -81,6 +82,7 @@ pub(crate) struct Restored {
 pub(crate) struct Attributes {
     /// The name of the Rust function, which tells apart the tools of one macro expansion.
     pub(crate) function: &'static str,
+    pub(crate) mcp_name: Option<String>,
     pub(crate) title: Option<String>,
     pub(crate) description: Option<String>,
     pub(crate) argument_docs: Vec<(String, String)>,
@@ -97,6 +99,8 @@ pub(crate) struct Attributes {
     /// None, here and in the next, when it was not stated.
     pub(crate) destructive: Option<bool>,
     pub(crate) open_world: Option<bool>,
+    /// What the MCP server that it comes from says of it, believed or not.
+    pub(crate) server_hints: BTreeMap<String, bool>,
     pub(crate) icons: Vec<Icon>,
     pub(crate) meta: Option<OwnedJson>,
     pub(crate) error_text: Option<ErrorText>,

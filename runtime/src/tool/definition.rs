@@ -104,6 +104,11 @@ impl Tool {
         &self.0.name
     }
 
+    /// The name that MCP clients see and call. It is the [name](Self::name) unless [another](Self::with_mcp_name) is set.
+    pub fn mcp_name(&self) -> &str {
+        self.attributes().mcp_name.as_deref().unwrap_or(self.name())
+    }
+
     /// A name for people.
     pub fn title(&self) -> Option<&str> {
         self.attributes().title.as_deref()

@@ -12,6 +12,7 @@ use super::{Body, Exit, Locking, Needs, OnDuplicate, Restored, Tool, signature};
 use crate::arguments::FullValidator;
 use crate::arguments::{Backtracking, Checker};
 use crate::json::{Json, OwnedJson, object};
+use crate::name::is_mcp_name;
 use crate::schema::{
     CONFIRM_KEY, Dialect, Lowered, RawSchema, Reading, Refinement, Schema, distinct_nulls, is_never, lower, merge,
     normalise, read_written, refine, sort_defaults, within_budget,
@@ -61,6 +62,9 @@ impl Tool {
         }
         if self.attributes().meta.as_ref().is_some_and(|meta| !meta.is_object()) {
             return Err("its `meta` is not a JSON object".into());
+        }
+        if self.attributes().mcp_name.as_deref().is_some_and(|name| !is_mcp_name(name)) {
+            return Err("its `mcp_name` is not 1 to 128 letters, digits, `_`, `-` and `.`".into());
         }
         let (parameters, output) = match self.peek(&probe_call(String::new()), Purpose::Describe) {
             Exit::Described { parameters, output } => (parameters, output),

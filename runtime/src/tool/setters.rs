@@ -25,6 +25,12 @@ impl Tool {
         self
     }
 
+    /// Sets the name that MCP clients see and call, which no prefix changes: up to 128 letters, digits, `_`, `-` and `.`.
+    #[must_use]
+    pub fn with_mcp_name(self, name: impl Into<String>) -> Self {
+        self.set(|attributes| attributes.mcp_name = Some(name.into()))
+    }
+
     /// Sets a name for people.
     #[must_use]
     pub fn with_title(self, title: impl Into<String>) -> Self {

@@ -5,6 +5,8 @@ use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
+use tokio::sync::Notify;
+
 use super::hook::Prepare;
 use crate::arguments::ArgumentRules;
 use crate::call::{ErrorText, Secrets, StateMap};
@@ -67,6 +69,7 @@ pub(super) struct Group {
     members: Mutex<Vec<Member>>,
     /// Rises with each change of members, so that registries know to look again.
     version: AtomicU64,
+    changed: Notify,
 }
 
 pub(crate) type Filter = Arc<dyn Fn(&Tool) -> bool + Send + Sync>;
@@ -200,8 +203,21 @@ impl Toolset {
             }
         }
         members.extend(new);
-        self.0.version.fetch_add(1, Ordering::Release);
+        self.note_change();
         Ok(())
+    }
+
+    fn note_change(&self) {
+        self.0.version.fetch_add(1, Ordering::Release);
+        self.0.changed.notify_waiters();
+    }
+
+    /// Waits until its members are no longer those of `version`.
+    pub(crate) async fn changed_since(&self, version: u64) {
+        let changed = self.0.changed.notified();
+        if self.version() == version {
+            changed.await;
+        }
     }
 
     /// A handle that gives the toolset back for as long as anyone else keeps it.
@@ -213,7 +229,7 @@ impl Toolset {
     /// Swaps the whole list, as a remote server may.
     pub(crate) fn replace_tools(&self, tools: Vec<Tool>) {
         let earlier = std::mem::replace(&mut *lock(&self.0.members), tools.into_iter().map(Member::Late).collect());
-        self.0.version.fetch_add(1, Ordering::Release);
+        self.note_change();
         drop(earlier);
     }
 

@@ -10,8 +10,8 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use tokio::time::timeout;
 
-use super::revision::Revision;
 use crate::call::ToolCall;
+use crate::mcp::revision::Revision;
 use crate::sync::{Raced, race};
 use crate::text::escaped_line;
 
@@ -37,14 +37,15 @@ pub(super) fn can_ask(request: &RequestContext<RoleServer>) -> bool {
 pub(super) async fn ask(
     call: &ToolCall,
     params: &CallToolRequestParams,
+    revision: Revision,
     request: &RequestContext<RoleServer>,
 ) -> Verdict {
     let question = ElicitRequestParams::FormElicitationParams {
         meta: None,
-        message: format!("Allow {} to run with {}?", call.name(), escaped_line(call.arguments())),
+        message: format!("Allow {} to run with {}?", params.name, escaped_line(call.arguments())),
         requested_schema: ElicitationSchema::new(Default::default()),
     };
-    match Revision::of(request) {
+    match revision {
         Revision::Stateful => ask_in_session(question, request).await,
         Revision::Stateless => ask_by_repeated_call(question, call, params),
     }

@@ -3,8 +3,8 @@
 use rmcp::model::{CallToolResult, ContentBlock};
 use serde_json::json;
 
-use super::revision::Revision;
 use crate::call::{Attachment, ToolResult};
+use crate::mcp::revision::Revision;
 use crate::name::portable;
 
 pub(super) fn to_mcp(result: &ToolResult, revision: Revision) -> CallToolResult {

@@ -1,34 +1,37 @@
 //! MCP's requests, answered by the executor.
 
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use axum::http::request::Parts;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
-    ProgressNotificationParam, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, Extensions, Implementation, JsonObject, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-use tokio::sync::mpsc;
 
 use super::approval::{self, Verdict};
-use super::revision::Revision;
-use super::{McpServer, content, listing};
-use crate::call::{Approved, CancelToken, ErrorKind, Progress, Scope, ToolCall, ToolError};
-use crate::executor::{CallEvent, CallOutcome, Caller, CallerKind, WithoutHandler};
-use crate::sync::{Raced, race, race_interruption_first};
+use super::auth::Identity;
+use super::listing::{self, Snapshot};
+use super::{McpRequest, McpServer, content, progress};
+use crate::call::{Approved, CancelToken, Scope, ToolCall, ToolError};
+use crate::executor::{CallOutcome, Caller, CallerKind, WithoutHandler};
+use crate::mcp::revision::Revision;
+use crate::sync::{AbortOnDrop, Raced, race};
 
-/// How many progress reports wait for a slow client before newer ones are dropped.
-const PROGRESS_BACKLOG: usize = 256;
-
-#[derive(Clone)]
+/// Serves one session, or one request that has none.
 pub(super) struct Handler {
     server: Arc<McpServer>,
+    /// From before the client could list anything, so that it misses no change.
+    first_list: Snapshot,
+    announcer: OnceLock<AbortOnDrop>,
 }
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let mut info = ServerConfig::new(ServerCapabilities::builder().enable_tools().build());
+        let mut info =
+            ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build());
         info.server_info = Implementation::new(&self.server.name, &self.server.version);
         info.instructions.clone_from(&self.server.instructions);
         info
@@ -37,135 +40,139 @@ impl ServerHandler for Handler {
     async fn list_tools(
         &self,
         page: Option<PaginatedRequestParams>,
-        request: RequestContext<RoleServer>,
+        mut context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         if page.is_some_and(|page| page.cursor.is_some()) {
             return Err(ErrorData::invalid_params("this server gives no cursors: its list is one page", None));
         }
-        let registry = self.server.executor.user_registry();
-        self.prepare().await?;
-        Ok(listing::page(registry, Revision::of(&request)))
+        let request = request_of(&mut context);
+        let revision = request.revision;
+        self.server.list(&request.into_scope(), revision).await
     }
 
     fn get_tool(&self, name: &str) -> Option<rmcp::model::Tool> {
         // rmcp asks only in order to check `x-mcp-header` arguments, which only a raw schema can have.
-        let tool = self.server.executor.user_registry().get(name)?;
+        let catalog = self.server.catalog();
+        let tool = catalog.get_by_mcp_name(name)?;
         let has_raw_schema = tool.attributes().raw_schema.is_some();
-        if has_raw_schema { listing::describe(&tool, Revision::Stateless) } else { None }
+        if has_raw_schema { listing::describe(tool, Revision::Stateless) } else { None }
     }
 
     async fn call_tool(
         &self,
         mut params: CallToolRequestParams,
-        request: RequestContext<RoleServer>,
+        mut context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let registry = self.server.executor.user_registry();
-        // rmcp moves this future several times, so what is large in it is boxed.
-        if !registry.contains(&params.name) {
-            Box::pin(self.prepare_and_find(&params.name)).await?;
-        }
+        let request = request_of(&mut context);
+        let revision = request.revision;
+        let scope = request.into_scope();
+        let tool = self.server.find(&params.name, &scope).await?;
         let arguments = params.arguments.take().unwrap_or_default();
-        let call = ToolCall::from_value(&*params.name, &arguments.into());
-        let mut outcome = Box::pin(self.run(&call, &request)).await;
+        let call = ToolCall::from_value(tool.name(), &arguments.into());
+        // rmcp moves this future several times, so what is large in it is boxed.
+        let mut outcome = Box::pin(self.run(&call, &scope, &context)).await;
         if let CallOutcome::Pending(pending) = outcome {
-            let decided = match Box::pin(approval::ask(&pending.call, &params, &request)).await {
+            let decided = match Box::pin(approval::ask(&pending.call, &params, revision, &context)).await {
                 Verdict::Approved => pending.call.approved(Approved { original: call.clone(), was_edited: false }),
                 Verdict::Denied(reason) => pending.call.answered(Err(ToolError::denied(reason))),
                 Verdict::AskFirst(question) => return Ok(CallToolResponse::InputRequired(*question)),
             };
-            outcome = Box::pin(self.run(&decided, &request)).await;
+            outcome = Box::pin(self.run(&decided, &scope, &context)).await;
         }
-        Ok(content::to_mcp(&outcome.into_result(&call), Revision::of(&request)).into())
+        Ok(content::to_mcp(&outcome.into_result(&call), revision).into())
+    }
+
+    /// A client with a session hears of changes without asking.
+    async fn on_initialized(&self, mut context: NotificationContext<RoleServer>) {
+        let mut request = from_transport(&mut context.extensions);
+        request.client_name = context.peer.peer_info().map(|info| info.client_info.name.clone());
+        let (server, mut known) = (self.server.clone(), self.first_list.clone());
+        let announce = async move {
+            let scope = request.into_scope();
+            loop {
+                server.next_change(&mut known, &scope).await;
+                _ = context.peer.notify_tool_list_changed().await;
+            }
+        };
+        self.announcer.get_or_init(|| AbortOnDrop::spawn(announce));
+    }
+
+    fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
+        Some(SubscriptionFilter::builder().tools_list_changed().build())
+    }
+
+    async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
+        let scope = request_of(&mut subscription.request_context().clone()).into_scope();
+        let mut known = self.first_list.clone();
+        while let Raced::Finished(()) =
+            race(self.server.next_change(&mut known, &scope), subscription.cancelled()).await
+        {
+            _ = subscription.sink().notify_tool_list_changed().await;
+        }
+        Ok(())
     }
 }
 
 impl Handler {
     pub(super) fn new(server: Arc<McpServer>) -> Self {
-        Self { server }
+        Self { first_list: server.snapshot(), server, announcer: OnceLock::new() }
     }
 
-    async fn prepare(&self) -> Result<(), ErrorData> {
-        let executor = &self.server.executor;
-        let Err(failure) = executor.prepare().await else { return Ok(()) };
-        Err(ErrorData::internal_error(failure.message(executor.user_registry().catalog().error_text), None))
-    }
-
-    /// A name that is not there yet may be one that a prepare hook adds.
-    async fn prepare_and_find(&self, name: &str) -> Result<(), ErrorData> {
-        self.prepare().await?;
-        match self.server.executor.user_registry().resolve(name).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                Err(ErrorData::invalid_params(error.to_string(), None))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    async fn run(&self, call: &ToolCall, request: &RequestContext<RoleServer>) -> CallOutcome {
-        let cancel = CancelToken::new();
-        let wants_progress = request.meta.get_progress_token().is_some();
-        let (sender, reports) = mpsc::channel(PROGRESS_BACKLOG);
-        let listener = move |event| match event {
-            CallEvent::Progressed { progress, .. } => _ = sender.try_send(progress),
-            CallEvent::Updated { message, .. } => _ = sender.try_send(message.into()),
-            _ => {}
-        };
-        let without_handler = if approval::can_ask(request) { WithoutHandler::Pause } else { WithoutHandler::Deny };
+    async fn run(&self, call: &ToolCall, scope: &Scope, context: &RequestContext<RoleServer>) -> CallOutcome {
+        let without_handler = if approval::can_ask(context) { WithoutHandler::Pause } else { WithoutHandler::Deny };
         let mut caller = Caller::new(CallerKind::McpClient(without_handler));
-        caller.scope = Scope::new().cancel_on(cancel.clone());
-        if wants_progress {
-            caller.listener = Some(Arc::new(listener));
-        }
+        caller.scope = scope.clone();
+        let Some(token) = context.meta.get_progress_token() else { return self.settle(call, caller, context).await };
+
+        let (listener, reports) = progress::channel();
+        caller.listener = Some(Arc::new(listener));
         let call_ended = CancelToken::new();
         let work = async {
-            let mut running = pin!(self.server.executor.settle(call, &caller));
-            let raced = race(&mut running, request.ct.cancelled()).await;
-            cancel.cancel();
-            let outcome = match raced {
-                Raced::Finished(outcome) => outcome,
-                // A cancelled call still winds down and gives a result.
-                Raced::Interrupted(()) => running.await,
-            };
+            let outcome = self.settle(call, caller, context).await;
             call_ended.cancel();
             outcome
         };
         // Every report goes out before the result does.
-        let (outcome, ()) = futures_util::future::join(work, forward_progress(reports, &call_ended, request)).await;
+        let (outcome, ()) =
+            futures_util::future::join(work, progress::forward(reports, token, &call_ended, context)).await;
         outcome
     }
-}
 
-/// Sends progress reports to the client, until the call has ended and none is waiting.
-async fn forward_progress(
-    mut reports: mpsc::Receiver<Progress>,
-    call_ended: &CancelToken,
-    request: &RequestContext<RoleServer>,
-) {
-    let Some(token) = request.meta.get_progress_token() else { return };
-    let mut rising = RisingProgress::default();
-    while let Raced::Finished(Some(progress)) = race(reports.recv(), call_ended.cancelled()).await {
-        let mut report = ProgressNotificationParam::new(token.clone(), rising.advance(progress.done));
-        report.total = progress.total.map(|total| total as f64);
-        report.message = progress.message;
-        race_interruption_first(request.peer.notify_progress(report), request.ct.cancelled()).await;
+    async fn settle(
+        &self,
+        call: &ToolCall,
+        mut caller: Caller<'_>,
+        context: &RequestContext<RoleServer>,
+    ) -> CallOutcome {
+        let cancel = CancelToken::new();
+        caller.scope = caller.scope.cancel_on(cancel.clone());
+        let mut running = pin!(self.server.executor.settle(call, &caller));
+        let raced = race(&mut running, context.ct.cancelled()).await;
+        cancel.cancel();
+        match raced {
+            Raced::Finished(outcome) => outcome,
+            // A cancelled call still winds down and gives a result.
+            Raced::Interrupted(()) => running.await,
+        }
     }
 }
 
-/// MCP's progress must rise with each report, which a tool's need not.
-#[derive(Default)]
-struct RisingProgress {
-    last: Option<f64>,
+fn request_of(context: &mut RequestContext<RoleServer>) -> McpRequest {
+    let mut request = from_transport(&mut context.extensions);
+    request.meta = JsonObject::clone(&context.meta);
+    request.client_name = context.client_info().map(|client| client.name);
+    if let Some(version) = context.protocol_version() {
+        request.revision = Revision::of(version.as_str());
+    }
+    request
 }
 
-impl RisingProgress {
-    fn advance(&mut self, done: Option<u64>) -> f64 {
-        let least = match self.last {
-            // Adding a little does not change a very large float.
-            Some(last) => (last + 0.001).max(last.next_up()),
-            None => 0.0,
-        };
-        let value = least.max(done.unwrap_or(0) as f64);
-        self.last = Some(value);
-        value
-    }
+/// What is known of the HTTP request that brought a message, if one did.
+fn from_transport(extensions: &mut Extensions) -> McpRequest {
+    let Some(mut parts) = extensions.remove::<Parts>() else { return McpRequest::new() };
+    let scope = match parts.extensions.remove::<Identity>() {
+        Some(identity) => identity.scope,
+        None => Scope::new(),
+    };
+    McpRequest { headers: parts.headers, extensions: parts.extensions, scope, ..McpRequest::new() }
 }

@@ -1,26 +1,99 @@
-//! Tools as `tools/list` gives them.
+//! The tools that one caller sees, and changes to them.
 
+use std::sync::Arc;
+
+use rmcp::ErrorData;
 use rmcp::model::{CacheScope, ListToolsResult};
 
-use super::revision::Revision;
-use crate::registry::{Registry, declare};
+use super::McpServer;
+use crate::call::Scope;
+use crate::mcp::revision::Revision;
+use crate::registry::{Catalog, declare, no_such_tool};
 use crate::schema::Dialect;
+use crate::sync::{catch, race};
 use crate::tool::Tool;
 
-pub(super) fn page(registry: &Registry, revision: Revision) -> ListToolsResult {
-    let tools = registry.tools().iter().filter_map(|tool| describe(tool, revision)).collect();
-    let page = ListToolsResult::with_all_items(tools);
-    match revision {
-        // Tools can be added at any time, and nothing announces that.
-        Revision::Stateless => page.with_ttl_ms(0).with_cache_scope(CacheScope::Private),
-        Revision::Stateful => page,
+/// The server's list at one moment.
+#[derive(Clone)]
+pub(super) struct Snapshot {
+    catalog: Arc<Catalog>,
+    announcements: u64,
+}
+
+impl McpServer {
+    pub(super) async fn list(&self, scope: &Scope, revision: Revision) -> Result<ListToolsResult, ErrorData> {
+        self.prepare().await?;
+        let catalog = self.catalog();
+        let tools = self.visible(&catalog, scope).into_iter().filter_map(|tool| describe(tool, revision)).collect();
+        let page = ListToolsResult::with_all_items(tools);
+        Ok(match revision {
+            // The list can change at any time, and can differ between callers.
+            Revision::Stateless => page.with_ttl_ms(0).with_cache_scope(CacheScope::Private),
+            Revision::Stateful => page,
+        })
+    }
+
+    /// The tool that a client calls by `name`. One that is hidden gets the same answer as one that does not exist.
+    pub(super) async fn find(&self, name: &str, scope: &Scope) -> Result<Tool, ErrorData> {
+        if let Some(tool) = self.get_visible(name, scope) {
+            return Ok(tool);
+        }
+        // A prepare hook may yet add it.
+        Box::pin(self.prepare()).await?;
+        if let Some(tool) = self.get_visible(name, scope) {
+            return Ok(tool);
+        }
+        let catalog = self.catalog();
+        let names = self.visible(&catalog, scope).into_iter().map(Tool::mcp_name);
+        Err(ErrorData::invalid_params(no_such_tool(name, names), None))
+    }
+
+    pub(super) fn snapshot(&self) -> Snapshot {
+        Snapshot { catalog: self.catalog(), announcements: self.announcements.read(|count| *count) }
+    }
+
+    /// Waits until this caller should list the tools again. A change among those that it cannot see is no reason.
+    pub(super) async fn next_change(&self, known: &mut Snapshot, scope: &Scope) {
+        loop {
+            let announced = self.announcements.until(|count| (*count != known.announcements).then_some(()));
+            race(announced, known.catalog.outdated()).await;
+            let earlier = std::mem::replace(known, self.snapshot());
+            let was_announced = earlier.announcements != known.announcements;
+            if was_announced || self.visible(&earlier.catalog, scope) != self.visible(&known.catalog, scope) {
+                return;
+            }
+        }
+    }
+
+    pub(super) fn catalog(&self) -> Arc<Catalog> {
+        self.executor.user_registry().catalog()
+    }
+
+    async fn prepare(&self) -> Result<(), ErrorData> {
+        let Err(failure) = self.executor.prepare().await else { return Ok(()) };
+        Err(ErrorData::internal_error(failure.message(self.catalog().error_text), None))
+    }
+
+    fn get_visible(&self, name: &str, scope: &Scope) -> Option<Tool> {
+        let tool = self.executor.user_registry().with_catalog(|catalog| catalog.get_by_mcp_name(name).cloned())?;
+        if self.is_visible(&tool, scope) { Some(tool) } else { None }
+    }
+
+    fn visible<'c>(&self, catalog: &'c Catalog, scope: &Scope) -> Vec<&'c Tool> {
+        catalog.offer.tools().iter().filter(|tool| self.is_visible(tool, scope)).collect()
+    }
+
+    fn is_visible(&self, tool: &Tool, scope: &Scope) -> bool {
+        // Both are run elsewhere, so there is nothing here to serve.
+        if tool.is_hosted() || tool.is_external() {
+            return false;
+        }
+        let passes = |rule: &super::Visibility| catch(|| rule(tool, &scope.for_tool(tool.inherited()))) == Ok(true);
+        scope.may_call(tool.name()) && self.visibility.iter().all(passes)
     }
 }
 
 pub(super) fn describe(tool: &Tool, revision: Revision) -> Option<rmcp::model::Tool> {
-    if tool.is_hosted() {
-        return None;
-    }
     let mut json = declare(tool, Dialect::Mcp);
     if tool.attributes().raw_schema.is_some() {
         // MCP takes any JSON Schema, and its clients expect one that was written by hand to arrive as written.

@@ -1,16 +1,35 @@
 //! Serving tools over MCP.
 
 mod approval;
+mod auth;
+mod bridge;
 mod content;
 mod handler;
 mod http;
 mod listing;
-mod revision;
+mod options;
+mod progress;
+mod request;
+mod resource;
+mod sessions;
 mod stdio;
 
-pub use http::{HttpOptions, HttpServer};
+use std::fmt;
+use std::sync::Arc;
 
+pub use auth::{Identity, Rejection};
+pub use bridge::McpError;
+pub use http::HttpServer;
+pub use options::HttpOptions;
+pub use request::McpRequest;
+pub use resource::ProtectedResource;
+
+use crate::call::Scope;
 use crate::executor::Executor;
+use crate::sync::Watched;
+use crate::tool::Tool;
+
+type Visibility = Arc<dyn Fn(&Tool, &Scope) -> bool + Send + Sync>;
 
 /// Serves a registry, or an executor with its gates and limits, to MCP clients.
 ///
@@ -22,13 +41,16 @@ use crate::executor::Executor;
 /// toolwright::mcp::McpServer::new(registry).name("notes", "1.0.0").serve_stdio().await
 /// # }
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[must_use]
 pub struct McpServer {
-    pub(super) executor: Executor,
-    pub(super) name: String,
-    pub(super) version: String,
-    pub(super) instructions: Option<String>,
+    executor: Executor,
+    name: String,
+    version: String,
+    instructions: Option<String>,
+    visibility: Vec<Visibility>,
+    /// How often a change was announced by hand. Clones share it.
+    announcements: Arc<Watched<u64>>,
 }
 
 impl McpServer {
@@ -39,6 +61,8 @@ impl McpServer {
             name: "toolwright".into(),
             version: env!("CARGO_PKG_VERSION").into(),
             instructions: None,
+            visibility: Vec::new(),
+            announcements: Arc::default(),
         }
     }
 
@@ -50,5 +74,26 @@ impl McpServer {
     /// Sets the advice that clients pass on to their model.
     pub fn instructions(self, instructions: impl Into<String>) -> Self {
         Self { instructions: Some(instructions.into()), ..self }
+    }
+
+    /// Shows a tool only to the callers for whom `is_visible` holds, as well as any earlier rule.
+    ///
+    /// To any other caller the tool does not exist: it is not listed, and cannot be called.
+    pub fn visible_if(mut self, is_visible: impl Fn(&Tool, &Scope) -> bool + Send + Sync + 'static) -> Self {
+        self.visibility.push(Arc::new(is_visible));
+        self
+    }
+
+    /// Tells the clients of this server and its clones to list the tools again, as when a user's role has changed.
+    ///
+    /// A tool that is added to a toolset is announced without this.
+    pub fn announce_change(&self) {
+        self.announcements.update(|count| *count += 1);
+    }
+}
+
+impl fmt::Debug for McpServer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("McpServer").field("name", &self.name).field("executor", &self.executor).finish_non_exhaustive()
     }
 }

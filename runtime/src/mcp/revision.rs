@@ -1,0 +1,23 @@
+//! The two generations of the protocol.
+
+/// The first revision without sessions.
+pub(super) const STATELESS: &str = "2026-07-28";
+/// Where in its `_meta` a request without a session names its revision.
+pub(super) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+pub(super) const CLIENT_KEY: &str = "io.modelcontextprotocol/clientInfo";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Revision {
+    /// Before 2026-07-28: a client has a session, in which the server can send requests of its own.
+    #[default]
+    Stateful,
+    /// From 2026-07-28 on: each request stands alone.
+    Stateless,
+}
+
+impl Revision {
+    /// Versions are dates, which sort as text.
+    pub(super) fn of(version: &str) -> Self {
+        if version >= STATELESS { Self::Stateless } else { Self::Stateful }
+    }
+}
