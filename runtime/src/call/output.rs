@@ -70,6 +70,11 @@ impl ToolOutput {
         self.data.as_deref()
     }
 
+    /// `data` is valid JSON.
+    pub(crate) fn with_data_text(self, data: String) -> Self {
+        Self { data: Some(data.into()), ..self }
+    }
+
     pub(super) fn saved(&self) -> impl Serialize {
         Saved { text: &self.text, json: self.json, attachments: &self.attachments, data: self.data() }
     }

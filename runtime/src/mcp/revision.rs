@@ -1,9 +1,12 @@
 //! The two generations of the protocol.
 
+/// The last revision with sessions.
+pub(super) const STATEFUL: &str = "2025-11-25";
 /// The first revision without sessions.
 pub(super) const STATELESS: &str = "2026-07-28";
 /// Where in its `_meta` a request without a session names its revision.
 pub(super) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
+pub(super) const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 pub(super) const CLIENT_KEY: &str = "io.modelcontextprotocol/clientInfo";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

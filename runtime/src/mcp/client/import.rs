@@ -1,14 +1,16 @@
-//! A server's tool as a [`Tool`].
+//! A server's tools as [`Tool`]s.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use rmcp::model::JsonObject;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
-use super::connection::Connection;
-use super::content::{PreferredContent, from_mcp};
+use super::call::{Caller, RemoteTool};
+use super::options::ClientOptions;
+use super::wire::Mirror;
+use super::{McpWarning, McpWarningKind};
 use crate::budget;
+use crate::json::{Json, clip};
 use crate::name::portable;
 use crate::schema::STEPS_PER_BYTE;
 use crate::tool::Tool;
@@ -17,36 +19,123 @@ use crate::tool::Tool;
 const SHARED_STEPS: usize = 256_000_000;
 const STEPS_PER_TOOL: usize = 25_000;
 
-/// A tool that cannot be used is left out, so that it does not take the server's others with it.
-pub(super) fn tools(connection: &Arc<Connection>, listed: Vec<rmcp::model::Tool>) -> Vec<Tool> {
-    let mut names = HashSet::new();
-    let mut usable = Vec::new();
-    let mut shared_steps = SHARED_STEPS;
-    for listed in listed {
-        let steps = shared_steps + STEPS_PER_TOOL + STEPS_PER_BYTE * length(&listed);
-        let tool = import(connection, listed).with_argument_rules(connection.options.rules);
-        // A spent budget shows as the tool's flaw.
-        _ = budget::within(steps, || {
-            tool.flaw();
-            shared_steps = shared_steps.min(budget::left());
-        });
-        let flaw = match tool.flaw() {
-            Some(flaw) => flaw,
-            None if names.contains(tool.name()) => "another has its name",
-            None => {
-                names.insert(tool.name().to_owned());
-                usable.push(tool);
-                continue;
-            }
-        };
-        tracing::warn!(server = connection.options.name, tool = tool.name(), flaw, "leaving out an MCP tool");
-    }
-    usable
+const READ_ONLY: &str = "readOnlyHint";
+const DESTRUCTIVE: &str = "destructiveHint";
+const IDEMPOTENT: &str = "idempotentHint";
+const OPEN_WORLD: &str = "openWorldHint";
+
+#[derive(Default)]
+pub(super) struct Imported {
+    pub(super) tools: Vec<Tool>,
+    /// Each of those by the server's own name, with the arguments that its calls repeat in headers.
+    pub(super) callable: HashMap<String, Vec<Mirror>>,
+    /// One for each tool that is not among them.
+    pub(super) warnings: Vec<McpWarning>,
 }
 
-/// The bytes of its JSON.
-pub(super) fn length(listed: &rmcp::model::Tool) -> usize {
-    serde_json::to_string(listed).map_or(0, |text| text.len())
+/// Reads one list. A tool that cannot be used is left out, so that it does not take the server's others with it.
+pub(super) struct Importer {
+    options: Arc<ClientOptions>,
+    caller: Caller,
+    needs_mirrors: bool,
+    names: HashSet<String>,
+    shared_steps: usize,
+}
+
+struct LeftOut(McpWarningKind, String);
+
+fn unusable(reason: impl Into<String>) -> LeftOut {
+    LeftOut(McpWarningKind::Unusable, reason.into())
+}
+
+impl Importer {
+    pub(super) fn new(options: Arc<ClientOptions>, caller: Caller, needs_mirrors: bool) -> Self {
+        Self { options, caller, needs_mirrors, names: HashSet::new(), shared_steps: SHARED_STEPS }
+    }
+
+    /// Takes the JSON text of each tool.
+    pub(super) fn import_all(mut self, listed: &[String]) -> Imported {
+        let mut imported = Imported::default();
+        for text in listed {
+            let listed = Json::parse(text).unwrap_or_default();
+            let name = listed.text("name");
+            if self.options.disabled_tools.iter().any(|disabled| disabled == name) {
+                continue;
+            }
+            match self.import(&listed, text.len()) {
+                Ok((tool, mirrors)) => {
+                    imported.tools.push(tool);
+                    imported.callable.insert(name.to_owned(), mirrors);
+                }
+                Err(LeftOut(kind, reason)) => {
+                    let (server, tool) = (self.options.name.clone(), Some(clip(name, 200).into_owned()));
+                    imported.warnings.push(McpWarning { kind, server, tool, reason });
+                }
+            }
+        }
+        imported
+    }
+
+    fn import(&mut self, listed: &Json<'_>, length: usize) -> Result<(Tool, Vec<Mirror>), LeftOut> {
+        if listed.text("name").is_empty() {
+            return Err(unusable("it has no name"));
+        }
+        if listed.at("execution").at("taskSupport").is("required") {
+            return Err(unusable("it can only be called as a task"));
+        }
+        let tool = self.define(listed);
+        if !self.names.insert(tool.name().to_owned()) {
+            return Err(unusable("another has its name"));
+        }
+        // A spent budget shows as the tool's flaw.
+        _ = budget::within(self.shared_steps + STEPS_PER_TOOL + STEPS_PER_BYTE * length, || {
+            tool.flaw();
+            self.shared_steps = self.shared_steps.min(budget::left());
+        });
+        if let Some(flaw) = tool.flaw() {
+            return Err(unusable(flaw));
+        }
+        if let Some(lock) = &self.options.pin
+            && let Some(departure) = lock.departure(&self.name_in_registry(&tool), &tool)
+        {
+            return Err(LeftOut(McpWarningKind::Withheld, departure.into()));
+        }
+        let mirrors = if self.needs_mirrors { Mirror::all_in(listed.at("inputSchema")) } else { Ok(Vec::new()) };
+        Ok((tool, mirrors.map_err(unusable)?))
+    }
+
+    fn define(&self, listed: &Json<'_>) -> Tool {
+        let remote_name = listed.text("name");
+        let output_schema = listed.at("outputSchema");
+        // The closure keeps the server's own name, which is how the mapping is reversed.
+        let remote = RemoteTool { name: remote_name.into(), has_output_schema: output_schema.is_object() };
+        let caller = self.caller.clone();
+        let call = move |arguments: Map<String, Value>, context| caller(remote.clone(), arguments.into(), context);
+        let input_schema = match listed.at("inputSchema") {
+            Json::Null => json!({"type": "object"}),
+            schema => schema.to_value(),
+        };
+        let annotations = listed.at("annotations");
+        let title = listed.at("title").as_str().or(annotations.at("title").as_str()).unwrap_or(remote_name);
+        let mut tool = Tool::from_fn(local_name(remote_name, &self.options.prefix), call)
+            .with_title(title)
+            .with_description(listed.text("description"))
+            .with_raw_schema(input_schema)
+            .with_argument_rules(self.options.rules);
+        if output_schema.is_object() {
+            tool = tool.with_output_schema(output_schema.to_value());
+        }
+        let hints = hints_in(annotations);
+        tool = if self.options.trusts_hints { as_hinted(tool, &hints) } else { tool.destructive() };
+        tool.set(|attributes| attributes.server_hints = hints)
+    }
+
+    fn name_in_registry(&self, tool: &Tool) -> String {
+        match self.options.prefix.as_str() {
+            "" => tool.name().to_owned(),
+            prefix => format!("{prefix}_{}", tool.name()),
+        }
+    }
 }
 
 /// A name that every provider takes, once the prefix stands before it.
@@ -60,38 +149,26 @@ fn local_name(remote_name: &str, prefix: &str) -> String {
     name
 }
 
-fn import(connection: &Arc<Connection>, listed: rmcp::model::Tool) -> Tool {
-    let options = &connection.options;
-    let name = local_name(&listed.name, &options.prefix);
-    // The closure keeps the server's own name, which is how the mapping is reversed.
-    let remote_name = Arc::<str>::from(&*listed.name);
-    let preferred = if listed.output_schema.is_some() { PreferredContent::Structured } else { PreferredContent::Text };
-    let connection = connection.clone();
-    let call = move |arguments: JsonObject, context| {
-        let connection = connection.clone();
-        let remote_name = remote_name.clone();
-        async move { from_mcp(connection.call(&remote_name, arguments, context).await?, preferred) }
-    };
-    let hints = listed.annotations.unwrap_or_default();
-    let mut tool = Tool::from_fn(name, call)
-        .with_title(listed.title.or(hints.title).unwrap_or_else(|| listed.name.to_string()))
-        .with_description(listed.description.unwrap_or_default())
-        .with_raw_schema(Value::Object((*listed.input_schema).clone()));
-    if let Some(schema) = listed.output_schema {
-        tool = tool.with_output_schema(Value::Object((*schema).clone()));
+fn hints_in(annotations: &Json<'_>) -> BTreeMap<String, bool> {
+    let mut hints = BTreeMap::new();
+    for name in [READ_ONLY, DESTRUCTIVE, IDEMPOTENT, OPEN_WORLD] {
+        if let Json::Bool(value) = annotations.at(name) {
+            hints.insert(name.to_owned(), *value);
+        }
     }
-    if !options.trusts_hints {
-        return tool.destructive();
-    }
-    // An absent hint has the default that MCP gives it.
-    if hints.idempotent_hint.unwrap_or(false) {
+    hints
+}
+
+/// An absent hint has the default that MCP gives it.
+fn as_hinted(mut tool: Tool, hints: &BTreeMap<String, bool>) -> Tool {
+    if hints.get(IDEMPOTENT) == Some(&true) {
         tool = tool.idempotent();
     }
-    if hints.read_only_hint.unwrap_or(false) {
+    if hints.get(READ_ONLY) == Some(&true) {
         tool.read_only()
-    } else if hints.destructive_hint.unwrap_or(true) {
-        tool.destructive()
-    } else {
+    } else if hints.get(DESTRUCTIVE) == Some(&false) {
         tool
+    } else {
+        tool.destructive()
     }
 }
