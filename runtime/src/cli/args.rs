@@ -59,6 +59,12 @@ pub(super) struct SelectArgs {
     /// Use this profile's tools
     #[arg(long, value_name = "NAME")]
     pub(super) profile: Option<String>,
+    /// Add the tools of the MCP servers in this `mcpServers` file; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub(super) mcp: Vec<PathBuf>,
+    /// Withhold those servers' tools that are not as this lock file has them
+    #[arg(long, value_name = "LOCK", requires = "mcp")]
+    pub(super) pin: Option<PathBuf>,
 }
 
 #[derive(Flags)]
@@ -88,6 +94,9 @@ pub(super) struct CallArgs {
 pub(super) struct ChatArgs {
     /// What to ask, or - to read it from standard input
     pub(super) prompt: Option<String>,
+    /// `--continue "a prompt"` is valid, so an id after that flag arrives as a prompt would.
+    #[arg(hide = true)]
+    pub(super) second_word: Option<String>,
     /// openai:NAME, openai-chat:NAME, anthropic:NAME, gemini:NAME, echo, or an alias
     #[arg(short, long, value_name = "SPEC")]
     pub(super) model: Option<String>,
@@ -119,9 +128,9 @@ pub(super) struct ChatArgs {
     /// Keep no log
     #[arg(long, conflicts_with_all = ["log", "continues"])]
     pub(super) no_log: bool,
-    /// Go on with the log's latest conversation
-    #[arg(short, long = "continue")]
-    pub(super) continues: bool,
+    /// Go on with the log's latest conversation, or with this one, and with its profile and tools
+    #[arg(short, long = "continue", value_name = "ID", num_args = 0..=1, require_equals = true)]
+    pub(super) continues: Option<Option<String>>,
 }
 
 #[derive(Flags)]
@@ -141,6 +150,9 @@ pub(super) struct LogsArgs {
     /// Only the runs that called this tool; may be repeated
     #[arg(short = 'T', long = "tool", value_name = "TOOL")]
     pub(super) tools: Vec<String>,
+    /// Only the runs of this conversation
+    #[arg(short, long, value_name = "ID")]
+    pub(super) conversation: Option<String>,
     /// How many runs, counted from the latest
     #[arg(short = 'n', long, value_name = "N", default_value_t = 20)]
     pub(super) count: usize,

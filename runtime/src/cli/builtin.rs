@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Cli, EarlyExit};
+use super::{Cli, CommandResult, EarlyExit};
 use crate::registry::Registry;
 use crate::tool::Tool;
 
@@ -48,18 +48,23 @@ fn tools(cli: &Cli) -> [Tool; 2] {
     ]
 }
 
+/// Fails on a name that is neither a built-in's nor in the registry.
+pub(super) async fn check_names(registry: &Registry, names: &[String]) -> CommandResult {
+    for name in names {
+        // A prepare hook may yet add it.
+        if !NAMES.contains(&name.as_str()) && !registry.contains(name) {
+            registry.resolve(name).await.map_err(EarlyExit::usage)?;
+        }
+    }
+    Ok(())
+}
+
 /// The named built-ins, with the named tools of the registry or, if none is named, all of them.
-pub(super) async fn select(cli: &Cli, registry: &Registry, names: &[String]) -> Result<Registry, EarlyExit> {
+pub(super) fn select(cli: &Cli, registry: &Registry, names: &[String]) -> Result<Registry, EarlyExit> {
     let is_wanted = |tool: &Tool| names.iter().any(|name| name == tool.name()) && !registry.contains(tool.name());
     let builtins: Vec<_> = tools(cli).into_iter().filter(is_wanted).collect();
     let registered: Vec<_> =
         names.iter().filter(|name| !builtins.iter().any(|tool| tool.name() == *name)).cloned().collect();
-    for name in &registered {
-        // A prepare hook may yet add it.
-        if !registry.contains(name) {
-            registry.resolve(name).await.map_err(EarlyExit::usage)?;
-        }
-    }
     let kept = if registered.is_empty() {
         registry.clone()
     } else {

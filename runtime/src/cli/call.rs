@@ -2,10 +2,9 @@
 
 use std::pin::pin;
 
-use tokio::sync::mpsc::UnboundedReceiver;
-
+use super::approval::{AskAbout, Questions};
 use super::console::{self, DIM};
-use super::display::{AskAbout, Display, Question, Verbosity, ask_through_display};
+use super::display::{Display, Verbosity};
 use super::{Cli, CommandResult, EarlyExit, args, builtin};
 use crate::call::{CancelToken, Scope, ToolCall, ToolResult};
 use crate::executor::{CallEvent, Caller, CallerKind, Events, Executor};
@@ -16,8 +15,7 @@ pub(super) async fn run(cli: &Cli, mut args: args::CallArgs) -> CommandResult {
     if builtin::NAMES.contains(&call.name()) {
         args.select.tools.push(args.name);
     }
-    let (builder, mut questions) =
-        ask_through_display(&cli.executor(&args.select).await?, AskAbout::CallsThatNeedApproval);
+    let (builder, mut questions) = Questions::of(&cli.executor(&args.select).await?, AskAbout::TheOnlyCall);
     let executor = builder.max_output_bytes(usize::MAX).build();
     let cancel = CancelToken::new();
     let mut events = executor.events();
@@ -61,11 +59,7 @@ async fn execute(executor: &Executor, call: &ToolCall, cancel: &CancelToken) -> 
     outcome.into_result(call)
 }
 
-async fn show_until_ended(
-    display: &mut Display,
-    events: &mut Events,
-    questions: &mut UnboundedReceiver<Question>,
-) -> CommandResult {
+async fn show_until_ended(display: &mut Display, events: &mut Events, questions: &mut Questions) -> CommandResult {
     loop {
         tokio::select! {
             biased;
@@ -74,8 +68,8 @@ async fn show_until_ended(
                 Some(CallEvent::Ended { .. }) | None => return Ok(()),
                 Some(event) => display.show_call(&event)?,
             },
-            question = questions.recv() => match question {
-                Some(question) => display.ask(question).await?,
+            question = questions.next() => match question {
+                Some(question) => questions.ask(question, display).await?,
                 None => return Ok(()),
             },
         }

@@ -1,40 +1,48 @@
 //! `chat`.
 
-use tokio::sync::mpsc::UnboundedReceiver;
-
-use super::console::{self, BOLD, DIM};
-use super::display::{AskAbout, Display, Question, Verbosity, ask_through_display};
-use super::{Cli, CommandResult, EarlyExit, args, lines, logs, options};
-use crate::agent::{Conversation, RunStream, Stop};
+use super::approval::{AskAbout, Questions};
+use super::console::{self, DIM};
+use super::display::{Display, Verbosity};
+use super::input::{ChatCommand, HELP, Input, Reader};
+use super::inspect::{self, ListFormat};
+use super::servers::IfUnreachable;
+use super::{Cli, CommandResult, EarlyExit, args, earlier, lines, logs, options};
+use crate::agent::{Agent, Conversation, RunStream, Stop};
 use crate::call::CancelToken;
+use crate::log::RunLog;
 use crate::model::Settings;
+use crate::registry::Registry;
 use crate::sync::{Raced, race, race_interruption_first};
 
 pub(super) async fn run(cli: &Cli, mut args: args::ChatArgs) -> CommandResult {
     let options::ChatOptions { model, settings } = options::read(cli, &args)?;
-    let prompt = args.prompt.take().map(console::or_standard_input).transpose()?;
-    let agent = cli.agent()?;
     let log = logs::for_chat(cli, &args)?;
-    let earlier = match &log {
-        Some(log) if args.continues => {
-            Some(log.latest()?.ok_or_else(|| EarlyExit::failure("the log has no conversation to continue"))?)
-        }
-        _ => None,
-    };
+    let earlier = earlier::load(log.as_ref(), &mut args)?;
+    let prompt = args.prompt.take().map(console::or_standard_input).transpose()?;
     if args.select.profile.is_none()
         && let Some(run) = &earlier
     {
         args.select.profile = run.profile().map(str::to_owned);
     }
+    let all_tools = cli.all_tools(&args.select, IfUnreachable::Warn).await?;
+    // After the names were checked, since a tool that was chosen then may be gone now.
+    if args.select.tools.is_empty()
+        && let (Some(log), Some(run)) = (&log, &earlier)
+    {
+        args.select.tools = log.chosen_tools(run.conversation_id())?;
+    }
+    let executor = cli.narrowed(&all_tools, &args.select.tools)?;
+    let tools = executor.user_registry().clone();
 
     let ask_about = if args.approve { AskAbout::EveryCall } else { AskAbout::CallsThatNeedApproval };
-    let (executor, questions) = ask_through_display(&cli.executor(&args.select).await?, ask_about);
-    let mut builder = agent.to_builder().only_tools(executor.build(), args.select.profile.as_deref()).without_store();
+    let (executor, questions) = Questions::of(&executor, ask_about);
+    let profile = args.select.profile.as_deref();
+    let mut builder = cli.agent()?.to_builder().only_tools(executor.build(), profile).without_store();
     if let Some(model) = model {
         builder = builder.model(model);
     }
-    if let Some(log) = log {
-        builder = builder.log(log);
+    if let Some(log) = &log {
+        builder = builder.log(log.clone());
     }
     let agent = builder.build()?;
 
@@ -42,7 +50,7 @@ pub(super) async fn run(cli: &Cli, mut args: args::ChatArgs) -> CommandResult {
         Some(run) => agent.restore(run),
         None => agent.conversation(),
     };
-    let mut chat = Chat { conversation, questions, settings, args };
+    let mut chat = Chat { agent, tools, log, conversation, questions, settings, args };
     match prompt {
         Some(prompt) => chat.once(prompt).await,
         None => chat.interactively().await,
@@ -50,31 +58,13 @@ pub(super) async fn run(cli: &Cli, mut args: args::ChatArgs) -> CommandResult {
 }
 
 struct Chat {
+    agent: Agent,
+    tools: Registry,
+    log: Option<RunLog>,
     conversation: Conversation,
-    questions: UnboundedReceiver<Question>,
+    questions: Questions,
     settings: Settings,
     args: args::ChatArgs,
-}
-
-/// What an interactive chat does next.
-enum ChatInput {
-    Prompt(String),
-    BlankLine,
-    /// Background work has results for the model.
-    BackgroundResults,
-    Quit,
-}
-
-impl ChatInput {
-    /// `None` is the end of standard input.
-    fn from_line(line: Option<String>) -> Self {
-        let Some(line) = line else { return Self::Quit };
-        match line.trim() {
-            "" => Self::BlankLine,
-            "exit" | "quit" => Self::Quit,
-            _ => Self::Prompt(line),
-        }
-    }
 }
 
 impl Chat {
@@ -95,33 +85,28 @@ impl Chat {
 
     async fn interactively(&mut self) -> CommandResult {
         let is_terminal = lines::is_terminal();
+        let reader = Reader::new(self.log.as_ref())?;
         let mut result = Ok(());
         let mut last_turn_failed = false;
         if is_terminal {
-            console::note(&[(DIM, "Ctrl-C stops a reply. Ctrl-D, exit or quit leaves.\n")]);
+            console::note(&[(DIM, "/help lists the commands. Ctrl-C stops a reply, and Ctrl-D leaves.\n")]);
         }
         loop {
-            if is_terminal {
-                console::note(&[(BOLD, "> ")]);
-            }
             // After a failure, waiting results go along with the next prompt rather than being tried again at once.
-            let input = tokio::select! {
-                biased;
-                () = console::interrupt() => return Err(EarlyExit::Interrupted),
-                () = self.background_results(), if !last_turn_failed => ChatInput::BackgroundResults,
-                line = lines::next() => ChatInput::from_line(line),
-            };
-            let turn = match input {
-                ChatInput::Prompt(prompt) => self.turn(Some(prompt)).await,
-                ChatInput::BackgroundResults => self.turn(None).await,
-                ChatInput::BlankLine => continue,
-                ChatInput::Quit => {
+            let has_results = async { !last_turn_failed && self.conversation.wait_for_results().await };
+            let outcome = match reader.next(has_results).await? {
+                Input::Prompt(prompt) => self.turn(Some(prompt)).await,
+                Input::BackgroundResults => self.turn(None).await,
+                Input::Command(command) => self.obey(command).await,
+                Input::BlankLine => continue,
+                Input::Exit => {
                     let finished = self.finish_background_work().await;
+                    self.say_how_to_continue();
                     return result.and(finished);
                 }
             };
-            last_turn_failed = turn.is_err();
-            match turn {
+            last_turn_failed = outcome.is_err();
+            match outcome {
                 Ok(()) => {}
                 Err(EarlyExit::Interrupted) if is_terminal => {}
                 Err(EarlyExit::Failure(message)) => {
@@ -136,15 +121,43 @@ impl Chat {
         }
     }
 
-    /// Ends when background work has results. With no such work it never ends.
-    async fn background_results(&self) {
-        if !self.conversation.wait_for_results().await {
-            std::future::pending().await
+    async fn obey(&mut self, command: ChatCommand) -> CommandResult {
+        match command {
+            ChatCommand::Help => console::out(HELP),
+            ChatCommand::Tools => match race(self.tools.prepare(), console::interrupt()).await {
+                Raced::Finished(Ok(())) => inspect::list(&self.tools, ListFormat::Text),
+                Raced::Finished(Err(error)) => Err(error.into()),
+                Raced::Interrupted(()) => Err(EarlyExit::Interrupted),
+            },
+            ChatCommand::Clear => {
+                // Dropping the conversation would cut its work off, with no result in the log.
+                self.finish_background_work().await?;
+                self.say_how_to_continue();
+                self.conversation = self.agent.conversation();
+                console::note(&[(DIM, "This is a new conversation.\n")]);
+                Ok(())
+            }
+            ChatCommand::Unknown(word) => Err(EarlyExit::failure(format_args!(
+                "{word} is not a command; /help lists them. To send it, put a space before it"
+            ))),
+        }
+    }
+
+    fn say_how_to_continue(&self) {
+        if lines::is_terminal() && self.log.is_some() && !self.conversation.history().is_empty() {
+            let id = self.conversation.run().conversation_id();
+            console::note(&[(DIM, &format!("To take this conversation up again: chat --continue {id}\n"))]);
         }
     }
 
     /// Without a prompt, a reply to the background results that are waiting.
     async fn turn(&mut self, prompt: Option<String>) -> CommandResult {
+        // Before the turn, so that not even a crash lets `--continue` offer more tools.
+        if let Some(log) = &self.log
+            && !self.args.select.tools.is_empty()
+        {
+            log.choose_tools(self.conversation.run().conversation_id(), &self.args.select.tools).await?;
+        }
         let cancel = CancelToken::new();
         let mut display = Display::new(if self.args.debug { Verbosity::Debug } else { Verbosity::Brief });
         let mut turn = match prompt {
@@ -182,11 +195,7 @@ impl Chat {
 }
 
 /// Shows a run to its end. Events go first, so that a question stands behind the text that came before it.
-async fn show_run(
-    display: &mut Display,
-    stream: &mut RunStream<'_>,
-    questions: &mut UnboundedReceiver<Question>,
-) -> CommandResult {
+async fn show_run(display: &mut Display, stream: &mut RunStream<'_>, questions: &mut Questions) -> CommandResult {
     loop {
         tokio::select! {
             biased;
@@ -194,8 +203,8 @@ async fn show_run(
                 Some(event) => display.show(event)?,
                 None => return Ok(()),
             },
-            question = questions.recv() => match question {
-                Some(question) => display.ask(question).await?,
+            question = questions.next() => match question {
+                Some(question) => questions.ask(question, display).await?,
                 None => return Ok(()),
             },
         }

@@ -43,6 +43,10 @@ pub(super) fn error(message: &str) {
     note(&[(BAD.bold(), "error: "), (Style::new(), message), (Style::new(), "\n")]);
 }
 
+pub(super) fn warning(message: &str) {
+    note(&[(ASK, "warning: "), (Style::new(), message), (Style::new(), "\n")]);
+}
+
 /// Escapes the message of a panic that quotes control characters, and leaves any other to the hook that was set.
 pub(super) fn escape_panics() {
     let earlier = std::panic::take_hook();

@@ -1,4 +1,4 @@
-//! Showing a run as it happens, and asking the user about its calls.
+//! Showing a run as it happens.
 
 use std::collections::HashMap;
 use std::io::IsTerminal;
@@ -6,51 +6,15 @@ use std::time::Duration;
 
 use clap::builder::styling::Style;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
-use tokio::sync::{mpsc, oneshot};
 
-use super::console::{self, ASK, BAD, BOLD, DIM, GOOD};
-use super::{CommandResult, lines};
+use super::CommandResult;
+use super::console::{self, BAD, BOLD, DIM, GOOD};
 use crate::agent::RunEvent;
 use crate::call::{Progress, ToolCall, ToolResult};
-use crate::executor::{CallEvent, Decision, Executor, ExecutorBuilder};
+use crate::executor::CallEvent;
 use crate::json::clip;
 use crate::model::Delta;
-use crate::sync::{Raced, race};
 use crate::text::escaped_line;
-
-/// A call that waits for the user's approval.
-pub(super) struct Question {
-    call: ToolCall,
-    answer: oneshot::Sender<Decision>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum AskAbout {
-    /// Those that the executor's own handler puts off or, without one, all that need approval.
-    CallsThatNeedApproval,
-    /// Every call that the executor's own handler does not deny.
-    EveryCall,
-}
-
-/// Makes the executor put its questions to the display.
-///
-/// Going through the display keeps a question behind the text that came before it.
-pub(super) fn ask_through_display(
-    executor: &Executor,
-    about: AskAbout,
-) -> (ExecutorBuilder, mpsc::UnboundedReceiver<Question>) {
-    let (sender, questions) = mpsc::unbounded_channel();
-    let ask = move |call| {
-        let (answer, decision) = oneshot::channel();
-        _ = sender.send(Question { call, answer });
-        async { decision.await.unwrap_or_else(|_| Decision::deny("the user was not asked")) }
-    };
-    let builder = match about {
-        AskAbout::CallsThatNeedApproval => executor.to_builder(),
-        AskAbout::EveryCall => executor.to_builder().put_off_every_call(),
-    };
-    (builder.then_ask(ask), questions)
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Verbosity {
@@ -169,13 +133,12 @@ impl Display {
     fn show_result(&self, result: &ToolResult) {
         let (style, mark) = if result.is_error() { (BAD, "✗ ") } else { (GOOD, "✓ ") };
         let name = escaped_line(result.call().name());
-        let time = format!(" ({:.1?})", result.latency());
         self.line(&[
             (style, mark),
             (BOLD, &name),
             (Style::new(), " "),
             (Style::new(), &self.brief(result.text())),
-            (DIM, &time),
+            (DIM, &time_taken(result)),
         ]);
         if self.is_debug() && !result.call().repairs().is_empty() {
             let sent = escaped_line(result.call().original_arguments());
@@ -189,28 +152,10 @@ impl Display {
         }
     }
 
-    /// The arguments are shown whole, since they are what is being approved. Anything but a yes denies.
-    pub(super) async fn ask(&mut self, question: Question) -> CommandResult {
-        let Question { call, mut answer } = question;
-        if answer.is_closed() {
-            return Ok(());
-        }
-        self.end_line()?;
+    /// Clears the way for a question.
+    pub(super) fn make_room(&mut self) -> CommandResult {
         self.stop_all_bars();
-        let arguments = format!(" {} ", escaped_line(call.arguments()));
-        lines::discard_typed_ahead().await;
-        console::note(&[(ASK, "Allow "), (BOLD, call.name()), (Style::new(), &arguments), (ASK, "[y/N] ")]);
-        let line = match race(lines::next(), answer.closed()).await {
-            Raced::Finished(line) => line,
-            Raced::Interrupted(()) => None,
-        };
-        // Only a line typed at a terminal has echoed its own line break.
-        if line.is_none() || !lines::is_terminal() {
-            console::note(&[(DIM, "\n")]);
-        }
-        let is_yes = line.is_some_and(|line| ["y", "yes"].contains(&line.trim().to_lowercase().as_str()));
-        _ = answer.send(if is_yes { Decision::Approve } else { Decision::deny("the user did not approve it") });
-        Ok(())
+        self.end_line()
     }
 
     pub(super) fn end_line(&mut self) -> CommandResult {
@@ -237,6 +182,11 @@ impl Drop for Display {
     fn drop(&mut self) {
         self.stop_all_bars();
     }
+}
+
+/// Nothing for a call that never ran.
+pub(super) fn time_taken(result: &ToolResult) -> String {
+    if result.attempts() == 0 { String::new() } else { format!(" ({:.1?})", result.latency()) }
 }
 
 fn advance(bar: &ProgressBar, progress: &Progress) {

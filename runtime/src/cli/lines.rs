@@ -4,6 +4,8 @@ use std::io::{BufRead, IsTerminal};
 
 use tokio::sync::{Mutex, oneshot};
 
+use super::terminal;
+
 /// A read that is under way. It cannot be cancelled, so the next caller takes it over.
 static READING: Mutex<Option<oneshot::Receiver<String>>> = Mutex::const_new(None);
 
@@ -14,6 +16,10 @@ pub(super) fn is_terminal() -> bool {
 /// The next line. It is safe to drop.
 pub(super) async fn next() -> Option<String> {
     let mut reading = READING.lock().await;
+    // A read that was left behind would take keys from the editor.
+    if reading.is_none() && is_terminal() {
+        terminal::wait_for_input().await;
+    }
     let line = reading.get_or_insert_with(start_reading).await.ok();
     *reading = None;
     line
@@ -22,8 +28,7 @@ pub(super) async fn next() -> Option<String> {
 /// Forgets what was typed before now, so that it cannot answer a question which the user has not seen.
 pub(super) async fn discard_typed_ahead() {
     if is_terminal() {
-        #[cfg(unix)]
-        let _ = rustix::termios::tcflush(std::io::stdin(), rustix::termios::QueueSelector::IFlush);
+        terminal::discard_input();
         let mut reading = READING.lock().await;
         // A read that has ended holds an old line. One that still waits will get a new one.
         if let Some(receiver) = reading.as_mut()

@@ -5,12 +5,14 @@ use std::path::Path;
 
 use super::args::LockArgs;
 use super::console::{out, out_line};
-use super::{CommandResult, EarlyExit};
+use super::servers::IfUnreachable;
+use super::{Cli, CommandResult, EarlyExit};
 use crate::lock::{LockError, LockFile};
-use crate::registry::Registry;
 
-pub(super) async fn run(registry: &Registry, args: &LockArgs) -> CommandResult {
-    let current = LockFile::of(registry).await?;
+pub(super) async fn run(cli: &Cli, args: &LockArgs) -> CommandResult {
+    // Without a server, its tools would be recorded as gone.
+    let all = cli.all_tools(&args.select, IfUnreachable::Fail).await?;
+    let current = LockFile::of(cli.narrowed(&all, &args.select.tools)?.user_registry()).await?;
     if args.check { check(&current, &args.file) } else { write(&current, &args.file) }
 }
 

@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use super::console::{self, DIM, out_json, out_line};
+use super::display::time_taken;
 use super::{Cli, CommandResult, EarlyExit, args};
 use crate::agent::Stop;
+use crate::call::ToolCall;
 use crate::json::clip;
 use crate::log::{LoggedRun, RunLog};
 use crate::text::escaped_line;
@@ -51,7 +53,7 @@ pub(super) fn for_chat(cli: &Cli, args: &args::ChatArgs) -> Result<Option<RunLog
     if args.no_log {
         return Ok(None);
     }
-    if args.continues {
+    if args.continues.is_some() {
         return Ok(Some(open_existing(cli, &args.log)?));
     }
     if let Some(path) = chosen_path(&args.log) {
@@ -77,7 +79,7 @@ fn open_default(cli: &Cli) -> Result<RunLog, EarlyExit> {
 }
 
 pub(super) fn run(cli: &Cli, args: &args::LogsArgs) -> CommandResult {
-    let runs = open_existing(cli, &args.log)?.runs(args.count, &args.tools)?;
+    let runs = open_existing(cli, &args.log)?.runs_in(args.conversation.as_deref(), args.count, &args.tools)?;
     if args.json { out_json(&runs) } else { runs.iter().try_for_each(show) }
 }
 
@@ -86,19 +88,14 @@ fn show(run: &LoggedRun) -> CommandResult {
     let model = run.model.as_deref().unwrap_or("no reply");
     out_line(&format!("{}  {}  {}  {} tokens", run.started_at, run.conversation, brief(model), run.usage.total()))?;
     out_line(&format!("  > {}", brief(&run.prompt)))?;
+    let line_of =
+        |call: &ToolCall| format!("{} {} [{}]", brief(call.name()), brief(call.arguments()), brief(call.id()));
     for result in &run.results {
         let mark = if result.is_error() { '✗' } else { '✓' };
-        let call = result.call();
-        out_line(&format!(
-            "  {mark} {} {} → {} ({:.1?})",
-            brief(call.name()),
-            brief(call.arguments()),
-            brief(result.text()),
-            result.latency()
-        ))?;
+        out_line(&format!("  {mark} {} → {}{}", line_of(result.call()), brief(result.text()), time_taken(result)))?;
     }
     for call in &run.unfinished {
-        out_line(&format!("  ? {} {} → no result", brief(call.name()), brief(call.arguments())))?;
+        out_line(&format!("  ? {} → no result", line_of(call)))?;
     }
     let ending = match (&run.error, &run.stop) {
         (Some(error), _) => format!("  error: {}\n\n", brief(error)),

@@ -12,19 +12,27 @@
 //! }
 //! ```
 
+mod approval;
 mod args;
 mod builtin;
 mod call;
 mod chat;
 mod console;
 mod display;
+mod earlier;
+mod editor;
+mod input;
 mod inspect;
 mod lines;
 mod lock;
 mod logs;
 mod options;
+mod outline;
 mod serve;
+mod servers;
+mod terminal;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches};
@@ -36,6 +44,7 @@ use crate::providers::Models;
 use crate::registry::Registry;
 use args::{Args, Command};
 use inspect::ListFormat;
+use servers::IfUnreachable;
 
 /// Runs the command line for these tools, and gives the exit code.
 pub fn main(registry: Registry) -> ExitCode {
@@ -90,15 +99,34 @@ impl Cli {
     ///
     /// That is 0 on success, 1 on failure, 2 for a mistake in the command, and 130 after Ctrl-C.
     pub fn run(self) -> ExitCode {
+        console::escape_panics();
+        self.run_command_line(std::env::args_os())
+    }
+
+    /// Runs the command that these arguments give, without the program's name. It suits tests, async ones too.
+    ///
+    /// Input and output are still the process's.
+    ///
+    /// ```
+    /// # use toolwright::{Registry, cli::Cli};
+    /// # let registry = Registry::builder().build()?;
+    /// assert_eq!(Cli::new(registry).run_with(["check"]), std::process::ExitCode::SUCCESS);
+    /// # Ok::<(), toolwright::RegistryError>(())
+    /// ```
+    pub fn run_with(&self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
+        let program = OsString::from(&self.name);
+        self.run_command_line(std::iter::once(program).chain(arguments.into_iter().map(Into::into)))
+    }
+
+    fn run_command_line(&self, words: impl Iterator<Item = OsString>) -> ExitCode {
         let command = Args::command().name(self.name.clone()).version(self.version.clone());
-        let args = match command.try_get_matches().and_then(|matches| Args::from_arg_matches(&matches)) {
+        let args = match command.try_get_matches_from(words).and_then(|matches| Args::from_arg_matches(&matches)) {
             Ok(args) => args,
             Err(error) => {
                 _ = error.print();
                 return ExitCode::from(if error.use_stderr() { 2 } else { 0 });
             }
         };
-        console::escape_panics();
         let result = match crate::sync::block_on(self.dispatch(args.command)) {
             Ok(result) => result,
             Err(no_runtime) => Err(EarlyExit::failure(no_runtime)),
@@ -117,7 +145,7 @@ impl Cli {
             }
             Command::Schema { dialect, select } => inspect::schema(&self.prepared_registry(&select).await?, dialect),
             Command::Check { dialect, select } => inspect::check(&self.prepared_registry(&select).await?, &dialect),
-            Command::Lock(lock) => lock::run(self.executor(&lock.select).await?.user_registry(), &lock).await,
+            Command::Lock(lock) => lock::run(self, &lock).await,
             Command::Call(call) => call::run(self, call).await,
             Command::Chat(chat) => chat::run(self, *chat).await,
             Command::Logs(logs) => logs::run(self, &logs),
@@ -132,11 +160,23 @@ impl Cli {
         }
     }
 
-    /// The executor for the tools that `--profile` and `-T` select.
+    /// The executor for the tools that `--profile`, `--mcp` and `-T` select.
     async fn executor(&self, select: &args::SelectArgs) -> Result<Executor, EarlyExit> {
+        let all = self.all_tools(select, IfUnreachable::Warn).await?;
+        self.narrowed(&all, &select.tools)
+    }
+
+    /// The profile's tools and the servers', among which is each that `-T` names.
+    async fn all_tools(&self, select: &args::SelectArgs, rule: IfUnreachable) -> Result<Executor, EarlyExit> {
         let agent = self.agent()?;
         let executor = agent.profile(select.profile.as_deref()).map_err(EarlyExit::usage)?;
-        Ok(executor.with_registry(builtin::select(self, executor.user_registry(), &select.tools).await?))
+        let registry = servers::add(executor.user_registry(), select, rule).await?;
+        builtin::check_names(&registry, &select.tools).await?;
+        Ok(executor.with_registry(registry))
+    }
+
+    fn narrowed(&self, all: &Executor, names: &[String]) -> Result<Executor, EarlyExit> {
+        Ok(all.with_registry(builtin::select(self, all.user_registry(), names)?))
     }
 
     async fn prepared_registry(&self, select: &args::SelectArgs) -> Result<Registry, EarlyExit> {

@@ -2,6 +2,8 @@
 
 mod entries;
 mod file;
+#[cfg(feature = "cli")]
+mod for_cli;
 mod report;
 mod rows;
 mod tables;
@@ -92,6 +94,10 @@ impl LogFault {
         Self(LogErrorKind::Damaged, format!("the log is damaged: {why}"))
     }
 
+    fn no_conversation(id: &str) -> Self {
+        Self(LogErrorKind::NotFound, format!("there is no conversation {}", quoted(id)))
+    }
+
     fn of(self, path: &Path) -> LogError {
         LogError { kind: self.0, path: path.to_owned(), message: self.1 }
     }
@@ -154,7 +160,7 @@ impl RunLog {
 
     /// The last `most` runs, oldest first. With any `tools`, only the runs that called one of them.
     pub fn runs(&self, most: usize, tools: &[String]) -> Result<Vec<LoggedRun>, LogError> {
-        self.read_here(|log| report::runs(log, most, tools))
+        self.read_here(|log| report::runs(log, None, most, tools))
     }
 
     fn read_here<T>(&self, work: impl FnOnce(&Transaction<'_>) -> Result<T>) -> Result<T, LogError> {
@@ -182,7 +188,7 @@ impl OpenLog {
 
 fn load(log: &Connection, conversation: &str) -> Result<Run> {
     let run = Replay::of(entries::read(log, conversation, 0)?)?.load(conversation)?;
-    run.ok_or_else(|| LogFault(LogErrorKind::NotFound, format!("there is no conversation {}", quoted(conversation))))
+    run.ok_or_else(|| LogFault::no_conversation(conversation))
 }
 
 impl Store for RunLog {

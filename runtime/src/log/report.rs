@@ -37,28 +37,33 @@ pub struct LoggedRun {
     pub error: Option<String>,
 }
 
-pub(super) fn runs(log: &Connection, most: usize, tools: &[String]) -> Result<Vec<LoggedRun>> {
-    let sql = "SELECT * FROM runs WHERE ?1 = '[]' OR EXISTS (
+pub(super) fn runs(
+    log: &Connection,
+    conversation: Option<&str>,
+    most: usize,
+    tools: &[String],
+) -> Result<Vec<LoggedRun>> {
+    let sql = "SELECT * FROM runs WHERE (?3 IS NULL OR conversation_id = ?3) AND (?1 = '[]' OR EXISTS (
                    SELECT 1 FROM messages m JOIN calls c USING (conversation_id, position)
                    WHERE (m.conversation_id, m.run_id) = (runs.conversation_id, runs.id)
-                     AND c.tool IN (SELECT value FROM json_each(?1)))
+                     AND c.tool IN (SELECT value FROM json_each(?1))))
                ORDER BY rowid DESC LIMIT ?2";
-    let mut runs =
-        rows(log, sql, params![serde_json::to_string(tools)?, i64::try_from(most).unwrap_or(i64::MAX)], |row| {
-            Ok(LoggedRun {
-                id: row.get("id")?,
-                conversation: row.get("conversation_id")?,
-                started_at: row.get("created_at")?,
-                stop: json(row, "stop")?,
-                error: row.get("error")?,
-                prompt: String::new(),
-                model: None,
-                text: String::new(),
-                results: Vec::new(),
-                unfinished: Vec::new(),
-                usage: Usage::default(),
-            })
-        })?;
+    let (tools, most) = (serde_json::to_string(tools)?, i64::try_from(most).unwrap_or(i64::MAX));
+    let mut runs = rows(log, sql, params![tools, most, conversation], |row| {
+        Ok(LoggedRun {
+            id: row.get("id")?,
+            conversation: row.get("conversation_id")?,
+            started_at: row.get("created_at")?,
+            stop: json(row, "stop")?,
+            error: row.get("error")?,
+            prompt: String::new(),
+            model: None,
+            text: String::new(),
+            results: Vec::new(),
+            unfinished: Vec::new(),
+            usage: Usage::default(),
+        })
+    })?;
     runs.reverse();
     for run in &mut runs {
         fill(log, run)?;

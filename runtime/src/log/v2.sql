@@ -10,6 +10,12 @@ CREATE TABLE entries (
 -- A JSON list of the names that may be called now; NULL for all.
 ALTER TABLE conversations ADD COLUMN callable TEXT;
 
+-- What the command line's `-T` chose, for `--continue`. A row is written before its conversation's first.
+CREATE TABLE chosen_tools (
+    conversation_id TEXT PRIMARY KEY,
+    names           TEXT NOT NULL -- a JSON list
+) STRICT;
+
 -- Keeps the views, a user's own too, from being checked while their tables are swapped.
 PRAGMA legacy_alter_table = ON;
 

@@ -1,0 +1,48 @@
+//! What only the command line asks of a log.
+
+use super::rows::{json, rows};
+use super::{LogError, LogFault, LoggedRun, RunLog, report};
+
+impl RunLog {
+    pub(crate) fn has(&self, conversation: &str) -> Result<bool, LogError> {
+        self.read_here(|log| Ok(log.prepare("SELECT 1 FROM conversations WHERE id = ?")?.exists([conversation])?))
+    }
+
+    /// As [`runs`](Self::runs), and in one conversation if that is given.
+    pub(crate) fn runs_in(
+        &self,
+        conversation: Option<&str>,
+        most: usize,
+        tools: &[String],
+    ) -> Result<Vec<LoggedRun>, LogError> {
+        if let Some(conversation) = conversation
+            && !self.has(conversation)?
+        {
+            return Err(LogFault::no_conversation(conversation).of(&self.0.path));
+        }
+        self.read_here(|log| report::runs(log, conversation, most, tools))
+    }
+
+    /// The last `most` prompts that are short enough to have been typed, oldest first.
+    pub(crate) fn prompts(&self, most: usize) -> Result<Vec<String>, LogError> {
+        let sql = "SELECT text FROM messages WHERE role = 'user' AND length(text) <= 10000 ORDER BY rowid DESC LIMIT ?";
+        let mut prompts = self.read_here(|log| rows(log, sql, [most as i64], |row| Ok(row.get("text")?)))?;
+        prompts.reverse();
+        Ok(prompts)
+    }
+
+    pub(crate) fn chosen_tools(&self, conversation: &str) -> Result<Vec<String>, LogError> {
+        let sql = "SELECT names FROM chosen_tools WHERE conversation_id = ?";
+        let mut found = self.read_here(|log| rows(log, sql, [conversation], |row| json(row, "names")))?;
+        Ok(found.pop().flatten().unwrap_or_default())
+    }
+
+    pub(crate) async fn choose_tools(&self, conversation: &str, names: &[String]) -> Result<(), LogError> {
+        let (conversation, names) = (conversation.to_owned(), names.to_vec());
+        let written = self.0.writer.transact(move |log| {
+            log.execute("REPLACE INTO chosen_tools VALUES (?, ?)", [conversation, serde_json::to_string(&names)?])?;
+            Ok(())
+        });
+        written.await.map_err(|fault| fault.of(&self.0.path))
+    }
+}
