@@ -34,6 +34,7 @@ pages! {
     pausing: "../docs/pausing.md",
     providers: "../docs/providers.md",
     mcp: "../docs/mcp.md",
+    mcp_clients: "../docs/mcp-clients.md",
     command_line: "../docs/command-line.md",
     run_log: "../docs/run-log.md",
     testing: "../docs/testing.md",

@@ -1,0 +1,95 @@
+//! An rmcp server that keeps its own handler, for its resources, and takes only its tools from toolwright.
+//!
+//! `cargo run --example own_handler --features mcp` serves it on standard input and output.
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ErrorCode, ListResourcesResult, ListToolsResult,
+    PaginatedRequestParams, Resource, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use serde_json::json;
+use toolwright::mcp::{McpError, McpRequest, McpServer};
+use toolwright::{CancelToken, Registry, Scope, State, tool};
+
+/// Greet someone.
+#[tool(read_only)]
+fn greet(name: &str, request: State<McpRequest>) -> String {
+    format!("Hello, {name} at {}.", request.client_name().unwrap_or("an unknown client"))
+}
+
+pub(crate) struct Handler {
+    tools: McpServer,
+}
+
+impl Handler {
+    pub(crate) fn new() -> Self {
+        Self { tools: McpServer::new(Registry::builder().with(greet_tool()).build().expect("valid tools")) }
+    }
+}
+
+type Context = RequestContext<RoleServer>;
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_resources().build())
+    }
+
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        Ok(ListResourcesResult::with_all_items(vec![Resource::new("notes:///today", "today")]))
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: Context,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let listed = self.tools.list_tools(request_of(&context)).await.map_err(to_rmcp)?;
+        serde_json::from_value(listed).map_err(unreadable)
+    }
+
+    async fn call_tool(&self, params: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
+        let cancel = CancelToken::new();
+        let request = request_of(&context).with_scope(Scope::new().cancel_on(cancel.clone()));
+        let mut call = std::pin::pin!(self.tools.call_tool(json!(params), request));
+        let outcome = tokio::select! {
+            outcome = &mut call => outcome,
+            () = context.ct.cancelled() => {
+                cancel.cancel();
+                call.await
+            }
+        };
+        let result: CallToolResult = serde_json::from_value(outcome.map_err(to_rmcp)?).map_err(unreadable)?;
+        Ok(result.into())
+    }
+}
+
+fn request_of(context: &Context) -> McpRequest {
+    let mut request = McpRequest::new().with_meta(&context.meta);
+    if let Some(client) = context.client_info() {
+        request = request.with_client_name(client.name);
+    }
+    // rmcp puts the head of an HTTP request here.
+    if let Some(parts) = context.extensions.get() {
+        request = request.with_http(parts);
+    }
+    request
+}
+
+fn to_rmcp(error: McpError) -> ErrorData {
+    ErrorData::new(ErrorCode(error.code), error.message, None)
+}
+
+fn unreadable(error: serde_json::Error) -> ErrorData {
+    ErrorData::internal_error(error.to_string(), None)
+}
+
+#[tokio::main]
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    Handler::new().serve(rmcp::transport::stdio()).await?.waiting().await?;
+    Ok(())
+}
