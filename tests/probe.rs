@@ -36,12 +36,19 @@ fn mark(path: &Path, #[arg(default)] hang: bool) -> std::io::Result<()> {
 
 /// Work in the background.
 #[tool]
-async fn job(#[arg(default = 20)] step_millis: u64, context: &Context) -> &'static str {
+async fn job(
+    #[arg(default = 20)] step_millis: u64,
+    #[arg(default)] linger_millis: u64,
+    context: &Context,
+) -> &'static str {
     for done in [0, 50, 100] {
         context.progress((done, 100));
         tokio::time::sleep(std::time::Duration::from_millis(step_millis)).await;
     }
     context.update("nearly");
+    if linger_millis > 0 {
+        tokio::time::sleep(std::time::Duration::from_millis(linger_millis)).await;
+    }
     "finished"
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 
 use serde_json::{Value, json};
 
@@ -11,13 +11,13 @@ use crate::support::*;
 
 /// How a run of the program ended.
 #[derive(Debug)]
-struct Outcome {
-    code: i32,
-    stdout: String,
-    stderr: String,
+pub struct Outcome {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
 }
 
-fn outcome(mut command: Command, input: &str) -> Outcome {
+pub fn outcome(mut command: Command, input: &str) -> Outcome {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     // The program may end without reading its input.
     _ = child.stdin.take().unwrap().write_all(input.as_bytes());
@@ -29,7 +29,7 @@ fn outcome(mut command: Command, input: &str) -> Outcome {
     }
 }
 
-fn cli(arguments: &[&str]) -> Outcome {
+pub fn cli(arguments: &[&str]) -> Outcome {
     outcome(probe(arguments), "")
 }
 
@@ -479,4 +479,70 @@ fn lock_does_not_overwrite_the_file_of_a_later_release() {
     std::fs::write(&file, r#"{"version": 2}"#).unwrap();
     assert_eq!(lock_in(folder.path(), &["--file", "next.json"]).code, 1);
     assert_eq!(std::fs::read_to_string(file).unwrap(), r#"{"version": 2}"#);
+}
+
+#[test]
+fn a_command_line_runs_with_given_arguments() {
+    let cli = toolwright::cli::Cli::new(registry_of([multiply_tool()]));
+    assert_eq!(cli.run_with(["call", "multiply", TWO_AND_THREE]), ExitCode::SUCCESS);
+    assert_eq!(cli.run_with(["call"]), ExitCode::from(2));
+}
+
+// MCP servers
+
+/// A folder whose `mcp.json` has these servers.
+fn folder_with(servers: Value) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("mcp.json"), json!({"mcpServers": servers}).to_string()).unwrap();
+    folder
+}
+
+fn with_servers(folder: &tempfile::TempDir, arguments: &[&str]) -> Outcome {
+    let mut command = probe(arguments);
+    command.args(["--mcp", "mcp.json"]).current_dir(folder);
+    outcome(command, "")
+}
+
+fn child(arguments: &[&str]) -> Value {
+    json!({"command": env!("CARGO_BIN_EXE_probe"), "args": arguments})
+}
+
+#[test]
+fn a_servers_tool_can_be_chosen_for_a_chat() {
+    let prompt = echo(&[("far_say", json!({"text": "hi"}))]);
+    let chat = with_servers(&folder_with(json!({"far": child(&["mcp"])})), &["chat", &prompt, "-T", "far_say"]);
+    assert_eq!(chat.stdout, "hi\n", "{chat:?}");
+}
+
+#[test]
+fn a_server_that_cannot_be_started_is_a_warning() {
+    let folder = folder_with(json!({"far": child(&["mcp"]), "gone": {"command": "/no/such/program"}}));
+    let listed = with_servers(&folder, &["list"]);
+    assert_has(&listed.stdout, &["far_say("]);
+    assert_has(&listed.stderr, &["warning: \"gone\"", "could not be started"]);
+    assert_eq!(listed.code, 0);
+}
+
+#[test]
+fn lock_writes_nothing_while_a_server_is_down() {
+    let folder = folder_with(json!({"gone": {"command": "/no/such/program"}}));
+    assert_eq!(with_servers(&folder, &["lock"]).code, 1);
+    assert!(!folder.path().join("tools.lock.json").exists());
+}
+
+#[test]
+fn a_mistake_in_the_file_of_servers_is_a_usage_error() {
+    let listed = with_servers(&folder_with(json!({"far": {"comand": "x"}})), &["list"]);
+    assert_has(&listed.stderr, &["mcp.json", "\"far\"", "\"comand\""]);
+    assert_eq!(listed.code, 2);
+}
+
+#[test]
+fn pin_withholds_what_is_not_in_the_lock() {
+    let folder = folder_with(json!({"far": child(&["mcp", "-T", "say", "-T", "die"])}));
+    with_servers(&folder, &["lock", "-T", "far_say"]);
+    let listed = with_servers(&folder, &["list", "--pin", "tools.lock.json"]);
+    assert_has(&listed.stdout, &["far_say("]);
+    assert!(!listed.stdout.contains("far_die"));
+    assert_has(&listed.stderr, &["\"die\" is withheld"]);
 }

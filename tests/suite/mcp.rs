@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
-use toolwright::mcp::{HttpOptions, McpServer};
+use toolwright::mcp::{HttpOptions, McpRequest, McpServer};
 use toolwright::{
-    Attachment, Context, ErrorText, Executor, Policy, Registry, Tool, ToolError, ToolOutput, Toolset, tool,
+    Attachment, Context, ErrorText, Executor, Policy, Registry, Scope, Tool, ToolError, ToolOutput, Toolset, tool,
 };
 
 use crate::support::*;
@@ -33,11 +33,12 @@ pub fn served(trace: &Trace) -> McpServer {
     McpServer::new(Executor::builder(registry_of(tools)).policy(policy).build())
 }
 
-fn request(version: &str, capabilities: &Value, method: &str, mut params: Value) -> Value {
+pub fn request(version: &str, capabilities: &Value, method: &str, mut params: Value) -> Value {
     params["_meta"] = json!({"progressToken": "p"});
     if version == NEW {
         params["_meta"]["io.modelcontextprotocol/protocolVersion"] = version.into();
         params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = capabilities.clone();
+        params["_meta"]["io.modelcontextprotocol/clientInfo"] = json!({"name": "test", "version": "1"});
     }
     json!({"jsonrpc": "2.0", "id": fastrand::u32(..), "method": method, "params": params})
 }
@@ -59,7 +60,11 @@ impl Wire {
         let (ours, theirs) = tokio::io::duplex(1 << 16);
         let (input, output) = tokio::io::split(theirs);
         tokio::spawn(server.serve_on(input, output));
-        let mut wire = Self { stream: BufReader::new(ours), version, capabilities };
+        Self::over(ours, version, capabilities).await
+    }
+
+    async fn over(stream: DuplexStream, version: &'static str, capabilities: Value) -> Self {
+        let mut wire = Self { stream: BufReader::new(stream), version, capabilities };
         if version == OLD {
             wire.initialize().await;
         }
@@ -405,4 +410,115 @@ async fn http_refuses_a_foreign_host() {
 async fn listening_beyond_loopback_needs_a_token() {
     let open = served(&Trace::default()).bind(HttpOptions::new().address(([0, 0, 0, 0], 0))).await;
     assert_has(&open.unwrap_err().to_string(), &["needs a bearer token"]);
+}
+
+/// Add a note.
+#[tool(mcp_name = "notes.add")]
+fn add_note() -> &'static str {
+    "added"
+}
+
+#[tokio::test]
+async fn a_tool_is_listed_by_its_mcp_name() {
+    let mut wire = Wire::open(McpServer::new(registry_of([add_note_tool()])), NEW, json!({})).await;
+    assert_eq!(wire.ask("tools/list", json!({})).await["result"]["tools"][0]["name"], "notes.add");
+}
+
+#[tokio::test]
+async fn a_tool_is_called_by_its_mcp_name_alone() {
+    let mut wire = Wire::open(McpServer::new(registry_of([add_note_tool()])), NEW, json!({})).await;
+    assert_eq!(wire.call("notes.add", json!({})).await["result"]["content"][0]["text"], "added");
+    assert!(wire.call("add_note", json!({})).await["error"].is_object());
+}
+
+#[tokio::test]
+async fn a_policy_goes_by_the_tools_own_name() {
+    let executor = Executor::builder(registry_of([add_note_tool()])).policy(Policy::new().deny_names(["add_note"]));
+    let mut wire = Wire::open(McpServer::new(executor.build()), NEW, json!({})).await;
+    assert_eq!(wire.call("notes.add", json!({})).await["result"]["isError"], true);
+}
+
+#[test]
+fn two_tools_cannot_share_an_mcp_name() {
+    let twins = Registry::builder().with(add_note_tool()).with(multiply_tool().with_mcp_name("notes.add"));
+    assert_has(&twins.build().unwrap_err().to_string(), &["notes.add"]);
+}
+
+#[tokio::test]
+async fn an_external_tool_is_neither_listed_nor_run() {
+    let trace = Trace::default();
+    let server = McpServer::new(registry_of([trace.tool("ask_user", 0).external()]));
+    let mut wire = Wire::open(server, NEW, json!({})).await;
+    assert_eq!(wire.ask("tools/list", json!({})).await["result"]["tools"], json!([]));
+    assert!(wire.call("ask_user", json!({})).await["error"].is_object());
+    assert_eq!(trace.entries(), NOTHING);
+}
+
+#[tokio::test]
+async fn an_old_client_on_a_stream_hears_of_a_new_tool() {
+    let toolset = Toolset::builder("late").build();
+    let mut wire = Wire::open(McpServer::new(registry_of([toolset.clone()])), OLD, json!({})).await;
+    toolset.add(multiply_tool()).unwrap();
+    assert_eq!(wire.next().await["method"], "notifications/tools/list_changed");
+}
+
+#[expect(dead_code, reason = "its `main` is not run here")]
+#[path = "../../examples/own_handler.rs"]
+mod own_handler;
+
+async fn wire_to_an_own_handler(version: &'static str) -> Wire {
+    let (ours, theirs) = tokio::io::duplex(1 << 16);
+    tokio::spawn(async { rmcp::serve_server(own_handler::Handler::new(), theirs).await.unwrap().waiting().await });
+    Wire::over(ours, version, json!({})).await
+}
+
+#[tokio::test]
+async fn an_own_handler_lists_our_tools_beside_its_resources() {
+    for version in [OLD, NEW] {
+        let mut wire = wire_to_an_own_handler(version).await;
+        assert_eq!(wire.ask("tools/list", json!({})).await["result"]["tools"][0]["name"], "greet", "{version}");
+        assert_eq!(wire.ask("resources/list", json!({})).await["result"]["resources"][0]["name"], "today", "{version}");
+    }
+}
+
+#[tokio::test]
+async fn an_own_handlers_call_knows_its_client() {
+    for version in [OLD, NEW] {
+        let response = wire_to_an_own_handler(version).await.call("greet", json!({"name": "Ada"})).await;
+        assert_eq!(response["result"]["content"][0]["text"], "Hello, Ada at test.", "{version}");
+    }
+}
+
+#[tokio::test]
+async fn an_own_handler_passes_on_the_error_for_an_unknown_tool() {
+    let response = wire_to_an_own_handler(NEW).await.call("nope", json!({})).await;
+    assert_eq!(response["error"]["code"], -32602);
+}
+
+#[tokio::test]
+async fn a_call_by_json_passes_the_gates() {
+    let trace = Trace::default();
+    for name in ["guarded", "forbidden"] {
+        let result = served(&trace).call_tool(json!({"name": name}), McpRequest::new()).await.unwrap();
+        assert_eq!(result["isError"], true, "{name}");
+    }
+    assert_eq!(trace.entries(), NOTHING);
+}
+
+#[tokio::test]
+async fn a_call_by_json_cannot_reach_a_hidden_tool() {
+    let server = served(&Trace::default()).visible_if(|_, scope| scope.state::<u8>().is_some());
+    let params = json!({"name": "multiply", "arguments": {"a": 6, "b": 7}});
+    let allowed = McpRequest::new().with_scope(Scope::new().with_state(1_u8));
+    assert_eq!(server.call_tool(params.clone(), allowed).await.unwrap()["content"][0]["text"], "42");
+    assert_eq!(server.call_tool(params, McpRequest::new()).await.unwrap_err().code, -32602);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_subscription_does_not_keep_a_server_whose_input_has_ended() {
+    let listen = request(NEW, &json!({}), "subscriptions/listen", json!({"notifications": {"toolsListChanged": true}}));
+    let input = std::io::Cursor::new(format!("{listen}\n"));
+    let started = tokio::time::Instant::now();
+    served(&Trace::default()).serve_on(input, tokio::io::sink()).await.unwrap();
+    assert_eq!(started.elapsed().as_secs(), 0);
 }

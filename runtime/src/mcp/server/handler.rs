@@ -18,7 +18,7 @@ use super::{McpRequest, McpServer, content, progress};
 use crate::call::{Approved, CancelToken, Scope, ToolCall, ToolError};
 use crate::executor::{CallOutcome, Caller, CallerKind, WithoutHandler};
 use crate::mcp::revision::Revision;
-use crate::sync::{AbortOnDrop, Raced, race};
+use crate::sync::{AbortOnDrop, Raced, if_any, race};
 
 /// Serves one session, or one request that has none.
 pub(super) struct Handler {
@@ -26,6 +26,7 @@ pub(super) struct Handler {
     /// From before the client could list anything, so that it misses no change.
     first_list: Snapshot,
     announcer: OnceLock<AbortOnDrop>,
+    input_ended: Option<CancelToken>,
 }
 
 impl ServerHandler for Handler {
@@ -104,9 +105,9 @@ impl ServerHandler for Handler {
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
         let scope = request_of(&mut subscription.request_context().clone()).into_scope();
         let mut known = self.first_list.clone();
-        while let Raced::Finished(()) =
-            race(self.server.next_change(&mut known, &scope), subscription.cancelled()).await
-        {
+        let mut ended =
+            pin!(race(subscription.cancelled(), if_any(self.input_ended.as_ref().map(CancelToken::cancelled))));
+        while let Raced::Finished(()) = race(self.server.next_change(&mut known, &scope), &mut ended).await {
             _ = subscription.sink().notify_tool_list_changed().await;
         }
         Ok(())
@@ -115,7 +116,12 @@ impl ServerHandler for Handler {
 
 impl Handler {
     pub(super) fn new(server: Arc<McpServer>) -> Self {
-        Self { first_list: server.snapshot(), server, announcer: OnceLock::new() }
+        Self { first_list: server.snapshot(), server, announcer: OnceLock::new(), input_ended: None }
+    }
+
+    /// rmcp waits for running requests before it stops, and a subscription would never end by itself.
+    pub(super) fn listening_until(self, input_ended: CancelToken) -> Self {
+        Self { input_ended: Some(input_ended), ..self }
     }
 
     async fn run(&self, call: &ToolCall, scope: &Scope, context: &RequestContext<RoleServer>) -> CallOutcome {

@@ -1,12 +1,16 @@
 //! MCP over standard input and output, or any other pair of streams.
 
 use std::io;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 
 use rmcp::ServiceExt;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, ReadBuf};
 
 use super::McpServer;
 use super::handler::Handler;
+use crate::call::CancelToken;
 
 impl McpServer {
     /// Serves one client on standard input and output, until it leaves. Tools must not print to standard output.
@@ -18,13 +22,25 @@ impl McpServer {
     /// Serves one client on any pair of streams, a message a line, until it leaves.
     pub async fn serve_on(
         self,
-        input: impl tokio::io::AsyncRead + Send + Unpin + 'static,
-        output: impl tokio::io::AsyncWrite + Send + Unpin + 'static,
+        input: impl AsyncRead + Send + Unpin + 'static,
+        output: impl AsyncWrite + Send + Unpin + 'static,
     ) -> io::Result<()> {
-        match Handler::new(Arc::new(self)).serve((input, output)).await {
+        let input_ended = CancelToken::new();
+        let input = input.chain(EndOfInput(input_ended.clone()));
+        match Handler::new(Arc::new(self)).listening_until(input_ended).serve((input, output)).await {
             Ok(running) => running.waiting().await.map(drop).map_err(io::Error::other),
             Err(rmcp::service::ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(io::Error::other(error.to_string())),
         }
+    }
+}
+
+/// An empty stream, which tells when it is reached.
+struct EndOfInput(CancelToken);
+
+impl AsyncRead for EndOfInput {
+    fn poll_read(self: Pin<&mut Self>, _: &mut Context<'_>, _: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        self.0.cancel();
+        Poll::Ready(Ok(()))
     }
 }

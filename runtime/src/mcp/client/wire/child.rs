@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use super::Failure;
 use super::inbox::{Inbox, MAX_MESSAGE_BYTES, TOO_LONG};
-use super::process::Process;
+use super::process::{Outputs, Process};
 use crate::sync::{AbortOnDrop, alongside, lock};
 
 /// How long the rest of a server's output, or its exit status, is awaited once it has begun to end.
@@ -21,12 +21,13 @@ const KEPT_LOG_BYTES: usize = 600;
 
 pub(super) struct Child {
     lines: mpsc::Sender<String>,
+    inbox: Arc<Inbox>,
     /// The end of what it wrote to standard error, if that is a pipe.
     log: Arc<Mutex<Vec<u8>>>,
     _running: AbortOnDrop,
 }
 
-/// The pipes are dropped first, since that asks the process to stop.
+/// The input is dropped first, since that asks the process to stop.
 struct Running {
     input: ChildStdin,
     output: ChildStdout,
@@ -38,18 +39,23 @@ impl Child {
     pub(super) fn spawn(command: &mut Command, inbox: Arc<Inbox>) -> io::Result<Self> {
         Process::prepare(command);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let outputs = Outputs::of(&child)?;
         let (Some(input), Some(output)) = (child.stdin.take(), child.stdout.take()) else {
             return Err(io::Error::other("it has no pipes"));
         };
-        let running = Running { input, output, errors: child.stderr.take(), process: Process::new(child) };
+        let running = Running { input, output, errors: child.stderr.take(), process: Process::new(child, outputs) };
         let (lines, unwritten) = mpsc::channel(1);
         let log = Arc::new(Mutex::default());
-        Ok(Self { lines, log: log.clone(), _running: AbortOnDrop::spawn(running.run(unwritten, inbox, log)) })
+        let _running = AbortOnDrop::spawn(running.run(unwritten, inbox.clone(), log.clone()));
+        Ok(Self { lines, inbox, log, _running })
     }
 
     /// A task does the writing, so that a call which is given up leaves no half line behind.
     pub(super) async fn send(&self, message: String) -> Result<(), Failure> {
-        self.lines.send(message + "\n").await.map_err(|_| Failure::SessionEnded("it has stopped".into()))
+        match self.lines.send(message + "\n").await {
+            Ok(()) => Ok(()),
+            Err(_) => Err(Failure::SessionEnded(self.inbox.closed().await)),
+        }
     }
 
     pub(super) fn log(&self) -> String {
@@ -73,6 +79,7 @@ impl Running {
             }
         };
         let reason = alongside(talk, keep_log(self.errors.as_mut(), &log)).await;
+        _ = timeout(LAST_WORDS, keep_log(self.errors.as_mut(), &log)).await;
         inbox.close(reason);
     }
 }

@@ -1,6 +1,8 @@
 //! A server's process, which is asked to stop before it is killed.
 
 use std::io;
+#[cfg(unix)]
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
@@ -18,17 +20,39 @@ struct Group {
     leader: Child,
     #[cfg(unix)]
     id: Option<rustix::process::Pid>,
+    _outputs: Outputs,
+}
+
+/// Keeps a child's output pipes open, so that a last line of its log does not kill it while it tidies up.
+pub(super) struct Outputs {
+    #[cfg(unix)]
+    _pipes: Vec<OwnedFd>,
+}
+
+impl Outputs {
+    #[cfg(unix)]
+    pub(super) fn of(child: &Child) -> io::Result<Self> {
+        let pipes = [child.stdout.as_ref().map(AsFd::as_fd), child.stderr.as_ref().map(AsFd::as_fd)];
+        let copies = pipes.iter().flatten().map(BorrowedFd::try_clone_to_owned);
+        Ok(Self { _pipes: copies.collect::<io::Result<_>>()? })
+    }
+
+    #[cfg(not(unix))]
+    pub(super) fn of(_: &Child) -> io::Result<Self> {
+        Ok(Self {})
+    }
 }
 
 impl Process {
     /// Takes a child that was spawned after [`Process::prepare`].
-    pub(super) fn new(leader: Child) -> Self {
+    pub(super) fn new(leader: Child, outputs: Outputs) -> Self {
         #[cfg(unix)]
         let id = leader.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?));
         Self(Some(Group {
             leader,
             #[cfg(unix)]
             id,
+            _outputs: outputs,
         }))
     }
 
