@@ -8,9 +8,7 @@ use serde_json::{Value, json};
 use toolwright::cli::Cli;
 use toolwright::mcp::McpClient;
 use toolwright::model::Echo;
-use toolwright::{
-    Agent, Attachment, Context, Decision, Executor, Registry, Tool, ToolCall, ToolOutput, ToolResult, tool,
-};
+use toolwright::{Agent, Attachment, Context, Decision, Executor, Registry, Tool, ToolCall, ToolOutput, tool};
 
 /// Multiply two integers.
 #[tool(read_only, title = "Multiply")]
@@ -92,10 +90,30 @@ fn conformance() -> Vec<Tool> {
     tools.map(|tool| tool.with_description("For the conformance suite.")).into()
 }
 
-/// What the conformance suite asks of a client.
+/// What the conformance suite asks of a client: the calls that it names, or else one of each tool.
 #[tokio::main]
-async fn add_through(tools: Registry) -> ToolResult {
-    tools.call(&ToolCall::new("suite_add_numbers", r#"{"a": 5, "b": 3}"#)).await
+async fn be_a_client(url: String) -> ExitCode {
+    let tools = Registry::builder().with(McpClient::http("suite", url)).build().expect("a valid name");
+    if tools.prepare().await.is_err() {
+        return ExitCode::FAILURE;
+    }
+    let context = std::env::var("MCP_CONFORMANCE_CONTEXT").unwrap_or_default();
+    let context: Value = serde_json::from_str(&context).unwrap_or_default();
+    let mut calls = Vec::new();
+    for call in context["toolCalls"].as_array().into_iter().flatten() {
+        let name = format!("suite_{}", call["name"].as_str().expect("a name"));
+        calls.push(ToolCall::from_value(name, &call["arguments"]));
+    }
+    if calls.is_empty() {
+        for name in tools.names() {
+            let arguments = if name == "suite_add_numbers" { r#"{"a": 5, "b": 3}"# } else { "{}" };
+            calls.push(ToolCall::new(name, arguments));
+        }
+    }
+    for call in &calls {
+        eprintln!("{}: {}", call.name(), tools.call(call).await.text());
+    }
+    ExitCode::SUCCESS
 }
 
 fn main() -> ExitCode {
@@ -106,8 +124,7 @@ fn main() -> ExitCode {
         return toolwright::cli::main(tools);
     }
     if let Some(url) = std::env::args().nth(1).filter(|_| std::env::var_os("MCP_CONFORMANCE_SCENARIO").is_some()) {
-        let tools = Registry::builder().with(McpClient::http("suite", url)).build().expect("a valid name");
-        return ExitCode::from(u8::from(add_through(tools).is_error()));
+        return be_a_client(url);
     }
     let strict = Executor::builder(registry(vec![multiply_tool(), shout_tool(), say_tool().needs_approval()]))
         .on_approval(async |_, _| Decision::deny("the handler says no"))
