@@ -4,13 +4,16 @@
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ErrorCode, ListResourcesResult, ListToolsResult,
-    PaginatedRequestParams, Resource, ServerCapabilities, ServerConfig,
+    PaginatedRequestParams, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, Resource,
+    ResourceContents, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::json;
 use toolwright::mcp::{McpError, McpRequest, McpServer};
 use toolwright::{CancelToken, Registry, Scope, State, tool};
+
+const TODAY: &str = "notes:///today";
 
 /// Greet someone.
 #[tool(read_only)]
@@ -40,7 +43,18 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListResourcesResult, ErrorData> {
-        Ok(ListResourcesResult::with_all_items(vec![Resource::new("notes:///today", "today")]))
+        Ok(ListResourcesResult::with_all_items(vec![Resource::new(TODAY, "today")]))
+    }
+
+    async fn read_resource(
+        &self,
+        params: ReadResourceRequestParams,
+        _: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        if params.uri != TODAY {
+            return Err(ErrorData::resource_not_found("there is no such note", None));
+        }
+        Ok(ReadResourceResult::new(vec![ResourceContents::text("Buy tea.", TODAY)]).into())
     }
 
     async fn list_tools(

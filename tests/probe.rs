@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 use toolwright::cli::Cli;
 use toolwright::mcp::McpClient;
 use toolwright::model::Echo;
-use toolwright::{Agent, Attachment, Context, Decision, Executor, Registry, Tool, ToolCall, ToolOutput, tool};
+use toolwright::{
+    Agent, Attachment, Context, Decision, Executor, Registry, Tool, ToolCall, ToolError, ToolOutput, Toolset, tool,
+};
 
 /// Multiply two integers.
 #[tool(read_only, title = "Multiply")]
@@ -63,7 +65,7 @@ fn die() {
 }
 
 /// The tools that the MCP conformance suite asks for.
-fn conformance() -> Vec<Tool> {
+fn conformance() -> Registry {
     let file = |kind: &str| Attachment::from_bytes(kind, *b"content");
     let fixed =
         |name: &str, output: ToolOutput| Tool::from_fn(name, move |_: Value, _| std::future::ready(Ok(output.clone())));
@@ -71,6 +73,12 @@ fn conformance() -> Vec<Tool> {
     let progress = async |_: Value, context: Context| {
         [0, 50, 100].into_iter().for_each(|done| context.progress((done, 100)));
         Ok(())
+    };
+    let late = Toolset::builder("late").build();
+    let growing = late.clone();
+    let grow = move |_: Value, _| {
+        let new = multiply_tool().with_name(format!("late_{}", fastrand::u32(..)));
+        std::future::ready(growing.add(new).map_err(ToolError::failed))
     };
     let schema = include_str!("conformance-schema.json");
     let tools = [
@@ -82,12 +90,14 @@ fn conformance() -> Vec<Tool> {
         Tool::from_fn("test_error_handling", async |_: Value, _| Err::<(), _>("This tool fails on purpose.".into())),
         Tool::from_fn("test_tool_with_progress", progress),
         fixed("test_streaming_elicitation", ().into()).needs_approval(),
+        Tool::from_fn("test_trigger_tool_change", grow),
         fixed("test_logging_tool", ().into()),
         fixed("json_schema_2020_12_tool", ().into()).with_raw_schema(schema),
         fixed("test_header", ().into())
             .with_raw_schema(json!({"properties": {"region": {"type": "string", "x-mcp-header": "Region"}}})),
     ];
-    tools.map(|tool| tool.with_description("For the conformance suite.")).into()
+    let tools = tools.map(|tool| tool.with_description("For the conformance suite."));
+    Registry::builder().with_all(tools).with(late).build().expect("valid tools")
 }
 
 /// What the conformance suite asks of a client: the calls that it names, or else one of each tool.
@@ -106,7 +116,11 @@ async fn be_a_client(url: String) -> ExitCode {
     }
     if calls.is_empty() {
         for name in tools.names() {
-            let arguments = if name == "suite_add_numbers" { r#"{"a": 5, "b": 3}"# } else { "{}" };
+            let arguments = match name.as_str() {
+                "suite_add_numbers" => r#"{"a": 5, "b": 3}"#,
+                "suite_valid_tool" => r#"{"region": "west"}"#,
+                _ => "{}",
+            };
             calls.push(ToolCall::new(name, arguments));
         }
     }
@@ -130,8 +144,7 @@ fn main() -> ExitCode {
         .on_approval(async |_, _| Decision::deny("the handler says no"))
         .build();
     let faulty = registry(vec![Tool::declared("odd", json!({"properties": {"a b": {"$ref": "other.json"}}}))]);
-    let agent =
-        Agent::builder(Echo).tools(tools).profile("faulty", faulty).profile("conformance", registry(conformance()));
+    let agent = Agent::builder(Echo).tools(tools).profile("faulty", faulty).profile("conformance", conformance());
     if std::env::var_os("PROBE_STRICT").is_some() {
         return Cli::new(strict).run();
     }

@@ -184,3 +184,19 @@ fn logs_fails_on_an_unknown_conversation() {
     log.start("First.");
     assert_eq!(log.cli(&["logs", "--conversation", "nope"]).code, 1);
 }
+
+#[test]
+fn a_line_that_is_too_wide_keeps_a_bar() {
+    let text = format!("ok{}times: 1", " ".repeat(92));
+    let chat = chat_with_approval(&[("say", json!({"text": text}))], "n\n");
+    assert_has(&chat.stderr, &["\n    ┆ times: 1\n"]);
+}
+
+#[test]
+fn continue_warns_of_a_chosen_tool_that_is_gone_and_offers_no_others() {
+    let log = Log::new();
+    log.cli(&["chat", "First.", "-T", "say"]);
+    let chat = outcome(log.command(&["chat", "-c", "--profile", "conformance"]), "/tools\n");
+    assert_has(&chat.stderr, &["warning: ", "\"say\""]);
+    assert_eq!(chat.stdout, "");
+}

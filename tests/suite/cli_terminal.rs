@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::process::Child;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{LocalModes, tcgetattr};
 use serde_json::json;
@@ -38,6 +39,9 @@ impl Terminal {
 
     fn wait_for(&mut self, text: &str) {
         while !self.unread.contains(text) {
+            let minute = Timespec { tv_sec: 60, tv_nsec: 0 };
+            let ready = poll(&mut [PollFd::new(&self.device, PollFlags::IN)], Some(&minute));
+            assert_ne!(ready, Ok(0), "no {text:?} in {:?}", self.unread);
             let mut piece = [0; 4_096];
             let Ok(length @ 1..) = self.device.read(&mut piece) else { panic!("no {text:?} in {:?}", self.unread) };
             self.unread += &String::from_utf8_lossy(&piece[..length]);
@@ -145,4 +149,27 @@ fn an_interrupted_question_takes_no_keys_from_the_next_prompt() {
     terminal.enter("Next.\r");
     terminal.leave_with(CTRL_D);
     assert_eq!(log.prompts()[1], "Next.");
+}
+
+#[test]
+fn a_block_that_is_pasted_as_a_reason_is_one_reason() {
+    let log = Log::new();
+    let mut terminal = Terminal::chat(&log, &["--approve"]);
+    terminal.enter(&format!("{}\r", echo(&[("say", json!({"text": "hi"}))])));
+    terminal.wait_for("[y/N] ");
+    terminal.press("Not so.\rNor so.\r");
+    terminal.wait_for("and said: Not so.\\nNor so.");
+}
+
+#[test]
+fn a_block_that_is_pasted_during_a_reply_is_one_prompt() {
+    let log = Log::new();
+    let mut terminal = Terminal::chat(&log, &[]);
+    terminal.enter(&format!("{}\r", echo(&[("job", json!({"step_millis": 200}))])));
+    terminal.wait_for("\x1b[?2004h");
+    terminal.press("\x1b[200~one\rtwo\x1b[201~\r");
+    terminal.wait_for(EDITOR_IS_OPEN);
+    // Its echo by the model.
+    terminal.wait_for("one\r\ntwo\r\n");
+    assert!(log.prompts().contains(&"one\ntwo".to_owned()));
 }

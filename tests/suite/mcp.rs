@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
-use toolwright::mcp::{HttpOptions, McpRequest, McpServer};
+use toolwright::mcp::{HttpOptions, Identity, McpRequest, McpServer};
 use toolwright::{
-    Attachment, Context, ErrorText, Executor, Policy, Registry, Scope, Tool, ToolError, ToolOutput, Toolset, tool,
+    Attachment, Context, ErrorText, Executor, Policy, Registry, Scope, State, Tool, ToolError, ToolOutput, Toolset,
+    tool,
 };
 
 use crate::support::*;
@@ -509,7 +510,7 @@ async fn a_call_by_json_passes_the_gates() {
 async fn a_call_by_json_cannot_reach_a_hidden_tool() {
     let server = served(&Trace::default()).visible_if(|_, scope| scope.state::<u8>().is_some());
     let params = json!({"name": "multiply", "arguments": {"a": 6, "b": 7}});
-    let allowed = McpRequest::new().with_scope(Scope::new().with_state(1_u8));
+    let allowed = McpRequest::new().with_identity(Identity::new("ada", Scope::new().with_state(1_u8)));
     assert_eq!(server.call_tool(params.clone(), allowed).await.unwrap()["content"][0]["text"], "42");
     assert_eq!(server.call_tool(params, McpRequest::new()).await.unwrap_err().code, -32602);
 }
@@ -521,4 +522,16 @@ async fn a_subscription_does_not_keep_a_server_whose_input_has_ended() {
     let started = tokio::time::Instant::now();
     served(&Trace::default()).serve_on(input, tokio::io::sink()).await.unwrap();
     assert_eq!(started.elapsed().as_secs(), 0);
+}
+
+#[tool]
+fn trace_id(request: State<McpRequest>) -> Value {
+    request.meta()["trace"].clone()
+}
+
+#[tokio::test]
+async fn a_call_by_json_keeps_the_meta_of_its_params() {
+    let server = McpServer::new(registry_of([trace_id_tool()]));
+    let result = server.call_tool(json!({"name": "trace_id", "_meta": {"trace": 7}}), McpRequest::new()).await;
+    assert_eq!(result.unwrap()["content"][0]["text"], "7");
 }

@@ -1,10 +1,12 @@
 //! Who calls an MCP server, and what each caller sees.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::sync::Notify;
 use toolwright::mcp::{HttpOptions, Identity, McpRequest, McpServer, ProtectedResource, Rejection};
-use toolwright::{Executor, Scope, State, Toolset, tool};
+use toolwright::{Executor, Registry, Scope, State, Tool, Toolset, tool};
 
 use crate::mcp::{NEW, OLD, served};
 use crate::mcp_http::{Caller, http, read_until, spawn, start};
@@ -225,4 +227,61 @@ async fn a_new_tool_is_not_announced_to_a_caller_who_cannot_see_it() {
         let heard = tokio::time::timeout(Duration::from_millis(100), read_until(&mut bobs, LIST_CHANGED)).await;
         assert!(heard.is_err(), "{version}");
     }
+}
+
+#[tool(on_duplicate = reject, concurrent)]
+async fn export(#[arg(default)] waits: bool, started: State<Arc<Notify>>) -> &'static str {
+    if waits {
+        started.notify_one();
+        pass(3_600).await;
+    }
+    "exported"
+}
+
+#[tokio::test]
+async fn only_a_users_own_calls_are_duplicates() {
+    let started = Arc::new(Notify::new());
+    let registry = Registry::builder().with(export_tool()).state(started.clone()).build().unwrap();
+    let url = start(McpServer::new(registry), HttpOptions::new().authenticate(by_token)).await;
+    let ada = Caller::new(&url, NEW, "ada");
+    let waiting = ada.clone();
+    tokio::spawn(async move { waiting.call("export", json!({"waits": true})).await });
+    started.notified().await;
+
+    assert_eq!(Caller::new(&url, NEW, "bob").text_of("export", json!({})).await, "exported");
+    assert_has(&ada.text_of("export", json!({})).await, &["already running"]);
+}
+
+#[tokio::test]
+async fn a_hidden_toolsets_failure_is_not_the_callers() {
+    let failing = async || Err::<Vec<Tool>, _>("no database".into());
+    let payroll = Toolset::builder("payroll").with(Trace::default().tool("pay", 0)).prepare(failing).build();
+    let registry = Registry::builder().with(multiply_tool()).with(payroll).build().unwrap();
+    let server = McpServer::new(registry).visible_if(|tool, scope| tool.name() == "multiply" || is_ada(scope));
+    let url = start(server, HttpOptions::new().authenticate(by_token)).await;
+    assert_eq!(Caller::new(&url, NEW, "bob").names().await, ["multiply"]);
+    assert_has(&Caller::new(&url, NEW, "ada").ask("tools/list", json!({})).await.to_string(), &["no database"]);
+}
+
+#[tokio::test]
+async fn the_check_of_headers_does_not_reveal_a_hidden_tool() {
+    let schema = json!({"properties": {"region": {"type": "string", "x-mcp-header": "Region"}}});
+    let server = McpServer::new(registry_of([Trace::default().tool("t", 0).with_raw_schema(schema)]));
+    let url = start(server.visible_if(|_, scope| is_ada(scope)), HttpOptions::new().authenticate(by_token)).await;
+    let error_for = async |token| Caller::new(&url, NEW, token).call("t", json!({"region": "west"})).await.to_string();
+    assert_has(&error_for("ada").await, &["Mcp-Param-Region"]);
+    assert_has(&error_for("bob").await, &["does not exist"]);
+}
+
+#[tokio::test]
+async fn a_session_hears_of_what_its_latest_token_can_see() {
+    let toolset = Toolset::builder("late").build();
+    let is_renewed = |scope: &Scope| scope.state::<McpRequest>().unwrap().bearer_token() == Some("ada-renewed");
+    let server = McpServer::new(registry_of([toolset.clone()])).visible_if(move |_, scope| is_renewed(scope));
+    let mut ada = Caller::connect(&start(server, HttpOptions::new().authenticate(by_token)).await, OLD, "ada").await;
+    ada.token = "ada-renewed";
+    let mut stream = ada.listen().await;
+    ada.names().await;
+    toolset.add(multiply_tool()).unwrap();
+    read_until(&mut stream, LIST_CHANGED).await;
 }

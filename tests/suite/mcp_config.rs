@@ -118,11 +118,15 @@ async fn any_servers_name_becomes_a_prefix() {
 async fn environment_with(env: Value) -> String {
     let project = tempfile::tempdir().unwrap();
     let file = project.path().join(".vscode/mcp.json");
-    let args = ["-c", r#"env >"$1"; exec "$0" mcp"#, env!("CARGO_BIN_EXE_probe"), "${workspaceFolder}/seen"];
+    let args = ["-c", r#"env >"$1"; exec "$0" mcp"#, env!("CARGO_BIN_EXE_probe"), "seen"];
     let entry = json!({"command": "sh", "args": args, "env": env, "envFile": ".env"});
     std::fs::create_dir(file.parent().unwrap()).unwrap();
     std::fs::write(&file, json!({"servers": {"s": entry}}).to_string()).unwrap();
-    std::fs::write(project.path().join(".env"), "FROM_FILE=yes\r\n").unwrap();
+    std::fs::write(
+        project.path().join(".env"),
+        "FROM_FILE=yes\r\n# Ours.\nA1=pa$word it's # why\nexport A2=\"x # y\"\n",
+    )
+    .unwrap();
     connected(McpConfig::read(file).unwrap()).await;
     std::fs::read_to_string(project.path().join("seen")).unwrap()
 }
@@ -141,4 +145,42 @@ async fn variables_are_expanded() {
     let env = json!({"A": "${CARGO_PKG_NAME}!", "B": "${env:CARGO_PKG_NAME}", "C": "${UNSET:-plan b}", "D": "$HOME"});
     let expected = ["A=toolwright-tests!\n", "B=toolwright-tests\n", "C=plan b\n", "D=$HOME\n"];
     assert_has(&environment_with(env).await, &expected);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn an_env_files_values_are_taken_as_they_stand() {
+    assert_has(&environment_with(json!({})).await, &["A1=pa$word it's\n", "A2=x # y\n"]);
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn the_workspace_is_the_folder_above_an_editors() {
+    let seen = environment_with(json!({"FILE": "${workspaceFolder}/.env"})).await;
+    assert_has(&seen, &["/.env\n"]);
+    assert!(!seen.contains(".vscode"), "{seen}");
+}
+
+#[test]
+fn claude_codes_servers_for_this_project_are_read() {
+    let servers = |name: &str| json!({"mcpServers": {name: {"command": "a"}}});
+    let here = std::env::current_dir().unwrap();
+    let text = json!({"projects": {here.to_str().unwrap(): servers("ours"), "/elsewhere": servers("theirs")}});
+    assert_eq!(names_in(&text.to_string()), ["ours"]);
+}
+
+#[test]
+fn a_comment_in_plain_json_is_no_mistake() {
+    assert_eq!(names_in(r#"{"mcpServers": {"_comment": "Ours.", "s": {"command": "a", "_env": {}}}}"#), ["s"]);
+}
+
+#[test]
+fn no_mistake_in_an_entry_stops_a_file_that_is_optional() {
+    assert_eq!(config_of(json!({"disabled": "true"})).optional().clients().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn arguments_in_the_place_of_the_command_are_not_quoted() {
+    let clients = config_of(json!({"command": "no-such-program --token hunter2"})).clients().unwrap();
+    assert_has(&registry_of(clients).prepare().await.unwrap_err().to_string(), &["\"no-such-program …\""]);
 }

@@ -94,3 +94,15 @@ async fn a_stalled_reader_does_not_hold_up_its_sessions_other_calls() {
     assert_eq!(caller.text_of("multiply", json!({"a": 6, "b": 7})).await, "42");
     assert_eq!(last_message(unread).await["result"]["content"][0]["text"], "over");
 }
+
+#[tokio::test]
+async fn a_flood_of_busy_sessions_ends_its_own() {
+    let url = server_with_sessions(3).await;
+    let ada = Caller::connect(&url, OLD, "ada").await;
+    let mut running = Vec::new();
+    for _ in 0..5 {
+        let bob = Caller::connect(&url, OLD, "bob").await;
+        running.push(bob.post("tools/call", json!({"name": "slow"})).await);
+    }
+    assert_eq!(ada.status().await, 200);
+}

@@ -39,6 +39,93 @@ async fn a_call_in_a_forgotten_session_goes_to_a_new_one() {
 }
 
 #[tokio::test]
+async fn a_server_that_answers_400_to_all_of_a_session_gets_a_new_one() {
+    let sessions = AtomicUsize::new(0);
+    let mock = Mock::with(move |_, message| {
+        sessions.fetch_add(usize::from(message["method"] == "initialize"), Ordering::SeqCst);
+        let is_refused = ["tools/call", "ping"].iter().any(|method| message["method"] == *method);
+        let error = json!({"id": message["id"], "error": {"code": -32000, "message": "No valid session ID"}});
+        (is_refused && sessions.load(Ordering::SeqCst) == 1).then(|| Response::json(400, error))
+    });
+    assert_eq!(call_t(&registry_of([mock.await.client()])).await.text(), "done");
+}
+
+#[tokio::test]
+async fn a_call_that_is_refused_with_400_is_not_sent_again() {
+    let mock = Mock::on_call(|_| Response::json(400, json!({"id": null, "error": {"message": "too long"}}))).await;
+    assert_has(call_t(&registry_of([mock.client()])).await.text(), &["too long"]);
+    assert_eq!(mock.count("tools/call"), 1);
+}
+
+#[tokio::test]
+async fn a_gateways_time_out_leaves_the_outcome_unknown() {
+    let mock = Mock::on_call(|_| Response::new(408, "")).await;
+    assert!(call_t(&registry_of([mock.client()])).await.error().unwrap().is_outcome_unknown());
+}
+
+#[tokio::test]
+async fn a_session_id_on_a_refused_greeting_is_not_kept() {
+    let mock = Mock::with(|request, message| {
+        if message["method"] == "server/discover" {
+            let error = json!({"id": message["id"], "error": {"code": -32601, "message": "no"}});
+            return Some(Response::json(200, error).header("mcp-session-id: stray"));
+        }
+        request.head.contains("stray").then(|| Response::new(404, ""))
+    });
+    assert_eq!(prepared(mock.await.client()).await.names(), ["far_t"]);
+}
+
+#[tokio::test]
+async fn a_call_does_not_wait_for_the_back_off_of_sessions_that_ended_unused() {
+    // The first time that a session is listened to, it gives a stream. The second time it is gone.
+    let listens = AtomicUsize::new(0);
+    let mock = Mock::with(move |request, _| {
+        if !request.head.starts_with("GET") {
+            return None;
+        }
+        let is_first = listens.fetch_add(1, Ordering::SeqCst).is_multiple_of(2);
+        Some(if is_first { Response::new(200, ":\n\n") } else { Response::new(404, "") })
+    });
+    let mock = mock.await;
+    let registry = prepared(mock.client()).await;
+    // By then the back-off is longer than a call would wait.
+    eventually(|| mock.count("initialize") >= 8).await;
+    tokio::time::sleep(Duration::from_millis(500)).await;
+    assert_eq!(call_t(&registry).await.text(), "done");
+}
+
+#[tokio::test]
+async fn a_servers_error_does_not_quote_the_clients_secrets() {
+    let mock = Mock::with(|request, message| {
+        let error = json!({"id": message["id"], "error": {"code": -32000, "message": request.head}});
+        (message["method"] == "tools/call").then(|| Response::json(200, error))
+    });
+    let client = McpClient::http("far", format!("{}?key=hunter2-in-url", mock.await.url))
+        .header("x-key", "hunter2-in-header")
+        .credentials(async || Ok(Credential::bearer("hunter2")));
+    let result = call_t(&registry_of([client])).await;
+    assert_eq!(result.text().matches("[secret]").count(), 3, "{}", result.text());
+    assert!(!result.text().contains("hunter2"));
+}
+
+#[tokio::test]
+async fn a_slow_fetch_of_the_token_is_not_dropped_and_begun_again() {
+    let fetches = Arc::new(AtomicUsize::new(0));
+    let counted = fetches.clone();
+    let fetch = move || {
+        counted.fetch_add(1, Ordering::SeqCst);
+        async {
+            tokio::time::pause();
+            pass(10).await;
+            tokio::time::resume();
+            Ok(Credential::bearer("late"))
+        }
+    };
+    prepared(Mock::plain().await.client().credentials(fetch)).await;
+    assert_eq!(fetches.load(Ordering::SeqCst), 1);
+}
+
+#[tokio::test]
 async fn a_response_that_ends_early_is_resumed() {
     let call = Mutex::new(Value::Null);
     let mock = Mock::with(move |request, message| {
@@ -211,7 +298,7 @@ mod child_process {
         fn client(&self) -> McpClient {
             let mut shell = Command::new("sh");
             shell.args(["-c", self.text, env!("CARGO_BIN_EXE_probe")]).arg(self.notes.path());
-            shell.env("OWN", "1").stderr(Stdio::piped());
+            shell.env("OWN", "db-with-password").stderr(Stdio::piped());
             McpClient::stdio("child", shell)
         }
 
@@ -237,10 +324,21 @@ mod child_process {
     }
 
     #[tokio::test]
+    async fn a_server_that_is_known_to_exit_on_discover_is_restarted_without_it() {
+        let script = Script::new(
+            r#"read -r line; echo "$line" >>"$1"; case $line in *discover*) exit 1;; esac
+               { echo "$line"; read -r line; echo "$line"; read -r line; echo "$line"; sleep 1; } | "$0" mcp"#,
+        );
+        let _registry = prepared(script.client()).await;
+        eventually(|| script.notes().matches("initialize").count() >= 2).await;
+        assert_eq!(script.notes().matches("discover").count(), 1);
+    }
+
+    #[tokio::test]
     async fn what_a_child_said_as_it_failed_is_the_errors_source() {
-        let script = Script::new("echo 'no database' >&2; exit 3");
+        let script = Script::new(r#"echo "cannot reach $OWN" >&2; exit 3"#);
         let failure = registry_of([script.client()]).prepare().await.unwrap_err();
-        assert_eq!(std::error::Error::source(&failure).unwrap().to_string(), "no database");
+        assert_eq!(std::error::Error::source(&failure).unwrap().to_string(), "cannot reach [secret]");
     }
 
     #[tokio::test]
@@ -263,14 +361,14 @@ mod child_process {
     async fn a_child_inherits_the_environment() {
         let script = Script::new(NOTE_ENVIRONMENT);
         prepared(script.client()).await;
-        assert_has(&script.notes(), &["CARGO_MANIFEST_DIR=", "OWN=1"]);
+        assert_has(&script.notes(), &["CARGO_MANIFEST_DIR=", "OWN=db-with-password"]);
     }
 
     #[tokio::test]
     async fn a_minimal_environment_keeps_only_the_basics_and_the_commands_own() {
         let script = Script::new(NOTE_ENVIRONMENT);
         prepared(script.client().minimal_env()).await;
-        assert_has(&script.notes(), &["PATH=", "OWN=1"]);
+        assert_has(&script.notes(), &["PATH=", "OWN=db-with-password"]);
         assert!(!script.notes().contains("CARGO_MANIFEST_DIR="));
     }
 

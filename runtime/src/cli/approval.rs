@@ -7,7 +7,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::console::{self, ASK, BOLD, DIM};
 use super::display::Display;
-use super::{CommandResult, lines, outline};
+use super::{CommandResult, lines, outline, terminal};
 use crate::call::ToolCall;
 use crate::executor::{Decision, Executor, ExecutorBuilder};
 use crate::sync::{Raced, race};
@@ -104,7 +104,9 @@ impl Questions {
                 Decision::Approve
             }
             Answer::No => Decision::deny(NOT_APPROVED),
-            Answer::NoBecause(reason) => Decision::deny(format!("{NOT_APPROVED}, and said: {reason}")),
+            Answer::NoBecause(reason) => {
+                Decision::deny(format!("{NOT_APPROVED}, and said: {reason}{}", lines::rest_of_a_paste().await))
+            }
         };
         _ = answer.send(decision);
         Ok(())
@@ -112,7 +114,7 @@ impl Questions {
 
     /// The arguments are shown whole, since they are what is being approved.
     fn show(&self, call: &ToolCall) {
-        let arguments = outline::of(call.arguments());
+        let arguments = outline::of(call.arguments(), terminal::columns().unwrap_or(100));
         let choices = match self.about {
             AskAbout::TheOnlyCall => String::new(),
             _ => format!("y: yes, a: always for {}, or tell the model why not ", call.name()),

@@ -6,13 +6,14 @@ use super::display::{Display, Verbosity};
 use super::input::{ChatCommand, HELP, Input, Reader};
 use super::inspect::{self, ListFormat};
 use super::servers::IfUnreachable;
-use super::{Cli, CommandResult, EarlyExit, args, earlier, lines, logs, options};
+use super::{Cli, CommandResult, EarlyExit, args, builtin, earlier, lines, logs, options};
 use crate::agent::{Agent, Conversation, RunStream, Stop};
 use crate::call::CancelToken;
 use crate::log::RunLog;
 use crate::model::Settings;
 use crate::registry::Registry;
 use crate::sync::{Raced, race, race_interruption_first};
+use crate::text::counted;
 
 pub(super) async fn run(cli: &Cli, mut args: args::ChatArgs) -> CommandResult {
     let options::ChatOptions { model, settings } = options::read(cli, &args)?;
@@ -25,11 +26,13 @@ pub(super) async fn run(cli: &Cli, mut args: args::ChatArgs) -> CommandResult {
         args.select.profile = run.profile().map(str::to_owned);
     }
     let all_tools = cli.all_tools(&args.select, IfUnreachable::Warn).await?;
-    // After the names were checked, since a tool that was chosen then may be gone now.
     if args.select.tools.is_empty()
         && let (Some(log), Some(run)) = (&log, &earlier)
     {
         args.select.tools = log.chosen_tools(run.conversation_id())?;
+        if let Err(EarlyExit::Usage(why)) = builtin::check_names(all_tools.user_registry(), &args.select.tools).await {
+            console::warning(&format!("of the tools that this conversation had, {why}"));
+        }
     }
     let executor = cli.narrowed(&all_tools, &args.select.tools)?;
     let tools = executor.user_registry().clone();
@@ -50,10 +53,15 @@ pub(super) async fn run(cli: &Cli, mut args: args::ChatArgs) -> CommandResult {
         Some(run) => agent.restore(run),
         None => agent.conversation(),
     };
-    let mut chat = Chat { agent, tools, log, conversation, questions, settings, args };
+    let reader = if prompt.is_none() { Reader::new(log.as_ref())? } else { Reader::PlainLines };
+    let mut chat = Chat { agent, tools, log, conversation, questions, settings, args, reader };
     match prompt {
         Some(prompt) => chat.once(prompt).await,
-        None => chat.interactively().await,
+        None => {
+            let result = chat.interactively().await;
+            chat.say_how_to_continue();
+            result
+        }
     }
 }
 
@@ -65,6 +73,7 @@ struct Chat {
     questions: Questions,
     settings: Settings,
     args: args::ChatArgs,
+    reader: Reader,
 }
 
 impl Chat {
@@ -74,6 +83,13 @@ impl Chat {
     }
 
     async fn finish_background_work(&mut self) -> CommandResult {
+        let running = self.conversation.jobs().running().len();
+        if running > 0 && lines::is_terminal() {
+            console::note(&[(
+                DIM,
+                &format!("Waiting for {}. Ctrl-C gives up.\n", counted(running, "background call")),
+            )]);
+        }
         loop {
             match race(self.conversation.wait_for_results(), console::interrupt()).await {
                 Raced::Finished(has_results) if has_results => self.turn(None).await?,
@@ -85,7 +101,6 @@ impl Chat {
 
     async fn interactively(&mut self) -> CommandResult {
         let is_terminal = lines::is_terminal();
-        let reader = Reader::new(self.log.as_ref())?;
         let mut result = Ok(());
         let mut last_turn_failed = false;
         if is_terminal {
@@ -94,16 +109,12 @@ impl Chat {
         loop {
             // After a failure, waiting results go along with the next prompt rather than being tried again at once.
             let has_results = async { !last_turn_failed && self.conversation.wait_for_results().await };
-            let outcome = match reader.next(has_results).await? {
+            let outcome = match self.reader.next(has_results).await? {
                 Input::Prompt(prompt) => self.turn(Some(prompt)).await,
                 Input::BackgroundResults => self.turn(None).await,
                 Input::Command(command) => self.obey(command).await,
                 Input::BlankLine => continue,
-                Input::Exit => {
-                    let finished = self.finish_background_work().await;
-                    self.say_how_to_continue();
-                    return result.and(finished);
-                }
+                Input::Exit => return result.and(self.finish_background_work().await),
             };
             last_turn_failed = outcome.is_err();
             match outcome {
@@ -168,7 +179,7 @@ impl Chat {
             turn = turn.profile(profile);
         }
         let mut stream = turn.settings(self.settings.clone()).cancel_on(cancel.clone()).events(!self.args.no_stream);
-        let showing = show_run(&mut display, &mut stream, &mut self.questions);
+        let showing = show_run(&mut display, &mut stream, &mut self.questions, &self.reader);
         let shown = match race_interruption_first(showing, console::interrupt()).await {
             Raced::Finished(shown) => shown,
             Raced::Interrupted(()) => Err(EarlyExit::Interrupted),
@@ -195,7 +206,13 @@ impl Chat {
 }
 
 /// Shows a run to its end. Events go first, so that a question stands behind the text that came before it.
-async fn show_run(display: &mut Display, stream: &mut RunStream<'_>, questions: &mut Questions) -> CommandResult {
+async fn show_run(
+    display: &mut Display,
+    stream: &mut RunStream<'_>,
+    questions: &mut Questions,
+    reader: &Reader,
+) -> CommandResult {
+    let mut marks = reader.mark_pastes();
     loop {
         tokio::select! {
             biased;
@@ -204,7 +221,12 @@ async fn show_run(display: &mut Display, stream: &mut RunStream<'_>, questions: 
                 None => return Ok(()),
             },
             question = questions.next() => match question {
-                Some(question) => questions.ask(question, display).await?,
+                Some(question) => {
+                    // An answer is not read by the editor, which alone understands the marks.
+                    drop(marks);
+                    questions.ask(question, display).await?;
+                    marks = reader.mark_pastes();
+                }
                 None => return Ok(()),
             },
         }

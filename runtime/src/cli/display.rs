@@ -184,9 +184,13 @@ impl Drop for Display {
     }
 }
 
-/// Nothing for a call that never ran.
+/// Nothing for a call that never ran, or that runs on.
 pub(super) fn time_taken(result: &ToolResult) -> String {
-    if result.attempts() == 0 { String::new() } else { format!(" ({:.1?})", result.latency()) }
+    if result.attempts() == 0 || result.latency().is_zero() {
+        String::new()
+    } else {
+        format!(" ({:.1?})", result.latency())
+    }
 }
 
 fn advance(bar: &ProgressBar, progress: &Progress) {

@@ -28,8 +28,8 @@ pub(super) fn load(log: Option<&RunLog>, args: &mut ChatArgs) -> Result<Option<R
 
 fn take_id(words: &mut Vec<String>, log: &RunLog) -> Result<Option<String>, EarlyExit> {
     for (index, word) in words.iter().enumerate() {
-        // A mistyped id must not go to the model as a prompt.
-        let looks_like_one = word.starts_with("cv_") && !word.contains(char::is_whitespace);
+        // A mistyped id must not go to the model as a prompt. For the next thousand years, ours begin like this.
+        let looks_like_one = word.starts_with("cv_0") && !word.contains(char::is_whitespace);
         if looks_like_one || log.has(word)? {
             return Ok(Some(words.remove(index)));
         }

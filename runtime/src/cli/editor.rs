@@ -7,6 +7,7 @@ use rustyline::error::ReadlineError;
 use rustyline::{Cmd, ConditionalEventHandler, Config, DefaultEditor, Event, EventContext, EventHandler, KeyEvent};
 use rustyline::{Movement, RepeatCount};
 
+use super::terminal::Modes;
 use super::{EarlyExit, console};
 use crate::sync::lock;
 use crate::text::escaped;
@@ -28,6 +29,8 @@ impl Editor {
         let config = Config::builder().max_history_size(HISTORY_LENGTH)?.auto_add_history(true).build();
         let mut editor = DefaultEditor::with_config(config)?;
         editor.bind_sequence(KeyEvent::ctrl('C'), EventHandler::Conditional(Box::new(ClearOrLeave)));
+        let suspend = Suspend(Modes::current()?);
+        editor.bind_sequence(KeyEvent::ctrl('Z'), EventHandler::Conditional(Box::new(suspend)));
         for prompt in history {
             editor.add_history_entry(escaped(prompt))?;
         }
@@ -57,5 +60,15 @@ struct ClearOrLeave;
 impl ConditionalEventHandler for ClearOrLeave {
     fn handle(&self, _: &Event, _: RepeatCount, _: bool, context: &EventContext<'_>) -> Option<Cmd> {
         if context.line().is_empty() { Some(Cmd::Interrupt) } else { Some(Cmd::Kill(Movement::WholeBuffer)) }
+    }
+}
+
+/// Ctrl-Z. The editor's own handling works only on a program's main thread.
+struct Suspend(Modes);
+
+impl ConditionalEventHandler for Suspend {
+    fn handle(&self, _: &Event, _: RepeatCount, _: bool, _: &EventContext<'_>) -> Option<Cmd> {
+        self.0.suspend();
+        Some(Cmd::Repaint)
     }
 }

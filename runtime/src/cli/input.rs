@@ -2,7 +2,7 @@
 
 use super::console::{self, BOLD};
 use super::editor::{Editor, HISTORY_LENGTH, PROMPT};
-use super::terminal::{self, IdlePrompt};
+use super::terminal::{self, IdlePrompt, PasteMarks};
 use super::{EarlyExit, lines};
 use crate::log::RunLog;
 
@@ -36,6 +36,7 @@ impl Input {
         let Some(line) = line else { return Self::Exit };
         match line.trim() {
             "" => Self::BlankLine,
+            _ if line.starts_with(" /") => Self::Prompt(line),
             "/help" => Self::Command(ChatCommand::Help),
             "/tools" => Self::Command(ChatCommand::Tools),
             "/clear" => Self::Command(ChatCommand::Clear),
@@ -68,6 +69,14 @@ impl Reader {
         Ok(Self::Editor(Editor::new(&history)?))
     }
 
+    /// Keeps a block in one piece that is pasted ahead of the next prompt.
+    pub(super) fn mark_pastes(&self) -> Option<PasteMarks> {
+        match self {
+            Self::Editor(_) => Some(PasteMarks::start()),
+            Self::PlainLines => None,
+        }
+    }
+
     /// `has_results` ends when background work has results, or when none can come.
     pub(super) async fn next(&self, has_results: impl Future<Output = bool>) -> Result<Input, EarlyExit> {
         match self {
@@ -83,6 +92,7 @@ async fn next_edited(editor: &Editor, has_results: impl Future<Output = bool>) -
     tokio::select! {
         biased;
         () = console::interrupt() => return Err(EarlyExit::Interrupted),
+        // When none can come, the editor opens at once.
         has_results = has_results => if has_results {
             return Ok(Input::BackgroundResults);
         },

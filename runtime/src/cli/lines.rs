@@ -25,6 +25,18 @@ pub(super) async fn next() -> Option<String> {
     line
 }
 
+/// The further lines that came together with the last one at a terminal, each behind a line break.
+pub(super) async fn rest_of_a_paste() -> String {
+    let mut rest = String::new();
+    while is_terminal()
+        && terminal::has_input()
+        && let Some(line) = next().await
+    {
+        rest += &format!("\n{line}");
+    }
+    rest
+}
+
 /// Forgets what was typed before now, so that it cannot answer a question which the user has not seen.
 pub(super) async fn discard_typed_ahead() {
     if is_terminal() {

@@ -105,7 +105,7 @@ impl Cli {
 
     /// Runs the command that these arguments give, without the program's name. It suits tests, async ones too.
     ///
-    /// Input and output are still the process's.
+    /// Input and output are still the process's. After `call`, `chat` or `mcp`, Ctrl-C no longer ends that process.
     ///
     /// ```
     /// # use toolwright::{Registry, cli::Cli};

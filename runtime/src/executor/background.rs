@@ -149,6 +149,8 @@ impl Executor {
         // A `&mut self` method that ran on would keep every other call of its toolbox waiting.
         let can_release = caller.kind.takes_interim_results() && tool.attributes().locking != Locking::Exclusive;
         let of_toolset = tool.inherited().all().find_map(|ToolsetJobs(table)| table.upgrade());
+        // A toolset's own jobs are one for everyone.
+        let user = if of_toolset.is_none() { scope.shared_state() } else { None };
         let owner = of_toolset.unwrap_or_else(|| self.jobs.table().clone());
         let places = self.config.max_background_calls;
         let outbox = Arc::<Watched<Outbox>>::default();
@@ -168,6 +170,7 @@ impl Executor {
             number: Job::next_number(),
             tool: tool.clone(),
             key: duplicates::key(tool, &checked.for_tool),
+            user,
             context: tool.context(checked.for_tool.clone(), &scope_with_home, Some(Box::new(reporter))),
             origin,
             owner: Arc::downgrade(&owner),

@@ -21,6 +21,10 @@ impl Drop for Registration {
     }
 }
 
+/// In a scope, it names one of several users who share an executor. Their calls are no duplicates of each other's.
+#[derive(PartialEq)]
+pub(crate) struct UserId(pub(crate) String);
+
 /// What keeps a call from starting.
 enum Obstacle {
     Duplicate(Arc<Job>),
@@ -100,7 +104,7 @@ fn duplicates_to_replace<'j>(
         return Ok(replaced);
     }
     for other in running {
-        if other.tool.name() != job.tool.name() || other.key != job.key {
+        if other.tool.name() != job.tool.name() || other.key != job.key || other.user != job.user {
             continue;
         }
         if policy != OnDuplicate::Replace || !other.tool.is_cancellable() {

@@ -5,6 +5,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
+use super::duplicates::UserId;
 use super::inbox::Inbox;
 use crate::call::{CancelToken, ErrorKind, ToolCall, ToolError, ToolResult};
 use crate::json::quoted;
@@ -41,6 +42,7 @@ pub(super) struct Job {
     pub(super) context: Context,
     /// What duplicates are judged by, besides the name.
     pub(super) key: Option<String>,
+    pub(super) user: Option<Arc<UserId>>,
     /// The table of the executor that started it.
     pub(super) origin: Weak<Table>,
     pub(super) owner: Weak<Table>,

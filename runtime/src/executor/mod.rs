@@ -34,6 +34,8 @@ pub(crate) use call::CallOutcome;
 pub use caller::WithoutHandler;
 pub(crate) use caller::{Caller, CallerKind};
 pub use config::{BeforeCall, Decision, Scheduling};
+#[cfg(feature = "mcp")]
+pub(crate) use duplicates::UserId;
 pub use events::{CallEvent, CallStatus, Events};
 pub(crate) use gates::not_callable;
 pub use gates::{Need, PendingCall};

@@ -140,7 +140,7 @@ impl Catalog {
         self.toolsets.iter().all(|seen| seen.toolset.version() == seen.version)
     }
 
-    pub(super) fn toolsets(&self) -> impl Iterator<Item = &Toolset> {
+    pub(crate) fn toolsets(&self) -> impl Iterator<Item = &Toolset> {
         self.toolsets.iter().map(|seen| &seen.toolset)
     }
 

@@ -10,14 +10,16 @@ use tokio::time::{Instant, sleep, timeout};
 use super::content::from_mcp;
 use super::options::ClientOptions;
 use super::status::Session;
-use super::wire::Failure;
+use super::wire::{Failure, Mirror};
 use crate::call::{ErrorKind, ToolError, ToolOutput};
 use crate::json::{Json, OwnedJson, object};
-use crate::sync::{BoxFuture, back_off, lock};
+use crate::sync::{BoxFuture, Raced, back_off, race};
 use crate::tool::Context;
 
 /// How often a call is repeated for a server that only asks for that.
 const MAX_REPEATS: u32 = 10;
+/// The statuses that come before a call runs. A gateway may give any other after it has.
+const REFUSALS: &[u16] = &[400, 401, 403, 405, 406, 413, 415, 429];
 
 /// Makes a call with these arguments. It keeps the connection for as long as a tool holds it.
 pub(super) type Caller =
@@ -49,44 +51,62 @@ impl Call<'_> {
         let timed_out = |_| ToolError::new(ErrorKind::Timeout, format_args!("timed out after {limit:?}"));
         let mut has_met_an_ended_session = false;
         loop {
-            let session = timeout(time_left(), next_session()).await.map_err(timed_out).flatten();
-            let session = session.map_err(ToolError::not_run)?;
-            match timeout(time_left(), self.in_session(&session)).await {
-                Ok(Ok(outcome)) => return outcome,
+            let ready = timeout(time_left(), async { self.ready(next_session().await?).await }).await;
+            let (session, mirrors) = ready.map_err(timed_out).flatten().map_err(ToolError::not_run)?;
+            let answer = timeout(time_left(), self.send(&session, &mirrors)).await;
+            match answer.map_err(|elapsed| timed_out(elapsed).outcome_unknown())? {
+                Ok(result) => return self.outcome(result),
                 // The server has not seen the call, so the next session can take it.
-                Ok(Err(Failure::SessionEnded(_))) if !has_met_an_ended_session => has_met_an_ended_session = true,
-                Ok(Err(failure)) => return Err(self.error(failure)),
-                Err(elapsed) => return Err(timed_out(elapsed).outcome_unknown()),
+                Err(Failure::SessionEnded(_)) if !has_met_an_ended_session => has_met_an_ended_session = true,
+                Err(failure @ Failure::Unsent(_)) => {
+                    // A server that is down may come back as another.
+                    session.link.inbox.doubt_the_list();
+                    return Err(self.error(failure));
+                }
+                Err(failure) => return Err(self.error(failure)),
             }
         }
     }
 
-    /// The tool's outcome, or why there is none.
-    async fn in_session(&self, session: &Session) -> Result<Result<ToolOutput, ToolError>, Failure> {
-        let Some(mirrors) = lock(&session.callable).get(&*self.tool.name).cloned() else {
-            let gone = "the server no longer offers this tool, or it is withheld";
-            return Ok(Err(ToolError::new(ErrorKind::NotFound, gone).not_run()));
-        };
-        let send = async |state: Option<OwnedJson>| {
+    /// Checks that the session still has the tool, and gives the arguments that its calls repeat in headers.
+    async fn ready(&self, session: Arc<Session>) -> Result<(Arc<Session>, Vec<Mirror>), ToolError> {
+        // A pinned tool may be the one that has changed. A session that ends meanwhile takes no call.
+        if self.options.pin.is_some()
+            && let Raced::Finished(Err(error)) = race(session.catch_up(), session.link.inbox.closed()).await
+            && session.link.inbox.why_closed().is_none()
+        {
+            return Err(error);
+        }
+        match session.list.read(|list| list.callable.get(&*self.tool.name).cloned()) {
+            Some(mirrors) => Ok((session, mirrors)),
+            None => {
+                Err(ToolError::new(ErrorKind::NotFound, "the server no longer offers this tool, or it is withheld"))
+            }
+        }
+    }
+
+    async fn send(&self, session: &Session, mirrors: &[Mirror]) -> Result<OwnedJson, Failure> {
+        let send_with = async |state: Option<OwnedJson>| {
             let mut params = object! {"name": &*self.tool.name, "arguments": Json::from_value(&self.arguments)};
             params.set_some("requestState", state);
-            session.link.call(params, &mirrors, self.context.clone()).await
+            session.link.call(params, mirrors, self.context.clone()).await
         };
-        let mut result = send(None).await?;
+        session.was_called.store(true, Ordering::Relaxed);
+        let mut result = send_with(None).await?;
         session.has_answered_a_call.store(true, Ordering::Relaxed);
         for repeat in 0..MAX_REPEATS {
             if !only_asks_for_a_repeat(&result) {
                 break;
             }
             sleep(back_off(Duration::from_millis(20), Duration::from_secs(1), repeat)).await;
-            result = match send(result.remove("requestState")).await {
+            result = match send_with(result.remove("requestState")).await {
                 Ok(result) => result,
-                Err(refusal @ Failure::Refused(_)) => return Err(refusal),
+                Err(refusal @ Failure::Refused { .. }) => return Err(refusal),
                 // The server has had the call once, whatever became of the repeat.
                 Err(failure) => return Err(Failure::Lost(failure.to_string())),
             };
         }
-        Ok(self.outcome(result))
+        Ok(result)
     }
 
     fn outcome(&self, result: OwnedJson) -> Result<ToolOutput, ToolError> {
@@ -105,14 +125,14 @@ impl Call<'_> {
 
     fn error(&self, failure: Failure) -> ToolError {
         match failure {
-            Failure::Refused(message) => ToolError::failed(message),
+            Failure::Refused { message, .. } => ToolError::failed(self.options.quote(&message)),
             Failure::Unreadable(_) => {
                 ToolError::new(ErrorKind::InvalidOutput, format_args!("the MCP server had the call, but {failure}"))
             }
             Failure::Unsent(_) | Failure::NoToken(_) | Failure::SessionEnded(_) => {
                 self.options.error(failure).not_run()
             }
-            Failure::Status { status, .. } if status.is_client_error() => self.options.error(failure).not_run(),
+            _ if failure.has_status(REFUSALS) => self.options.error(failure).not_run(),
             Failure::Status { .. } | Failure::Lost(_) => self.options.error(failure).outcome_unknown(),
         }
     }

@@ -14,7 +14,7 @@ use crate::sync::{AbortOnDrop, Watched, lock};
 use crate::toolset::Toolset;
 
 /// The longest that a call waits for the next attempt to connect to begin.
-const PATIENCE: Duration = Duration::from_secs(5);
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 type WeakToolset = Box<dyn Fn() -> Option<Toolset> + Send + Sync>;
 
@@ -52,20 +52,14 @@ impl Connection {
     /// The open session. If there is none, this waits for one attempt to connect, unless that is far off.
     async fn session(self: &Arc<Self>) -> Result<Arc<Session>, ToolError> {
         let failed_before = self.status.read(|status| status.failed_attempts);
-        self.wake_supervisor();
-        let outcome = |status: &Status| {
-            let is_hopeless = match &status.phase {
-                Phase::Open(session) if session.link.inbox.why_closed().is_none() => return Some(Ok(session.clone())),
-                Phase::BackingOff(until) => *until > Instant::now() + PATIENCE,
-                Phase::Unsupervised => true,
-                Phase::Open(_) | Phase::Connecting | Phase::Parked => false,
-            };
-            if !is_hopeless && status.failed_attempts == failed_before {
-                return None;
+        loop {
+            self.wake_supervisor();
+            match self.status.until(|status| prospect(status, failed_before)).await {
+                Prospect::Open(session) => return Ok(session),
+                Prospect::Failed(error) => return Err(error),
+                Prospect::Parked => {}
             }
-            Some(Err(status.last_error.clone().unwrap_or_else(|| ToolError::cancelled("its runtime has shut down"))))
-        };
-        self.status.until(outcome).await
+        }
     }
 
     fn wake_supervisor(self: &Arc<Self>) {
@@ -103,5 +97,28 @@ impl Connection {
                 call.make(|| connection.session()).await
             })
         })
+    }
+}
+
+enum Prospect {
+    Open(Arc<Session>),
+    Failed(ToolError),
+    /// The supervisor waits to be woken.
+    Parked,
+}
+
+/// None while there is something to wait for.
+fn prospect(status: &Status, failed_before: u64) -> Option<Prospect> {
+    let failed = || {
+        let error = status.last_error.clone().unwrap_or_else(|| ToolError::cancelled("its runtime has shut down"));
+        Some(Prospect::Failed(error))
+    };
+    match &status.phase {
+        Phase::Open(session) if session.link.inbox.why_closed().is_none() => Some(Prospect::Open(session.clone())),
+        _ if status.failed_attempts > failed_before => failed(),
+        Phase::BackingOff(until) if *until > Instant::now() + LONGEST_WAIT => failed(),
+        Phase::Unsupervised => failed(),
+        Phase::Parked => Some(Prospect::Parked),
+        Phase::Open(_) | Phase::Connecting | Phase::BackingOff(_) => None,
     }
 }

@@ -57,6 +57,10 @@ enum Block {
 }
 
 fn read_block(block: &Json<'_>) -> Block {
+    const KINDS: [&str; 6] = ["", "text", "image", "audio", "resource", "resource_link"];
+    if !KINDS.contains(&block.text("type")) {
+        return Block::Text(block.to_text());
+    }
     let body = block.get("resource").unwrap_or(block);
     let field = |key| body.at(key).as_str();
     let media_type = field("mimeType").unwrap_or("application/octet-stream");

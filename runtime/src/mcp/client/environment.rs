@@ -41,3 +41,9 @@ pub(super) fn inherit_little(command: &mut Command) {
         };
     }
 }
+
+/// The values of the other variables that are set on the command.
+pub(super) fn own_values(command: &Command) -> Vec<&str> {
+    let own = command.get_envs().filter(|(name, _)| !INHERITED.iter().any(|inherited| name == inherited));
+    own.filter_map(|(_, value)| value?.to_str()).collect()
+}

@@ -8,6 +8,7 @@ mod handshake;
 mod import;
 mod listing;
 mod options;
+mod secrets;
 mod status;
 mod supervisor;
 mod warning;
@@ -98,7 +99,12 @@ impl McpClient {
     where
         F: Future<Output = Result<Credential, ToolError>> + Send + 'static,
     {
-        let credentials = Credentials::new(Box::new(move || Box::pin(fetch())), ToolError::panicked);
+        let recent_tokens = self.options.recent_tokens.clone();
+        let fetch_and_note = move || {
+            let (fetching, recent_tokens) = (fetch(), recent_tokens.clone());
+            async move { fetching.await.inspect(|credential| recent_tokens.note(&credential.secret)) }
+        };
+        let credentials = Credentials::new(Box::new(move || Box::pin(fetch_and_note())), ToolError::panicked);
         self.options.token = Some(Token::Fetched(Arc::new(credentials)));
         self
     }
@@ -149,6 +155,8 @@ impl McpClient {
     }
 
     /// How long connecting and listing the tools may take. 30 seconds by default.
+    ///
+    /// A child on an SDK of early 2025 has to be started twice the first time, and has this long for each start.
     pub fn connect_timeout(mut self, timeout: Duration) -> Self {
         self.options.connect_timeout = timeout;
         self

@@ -3,13 +3,14 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::McpWarning;
+use super::secrets::{self, RecentTokens};
 use super::wire::{Failure, Token};
+use super::{McpWarning, environment};
 use crate::arguments::ArgumentRules;
-use crate::call::{ErrorKind, ToolError};
+use crate::call::{ErrorKind, Secrets, ToolError};
 use crate::json::clip;
 use crate::lock::LockFile;
-use crate::sync::catch;
+use crate::sync::{catch, lock};
 
 type WarningHook = Box<dyn Fn(&McpWarning) + Send + Sync>;
 
@@ -19,6 +20,7 @@ pub(super) struct ClientOptions {
     pub(super) prefix: String,
     pub(super) endpoint: Endpoint,
     pub(super) token: Option<Token>,
+    pub(super) recent_tokens: RecentTokens,
     pub(super) headers: Vec<(String, String)>,
     pub(super) trusts_hints: bool,
     pub(super) is_optional: bool,
@@ -45,6 +47,7 @@ impl ClientOptions {
             name,
             endpoint,
             token: None,
+            recent_tokens: RecentTokens::default(),
             headers: Vec::new(),
             trusts_hints: false,
             is_optional: false,
@@ -66,9 +69,10 @@ impl ClientOptions {
 
     /// A failure as the model reads it, short of saying whether the call ran.
     pub(super) fn error(&self, failure: Failure) -> ToolError {
-        let why = clip(&self.without_secrets(failure.to_string()), 500).into_owned();
-        let unreachable =
-            ToolError::new(ErrorKind::Unavailable, format_args!("the MCP server cannot be reached: {why}"));
+        let why = self.quote(&failure.to_string());
+        let unavailable = |what| {
+            ToolError::new(ErrorKind::Unavailable, format_args!("the MCP server {what}: {why}")).retryable(false)
+        };
         match failure {
             // The user's own error may say more than a model should read.
             Failure::NoToken(cause) => {
@@ -81,22 +85,39 @@ impl ClientOptions {
             _ if failure.has_status(&[401, 403]) => {
                 ToolError::new(ErrorKind::Authentication, format_args!("the MCP server refuses this client: {why}"))
             }
-            _ => unreachable.retryable(false),
+            Failure::Status { .. } | Failure::Refused { .. } | Failure::Unreadable(_) => unavailable("failed"),
+            Failure::Unsent(_) | Failure::SessionEnded(_) | Failure::Lost(_) => unavailable("cannot be reached"),
         }
     }
 
-    /// A server may quote its URL or the token.
-    fn without_secrets(&self, mut text: String) -> String {
-        if let Endpoint::Http(url) = &self.endpoint
-            && !url.is_empty()
-        {
-            text = text.replace(url, "…");
+    pub(super) fn slow_to_connect(&self) -> ToolError {
+        ToolError::new(ErrorKind::Timeout, format_args!("the server did not answer in {:?}", self.connect_timeout))
+    }
+
+    /// The server's words for an error, cut short and without this client's secrets.
+    pub(super) fn quote(&self, text: &str) -> String {
+        let masked = self.secrets().masked(text);
+        clip(masked.as_deref().unwrap_or(text), 2_000).into_owned()
+    }
+
+    fn secrets(&self) -> Secrets {
+        let mut all = Secrets::NONE;
+        match &self.endpoint {
+            Endpoint::Http(url) => secrets::add_url(&mut all, url),
+            Endpoint::Child(command) => {
+                for value in environment::own_values(lock(command).as_std()) {
+                    secrets::add_value(&mut all, value);
+                }
+            }
+            Endpoint::Mistaken(_) => {}
         }
-        if let Some(Token::Fixed(token)) = &self.token
-            && !token.is_empty()
-        {
-            text = text.replace(token, "…");
+        for (_, value) in &self.headers {
+            secrets::add_value(&mut all, value);
         }
-        text
+        if let Some(Token::Fixed(token)) = &self.token {
+            all.add(token);
+        }
+        self.recent_tokens.add_to(&mut all);
+        all
     }
 }

@@ -1,13 +1,14 @@
 //! How things stand with a server: what its calls wait on, and its supervisor writes.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
 
 use tokio::time::Instant;
 
 use super::wire::{Link, Mirror};
 use crate::call::ToolError;
+use crate::sync::Watched;
 
 #[derive(Default)]
 pub(super) struct Status {
@@ -24,16 +25,41 @@ pub(super) enum Phase {
     Unsupervised,
     Connecting,
     Open(Arc<Session>),
-    /// The next attempt is made at this moment.
+    /// The next attempt is made at this moment, and no sooner.
     BackingOff(Instant),
-    /// The next attempt is made when the server is wanted.
+    /// The next attempt is made as soon as the server is wanted.
     Parked,
 }
 
 /// A server that has been greeted and has listed its tools.
 pub(super) struct Session {
     pub(super) link: Arc<Link>,
-    /// By the server's own names. A call may hold a tool of an earlier list, which has since been withheld.
-    pub(super) callable: Mutex<HashMap<String, Vec<Mirror>>>,
+    pub(super) list: Watched<List>,
+    pub(super) was_called: AtomicBool,
     pub(super) has_answered_a_call: AtomicBool,
+}
+
+#[derive(Default)]
+pub(super) struct List {
+    /// By the server's own names. A call may hold a tool of an earlier list, which has since been withheld.
+    pub(super) callable: HashMap<String, Vec<Mirror>>,
+    /// How many changes had been announced when the list was last asked for.
+    pub(super) changes_seen: u64,
+    /// Why it could not be read then.
+    pub(super) error: Option<ToolError>,
+}
+
+impl Session {
+    pub(super) fn new(link: Arc<Link>) -> Self {
+        Self { link, list: Watched::default(), was_called: false.into(), has_answered_a_call: false.into() }
+    }
+
+    /// Waits until the list has been asked for since the last change that was announced.
+    pub(super) async fn catch_up(&self) -> Result<(), ToolError> {
+        let changes = self.link.inbox.list_changes.read(|count| *count);
+        match self.list.until(|list| (list.changes_seen >= changes).then(|| list.error.clone())).await {
+            Some(error) => Err(error),
+            None => Ok(()),
+        }
+    }
 }

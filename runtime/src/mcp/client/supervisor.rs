@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::convert::Infallible;
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::task::spawn_blocking;
@@ -12,16 +12,16 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::McpWarning;
 use super::call::Caller;
-use super::handshake::{Greeted, greet};
+use super::handshake::{Greeted, Greeter};
 use super::import::Importer;
 use super::listing::list_all_pages;
 use super::options::ClientOptions;
 use super::status::{Phase, Session, Status};
 use super::wire::{Failure, Link};
-use crate::call::{ErrorKind, ToolError};
+use crate::call::ToolError;
 use crate::json::{Json, OwnedJson};
 use crate::mcp::revision::Revision;
-use crate::sync::{Raced, Watched, alongside, back_off, lock, race};
+use crate::sync::{Raced, Watched, alongside, back_off, race};
 use crate::toolset::Toolset;
 
 const FIRST_WAIT: Duration = Duration::from_millis(100);
@@ -36,9 +36,34 @@ pub(super) struct Supervisor {
     options: Arc<ClientOptions>,
     status: Arc<Watched<Status>>,
     outlet: Outlet,
+    greeter: Greeter,
     /// What has been reported and still holds, so that it is said once.
     tool_warnings: HashSet<McpWarning>,
     server_warning: Option<McpWarning>,
+}
+
+#[derive(Default)]
+struct BackOff {
+    waits: u32,
+}
+
+impl BackOff {
+    fn next_wait(&mut self) -> Duration {
+        let wait = back_off(FIRST_WAIT, LONGEST_WAIT, self.waits);
+        self.waits = self.waits.saturating_add(1);
+        wait
+    }
+}
+
+/// How an attempt ended, which decides when the next is made.
+#[derive(Clone, Copy, PartialEq)]
+enum Ending {
+    NeverOpened,
+    /// It answered calls, or lasted long. The back-off starts over.
+    AfterGoodService,
+    OnItsFirstCalls,
+    /// Sessions expire on a healthy server too, so a call need not wait for the back-off.
+    WhileUnused,
 }
 
 /// A session, with what only its supervisor needs.
@@ -52,47 +77,67 @@ struct Supervised {
 
 impl Supervisor {
     pub(super) fn new(options: Arc<ClientOptions>, status: Arc<Watched<Status>>, outlet: Outlet) -> Self {
-        Self { options, status, outlet, tool_warnings: HashSet::new(), server_warning: None }
+        let greeter = Greeter::new(options.clone());
+        Self { options, status, outlet, greeter, tool_warnings: HashSet::new(), server_warning: None }
     }
 
     pub(super) async fn run(mut self) {
         let mut has_connected = false;
-        let mut setbacks = 0;
+        let mut setbacks = BackOff::default();
+        let mut unused_sessions = BackOff::default();
         loop {
-            let limit = self.options.connect_timeout;
-            let (error, failed_attempts) = match within(limit, self.connect()).await {
-                Ok(supervised) => {
-                    has_connected = true;
-                    let (opened, session) = (Instant::now(), supervised.session.clone());
-                    let error = self.attend(supervised).await;
-                    if session.has_answered_a_call.load(Ordering::Relaxed) || opened.elapsed() > LONGEST_WAIT {
-                        setbacks = 0;
-                    }
-                    (error, 0)
-                }
-                Err(error) => (error, 1),
-            };
+            let (ending, error) = self.attempt().await;
+            has_connected |= ending != Ending::NeverOpened;
             // A server that is needed and never came up fails its `prepare`, and is tried again by the next.
             if !has_connected && !self.options.is_optional {
-                self.set_back(Phase::Parked, error, failed_attempts);
-                self.status.until(|status| matches!(status.phase, Phase::Connecting).then_some(())).await;
+                self.set_back(Phase::Parked, ending, error);
+                self.until_wanted().await;
                 continue;
             }
             self.warn_of(&error);
-            let next_attempt = Instant::now() + back_off(FIRST_WAIT, LONGEST_WAIT, setbacks);
-            setbacks = setbacks.saturating_add(1);
-            self.set_back(Phase::BackingOff(next_attempt), error, failed_attempts);
-            sleep_until(next_attempt).await;
+            if ending == Ending::AfterGoodService {
+                setbacks = BackOff::default();
+                unused_sessions = BackOff::default();
+            }
+            if ending == Ending::WhileUnused {
+                self.set_back(Phase::Parked, ending, error);
+                race(sleep(unused_sessions.next_wait()), self.until_wanted()).await;
+            } else {
+                let next_attempt = Instant::now() + setbacks.next_wait();
+                self.set_back(Phase::BackingOff(next_attempt), ending, error);
+                sleep_until(next_attempt).await;
+            }
             self.enter(Phase::Connecting);
         }
     }
 
+    /// Connects, and attends the session to its end.
+    async fn attempt(&mut self) -> (Ending, ToolError) {
+        let supervised = match self.connect().await {
+            Ok(supervised) => supervised,
+            Err(error) => return (Ending::NeverOpened, error),
+        };
+        let (opened, session) = (Instant::now(), supervised.session.clone());
+        let error = self.attend(supervised).await;
+        let ending = if session.has_answered_a_call.load(Ordering::Relaxed) || opened.elapsed() > LONGEST_WAIT {
+            Ending::AfterGoodService
+        } else if session.was_called.load(Ordering::Relaxed) {
+            Ending::OnItsFirstCalls
+        } else {
+            Ending::WhileUnused
+        };
+        (ending, error)
+    }
+
+    async fn until_wanted(&self) {
+        self.status.until(|status| matches!(status.phase, Phase::Connecting).then_some(())).await;
+    }
+
     async fn connect(&mut self) -> Result<Supervised, ToolError> {
-        let Greeted { link, capabilities } = greet(&self.options).await?;
-        let session = Session { link, callable: Mutex::default(), has_answered_a_call: false.into() };
-        let mut supervised =
-            Supervised { session: Arc::new(session), capabilities, hasher: RandomState::new(), list_hash: None };
-        self.refresh(&mut supervised).await?;
+        let Greeted { link, capabilities, started } = self.greeter.greet().await?;
+        let session = Arc::new(Session::new(link));
+        let mut supervised = Supervised { session, capabilities, hasher: RandomState::new(), list_hash: None };
+        self.refresh(&mut supervised, self.options.connect_timeout.saturating_sub(started.elapsed())).await?;
         Ok(supervised)
     }
 
@@ -115,29 +160,42 @@ impl Supervisor {
 
     async fn follow_changes(&mut self, supervised: &mut Supervised) -> Infallible {
         let link = supervised.session.link.clone();
-        let mut streak = 0;
+        let mut streak = BackOff::default();
         loop {
             let idle_since = Instant::now();
-            link.inbox.list_changed.notified().await;
+            let seen = supervised.session.list.read(|list| list.changes_seen);
+            link.inbox.list_changes.until(|count| (*count > seen).then_some(())).await;
             if idle_since.elapsed() > LONGEST_PAUSE_BETWEEN_LISTS {
-                streak = 0;
+                streak = BackOff::default();
             }
-            if let Err(error) = within(self.options.connect_timeout, self.refresh(supervised)).await {
+            if let Err(error) = self.refresh(supervised, self.options.connect_timeout).await {
                 // The old list stays until the new one can be read.
                 self.warn_of(&error);
-                link.inbox.list_changed.notify_one();
+                link.inbox.doubt_the_list();
             }
-            sleep(back_off(FIRST_WAIT, LONGEST_PAUSE_BETWEEN_LISTS, streak)).await;
-            streak = streak.saturating_add(1);
+            sleep(streak.next_wait().min(LONGEST_PAUSE_BETWEEN_LISTS)).await;
         }
     }
 
-    async fn refresh(&mut self, supervised: &mut Supervised) -> Result<(), ToolError> {
+    async fn refresh(&mut self, supervised: &mut Supervised, limit: Duration) -> Result<(), ToolError> {
+        let changes = supervised.session.link.inbox.list_changes.read(|count| *count);
+        let outcome = match timeout(limit, self.read_list(supervised)).await {
+            Ok(outcome) => outcome,
+            Err(_) => Err(self.options.slow_to_connect()),
+        };
+        supervised.session.list.update(|list| {
+            list.changes_seen = changes;
+            list.error = outcome.clone().err();
+        });
+        outcome
+    }
+
+    async fn read_list(&mut self, supervised: &mut Supervised) -> Result<(), ToolError> {
         let link = &supervised.session.link;
         let listed = match list_all_pages(link).await {
             Ok(listed) => listed,
             // It serves only resources or prompts.
-            Err(Failure::Refused(_)) if !supervised.capabilities.has("tools") => Vec::new(),
+            Err(Failure::Refused { .. }) if !supervised.capabilities.has("tools") => Vec::new(),
             Err(Failure::Unreadable(why)) => return Err(ToolError::failed(why)),
             Err(failure) => return Err(self.options.error(failure)),
         };
@@ -146,7 +204,7 @@ impl Supervisor {
             return Ok(());
         }
         let Some((toolset, caller)) = (self.outlet)() else { return Ok(()) };
-        let importer = Importer::new(self.options.clone(), caller, link.mirrors());
+        let importer = Importer::new(self.options.clone(), caller, link.is_stateless_http());
         // Reading another's schemas can be costly.
         let imported = spawn_blocking(move || importer.import_all(&listed)).await.map_err(ToolError::internal)?;
         for warning in &imported.warnings {
@@ -155,7 +213,7 @@ impl Supervisor {
             }
         }
         self.tool_warnings = imported.warnings.into_iter().collect();
-        *lock(&supervised.session.callable) = imported.callable;
+        supervised.session.list.update(|list| list.callable = imported.callable);
         toolset.replace_tools(imported.tools);
         supervised.list_hash = list_hash;
         Ok(())
@@ -169,10 +227,12 @@ impl Supervisor {
         }
     }
 
-    fn set_back(&self, phase: Phase, error: ToolError, failed_attempts: u64) {
+    fn set_back(&self, phase: Phase, ending: Ending, error: ToolError) {
         // Named, so that a session is dropped after the lock is released.
         let _earlier = self.status.update(|status| {
-            status.failed_attempts += failed_attempts;
+            if ending == Ending::NeverOpened {
+                status.failed_attempts += 1;
+            }
             status.last_error = Some(error);
             std::mem::replace(&mut status.phase, phase)
         });
@@ -191,25 +251,17 @@ impl Drop for Supervisor {
 
 /// A load balancer or a restart ends the stream, so it is opened again, unless the server has none to give.
 async fn keep_listening(link: &Link) {
-    let mut setbacks = 0;
+    let mut setbacks = BackOff::default();
     loop {
         let opened = Instant::now();
         match link.listen().await {
-            Err(Failure::Refused(_) | Failure::Unreadable(_)) => return,
+            Err(Failure::Refused { .. } | Failure::Unreadable(_)) => return,
             Err(failure) if failure.has_status(&[400, 404, 405, 406, 501]) => return,
             Ok(()) | Err(_) => {}
         }
         if opened.elapsed() > LONGEST_WAIT {
-            setbacks = 0;
+            setbacks = BackOff::default();
         }
-        sleep(back_off(FIRST_WAIT, LONGEST_WAIT, setbacks)).await;
-        setbacks = setbacks.saturating_add(1);
-    }
-}
-
-async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, ToolError>>) -> Result<T, ToolError> {
-    match timeout(limit, work).await {
-        Ok(outcome) => outcome,
-        Err(_) => Err(ToolError::new(ErrorKind::Timeout, format_args!("the server did not answer in {limit:?}"))),
+        sleep(setbacks.next_wait()).await;
     }
 }

@@ -1,14 +1,14 @@
 //! One server's entry.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
 use serde_json::Value;
 
-use super::McpConfigError;
 use super::variables::Variables;
+use super::{McpConfigError, env_file};
 use crate::mcp::McpClient;
 
 const KEYS: [&str; 12] = [
@@ -34,10 +34,12 @@ pub(super) struct Entry<'e> {
     pub(super) name: &'e str,
     pub(super) fields: &'e Value,
     pub(super) variables: &'e Variables,
+    /// Where a child starts unless it has a `cwd`.
+    pub(super) project: Option<&'e Path>,
 }
 
 impl Entry<'_> {
-    pub(super) fn is_disabled(&self) -> Result<bool> {
+    fn is_disabled(&self) -> Result<bool> {
         Ok(self.flag("disabled")? == Some(true) || self.flag("enabled")? == Some(false))
     }
 
@@ -45,7 +47,11 @@ impl Entry<'_> {
         Ok(self.flag("optional")? == Some(true))
     }
 
-    pub(super) fn client(&self) -> Result<McpClient> {
+    /// None if it is disabled.
+    pub(super) fn client(&self) -> Result<Option<McpClient>> {
+        if self.is_disabled()? {
+            return Ok(None);
+        }
         self.refuse_typos()?;
         let has_command = !self.fields["command"].is_null();
         let url_key = URL_KEYS.into_iter().find(|key| !self.fields[key].is_null());
@@ -62,13 +68,13 @@ impl Entry<'_> {
             (None, None) if has_command => self.child()?,
             (None, None) => return Err(self.mistake("command", "a server needs this or a `url`")),
         };
-        Ok(client.without_tools(self.list("disabledTools")?))
+        Ok(Some(client.without_tools(self.list("disabledTools")?)))
     }
 
     fn child(&self) -> Result<McpClient> {
         let mut command = Command::new(self.required("command")?);
         command.args(self.list("args")?);
-        if let Some(folder) = self.path("cwd")? {
+        if let Some(folder) = self.path("cwd")?.or(self.project.map(PathBuf::from)) {
             if !folder.is_dir() {
                 return Err(self.mistake("cwd", "there is no such folder"));
             }
@@ -98,10 +104,7 @@ impl Entry<'_> {
     fn env_file(&self) -> Result<Vec<(String, String)>> {
         let Some(path) = self.path("envFile")? else { return Ok(Vec::new()) };
         let text = std::fs::read_to_string(path).map_err(|error| self.mistake("envFile", &error.to_string()))?;
-        let pairs: dotenvy::Result<_> =
-            dotenvy::from_read_iter(text.trim_start_matches('\u{feff}').as_bytes()).collect();
-        // dotenvy's own error quotes the line.
-        pairs.map_err(|_| self.mistake("envFile", "a line of that file is not NAME=value"))
+        env_file::parse(&text).map_err(|line| self.mistake("envFile", &format!("its line {line} is not NAME=value")))
     }
 
     /// Other clients' keys are ignored, but one that is nearly ours would lose its value without a word.
@@ -111,7 +114,10 @@ impl Entry<'_> {
         };
         for key in fields.keys() {
             let is_near = |known: &&str| strsim::damerau_levenshtein(&known.to_lowercase(), &key.to_lowercase()) <= 1;
+            // People set a key aside with an underscore, and `cmd` does not mean `cwd`.
             if !KEYS.contains(&key.as_str())
+                && !key.starts_with('_')
+                && key != "cmd"
                 && let Some(meant) = KEYS.into_iter().find(is_near)
             {
                 return Err(self.mistake(key, &format!("it is unknown; did you mean \"{meant}\"?")));

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::json::quoted;
 
-/// Why an [`McpConfig`](super::McpConfig) could not be read or used. It quotes no value, since any may be a secret.
+/// Why an [`McpConfig`](super::McpConfig) could not be read or used. It quotes no secret of the file's.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum McpConfigError {

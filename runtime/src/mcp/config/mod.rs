@@ -1,6 +1,7 @@
 //! The file in which editors and assistants keep their MCP servers.
 
 mod entry;
+mod env_file;
 mod error;
 mod variables;
 
@@ -43,16 +44,22 @@ pub struct McpConfig {
     /// Sorted by name, so that their order does not depend on serde_json's features.
     servers: BTreeMap<String, Value>,
     variables: Variables,
+    /// The folder of the project whose own file this is.
+    project: Option<PathBuf>,
     is_optional: bool,
 }
 
 impl McpConfig {
     /// Reads a file. `${workspaceFolder}` is its folder, or the one above if that is `.vscode` or `.cursor`.
+    ///
+    /// The children of a file in one of those, or named `.mcp.json`, also start there.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, McpConfigError> {
         let path = path.as_ref();
         let text = std::fs::read_to_string(path).map_err(|error| McpConfigError::Io { path: path.into(), error })?;
         let mut config = Self::from_json(&text)?;
-        config.variables.workspace = workspace_of(path);
+        let file = std::path::absolute(path).map_err(|error| McpConfigError::Io { path: path.into(), error })?;
+        config.project = project_of(&file).map(PathBuf::from);
+        config.variables.workspace = project_of(&file).or(file.parent()).map(PathBuf::from);
         Ok(config)
     }
 
@@ -60,7 +67,12 @@ impl McpConfig {
     pub fn from_json(text: &str) -> Result<Self, McpConfigError> {
         let document: Value = jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &syntax())
             .map_err(|error| McpConfigError::Malformed(error.to_string()))?;
-        let sections: Vec<_> = SECTIONS.into_iter().filter_map(|section| document.pointer(section)).collect();
+        let mut sections: Vec<_> = SECTIONS.into_iter().filter_map(|section| document.pointer(section)).collect();
+        let here = std::env::current_dir().ok();
+        // Claude Code's `~/.claude.json` also has the servers of each project, by its folder.
+        if let Some(folder) = here.as_deref().and_then(Path::to_str) {
+            sections.extend(document["projects"][folder].get("mcpServers"));
+        }
         if sections.is_empty() {
             return Err(McpConfigError::Malformed("it has no `mcpServers` or `servers`".into()));
         }
@@ -71,8 +83,10 @@ impl McpConfig {
             };
             servers.extend(entries.clone());
         }
-        let variables = Variables { workspace: std::env::current_dir().ok(), ..Variables::default() };
-        Ok(Self { servers, variables, is_optional: false })
+        // Plain JSON has no other place for a comment.
+        servers.retain(|name: &String, entry| !(entry.is_string() && name.starts_with(['_', '/', '$'])));
+        let variables = Variables { workspace: here, ..Variables::default() };
+        Ok(Self { servers, variables, project: None, is_optional: false })
     }
 
     /// Gives `${NAME}` a value, before any in the environment. VS Code's inputs are named `input:ID`.
@@ -94,14 +108,12 @@ impl McpConfig {
     pub fn clients(&self) -> Result<Vec<McpClient>, McpConfigError> {
         let mut clients = Vec::new();
         for (name, fields) in &self.servers {
-            let entry = Entry { name, fields, variables: &self.variables };
-            if entry.is_disabled()? {
-                continue;
-            }
+            let entry = Entry { name, fields, variables: &self.variables, project: self.project.as_deref() };
             let is_optional = self.is_optional || entry.is_optional()?;
             let client = match entry.client() {
-                Ok(client) if is_optional => client.optional(),
-                Ok(client) => client,
+                Ok(None) => continue,
+                Ok(Some(client)) if is_optional => client.optional(),
+                Ok(Some(client)) => client,
                 Err(mistake) if is_optional => McpClient::mistaken(name.clone(), mistake.to_string()),
                 Err(mistake) => return Err(mistake),
             };
@@ -144,11 +156,15 @@ fn syntax() -> ParseOptions {
     }
 }
 
-fn workspace_of(file: &Path) -> Option<PathBuf> {
-    let file = std::path::absolute(file).ok()?;
+fn project_of(file: &Path) -> Option<&Path> {
     let folder = file.parent()?;
-    let is_an_editors = folder.ends_with(".vscode") || folder.ends_with(".cursor");
-    Some(if is_an_editors { folder.parent()? } else { folder }.to_owned())
+    if folder.ends_with(".vscode") || folder.ends_with(".cursor") {
+        folder.parent()
+    } else if file.ends_with(".mcp.json") {
+        Some(folder)
+    } else {
+        None
+    }
 }
 
 /// Only the names are shown, since an entry may hold secrets.

@@ -1,6 +1,5 @@
 //! Finding out who sends an HTTP request, or turning it away.
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,33 +8,11 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use tokio::time::timeout;
 
-use super::{McpRequest, ProtectedResource};
+use super::{Identity, McpRequest, ProtectedResource};
 use crate::call::Scope;
 use crate::sync::{BoxFuture, catching};
 
 const AUTHENTICATOR_TIMEOUT: Duration = Duration::from_secs(30);
-
-/// A caller whom an [authenticator](super::HttpOptions::authenticate) has recognised.
-#[derive(Clone)]
-pub struct Identity {
-    pub(super) id: String,
-    pub(super) scope: Scope,
-}
-
-impl Identity {
-    /// The caller's tools and gates get `scope`.
-    ///
-    /// A session belongs to the `id` that opened it, so that must outlast a token, and differ between any two callers.
-    pub fn new(id: impl Into<String>, scope: Scope) -> Self {
-        Self { id: id.into(), scope }
-    }
-}
-
-impl fmt::Debug for Identity {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Identity").finish_non_exhaustive()
-    }
-}
 
 /// Why an [authenticator](super::HttpOptions::authenticate) turns a request away.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,7 +54,7 @@ impl Auth {
                 Some(value) => String::from_utf8_lossy(value.as_bytes()),
                 None => "".into(),
             };
-            return Ok(Identity::new(authorization, Scope::new()));
+            return Ok(Identity { id: authorization.into(), scope: Scope::new() });
         };
         match timeout(AUTHENTICATOR_TIMEOUT, catching(Box::pin(async { authenticator(request).await }))).await {
             Ok(Ok(verdict)) => verdict,

@@ -32,7 +32,10 @@ impl McpServer {
     ///
     /// The client is sent nothing meanwhile: no progress, and no request for approval. So a call that needs approval is
     /// denied, unless the executor's handler gives it.
-    pub async fn call_tool(&self, params: Value, request: McpRequest) -> Result<Value, McpError> {
+    pub async fn call_tool(&self, params: Value, mut request: McpRequest) -> Result<Value, McpError> {
+        if request.meta.is_empty() {
+            request = request.with_meta(&params["_meta"]);
+        }
         let params: CallToolRequestParams = match serde_json::from_value(params) {
             Ok(params) => params,
             Err(error) => return Err(from_rmcp(ErrorData::invalid_params(error.to_string(), None))),

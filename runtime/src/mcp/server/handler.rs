@@ -1,7 +1,7 @@
 //! MCP's requests, answered by the executor.
 
 use std::pin::pin;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use axum::http::request::Parts;
 use rmcp::model::{
@@ -12,19 +12,26 @@ use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
 use super::approval::{self, Verdict};
-use super::auth::Identity;
+use super::identity::Identity;
 use super::listing::{self, Snapshot};
 use super::{McpRequest, McpServer, content, progress};
 use crate::call::{Approved, CancelToken, Scope, ToolCall, ToolError};
 use crate::executor::{CallOutcome, Caller, CallerKind, WithoutHandler};
 use crate::mcp::revision::Revision;
-use crate::sync::{AbortOnDrop, Raced, if_any, race};
+use crate::sync::{AbortOnDrop, Raced, if_any, lock, race};
+
+tokio::task_local! {
+    /// For `get_tool`, which rmcp calls with no request. Its check of the headers must not reveal a hidden tool.
+    pub(super) static HTTP_CALLER: Scope;
+}
 
 /// Serves one session, or one request that has none.
 pub(super) struct Handler {
     server: Arc<McpServer>,
     /// From before the client could list anything, so that it misses no change.
     first_list: Snapshot,
+    /// That of the last list, since a renewed token may show a session other tools.
+    latest_scope: Arc<Mutex<Scope>>,
     announcer: OnceLock<AbortOnDrop>,
     input_ended: Option<CancelToken>,
 }
@@ -48,15 +55,16 @@ impl ServerHandler for Handler {
         }
         let request = request_of(&mut context);
         let revision = request.revision;
-        self.server.list(&request.into_scope(), revision).await
+        let scope = request.into_scope();
+        lock(&self.latest_scope).clone_from(&scope);
+        self.server.list(&scope, revision).await
     }
 
     fn get_tool(&self, name: &str) -> Option<rmcp::model::Tool> {
         // rmcp asks only in order to check `x-mcp-header` arguments, which only a raw schema can have.
-        let catalog = self.server.catalog();
-        let tool = catalog.get_by_mcp_name(name)?;
+        let tool = HTTP_CALLER.try_with(|scope| self.server.get_visible(name, scope)).ok()??;
         let has_raw_schema = tool.attributes().raw_schema.is_some();
-        if has_raw_schema { listing::describe(tool, Revision::Stateless) } else { None }
+        if has_raw_schema { listing::describe(&tool, Revision::Stateless) } else { None }
     }
 
     async fn call_tool(
@@ -88,8 +96,9 @@ impl ServerHandler for Handler {
         let mut request = from_transport(&mut context.extensions);
         request.client_name = context.peer.peer_info().map(|info| info.client_info.name.clone());
         let (server, mut known) = (self.server.clone(), self.first_list.clone());
+        let scope = self.latest_scope.clone();
+        *lock(&scope) = request.into_scope();
         let announce = async move {
-            let scope = request.into_scope();
             loop {
                 server.next_change(&mut known, &scope).await;
                 _ = context.peer.notify_tool_list_changed().await;
@@ -103,7 +112,7 @@ impl ServerHandler for Handler {
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
-        let scope = request_of(&mut subscription.request_context().clone()).into_scope();
+        let scope = Mutex::new(request_of(&mut subscription.request_context().clone()).into_scope());
         let mut known = self.first_list.clone();
         let mut ended =
             pin!(race(subscription.cancelled(), if_any(self.input_ended.as_ref().map(CancelToken::cancelled))));
@@ -116,7 +125,13 @@ impl ServerHandler for Handler {
 
 impl Handler {
     pub(super) fn new(server: Arc<McpServer>) -> Self {
-        Self { first_list: server.snapshot(), server, announcer: OnceLock::new(), input_ended: None }
+        Self {
+            first_list: server.snapshot(),
+            server,
+            latest_scope: Arc::default(),
+            announcer: OnceLock::new(),
+            input_ended: None,
+        }
     }
 
     /// rmcp waits for running requests before it stops, and a subscription would never end by itself.

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
 use axum::middleware::{Next, from_fn_with_state};
@@ -13,10 +14,10 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::net::TcpListener;
 
 use super::auth::Auth;
-use super::handler::Handler;
+use super::handler::{HTTP_CALLER, Handler};
 use super::resource::WELL_KNOWN;
 use super::sessions::Sessions;
-use super::{HttpOptions, McpServer};
+use super::{HttpOptions, McpRequest, McpServer};
 
 /// A server that is listening, from [`McpServer::bind`].
 #[derive(Debug)]
@@ -96,9 +97,10 @@ async fn let_in(State(door): State<Arc<Door>>, request: Request, next: Next) -> 
     for session in parts.headers.get_all("mcp-session-id") {
         if door.sessions.is_anothers(session.to_str().unwrap_or_default(), &identity) {
             // As rmcp answers for a session that does not exist.
-            return (StatusCode::NOT_FOUND, "Not Found: Session not found").into_response();
+            return (StatusCode::NOT_FOUND, Body::from("Not Found: Session not found")).into_response();
         }
     }
+    let scope = McpRequest::new().with_http(&parts).with_identity(identity.clone()).into_scope();
     parts.extensions.insert(identity);
-    next.run(Request::from_parts(parts, body)).await
+    HTTP_CALLER.scope(scope, next.run(Request::from_parts(parts, body))).await
 }

@@ -1,17 +1,19 @@
 //! The tools that one caller sees, and changes to them.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rmcp::ErrorData;
 use rmcp::model::{CacheScope, ListToolsResult};
 
 use super::McpServer;
 use crate::call::Scope;
+use crate::json::quoted;
 use crate::mcp::revision::Revision;
 use crate::registry::{Catalog, declare, no_such_tool};
 use crate::schema::Dialect;
-use crate::sync::{catch, race};
+use crate::sync::{catch, lock, race};
 use crate::tool::Tool;
+use crate::toolset::Toolset;
 
 /// The server's list at one moment.
 #[derive(Clone)]
@@ -22,7 +24,7 @@ pub(super) struct Snapshot {
 
 impl McpServer {
     pub(super) async fn list(&self, scope: &Scope, revision: Revision) -> Result<ListToolsResult, ErrorData> {
-        self.prepare().await?;
+        self.prepare(scope).await?;
         let catalog = self.catalog();
         let tools = self.visible(&catalog, scope).into_iter().filter_map(|tool| describe(tool, revision)).collect();
         let page = ListToolsResult::with_all_items(tools);
@@ -39,7 +41,7 @@ impl McpServer {
             return Ok(tool);
         }
         // A prepare hook may yet add it.
-        Box::pin(self.prepare()).await?;
+        Box::pin(self.prepare(scope)).await?;
         if let Some(tool) = self.get_visible(name, scope) {
             return Ok(tool);
         }
@@ -53,11 +55,12 @@ impl McpServer {
     }
 
     /// Waits until this caller should list the tools again. A change among those that it cannot see is no reason.
-    pub(super) async fn next_change(&self, known: &mut Snapshot, scope: &Scope) {
+    pub(super) async fn next_change(&self, known: &mut Snapshot, scope: &Mutex<Scope>) {
         loop {
             let announced = self.announcements.until(|count| (*count != known.announcements).then_some(()));
             race(announced, known.catalog.outdated()).await;
             let earlier = std::mem::replace(known, self.snapshot());
+            let scope = &lock(scope).clone();
             let was_announced = earlier.announcements != known.announcements;
             if was_announced || self.visible(&earlier.catalog, scope) != self.visible(&known.catalog, scope) {
                 return;
@@ -65,16 +68,33 @@ impl McpServer {
         }
     }
 
-    pub(super) fn catalog(&self) -> Arc<Catalog> {
+    fn catalog(&self) -> Arc<Catalog> {
         self.executor.user_registry().catalog()
     }
 
-    async fn prepare(&self) -> Result<(), ErrorData> {
+    /// A caller is not told of a failure in a toolset that is hidden from it.
+    async fn prepare(&self, scope: &Scope) -> Result<(), ErrorData> {
         let Err(failure) = self.executor.prepare().await else { return Ok(()) };
-        Err(ErrorData::internal_error(failure.message(self.catalog().error_text), None))
+        let catalog = self.catalog();
+        let is_named = |toolset: &Toolset| toolset.name() == failure.toolset();
+        let failed = catalog.toolsets().filter(|toolset| !toolset.is_prepared() || is_named(toolset));
+        let (hidden, visible): (Vec<_>, Vec<_>) =
+            failed.partition(|toolset| self.hides_all_of(toolset, &catalog, scope));
+        let message = match (hidden.into_iter().any(is_named), visible.first()) {
+            (false, _) => failure.message(catalog.error_text),
+            (true, Some(other)) => format!("{} could not be prepared", quoted(other.name())),
+            (true, None) => return Ok(()),
+        };
+        Err(ErrorData::internal_error(message, None))
     }
 
-    fn get_visible(&self, name: &str, scope: &Scope) -> Option<Tool> {
+    /// A toolset that has no tools yet may come to have any.
+    fn hides_all_of(&self, toolset: &Toolset, catalog: &Catalog, scope: &Scope) -> bool {
+        let own: Vec<_> = catalog.offer.tools().iter().filter(|tool| tool.is_inside(toolset)).collect();
+        !own.is_empty() && !own.iter().any(|tool| self.is_visible(tool, scope))
+    }
+
+    pub(super) fn get_visible(&self, name: &str, scope: &Scope) -> Option<Tool> {
         let tool = self.executor.user_registry().with_catalog(|catalog| catalog.get_by_mcp_name(name).cloned())?;
         if self.is_visible(&tool, scope) { Some(tool) } else { None }
     }

@@ -7,8 +7,10 @@ use std::sync::Arc;
 use super::auth::Auth;
 use super::{Identity, McpRequest, ProtectedResource, Rejection};
 
-/// How an [`McpServer`](super::McpServer) is served over HTTP. By default: on 127.0.0.1 at a free port, to loopback hosts and origins
-/// alone, with no token, bodies of up to 16 MiB and up to 1,000 sessions.
+/// How an [`McpServer`](super::McpServer) is served over HTTP.
+///
+/// By default: on 127.0.0.1 at a free port, to loopback hosts and origins alone, with no token,
+/// bodies of up to 16 MiB and up to 1,000 sessions.
 #[derive(Clone)]
 #[must_use]
 pub struct HttpOptions {
@@ -99,7 +101,7 @@ impl HttpOptions {
         Self { max_body_bytes: bytes, ..self }
     }
 
-    /// The most sessions, which only clients before revision 2026-07-28 open. One more ends another.
+    /// The most sessions, which only clients before revision 2026-07-28 open. To make room for one more, another is ended.
     pub fn max_sessions(self, sessions: usize) -> Self {
         Self { max_sessions: sessions, ..self }
     }

@@ -7,6 +7,7 @@ use axum::http::{Extensions, HeaderMap, header};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::Identity;
 use crate::call::Scope;
 use crate::mcp::revision::{CLIENT_KEY, Revision, VERSION_KEY};
 
@@ -65,9 +66,14 @@ impl McpRequest {
         Self { client_name: Some(name.into()), ..self }
     }
 
-    /// Sets the scope that the call runs in, with the caller's state and a token that cancels it.
+    /// Adds to the scope that the call runs in, such as a token that cancels it.
     pub fn with_scope(self, scope: Scope) -> Self {
-        Self { scope, ..self }
+        Self { scope: scope.within(&self.scope), ..self }
+    }
+
+    /// Adds a caller's scope, as an authenticator would.
+    pub fn with_identity(self, identity: Identity) -> Self {
+        self.with_scope(identity.scope)
     }
 
     /// The HTTP headers. There are none over standard input.

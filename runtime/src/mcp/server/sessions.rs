@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use axum::http::request::Parts;
 use futures_util::{Stream, StreamExt, stream};
@@ -12,7 +13,7 @@ use rmcp::transport::streamable_http_server::session::{ServerSseMessage, Session
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-use super::auth::Identity;
+use super::identity::Identity;
 use crate::sync::{Raced, lock, race};
 
 /// How many messages wait for the reader of one stream before its notifications are dropped.
@@ -79,15 +80,28 @@ impl Sessions {
     }
 }
 
-/// One without a running request goes first. Then one of the caller who has most, so that a flood ends its own.
+/// How readily a session is ended for a new one. The fields are compared in order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Expendability {
+    /// Its owner has more than a tenth of the places, and more than one. So a flood ends its own, busy or not.
+    is_of_a_flood: bool,
+    has_no_request: bool,
+    has_no_listener: bool,
+    unused_for: Duration,
+}
+
 fn least_needed(open: &HashMap<SessionId, Usage>) -> Option<SessionId> {
     let mut counts = HashMap::<&str, usize>::new();
     for usage in open.values() {
         *counts.entry(&usage.owner).or_default() += 1;
     }
-    let (id, _) = open.iter().max_by_key(|(_, usage)| {
-        let oldest_first = std::cmp::Reverse(usage.last_used);
-        (usage.requests.is_zero(), counts[usage.owner.as_str()], usage.listeners.is_zero(), oldest_first)
+    let fair_share = (open.len() / 10).max(1);
+    let now = Instant::now();
+    let (id, _) = open.iter().max_by_key(|(_, usage)| Expendability {
+        is_of_a_flood: counts[usage.owner.as_str()] > fair_share,
+        has_no_request: usage.requests.is_zero(),
+        has_no_listener: usage.listeners.is_zero(),
+        unused_for: now - usage.last_used,
     })?;
     Some(id.clone())
 }

@@ -17,12 +17,12 @@ pub(crate) enum Failure {
     /// The session had ended before the request. A new session can take it.
     #[error("{0}")]
     SessionEnded(String),
-    /// An HTTP error with no JSON-RPC answer in it.
-    #[error("it answered {status}")]
-    Status { status: StatusCode, retry_after: Option<Duration> },
+    /// An HTTP error with no JSON-RPC answer in it. It may hold an error that names no request.
+    #[error("it answered {status}{}", detail.as_ref().map(|text| format!(": {text}")).unwrap_or_default())]
+    Status { status: StatusCode, retry_after: Option<Duration>, detail: Option<String> },
     /// A JSON-RPC error.
-    #[error("{0}")]
-    Refused(String),
+    #[error("{message}")]
+    Refused { code: Option<i64>, message: String },
     #[error("its answer cannot be read: {0}")]
     Unreadable(String),
     /// The request was sent, and no answer will come.

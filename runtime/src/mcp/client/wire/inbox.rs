@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot};
 
 use super::Failure;
 use crate::arguments::MAX_VALUES;
@@ -28,7 +28,8 @@ pub(crate) struct Inbox {
     last_id: AtomicU64,
     waiting: Mutex<HashMap<u64, Waiting>>,
     replies: mpsc::Sender<OwnedJson>,
-    pub(crate) list_changed: Notify,
+    /// How often the list of tools has changed, or may have.
+    pub(crate) list_changes: Watched<u64>,
     /// Why the session ended, once it has.
     closed: Watched<Option<String>>,
 }
@@ -59,7 +60,7 @@ impl Inbox {
             last_id: AtomicU64::new(0),
             waiting: Mutex::default(),
             replies,
-            list_changed: Notify::new(),
+            list_changes: Watched::default(),
             closed: Watched::default(),
         };
         (Arc::new(inbox), due)
@@ -73,10 +74,6 @@ impl Inbox {
         (id, receiver)
     }
 
-    pub(super) fn is_waiting(&self, id: u64) -> bool {
-        lock(&self.waiting).contains_key(&id)
-    }
-
     /// Stops waiting, and tells whether the request was still unanswered.
     pub(super) fn forget(&self, id: u64) -> bool {
         let waiting = lock(&self.waiting).remove(&id);
@@ -85,6 +82,7 @@ impl Inbox {
 
     /// Takes one message, or a batch. Anything else is ignored, since servers print banners and logs among them.
     pub(super) fn deliver(&self, text: &str) {
+        let text = text.trim_start_matches('\u{feff}');
         let Ok(batch) = serde_json::from_str::<Vec<&RawValue>>(text) else { return self.deliver_one(text) };
         for message in batch {
             self.deliver_one(message.get());
@@ -97,6 +95,10 @@ impl Inbox {
         for waiting in all.into_values() {
             _ = waiting.answer.send(Err(failure.clone()));
         }
+    }
+
+    pub(crate) fn doubt_the_list(&self) {
+        self.list_changes.update(|count| *count += 1);
     }
 
     pub(super) fn close(&self, reason: String) {
@@ -119,7 +121,7 @@ impl Inbox {
             (Some("notifications/progress"), None) => _ = self.pass_on_progress(message.params),
             // The list may have changed while there was no subscription.
             (Some("notifications/tools/list_changed" | "notifications/subscriptions/acknowledged"), None) => {
-                self.list_changed.notify_one();
+                self.doubt_the_list();
             }
             (None, Some(id)) => self.pass_on_answer(id, &message),
             (_, None) => {}
@@ -158,14 +160,20 @@ impl Inbox {
     }
 }
 
+/// What a JSON-RPC error says, whichever request it names.
+pub(super) fn error_message(text: &str) -> Option<String> {
+    match answer_in(&serde_json::from_str(text).ok()?) {
+        Err(Failure::Refused { message, .. }) => Some(message),
+        _ => None,
+    }
+}
+
 fn answer_in(message: &Envelope<'_>) -> Answer {
     let unreadable = |syntax: Syntax| Failure::Unreadable(syntax.to_string());
     if let Some(error) = message.error {
-        let text = match read(error).map_err(unreadable)?.at("message").as_str() {
-            Some(text) => clip(text, 2_000).into_owned(),
-            None => clip(error.get(), 2_000).into_owned(),
-        };
-        return Err(Failure::Refused(text));
+        let fields = read(error).map_err(unreadable)?;
+        let message = fields.at("message").as_str().unwrap_or(error.get()).to_owned();
+        return Err(Failure::Refused { code: fields.at("code").to_text().parse().ok(), message });
     }
     match message.result {
         Some(result) => Ok(read(result).map_err(unreadable)?.into_owned()),

@@ -14,7 +14,7 @@ use super::inbox::{Answer, Inbox};
 use super::mirror::header_value;
 use super::one_stream::OneStream;
 use super::remote::add_header;
-use super::streamable::Streamable;
+use super::streamable::{Streamable, VERSION_HEADER};
 use super::{Failure, Mirror, Remote};
 use crate::json::{Json, OwnedJson, object};
 use crate::mcp::revision::{CAPABILITIES_KEY, CLIENT_KEY, Revision, VERSION_KEY};
@@ -45,7 +45,10 @@ impl Link {
         match Child::spawn(command, inbox.clone()) {
             Ok(child) => Ok(Self::start(Transport::Child(child), inbox, replies)),
             Err(error) => {
-                Err(Failure::Unsent(format!("{:?} could not be started: {error}", command.as_std().get_program())))
+                let program = command.as_std().get_program().to_string_lossy();
+                // What follows a space may be arguments in the wrong place, with a token among them.
+                let name = program.split_once(' ').map_or(program.to_string(), |(first, _)| format!("{first} …"));
+                Err(Failure::Unsent(format!("{name:?} could not be started: {error}")))
             }
         }
     }
@@ -75,8 +78,8 @@ impl Link {
         lock(&self.version).as_deref().map(Revision::of).unwrap_or_default()
     }
 
-    /// Whether some arguments are to be repeated in headers.
-    pub(crate) fn mirrors(&self) -> bool {
+    /// There, parts of a request are repeated in headers, and closing its response cancels it.
+    pub(crate) fn is_stateless_http(&self) -> bool {
         matches!(self.transport, Transport::Streamable(_)) && self.revision() == Revision::Stateless
     }
 
@@ -94,8 +97,7 @@ impl Link {
     /// A `tools/call`. Its progress goes to `context`, and the server is told if it is given up.
     pub(crate) async fn call(self: &Arc<Self>, mut params: Json<'_>, mirrors: &[Mirror], context: Context) -> Answer {
         let (id, answer) = self.inbox.expect(Some(context));
-        // Without a session, closing the response is how a call is cancelled.
-        let cancel_on = if self.mirrors() { None } else { Some(self) };
+        let cancel_on = if self.is_stateless_http() { None } else { Some(self) };
         let mut unanswered = Unanswered { id, inbox: &self.inbox, cancel_on };
         params.set("_meta", object! {"progressToken": id});
         let answer = self.exchange(id, self.message("tools/call", params), mirrors, answer).await;
@@ -145,10 +147,10 @@ impl Link {
         }
         request.set("id", id);
         let headers = self.headers(&request, mirrors)?;
-        let fail = async {
+        let send_then_fail = async {
             let sent = match &self.transport {
                 Transport::Child(child) => child.send(request.to_text()).await,
-                Transport::Streamable(http) => http.ask(id, request.to_text(), headers, &self.inbox).await,
+                Transport::Streamable(http) => http.ask(request.to_text(), headers, &self.inbox).await,
                 Transport::OneStream(http) => http.send(request.to_text(), headers).await,
             };
             match sent {
@@ -156,7 +158,7 @@ impl Link {
                 Err(failure) => failure,
             }
         };
-        match race(&mut answer, fail).await {
+        match race(&mut answer, send_then_fail).await {
             Raced::Finished(answer) => answer.unwrap_or_else(|dropped| Err(Failure::Lost(dropped.to_string()))),
             // The answer may have come in the very response that ended.
             Raced::Interrupted(failure) => answer.try_recv().unwrap_or(Err(failure)),
@@ -174,7 +176,7 @@ impl Link {
 
     fn headers(&self, message: &Json<'_>, mirrors: &[Mirror]) -> Result<HeaderMap, Failure> {
         let mut headers = self.version_header()?;
-        if !self.mirrors() || !message.has("method") {
+        if !self.is_stateless_http() || !message.has("method") {
             return Ok(headers);
         }
         add_header(&mut headers, "mcp-method", message.text("method"))?;
@@ -193,7 +195,7 @@ impl Link {
     fn version_header(&self) -> Result<HeaderMap, Failure> {
         let mut headers = HeaderMap::new();
         if let Some(version) = &*lock(&self.version) {
-            add_header(&mut headers, "mcp-protocol-version", version)?;
+            add_header(&mut headers, VERSION_HEADER, version)?;
         }
         Ok(headers)
     }

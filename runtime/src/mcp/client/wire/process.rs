@@ -74,9 +74,10 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         let group = self.0.take();
-        // A runtime that is shutting down drops the closure at once, so the program waits here rather than leave it.
-        if let Ok(runtime) = Handle::try_current() {
-            runtime.spawn_blocking(move || drop(group));
+        match Handle::try_current() {
+            // A runtime that is shutting down drops the closure at once, so the program waits rather than leave it.
+            Ok(runtime) => _ = runtime.spawn_blocking(move || drop(group)),
+            Err(_) => drop(group),
         }
     }
 }

@@ -38,6 +38,14 @@ impl Remote {
         Ok(Self { client, url, headers, token })
     }
 
+    /// Has the token ready for the next request.
+    pub(crate) async fn fetch_token(&self) -> Result<(), Failure> {
+        if let Some(Token::Fetched(credentials)) = &self.token {
+            credentials.get().await.map_err(Failure::NoToken)?;
+        }
+        Ok(())
+    }
+
     pub(super) async fn post(&self, url: &Url, mut headers: HeaderMap, message: String) -> Result<Response, Failure> {
         headers.insert(ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
@@ -107,5 +115,5 @@ pub(super) fn add_header(headers: &mut HeaderMap, name: &str, value: &str) -> Re
 
 pub(super) fn status_failure(response: &Response) -> Failure {
     let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-    Failure::Status { status: response.status(), retry_after: seconds.map(Duration::from_secs) }
+    Failure::Status { status: response.status(), retry_after: seconds.map(Duration::from_secs), detail: None }
 }

@@ -10,11 +10,14 @@ use tokio::time::sleep;
 
 use super::Failure;
 use super::body::{self, Events};
-use super::inbox::Inbox;
+use super::inbox::{Inbox, error_message};
 use super::remote::{Remote, add_header, status_failure};
 
+pub(super) const VERSION_HEADER: &str = "mcp-protocol-version";
 const SESSION_HEADER: &str = "mcp-session-id";
 const SESSION_ENDED: &str = "it has ended the session";
+/// No other request has this id.
+const PING: &str = r#"{"jsonrpc": "2.0", "id": 0, "method": "ping"}"#;
 /// How often in a row a broken stream is resumed without bringing an event.
 const FRUITLESS_RESUMES: usize = 3;
 
@@ -43,24 +46,39 @@ impl Streamable {
     }
 
     /// Sends a request and delivers its response. The error counts only if the answer was not in that.
-    pub(super) async fn ask(&self, id: u64, message: String, headers: HeaderMap, inbox: &Inbox) -> Result<(), Failure> {
-        let had_session = self.session.get().is_some();
+    pub(super) async fn ask(&self, message: String, headers: HeaderMap, inbox: &Inbox) -> Result<(), Failure> {
         let response = self.remote.post(&self.remote.url, self.in_session(headers.clone()), message).await?;
-        let status = response.status();
-        if status.is_success() {
+        if response.status().is_success() {
             return self.read_success(response, headers, inbox).await;
         }
-        let failure = status_failure(&response);
-        let is_gone = had_session && status == StatusCode::NOT_FOUND;
-        if !is_gone && !failure.has_status(&[401, 403, 429]) {
-            inbox.deliver(&body::text(response).await.unwrap_or_default());
-        }
-        // Many servers answer 400, not the 404 that is specified, for a session that they do not know.
-        if is_gone || (had_session && status == StatusCode::BAD_REQUEST && inbox.is_waiting(id)) {
+        let mut failure = status_failure(&response);
+        if self.means_no_session(response.status(), headers).await {
             inbox.close(SESSION_ENDED.into());
             return Err(Failure::SessionEnded(failure.to_string()));
         }
+        // These say more by their status than by any answer.
+        if failure.has_status(&[401, 403, 429]) {
+            return Err(failure);
+        }
+        let text = body::text(response).await.unwrap_or_default();
+        inbox.deliver(&text);
+        if let Failure::Status { detail, .. } = &mut failure {
+            *detail = error_message(&text);
+        }
         Err(failure)
+    }
+
+    /// Many servers answer 400, not the 404 that is specified, for a session that they do not know. A ping tells
+    /// that from a request which was at fault.
+    async fn means_no_session(&self, status: StatusCode, headers: HeaderMap) -> bool {
+        match status {
+            _ if self.session.get().is_none() => false,
+            StatusCode::NOT_FOUND => true,
+            StatusCode::BAD_REQUEST => {
+                self.tell(PING.into(), headers).await.is_err_and(|failure| failure.has_status(&[400, 404]))
+            }
+            _ => false,
+        }
     }
 
     /// Reads the stream on which a server with sessions sends what belongs to no request, until that ends.
@@ -76,7 +94,7 @@ impl Streamable {
         };
         self.has_listened.store(true, Ordering::Relaxed);
         // The list may have changed while no one listened.
-        inbox.list_changed.notify_one();
+        inbox.doubt_the_list();
         deliver_all(events, &mut Bookmark::default(), inbox).await?;
         Ok(())
     }
@@ -88,7 +106,10 @@ impl Streamable {
     }
 
     async fn read_success(&self, response: Response, headers: HeaderMap, inbox: &Inbox) -> Result<(), Failure> {
-        if let Some(session) = response.headers().get(SESSION_HEADER) {
+        // Only `initialize` opens a session, and only it is sent without a version.
+        if !headers.contains_key(VERSION_HEADER)
+            && let Some(session) = response.headers().get(SESSION_HEADER)
+        {
             _ = self.session.set(session.clone());
         }
         // The answer may yet come on the session's own stream.
