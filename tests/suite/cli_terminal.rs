@@ -102,6 +102,16 @@ fn the_history_starts_with_the_logs_prompts() {
 }
 
 #[test]
+fn the_history_leaves_out_the_prompt_for_background_results() {
+    let (log, prompt) = (Log::new(), echo(&[("job", json!({"linger_millis": 100}))]));
+    log.cli(&["chat", &prompt]);
+    let mut terminal = Terminal::chat(&log, &[]);
+    terminal.wait_for(EDITOR_IS_OPEN);
+    terminal.press(UP);
+    terminal.wait_for("linger_millis");
+}
+
+#[test]
 fn a_pasted_block_is_one_prompt() {
     assert_eq!(prompts_after(&Log::new(), &["\x1b[200~one\rexit\rthree\x1b[201~"]), ["one\nexit\nthree"]);
 }

@@ -23,9 +23,13 @@ impl RunLog {
         self.read_here(|log| report::runs(log, conversation, most, tools))
     }
 
-    /// The last `most` prompts that are short enough to have been typed, oldest first.
+    /// The last `most` prompts that may have been typed, oldest first.
     pub(crate) fn prompts(&self, most: usize) -> Result<Vec<String>, LogError> {
-        let sql = "SELECT text FROM messages WHERE role = 'user' AND length(text) <= 10000 ORDER BY rowid DESC LIMIT ?";
+        // The one before a background result is the library's own.
+        let sql = "SELECT text FROM messages m WHERE role = 'user' AND length(text) <= 10000 AND NOT EXISTS (
+                       SELECT 1 FROM messages
+                       WHERE (conversation_id, position, role) = (m.conversation_id, m.position + 1, 'background'))
+                   ORDER BY rowid DESC LIMIT ?";
         let mut prompts = self.read_here(|log| rows(log, sql, [most as i64], |row| Ok(row.get("text")?)))?;
         prompts.reverse();
         Ok(prompts)
