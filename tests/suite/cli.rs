@@ -546,3 +546,16 @@ fn pin_withholds_what_is_not_in_the_lock() {
     assert!(!listed.stdout.contains("far_die"));
     assert_has(&listed.stderr, &["\"die\" is withheld"]);
 }
+
+#[test]
+fn the_workspace_of_a_file_in_the_home_folder_is_the_current_folder() {
+    let (home, project) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let file = home.path().join(".cursor/mcp.json");
+    std::fs::create_dir(file.parent().unwrap()).unwrap();
+    let entry = child(&["lock", "--file", "${workspaceFolder}/written"]);
+    std::fs::write(&file, json!({"mcpServers": {"far": entry}}).to_string()).unwrap();
+    let mut command = probe(&["list", "--mcp", file.to_str().unwrap()]);
+    command.env("HOME", home.path()).current_dir(&project);
+    outcome(command, "");
+    assert!(project.path().join("written").exists());
+}

@@ -167,19 +167,6 @@ fn a_block_that_is_pasted_as_a_reason_is_one_reason() {
     let mut terminal = Terminal::chat(&log, &["--approve"]);
     terminal.enter(&format!("{}\r", echo(&[("say", json!({"text": "hi"}))])));
     terminal.wait_for("[y/N] ");
-    terminal.press("Not so.\rNor so.\r");
-    terminal.wait_for("and said: Not so.\\nNor so.");
-}
-
-#[test]
-fn a_block_that_is_pasted_during_a_reply_is_one_prompt() {
-    let log = Log::new();
-    let mut terminal = Terminal::chat(&log, &[]);
-    terminal.enter(&format!("{}\r", echo(&[("job", json!({"step_millis": 200}))])));
-    terminal.wait_for("\x1b[?2004h");
-    terminal.press("\x1b[200~one\rtwo\x1b[201~\r");
-    terminal.wait_for(EDITOR_IS_OPEN);
-    // Its echo by the model.
-    terminal.wait_for("one\r\ntwo\r\n");
-    assert!(log.prompts().contains(&"one\ntwo".to_owned()));
+    terminal.press("a\rsecond line\r");
+    terminal.wait_for("and said: a\\nsecond line");
 }

@@ -124,7 +124,7 @@ async fn environment_with(env: Value) -> String {
     std::fs::write(&file, json!({"servers": {"s": entry}}).to_string()).unwrap();
     std::fs::write(
         project.path().join(".env"),
-        "FROM_FILE=yes\r\n# Ours.\nA1=pa$word it's # why\nexport A2=\"x # y\"\n",
+        "FROM_FILE=yes\r\n# Ours.\nA1=pa$word it's # why\nexport A2=\"x # y\" # \"z\"\nA3= # none\nA4='two\nlines'\n",
     )
     .unwrap();
     connected(McpConfig::read(file).unwrap()).await;
@@ -150,7 +150,7 @@ async fn variables_are_expanded() {
 #[cfg(unix)]
 #[tokio::test]
 async fn an_env_files_values_are_taken_as_they_stand() {
-    assert_has(&environment_with(json!({})).await, &["A1=pa$word it's\n", "A2=x # y\n"]);
+    assert_has(&environment_with(json!({})).await, &["A1=pa$word it's\n", "A2=x # y\n", "A3=\n", "A4=two\nlines\n"]);
 }
 
 #[cfg(unix)]

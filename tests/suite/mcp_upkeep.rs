@@ -9,6 +9,7 @@ use tokio::time::Instant;
 use toolwright::mcp::{Credential, McpClient};
 use toolwright::{ErrorKind, Registry, ToolCall, ToolError, ToolResult};
 
+use crate::mcp::NEW;
 use crate::mcp_client::{eventually, prepared};
 use crate::mcp_mock::{Mock, Warnings, list_changed, listed_tool, success, text_result};
 use crate::server::{Ending, Response, closed_url};
@@ -55,6 +56,69 @@ async fn a_call_that_is_refused_with_400_is_not_sent_again() {
     let mock = Mock::on_call(|_| Response::json(400, json!({"id": null, "error": {"message": "too long"}}))).await;
     assert_has(call_t(&registry_of([mock.client()])).await.text(), &["too long"]);
     assert_eq!(mock.count("tools/call"), 1);
+}
+
+#[tokio::test]
+async fn a_server_that_knows_no_pings_has_not_forgotten_its_session() {
+    let mock = Mock::with(|_, message| {
+        let error = |code| Response::json(400, json!({"id": message["id"], "error": {"code": code, "message": "no"}}));
+        match message["method"].as_str()? {
+            "tools/call" => Some(error(-32602)),
+            "ping" => Some(error(-32601)),
+            _ => None,
+        }
+    });
+    let mock = mock.await;
+    call_t(&registry_of([mock.client()])).await;
+    assert_eq!(mock.count("tools/call"), 1);
+}
+
+/// The answer to `server/discover` of a server of the new revision.
+fn discovered(request: &Value, capabilities: Value) -> Response {
+    Response::json(200, success(request, json!({"supportedVersions": [NEW], "capabilities": capabilities})))
+}
+
+#[tokio::test]
+async fn a_server_that_is_rolled_back_to_the_old_revision_is_greeted_again() {
+    let is_old = Arc::new(AtomicBool::new(false));
+    let was_rolled_back = is_old.clone();
+    let mock = Mock::with(move |request, message| {
+        if was_rolled_back.load(Ordering::SeqCst) {
+            return request.head.contains(NEW).then(|| Response::new(400, "Missing session ID"));
+        }
+        (message["method"] == "server/discover").then(|| discovered(message, json!({"tools": {}})))
+    });
+    let mock = mock.await;
+    let registry = prepared(mock.client()).await;
+
+    is_old.store(true, Ordering::SeqCst);
+    call_t(&registry).await;
+    eventually(|| mock.count("initialize") == 1).await;
+
+    assert_eq!(call_t(&registry).await.text(), "done");
+}
+
+#[tokio::test]
+async fn a_subscription_that_was_once_given_is_asked_for_again_after_a_404() {
+    let has_given_one = AtomicBool::new(false);
+    let mock = Mock::with(move |_, message| match message["method"].as_str()? {
+        "server/discover" => Some(discovered(message, json!({"tools": {"listChanged": true}}))),
+        "subscriptions/listen" if has_given_one.swap(true, Ordering::SeqCst) => Some(Response::new(404, "")),
+        "subscriptions/listen" => {
+            Some(Response::events([json!({"method": "notifications/subscriptions/acknowledged"})]))
+        }
+        _ => None,
+    });
+    let mock = mock.await;
+    let _registry = prepared(mock.client()).await;
+    eventually(|| mock.count("subscriptions/listen") >= 3).await;
+}
+
+#[tokio::test]
+async fn an_error_result_does_not_quote_the_token() {
+    let result = json!({"isError": true, "content": [{"type": "text", "text": "hunter2 has expired"}]});
+    let mock = Mock::on_call(move |call| Response::json(200, success(call, result.clone()))).await;
+    assert_has(call_t(&registry_of([mock.client().bearer_token("hunter2")])).await.text(), &["[secret] has expired"]);
 }
 
 #[tokio::test]
@@ -332,6 +396,18 @@ mod child_process {
         let _registry = prepared(script.client()).await;
         eventually(|| script.notes().matches("initialize").count() >= 2).await;
         assert_eq!(script.notes().matches("discover").count(), 1);
+    }
+
+    #[tokio::test]
+    async fn a_child_that_exits_after_its_list_is_not_started_again_and_again() {
+        let script = Script::new(
+            r#"echo started >>"$1"
+               read -r _; echo '{"id": 1, "result": {"supportedVersions": ["2026-07-28"]}}'
+               tools=$(seq -f '{"name": "t%g"},' 3000 | tr -d '\n')
+               read -r _; echo '{"id": 2, "result": {"tools": ['"$tools"'{"name": "t"}]}}'"#,
+        );
+        _ = registry_of([script.client()]).prepare().await;
+        assert_eq!(script.notes(), "started\n");
     }
 
     #[tokio::test]

@@ -97,16 +97,18 @@ impl Questions {
         if line.is_none() || !lines::is_terminal() {
             console::note(&[(DIM, "\n")]);
         }
-        let decision = match Answer::of(&line.unwrap_or_default()) {
+        let mut text = line.unwrap_or_default();
+        if !matches!(Answer::of(&text), Answer::Yes | Answer::No) {
+            text += &lines::rest_of_a_paste().await;
+        }
+        let decision = match Answer::of(&text) {
             Answer::Yes => Decision::Approve,
             Answer::Always => {
                 self.always_allowed.insert(call.name().to_owned());
                 Decision::Approve
             }
             Answer::No => Decision::deny(NOT_APPROVED),
-            Answer::NoBecause(reason) => {
-                Decision::deny(format!("{NOT_APPROVED}, and said: {reason}{}", lines::rest_of_a_paste().await))
-            }
+            Answer::NoBecause(reason) => Decision::deny(format!("{NOT_APPROVED}, and said: {reason}")),
         };
         _ = answer.send(decision);
         Ok(())

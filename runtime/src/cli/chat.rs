@@ -53,8 +53,7 @@ pub(super) async fn run(cli: &Cli, mut args: args::ChatArgs) -> CommandResult {
         Some(run) => agent.restore(run),
         None => agent.conversation(),
     };
-    let reader = if prompt.is_none() { Reader::new(log.as_ref())? } else { Reader::PlainLines };
-    let mut chat = Chat { agent, tools, log, conversation, questions, settings, args, reader };
+    let mut chat = Chat { agent, tools, log, conversation, questions, settings, args };
     match prompt {
         Some(prompt) => chat.once(prompt).await,
         None => {
@@ -73,7 +72,6 @@ struct Chat {
     questions: Questions,
     settings: Settings,
     args: args::ChatArgs,
-    reader: Reader,
 }
 
 impl Chat {
@@ -101,6 +99,7 @@ impl Chat {
 
     async fn interactively(&mut self) -> CommandResult {
         let is_terminal = lines::is_terminal();
+        let reader = Reader::new(self.log.as_ref())?;
         let mut result = Ok(());
         let mut last_turn_failed = false;
         if is_terminal {
@@ -109,7 +108,7 @@ impl Chat {
         loop {
             // After a failure, waiting results go along with the next prompt rather than being tried again at once.
             let has_results = async { !last_turn_failed && self.conversation.wait_for_results().await };
-            let outcome = match self.reader.next(has_results).await? {
+            let outcome = match reader.next(has_results).await? {
                 Input::Prompt(prompt) => self.turn(Some(prompt)).await,
                 Input::BackgroundResults => self.turn(None).await,
                 Input::Command(command) => self.obey(command).await,
@@ -179,7 +178,7 @@ impl Chat {
             turn = turn.profile(profile);
         }
         let mut stream = turn.settings(self.settings.clone()).cancel_on(cancel.clone()).events(!self.args.no_stream);
-        let showing = show_run(&mut display, &mut stream, &mut self.questions, &self.reader);
+        let showing = show_run(&mut display, &mut stream, &mut self.questions);
         let shown = match race_interruption_first(showing, console::interrupt()).await {
             Raced::Finished(shown) => shown,
             Raced::Interrupted(()) => Err(EarlyExit::Interrupted),
@@ -206,13 +205,7 @@ impl Chat {
 }
 
 /// Shows a run to its end. Events go first, so that a question stands behind the text that came before it.
-async fn show_run(
-    display: &mut Display,
-    stream: &mut RunStream<'_>,
-    questions: &mut Questions,
-    reader: &Reader,
-) -> CommandResult {
-    let mut marks = reader.mark_pastes();
+async fn show_run(display: &mut Display, stream: &mut RunStream<'_>, questions: &mut Questions) -> CommandResult {
     loop {
         tokio::select! {
             biased;
@@ -221,12 +214,7 @@ async fn show_run(
                 None => return Ok(()),
             },
             question = questions.next() => match question {
-                Some(question) => {
-                    // An answer is not read by the editor, which alone understands the marks.
-                    drop(marks);
-                    questions.ask(question, display).await?;
-                    marks = reader.mark_pastes();
-                }
+                Some(question) => questions.ask(question, display).await?,
                 None => return Ok(()),
             },
         }

@@ -2,7 +2,7 @@
 
 use super::console::{self, BOLD};
 use super::editor::{Editor, HISTORY_LENGTH, PROMPT};
-use super::terminal::{self, IdlePrompt, PasteMarks};
+use super::terminal::{self, IdlePrompt};
 use super::{EarlyExit, lines};
 use crate::log::RunLog;
 
@@ -67,14 +67,6 @@ impl Reader {
             None => Vec::new(),
         };
         Ok(Self::Editor(Editor::new(&history)?))
-    }
-
-    /// Keeps a block in one piece that is pasted ahead of the next prompt.
-    pub(super) fn mark_pastes(&self) -> Option<PasteMarks> {
-        match self {
-            Self::Editor(_) => Some(PasteMarks::start()),
-            Self::PlainLines => None,
-        }
     }
 
     /// `has_results` ends when background work has results, or when none can come.

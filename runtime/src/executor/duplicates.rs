@@ -21,10 +21,6 @@ impl Drop for Registration {
     }
 }
 
-/// In a scope, it names one of several users who share an executor. Their calls are no duplicates of each other's.
-#[derive(PartialEq)]
-pub(crate) struct UserId(pub(crate) String);
-
 /// What keeps a call from starting.
 enum Obstacle {
     Duplicate(Arc<Job>),

@@ -5,7 +5,6 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
-use super::duplicates::UserId;
 use super::inbox::Inbox;
 use crate::call::{CancelToken, ErrorKind, ToolCall, ToolError, ToolResult};
 use crate::json::quoted;
@@ -34,6 +33,10 @@ pub(super) struct Contents {
     inbox: Inbox,
     is_closed: bool,
 }
+
+/// In a scope, it names one of several users who share an executor. Their calls are no duplicates of each other's.
+#[derive(PartialEq)]
+pub(crate) struct UserId(pub(crate) String);
 
 pub(super) struct Job {
     /// Rises in the order in which jobs start.

@@ -34,12 +34,12 @@ pub(crate) use call::CallOutcome;
 pub use caller::WithoutHandler;
 pub(crate) use caller::{Caller, CallerKind};
 pub use config::{BeforeCall, Decision, Scheduling};
-#[cfg(feature = "mcp")]
-pub(crate) use duplicates::UserId;
 pub use events::{CallEvent, CallStatus, Events};
 pub(crate) use gates::not_callable;
 pub use gates::{Need, PendingCall};
 pub use jobs::Jobs;
+#[cfg(feature = "mcp")]
+pub(crate) use jobs::UserId;
 pub use limits::Retry;
 pub use policy::Policy;
 pub use templates::{Template, TemplateValues, Templates};

@@ -1,6 +1,6 @@
 //! On Unix, the keyboard can be awaited without reading from it. A read could not be cancelled.
 
-use std::io::{self, stderr, stdin};
+use std::io::{self, Write, stderr, stdin, stdout};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -8,8 +8,8 @@ use rustix::process::{Signal, kill_current_process_group};
 use rustix::termios::{self, InputModes, LocalModes, OptionalActions, QueueSelector, SpecialCodeIndex, Termios};
 use tokio::task::spawn_blocking;
 
-use super::{MARK_PASTES, PasteMarks, STOP_MARKING_PASTES, draw};
-
+const MARK_PASTES: &str = "\x1b[?2004h";
+const STOP_MARKING_PASTES: &str = "\x1b[?2004l";
 const CLEAR_LINE: &str = "\r\x1b[K";
 
 /// Ends when a read would not wait.
@@ -65,7 +65,6 @@ impl Modes {
 /// A prompt that the editor has yet to take over. While it stands, any key is input, and is kept as it was typed.
 pub(crate) struct IdlePrompt {
     earlier: Modes,
-    _marks: PasteMarks,
 }
 
 impl IdlePrompt {
@@ -76,14 +75,20 @@ impl IdlePrompt {
         by_key.input_modes -= InputModes::ICRNL;
         by_key.special_codes[SpecialCodeIndex::VMIN] = 1;
         Modes(by_key).apply();
-        draw(prompt);
-        Ok(Self { earlier, _marks: PasteMarks::start() })
+        draw(&format!("{MARK_PASTES}{prompt}"));
+        Ok(Self { earlier })
     }
 }
 
 impl Drop for IdlePrompt {
     fn drop(&mut self) {
         self.earlier.apply();
-        draw(CLEAR_LINE);
+        draw(&format!("{CLEAR_LINE}{STOP_MARKING_PASTES}"));
     }
+}
+
+fn draw(text: &str) {
+    let mut screen = stdout().lock();
+    _ = screen.write_all(text.as_bytes());
+    _ = screen.flush();
 }

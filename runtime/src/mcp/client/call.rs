@@ -58,12 +58,13 @@ impl Call<'_> {
                 Ok(result) => return self.outcome(result),
                 // The server has not seen the call, so the next session can take it.
                 Err(Failure::SessionEnded(_)) if !has_met_an_ended_session => has_met_an_ended_session = true,
-                Err(failure @ Failure::Unsent(_)) => {
+                Err(failure) => {
                     // A server that is down may come back as another.
-                    session.link.inbox.doubt_the_list();
+                    if matches!(failure, Failure::Unsent(_)) || failure.suggests_another_revision() {
+                        session.link.inbox.doubt_the_list();
+                    }
                     return Err(self.error(failure));
                 }
-                Err(failure) => return Err(self.error(failure)),
             }
         }
     }
@@ -92,8 +93,11 @@ impl Call<'_> {
             session.link.call(params, mirrors, self.context.clone()).await
         };
         session.was_called.store(true, Ordering::Relaxed);
-        let mut result = send_with(None).await?;
-        session.has_answered_a_call.store(true, Ordering::Relaxed);
+        let answer = send_with(None).await;
+        if matches!(answer, Ok(_) | Err(Failure::Refused { .. })) {
+            session.has_answered_a_call.store(true, Ordering::Relaxed);
+        }
+        let mut result = answer?;
         for repeat in 0..MAX_REPEATS {
             if !only_asks_for_a_repeat(&result) {
                 break;
@@ -119,7 +123,10 @@ impl Call<'_> {
             "task" => {
                 Err(ToolError::failed("the server started a task, which this client cannot follow").outcome_unknown())
             }
-            _ => from_mcp(result, self.tool.has_output_schema),
+            _ => from_mcp(result, self.tool.has_output_schema).map_err(|mut error| {
+                self.options.secrets().mask_error(&mut error);
+                error
+            }),
         }
     }
 

@@ -52,19 +52,23 @@ impl Connection {
     /// The open session. If there is none, this waits for one attempt to connect, unless that is far off.
     async fn session(self: &Arc<Self>) -> Result<Arc<Session>, ToolError> {
         let failed_before = self.status.read(|status| status.failed_attempts);
+        let mut has_woken_it = false;
         loop {
-            self.wake_supervisor();
+            has_woken_it |= self.wake_supervisor();
             match self.status.until(|status| prospect(status, failed_before)).await {
                 Prospect::Open(session) => return Ok(session),
                 Prospect::Failed(error) => return Err(error),
+                // The session that was opened for this has ended already.
+                Prospect::Parked if has_woken_it => return Err(self.status.read(last_error)),
                 Prospect::Parked => {}
             }
         }
     }
 
-    fn wake_supervisor(self: &Arc<Self>) {
+    /// Tells whether it was not awake.
+    fn wake_supervisor(self: &Arc<Self>) -> bool {
         if !self.status.read(|status| matches!(status.phase, Phase::Unsupervised | Phase::Parked)) {
-            return;
+            return false;
         }
         let needs_starting = self.status.update(|status| {
             let needs_starting = matches!(status.phase, Phase::Unsupervised);
@@ -77,6 +81,7 @@ impl Connection {
             let supervisor = Supervisor::new(self.options.clone(), self.status.clone(), self.outlet());
             *lock(&self.supervisor) = Some(AbortOnDrop::spawn(supervisor.run()));
         }
+        true
     }
 
     /// It holds the connection weakly, since the connection holds the supervisor.
@@ -109,10 +114,7 @@ enum Prospect {
 
 /// None while there is something to wait for.
 fn prospect(status: &Status, failed_before: u64) -> Option<Prospect> {
-    let failed = || {
-        let error = status.last_error.clone().unwrap_or_else(|| ToolError::cancelled("its runtime has shut down"));
-        Some(Prospect::Failed(error))
-    };
+    let failed = || Some(Prospect::Failed(last_error(status)));
     match &status.phase {
         Phase::Open(session) if session.link.inbox.why_closed().is_none() => Some(Prospect::Open(session.clone())),
         _ if status.failed_attempts > failed_before => failed(),
@@ -121,4 +123,8 @@ fn prospect(status: &Status, failed_before: u64) -> Option<Prospect> {
         Phase::Parked => Some(Prospect::Parked),
         Phase::Open(_) | Phase::Connecting | Phase::BackingOff(_) => None,
     }
+}
+
+fn last_error(status: &Status) -> ToolError {
+    status.last_error.clone().unwrap_or_else(|| ToolError::cancelled("its runtime has shut down"))
 }

@@ -7,7 +7,7 @@ use tokio::process::Command;
 use tokio::time::{Instant, timeout};
 
 use super::options::{ClientOptions, Endpoint};
-use super::wire::{Failure, Link, Remote, client_info};
+use super::wire::{Failure, Link, Remote, UNSUPPORTED_VERSION, client_info};
 use crate::call::ToolError;
 use crate::json::{OwnedJson, object};
 use crate::mcp::revision::{STATEFUL, STATELESS};
@@ -15,7 +15,6 @@ use crate::sync::lock;
 
 /// How long a server may be silent on `server/discover` before it is also tried as an older one.
 const LONGEST_SILENCE: Duration = Duration::from_secs(3);
-const UNSUPPORTED_VERSION: i64 = -32022;
 
 /// A server that has agreed on a revision.
 pub(super) struct Greeted {

@@ -100,7 +100,7 @@ impl ClientOptions {
         clip(masked.as_deref().unwrap_or(text), 2_000).into_owned()
     }
 
-    fn secrets(&self) -> Secrets {
+    pub(super) fn secrets(&self) -> Secrets {
         let mut all = Secrets::NONE;
         match &self.endpoint {
             Endpoint::Http(url) => secrets::add_url(&mut all, url),

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::wire::{Link, Mirror};
@@ -35,6 +36,8 @@ pub(super) enum Phase {
 pub(super) struct Session {
     pub(super) link: Arc<Link>,
     pub(super) list: Watched<List>,
+    /// A call waits for the list, so the pause before it is read again is cut short.
+    pub(super) list_is_wanted: Notify,
     pub(super) was_called: AtomicBool,
     pub(super) has_answered_a_call: AtomicBool,
 }
@@ -51,15 +54,28 @@ pub(super) struct List {
 
 impl Session {
     pub(super) fn new(link: Arc<Link>) -> Self {
-        Self { link, list: Watched::default(), was_called: false.into(), has_answered_a_call: false.into() }
+        Self {
+            link,
+            list: Watched::default(),
+            list_is_wanted: Notify::new(),
+            was_called: false.into(),
+            has_answered_a_call: false.into(),
+        }
     }
 
     /// Waits until the list has been asked for since the last change that was announced.
     pub(super) async fn catch_up(&self) -> Result<(), ToolError> {
-        let changes = self.link.inbox.list_changes.read(|count| *count);
-        match self.list.until(|list| (list.changes_seen >= changes).then(|| list.error.clone())).await {
-            Some(error) => Err(error),
-            None => Ok(()),
+        let announced = || self.link.inbox.list_changes.read(|count| *count);
+        if self.list.read(|list| list.changes_seen) < announced() {
+            self.list_is_wanted.notify_one();
+        }
+        loop {
+            let changes = announced();
+            match self.list.until(|list| (list.changes_seen >= changes).then(|| list.error.clone())).await {
+                Some(error) => return Err(error),
+                None if announced() == changes => return Ok(()),
+                None => {}
+            }
         }
     }
 }

@@ -138,7 +138,10 @@ impl Supervisor {
         let session = Arc::new(Session::new(link));
         let mut supervised = Supervised { session, capabilities, hasher: RandomState::new(), list_hash: None };
         self.refresh(&mut supervised, self.options.connect_timeout.saturating_sub(started.elapsed())).await?;
-        Ok(supervised)
+        match supervised.session.link.inbox.why_closed() {
+            Some(reason) => Err(self.options.error(Failure::Lost(reason))),
+            None => Ok(supervised),
+        }
     }
 
     /// Lets calls use the session and follows its list, until it ends.
@@ -173,7 +176,8 @@ impl Supervisor {
                 self.warn_of(&error);
                 link.inbox.doubt_the_list();
             }
-            sleep(streak.next_wait().min(LONGEST_PAUSE_BETWEEN_LISTS)).await;
+            let pause = streak.next_wait().min(LONGEST_PAUSE_BETWEEN_LISTS);
+            race(sleep(pause), supervised.session.list_is_wanted.notified()).await;
         }
     }
 
@@ -197,7 +201,13 @@ impl Supervisor {
             // It serves only resources or prompts.
             Err(Failure::Refused { .. }) if !supervised.capabilities.has("tools") => Vec::new(),
             Err(Failure::Unreadable(why)) => return Err(ToolError::failed(why)),
-            Err(failure) => return Err(self.options.error(failure)),
+            Err(failure) => {
+                // Nothing else ends a link without a session, and the server may need another greeting.
+                if link.is_stateless_http() && failure.suggests_another_revision() {
+                    link.inbox.close(failure.to_string());
+                }
+                return Err(self.options.error(failure));
+            }
         };
         let list_hash = Some(supervised.hasher.hash_one(&listed));
         if list_hash == supervised.list_hash {
@@ -254,12 +264,18 @@ async fn keep_listening(link: &Link) {
     let mut setbacks = BackOff::default();
     loop {
         let opened = Instant::now();
-        match link.listen().await {
-            Err(Failure::Refused { .. } | Failure::Unreadable(_)) => return,
-            Err(failure) if failure.has_status(&[400, 404, 405, 406, 501]) => return,
-            Ok(()) | Err(_) => {}
+        let is_refused = match link.listen().await {
+            Err(Failure::Refused { .. } | Failure::Unreadable(_)) => true,
+            Err(failure) => failure.has_status(&[400, 404, 405, 406, 501]),
+            Ok(()) => false,
+        };
+        if link.inbox.has_had_a_stream() {
+            // A change may be missed until the next one opens.
+            link.inbox.doubt_the_list();
+        } else if is_refused {
+            return;
         }
-        if opened.elapsed() > LONGEST_WAIT {
+        if opened.elapsed() > Duration::from_secs(1) {
             setbacks = BackOff::default();
         }
         sleep(setbacks.next_wait()).await;

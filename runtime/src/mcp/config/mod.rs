@@ -50,16 +50,22 @@ pub struct McpConfig {
 }
 
 impl McpConfig {
-    /// Reads a file. `${workspaceFolder}` is its folder, or the one above if that is `.vscode` or `.cursor`.
+    /// Reads a file.
     ///
-    /// The children of a file in one of those, or named `.mcp.json`, also start there.
+    /// For a project's `.mcp.json`, or a file in its `.vscode` or `.cursor`, that project is `${workspaceFolder}`, and
+    /// children start there. For any other file that is the current folder.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, McpConfigError> {
         let path = path.as_ref();
         let text = std::fs::read_to_string(path).map_err(|error| McpConfigError::Io { path: path.into(), error })?;
         let mut config = Self::from_json(&text)?;
         let file = std::path::absolute(path).map_err(|error| McpConfigError::Io { path: path.into(), error })?;
-        config.project = project_of(&file).map(PathBuf::from);
-        config.variables.workspace = project_of(&file).or(file.parent()).map(PathBuf::from);
+        // A file in the home folder is for every project.
+        if let Some(project) = project_of(&file)
+            && std::env::home_dir().is_none_or(|home| home != project)
+        {
+            config.project = Some(project.into());
+            config.variables.workspace = Some(project.into());
+        }
         Ok(config)
     }
 

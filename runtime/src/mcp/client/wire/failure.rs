@@ -6,6 +6,9 @@ use reqwest::StatusCode;
 
 use crate::call::ToolError;
 
+pub(super) const METHOD_NOT_FOUND: i64 = -32601;
+pub(crate) const UNSUPPORTED_VERSION: i64 = -32022;
+
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum Failure {
     /// The request never reached the server.
@@ -33,6 +36,11 @@ pub(crate) enum Failure {
 impl Failure {
     pub(crate) fn has_status(&self, any_of: &[u16]) -> bool {
         matches!(self, Self::Status { status, .. } if any_of.contains(&status.as_u16()))
+    }
+
+    /// As after a deploy or a rollback.
+    pub(crate) fn suggests_another_revision(&self) -> bool {
+        matches!(self, Self::Refused { code: Some(UNSUPPORTED_VERSION), .. }) || self.has_status(&[400, 404, 405])
     }
 }
 

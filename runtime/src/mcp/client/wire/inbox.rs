@@ -1,7 +1,7 @@
 //! What a server sends, whichever way it comes.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde::Deserialize;
@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use tokio::sync::{mpsc, oneshot};
 
 use super::Failure;
+use super::failure::METHOD_NOT_FOUND;
 use crate::arguments::MAX_VALUES;
 use crate::call::Progress;
 use crate::json::{Json, MAX_DEPTH, OwnedJson, Syntax, clip, object};
@@ -20,7 +21,6 @@ pub(super) const TOO_LONG: &str = "a message is longer than the limit of 16 MiB"
 /// How many of the server's requests wait for their replies before further ones are ignored.
 const REPLY_BACKLOG: usize = 64;
 const MAX_ID_BYTES: usize = 1_000;
-const METHOD_NOT_FOUND: &str = "-32601";
 
 pub(crate) type Answer = Result<OwnedJson, Failure>;
 
@@ -30,6 +30,7 @@ pub(crate) struct Inbox {
     replies: mpsc::Sender<OwnedJson>,
     /// How often the list of tools has changed, or may have.
     pub(crate) list_changes: Watched<u64>,
+    has_had_a_stream: AtomicBool,
     /// Why the session ended, once it has.
     closed: Watched<Option<String>>,
 }
@@ -61,6 +62,7 @@ impl Inbox {
             waiting: Mutex::default(),
             replies,
             list_changes: Watched::default(),
+            has_had_a_stream: AtomicBool::new(false),
             closed: Watched::default(),
         };
         (Arc::new(inbox), due)
@@ -101,7 +103,17 @@ impl Inbox {
         self.list_changes.update(|count| *count += 1);
     }
 
-    pub(super) fn close(&self, reason: String) {
+    /// The stream that announces changes has opened. The list may have changed while there was none.
+    pub(super) fn note_a_stream(&self) {
+        self.has_had_a_stream.store(true, Ordering::Relaxed);
+        self.doubt_the_list();
+    }
+
+    pub(crate) fn has_had_a_stream(&self) -> bool {
+        self.has_had_a_stream.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn close(&self, reason: String) {
         self.closed.update(|closed| _ = closed.get_or_insert(reason));
     }
 
@@ -119,10 +131,8 @@ impl Inbox {
         match (message.method.as_deref(), message.id) {
             (Some(method), Some(id)) => self.reply_to(method, id),
             (Some("notifications/progress"), None) => _ = self.pass_on_progress(message.params),
-            // The list may have changed while there was no subscription.
-            (Some("notifications/tools/list_changed" | "notifications/subscriptions/acknowledged"), None) => {
-                self.doubt_the_list();
-            }
+            (Some("notifications/tools/list_changed"), None) => self.doubt_the_list(),
+            (Some("notifications/subscriptions/acknowledged"), None) => self.note_a_stream(),
             (None, Some(id)) => self.pass_on_answer(id, &message),
             (_, None) => {}
         }
@@ -137,7 +147,7 @@ impl Inbox {
         if method == "ping" {
             reply.set("result", object! {});
         } else {
-            let code = Json::Number(METHOD_NOT_FOUND.into());
+            let code = Json::Number(METHOD_NOT_FOUND.to_string().into());
             reply.set("error", object! {"code": code, "message": "this client only uses tools"});
         }
         place.send(reply);
@@ -160,12 +170,9 @@ impl Inbox {
     }
 }
 
-/// What a JSON-RPC error says, whichever request it names.
-pub(super) fn error_message(text: &str) -> Option<String> {
-    match answer_in(&serde_json::from_str(text).ok()?) {
-        Err(Failure::Refused { message, .. }) => Some(message),
-        _ => None,
-    }
+/// The JSON-RPC error in a text, whichever request it names.
+pub(super) fn error_in(text: &str) -> Option<Failure> {
+    answer_in(&serde_json::from_str(text).ok()?).err()
 }
 
 fn answer_in(message: &Envelope<'_>) -> Answer {

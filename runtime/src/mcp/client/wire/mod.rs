@@ -14,7 +14,7 @@ mod process;
 mod remote;
 mod streamable;
 
-pub(super) use failure::Failure;
+pub(super) use failure::{Failure, UNSUPPORTED_VERSION};
 pub(super) use link::{Link, client_info};
 pub(super) use mirror::Mirror;
 pub(super) use remote::{Remote, Token};

@@ -1,7 +1,6 @@
 //! Streamable HTTP: a POST for each message, whose response brings the answer.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use reqwest::header::{HeaderMap, HeaderValue};
@@ -10,7 +9,8 @@ use tokio::time::sleep;
 
 use super::Failure;
 use super::body::{self, Events};
-use super::inbox::{Inbox, error_message};
+use super::failure::METHOD_NOT_FOUND;
+use super::inbox::{Inbox, error_in};
 use super::remote::{Remote, add_header, status_failure};
 
 pub(super) const VERSION_HEADER: &str = "mcp-protocol-version";
@@ -24,7 +24,6 @@ const FRUITLESS_RESUMES: usize = 3;
 pub(super) struct Streamable {
     remote: Remote,
     session: OnceLock<HeaderValue>,
-    has_listened: AtomicBool,
 }
 
 /// How far a stream of events was read, and how long its server wants a client to wait before it resumes.
@@ -36,7 +35,7 @@ struct Bookmark {
 
 impl Streamable {
     pub(super) fn new(remote: Remote) -> Self {
-        Self { remote, session: OnceLock::new(), has_listened: AtomicBool::new(false) }
+        Self { remote, session: OnceLock::new() }
     }
 
     /// Sends a notification or a reply.
@@ -63,7 +62,7 @@ impl Streamable {
         let text = body::text(response).await.unwrap_or_default();
         inbox.deliver(&text);
         if let Failure::Status { detail, .. } = &mut failure {
-            *detail = error_message(&text);
+            *detail = error_in(&text).map(|error| error.to_string());
         }
         Err(failure)
     }
@@ -74,11 +73,21 @@ impl Streamable {
         match status {
             _ if self.session.get().is_none() => false,
             StatusCode::NOT_FOUND => true,
-            StatusCode::BAD_REQUEST => {
-                self.tell(PING.into(), headers).await.is_err_and(|failure| failure.has_status(&[400, 404]))
-            }
+            StatusCode::BAD_REQUEST => self.refuses_a_ping(headers).await,
             _ => false,
         }
+    }
+
+    async fn refuses_a_ping(&self, headers: HeaderMap) -> bool {
+        let Ok(response) = self.remote.post(&self.remote.url, self.in_session(headers), PING.into()).await else {
+            return false;
+        };
+        if !status_failure(&response).has_status(&[400, 404]) {
+            return false;
+        }
+        // A server that knows no pings has still taken the session.
+        let error = error_in(&body::text(response).await.unwrap_or_default());
+        !matches!(error, Some(Failure::Refused { code: Some(METHOD_NOT_FOUND), .. }))
     }
 
     /// Reads the stream on which a server with sessions sends what belongs to no request, until that ends.
@@ -86,15 +95,13 @@ impl Streamable {
         let events = match self.remote.get_events(self.in_session(headers)).await {
             Ok(events) => events,
             // From a server that never gave this stream, the same status only means that it has none.
-            Err(failure) if failure.has_status(&[400, 404]) && self.has_listened.load(Ordering::Relaxed) => {
+            Err(failure) if failure.has_status(&[400, 404]) && inbox.has_had_a_stream() => {
                 inbox.close(SESSION_ENDED.into());
                 return Err(failure);
             }
             Err(failure) => return Err(failure),
         };
-        self.has_listened.store(true, Ordering::Relaxed);
-        // The list may have changed while no one listened.
-        inbox.doubt_the_list();
+        inbox.note_a_stream();
         deliver_all(events, &mut Bookmark::default(), inbox).await?;
         Ok(())
     }
