@@ -83,10 +83,8 @@ impl Chat {
     async fn finish_background_work(&mut self) -> CommandResult {
         let running = self.conversation.jobs().running().len();
         if running > 0 && lines::is_terminal() {
-            console::note(&[(
-                DIM,
-                &format!("Waiting for {}. Ctrl-C gives up.\n", counted(running, "background call")),
-            )]);
+            let calls = counted(running, "background call");
+            console::note(&[(DIM, &format!("Waiting for {calls}. Ctrl-C gives up.\n"))]);
         }
         loop {
             match race(self.conversation.wait_for_results(), console::interrupt()).await {
