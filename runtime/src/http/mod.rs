@@ -1,10 +1,14 @@
 //! What every HTTP client in this crate has in common.
 
 mod credentials;
+mod headers;
+mod secrets;
 
 pub use credentials::Credential;
 pub(crate) use credentials::{Credentials, Scheme};
+pub(crate) use headers::{USER_AGENT, sensitive_header};
 use reqwest::{Client, ClientBuilder, Url};
+pub(crate) use secrets::{Secret, secrets_in_header, secrets_in_url};
 
 pub(crate) fn client_for(url: &Url) -> ClientBuilder {
     // A redirect could carry a key to another host.

@@ -14,11 +14,10 @@ use super::network::{Network, parse_url};
 use super::outgoing::OutgoingRequest;
 use super::presets::{KeyRule, Preset};
 use super::recipient::Recipient;
-use super::redaction::secrets_in_url;
 use super::response::HttpLimits;
 use super::transport::{Signer, TraceParent, Transport, authorized};
 use super::{Adapter, HttpModel};
-use crate::http::{Credential, Credentials};
+use crate::http::{Credential, Credentials, secrets_in_url};
 use crate::json::{Json, OwnedJson, object};
 use crate::model::{Capabilities, ModelError, ModelErrorKind, ModelId};
 

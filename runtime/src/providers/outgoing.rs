@@ -4,10 +4,10 @@ use std::fmt;
 
 use bytes::Bytes;
 use reqwest::Url;
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::HeaderMap;
 
 use super::failure::bad_request;
-use super::redaction::{Secret, secrets_in_header};
+use crate::http::{Secret, secrets_in_header, sensitive_header};
 use crate::model::ModelError;
 
 /// A POST that is about to be sent, for a hook that [signs](super::HttpModelBuilder::sign) it.
@@ -38,7 +38,7 @@ impl OutgoingRequest {
 
     /// Sets a header, in the place of any of that name. Its value is kept out of errors.
     pub fn with_header(mut self, name: &str, value: &str) -> Result<Self, ModelError> {
-        let (header_name, header_value) = sensitive_header(name, value)?;
+        let (header_name, header_value) = sensitive_header(name, value).map_err(bad_request)?;
         self.headers.insert(header_name, header_value);
         self.secrets.extend(secrets_in_header(value));
         Ok(self)
@@ -46,7 +46,7 @@ impl OutgoingRequest {
 
     /// Sets the header that carries `key`, unless the user has set that one.
     pub(super) fn with_key(mut self, (name, value): (&str, String), key: &str) -> Result<Self, ModelError> {
-        let (name, value) = sensitive_header(name, &value)?;
+        let (name, value) = sensitive_header(name, &value).map_err(bad_request)?;
         self.headers.entry(name).or_insert(value);
         self.secrets.push(Secret::Key(key.to_owned()));
         Ok(self)
@@ -54,7 +54,7 @@ impl OutgoingRequest {
 
     /// Adds a header of the library's own. The user's win, except that betas add up.
     pub(super) fn add_default(&mut self, name: &str, value: &str) -> Result<(), ModelError> {
-        let (name, value) = sensitive_header(name, value)?;
+        let (name, value) = sensitive_header(name, value).map_err(bad_request)?;
         if !self.headers.contains_key(&name) || name == "anthropic-beta" {
             self.headers.append(name, value);
         }
@@ -72,15 +72,6 @@ impl OutgoingRequest {
             (first, second) => self.url.set_query(Some(&format!("{first}&{second}"))),
         }
     }
-}
-
-/// A header whose value is left out of debug output.
-fn sensitive_header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), ModelError> {
-    let (Ok(header_name), Ok(mut header_value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
-        return Err(bad_request(format!("the header {name:?} has a character that HTTP does not allow")));
-    };
-    header_value.set_sensitive(true);
-    Ok((header_name, header_value))
 }
 
 impl fmt::Debug for OutgoingRequest {

@@ -13,9 +13,9 @@ use super::failure::{self, timed_out};
 use super::outgoing::OutgoingRequest;
 use super::presets::{KeyRule, Preset};
 use super::recipient::Recipient;
-use super::redaction::{Secret, redacted};
+use super::redaction::redacted;
 use super::response::{HttpLimits, ResponseReader};
-use crate::http::{Credential, Credentials, Scheme};
+use crate::http::{Credential, Credentials, Scheme, Secret, USER_AGENT};
 use crate::model::{Capabilities, Delta, Model, ModelError, ModelId, Reply, Request};
 use crate::sync::{BoxFuture, back_off, catching};
 use crate::tool::Tool;
@@ -132,7 +132,7 @@ impl Transport {
             post.add_default("traceparent", &value)?;
         }
         post.add_default("content-type", "application/json")?;
-        post.add_default("user-agent", concat!("toolwright/", env!("CARGO_PKG_VERSION")))?;
+        post.add_default("user-agent", USER_AGENT)?;
         Ok(post)
     }
 

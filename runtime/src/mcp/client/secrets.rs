@@ -6,10 +6,8 @@ use std::sync::{Arc, Mutex};
 use reqwest::Url;
 
 use crate::call::Secrets;
+use crate::http::secrets_in_header;
 use crate::sync::lock;
-
-/// Anything shorter is more likely a setting, such as a port, and masking it would garble the message.
-const SHORTEST: usize = 8;
 
 /// The latest tokens that were fetched. An older one is no longer in use.
 #[derive(Clone, Default)]
@@ -31,10 +29,8 @@ impl RecentTokens {
 
 /// Adds a header's or a variable's value, and what follows a scheme such as `Bearer` in it.
 pub(super) fn add_value(secrets: &mut Secrets, value: &str) {
-    for part in [value, value.rsplit(' ').next().unwrap_or_default()] {
-        if part.len() >= SHORTEST {
-            secrets.add(part);
-        }
+    for secret in secrets_in_header(value) {
+        secrets.add(secret.text());
     }
 }
 

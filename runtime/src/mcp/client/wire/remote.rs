@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{Client, Method, Response, StatusCode, Url};
 
 use super::Failure;
 use super::body::{EVENT_STREAM, Events, is_event_stream};
 use crate::call::ToolError;
-use crate::http::Credentials;
+use crate::http::{Credentials, USER_AGENT, client_for, sensitive_header};
 
 #[derive(Clone)]
 pub(crate) enum Token {
@@ -33,8 +33,7 @@ impl Remote {
         for (name, value) in own_headers {
             add_header(&mut headers, name, value)?;
         }
-        let user_agent = concat!("toolwright/", env!("CARGO_PKG_VERSION"));
-        let client = crate::http::client_for(&url).user_agent(user_agent).build()?;
+        let client = client_for(&url).user_agent(USER_AGENT).build()?;
         Ok(Self { client, url, headers, token })
     }
 
@@ -105,11 +104,8 @@ impl Remote {
 }
 
 pub(super) fn add_header(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), Failure> {
-    let (Ok(header), Ok(mut value)) = (name.parse::<HeaderName>(), value.parse::<HeaderValue>()) else {
-        return Err(Failure::Unsent(format!("the header {name:?} has a character that HTTP does not allow")));
-    };
-    value.set_sensitive(true);
-    headers.insert(header, value);
+    let (name, value) = sensitive_header(name, value).map_err(Failure::Unsent)?;
+    headers.insert(name, value);
     Ok(())
 }
 
