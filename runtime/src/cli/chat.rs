@@ -6,7 +6,7 @@ use super::display::{Display, Verbosity};
 use super::input::{ChatCommand, HELP, Input, Reader};
 use super::inspect::{self, ListFormat};
 use super::servers::IfUnreachable;
-use super::{Cli, CommandResult, EarlyExit, args, builtin, earlier, lines, logs, options};
+use super::{Cli, CommandResult, EarlyExit, args, earlier, lines, logs, options};
 use crate::agent::{Agent, Conversation, RunStream, Stop};
 use crate::call::CancelToken;
 use crate::log::RunLog;
@@ -29,10 +29,7 @@ pub(super) async fn run(cli: &Cli, mut args: args::ChatArgs) -> CommandResult {
     if args.select.tools.is_empty()
         && let (Some(log), Some(run)) = (&log, &earlier)
     {
-        args.select.tools = log.chosen_tools(run.conversation_id())?;
-        if let Err(EarlyExit::Usage(why)) = builtin::check_names(all_tools.user_registry(), &args.select.tools).await {
-            console::warning(&format!("of the tools that this conversation had, {why}"));
-        }
+        args.select.tools = earlier::chosen_tools(log, run, all_tools.user_registry()).await?;
     }
     let executor = cli.narrowed(&all_tools, &args.select.tools)?;
     let tools = executor.user_registry().clone();

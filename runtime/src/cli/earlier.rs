@@ -1,29 +1,42 @@
 //! The conversation that `--continue` means.
 
-use super::EarlyExit;
 use super::args::ChatArgs;
+use super::{EarlyExit, builtin, console};
 use crate::agent::Run;
 use crate::log::RunLog;
+use crate::registry::Registry;
 
 /// Loads it. Where its id stood in the place of the prompt, only the prompt is left in `args`.
 pub(super) fn load(log: Option<&RunLog>, args: &mut ChatArgs) -> Result<Option<Run>, EarlyExit> {
     let mut words: Vec<String> = args.prompt.take().into_iter().chain(args.second_word.take()).collect();
-    let mut run = None;
-    if let (Some(log), Some(given_id)) = (log, args.continues.clone()) {
-        let id = match given_id {
-            Some(id) => Some(id),
-            None => take_id(&mut words, log)?,
-        };
-        run = match id {
-            Some(id) => Some(log.load(&id)?),
-            None => Some(log.latest()?.ok_or_else(|| EarlyExit::failure("the log has no conversation to continue"))?),
-        };
-    }
+    let run = match (log, args.continues.clone()) {
+        (Some(log), Some(given_id)) => Some(find(log, given_id, &mut words)?),
+        _ => None,
+    };
     if words.len() > 1 {
         return Err(EarlyExit::usage("there is more than one prompt; put its words in quotes"));
     }
     args.prompt = words.pop();
     Ok(run)
+}
+
+/// What `-T` had chosen for it. A tool that has gone since is only a warning.
+pub(super) async fn chosen_tools(log: &RunLog, run: &Run, registry: &Registry) -> Result<Vec<String>, EarlyExit> {
+    let names = log.chosen_tools(run.conversation_id())?;
+    if let Err(EarlyExit::Usage(why)) = builtin::check_names(registry, &names).await {
+        console::warning(&format!("of the tools that this conversation had, {why}"));
+    }
+    Ok(names)
+}
+
+fn find(log: &RunLog, given_id: Option<String>, words: &mut Vec<String>) -> Result<Run, EarlyExit> {
+    if let Some(id) = given_id {
+        return Ok(log.load(&id)?);
+    }
+    if let Some(id) = take_id(words, log)? {
+        return Ok(log.load(&id)?);
+    }
+    log.latest()?.ok_or_else(|| EarlyExit::failure("the log has no conversation to continue"))
 }
 
 fn take_id(words: &mut Vec<String>, log: &RunLog) -> Result<Option<String>, EarlyExit> {

@@ -1,7 +1,6 @@
 //! One call of a server's tool.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -9,11 +8,11 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::content::from_mcp;
 use super::options::ClientOptions;
-use super::status::Session;
+use super::status::{Service, Session};
 use super::wire::{Failure, Mirror};
 use crate::call::{ErrorKind, ToolError, ToolOutput};
 use crate::json::{Json, OwnedJson, object};
-use crate::sync::{BoxFuture, Raced, back_off, race};
+use crate::sync::{BoxFuture, back_off};
 use crate::tool::Context;
 
 /// How often a call is repeated for a server that only asks for that.
@@ -22,7 +21,7 @@ const MAX_REPEATS: u32 = 10;
 const REFUSALS: &[u16] = &[400, 401, 403, 405, 406, 413, 415, 429];
 
 /// Makes a call with these arguments. It keeps the connection for as long as a tool holds it.
-pub(super) type Caller =
+pub(super) type MakeCall =
     Arc<dyn Fn(RemoteTool, Value, Context) -> BoxFuture<'static, Result<ToolOutput, ToolError>> + Send + Sync>;
 
 #[derive(Clone)]
@@ -48,13 +47,19 @@ impl Call<'_> {
         let limit = self.options.call_timeout;
         let started = Instant::now();
         let time_left = || limit.saturating_sub(started.elapsed());
-        let timed_out = |_| ToolError::new(ErrorKind::Timeout, format_args!("timed out after {limit:?}"));
+        let timed_out = || ToolError::new(ErrorKind::Timeout, format_args!("timed out after {limit:?}"));
         let mut has_met_an_ended_session = false;
         loop {
-            let ready = timeout(time_left(), async { self.ready(next_session().await?).await }).await;
-            let (session, mirrors) = ready.map_err(timed_out).flatten().map_err(ToolError::not_run)?;
-            let answer = timeout(time_left(), self.send(&session, &mirrors)).await;
-            match answer.map_err(|elapsed| timed_out(elapsed).outcome_unknown())? {
+            let getting_ready = async { self.ready(next_session().await?).await };
+            let (session, mirrors) = match timeout(time_left(), getting_ready).await {
+                Ok(Ok(ready)) => ready,
+                Ok(Err(error)) => return Err(error.not_run()),
+                Err(_) => return Err(timed_out().not_run()),
+            };
+            let Ok(answer) = timeout(time_left(), self.send(&session, &mirrors)).await else {
+                return Err(timed_out().outcome_unknown());
+            };
+            match answer {
                 Ok(result) => return self.outcome(result),
                 // The server has not seen the call, so the next session can take it.
                 Err(Failure::SessionEnded(_)) if !has_met_an_ended_session => has_met_an_ended_session = true,
@@ -71,12 +76,9 @@ impl Call<'_> {
 
     /// Checks that the session still has the tool, and gives the arguments that its calls repeat in headers.
     async fn ready(&self, session: Arc<Session>) -> Result<(Arc<Session>, Vec<Mirror>), ToolError> {
-        // A pinned tool may be the one that has changed. A session that ends meanwhile takes no call.
-        if self.options.pin.is_some()
-            && let Raced::Finished(Err(error)) = race(session.catch_up(), session.link.inbox.closed()).await
-            && session.link.inbox.why_closed().is_none()
-        {
-            return Err(error);
+        // A pinned tool may be the one that has changed.
+        if self.options.pin.is_some() {
+            session.catch_up().await?;
         }
         match session.list.read(|list| list.callable.get(&*self.tool.name).cloned()) {
             Some(mirrors) => Ok((session, mirrors)),
@@ -92,10 +94,10 @@ impl Call<'_> {
             params.set_some("requestState", state);
             session.link.call(params, mirrors, self.context.clone()).await
         };
-        session.was_called.store(true, Ordering::Relaxed);
+        session.note(Service::WasCalled);
         let answer = send_with(None).await;
         if matches!(answer, Ok(_) | Err(Failure::Refused { .. })) {
-            session.has_answered_a_call.store(true, Ordering::Relaxed);
+            session.note(Service::AnsweredACall);
         }
         let mut result = answer?;
         for repeat in 0..MAX_REPEATS {

@@ -5,16 +5,17 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::call::{Call, Caller};
+use super::call::{Call, MakeCall};
+use super::follower::Outlet;
 use super::options::ClientOptions;
 use super::status::{Phase, Session, Status};
-use super::supervisor::{Outlet, Supervisor};
+use super::supervisor::Supervisor;
 use crate::call::ToolError;
 use crate::sync::{AbortOnDrop, Watched, lock};
 use crate::toolset::Toolset;
 
-/// The longest that a call waits for the next attempt to connect to begin.
-const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// A call fails at once if the next attempt to connect is further off.
+const LONGEST_WAIT_FOR_AN_ATTEMPT: Duration = Duration::from_secs(5);
 
 type WeakToolset = Box<dyn Fn() -> Option<Toolset> + Send + Sync>;
 
@@ -70,12 +71,17 @@ impl Connection {
         if !self.status.read(|status| matches!(status.phase, Phase::Unsupervised | Phase::Parked)) {
             return false;
         }
-        let needs_starting = self.status.update(|status| {
-            let needs_starting = matches!(status.phase, Phase::Unsupervised);
-            if needs_starting || matches!(status.phase, Phase::Parked) {
+        let needs_starting = self.status.update(|status| match status.phase {
+            Phase::Unsupervised => {
                 status.phase = Phase::Connecting;
+                true
             }
-            needs_starting
+            Phase::Parked => {
+                status.phase = Phase::Connecting;
+                false
+            }
+            // Another call has been quicker.
+            _ => false,
         });
         if needs_starting {
             let supervisor = Supervisor::new(self.options.clone(), self.status.clone(), self.outlet());
@@ -90,11 +96,11 @@ impl Connection {
         Box::new(move || {
             let connection = connection.upgrade()?;
             let toolset = connection.toolset.get()?()?;
-            Some((toolset, connection.caller()))
+            Some((toolset, connection.make_call()))
         })
     }
 
-    fn caller(self: Arc<Self>) -> Caller {
+    fn make_call(self: Arc<Self>) -> MakeCall {
         Arc::new(move |tool, arguments, context| {
             let connection = self.clone();
             Box::pin(async move {
@@ -118,7 +124,7 @@ fn prospect(status: &Status, failed_before: u64) -> Option<Prospect> {
     match &status.phase {
         Phase::Open(session) if session.link.inbox.why_closed().is_none() => Some(Prospect::Open(session.clone())),
         _ if status.failed_attempts > failed_before => failed(),
-        Phase::BackingOff(until) if *until > Instant::now() + LONGEST_WAIT => failed(),
+        Phase::BackingOff(until) if *until > Instant::now() + LONGEST_WAIT_FOR_AN_ATTEMPT => failed(),
         Phase::Unsupervised => failed(),
         Phase::Parked => Some(Prospect::Parked),
         Phase::Open(_) | Phase::Connecting | Phase::BackingOff(_) => None,

@@ -59,6 +59,7 @@ impl Greeter {
             let (started, link) = (Instant::now(), start()?);
             match timeout(options.connect_timeout, self.negotiate(&link)).await {
                 Ok(Ok(capabilities)) => return Ok(Greeted { link, capabilities, started }),
+                // It may have exited, so it is started again and greeted in the old way.
                 Ok(Err(_)) => {}
                 Err(_) => return Err(self.with_log(options.slow_to_connect(), &link)),
             }
@@ -103,22 +104,23 @@ impl Greeter {
 
     /// Agrees on the newest revision that the server speaks, and gives its capabilities.
     async fn negotiate(&self, link: &Link) -> Result<OwnedJson, Failure> {
-        let Ok(discovered) = timeout(LONGEST_SILENCE.min(self.options.connect_timeout / 4), discover(link)).await
-        else {
-            // It is old and ignores the request, or it is slow to start. If it is slow and new, it refuses `initialize`.
-            return match initialize(link).await {
-                Err(refusal @ (Failure::Refused { .. } | Failure::Status { .. })) => {
-                    discover(link).await.or(Err(refusal))
-                }
-                outcome => outcome,
-            };
-        };
-        match discovered {
-            Ok(capabilities) => Ok(capabilities),
-            Err(failure @ (Failure::Unsent(_) | Failure::NoToken(_))) => Err(failure),
-            Err(failure) if failure.has_status(&[401, 429]) => Err(failure),
-            Err(_) => initialize(link).await,
+        let patience = LONGEST_SILENCE.min(self.options.connect_timeout / 4);
+        match timeout(patience, discover(link)).await {
+            Ok(Ok(capabilities)) => Ok(capabilities),
+            Ok(Err(failure @ (Failure::Unsent(_) | Failure::NoToken(_)))) => Err(failure),
+            Ok(Err(failure)) if failure.has_status(&[401, 429]) => Err(failure),
+            Ok(Err(_)) => initialize(link).await,
+            Err(_) => negotiate_after_silence(link).await,
         }
+    }
+}
+
+/// The server is old and ignores `server/discover`, or it is slow to start.
+async fn negotiate_after_silence(link: &Link) -> Result<OwnedJson, Failure> {
+    match initialize(link).await {
+        // It may be slow and new.
+        Err(refusal @ (Failure::Refused { .. } | Failure::Status { .. })) => discover(link).await.or(Err(refusal)),
+        outcome => outcome,
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 
-use super::call::{Caller, RemoteTool};
+use super::call::{MakeCall, RemoteTool};
 use super::options::ClientOptions;
 use super::wire::Mirror;
 use super::{McpWarning, McpWarningKind};
@@ -36,7 +36,7 @@ pub(super) struct Imported {
 /// Reads one list. A tool that cannot be used is left out, so that it does not take the server's others with it.
 pub(super) struct Importer {
     options: Arc<ClientOptions>,
-    caller: Caller,
+    make_call: MakeCall,
     needs_mirrors: bool,
     names: HashSet<String>,
     shared_steps: usize,
@@ -49,8 +49,8 @@ fn unusable(reason: impl Into<String>) -> LeftOut {
 }
 
 impl Importer {
-    pub(super) fn new(options: Arc<ClientOptions>, caller: Caller, needs_mirrors: bool) -> Self {
-        Self { options, caller, needs_mirrors, names: HashSet::new(), shared_steps: SHARED_STEPS }
+    pub(super) fn new(options: Arc<ClientOptions>, make_call: MakeCall, needs_mirrors: bool) -> Self {
+        Self { options, make_call, needs_mirrors, names: HashSet::new(), shared_steps: SHARED_STEPS }
     }
 
     /// Takes the JSON text of each tool.
@@ -109,8 +109,8 @@ impl Importer {
         let output_schema = listed.at("outputSchema");
         // The closure keeps the server's own name, which is how the mapping is reversed.
         let remote = RemoteTool { name: remote_name.into(), has_output_schema: output_schema.is_object() };
-        let caller = self.caller.clone();
-        let call = move |arguments: Map<String, Value>, context| caller(remote.clone(), arguments.into(), context);
+        let make_call = self.make_call.clone();
+        let call = move |arguments: Map<String, Value>, context| make_call(remote.clone(), arguments.into(), context);
         let input_schema = match listed.at("inputSchema") {
             Json::Null => json!({"type": "object"}),
             schema => schema.to_value(),

@@ -1,13 +1,16 @@
 //! Another server's tools as a toolset.
 
+mod back_off;
 mod call;
 mod connection;
 mod content;
 mod environment;
+mod follower;
 mod handshake;
 mod import;
 mod listing;
 mod options;
+mod reporter;
 mod secrets;
 mod status;
 mod supervisor;

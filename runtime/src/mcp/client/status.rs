@@ -1,15 +1,15 @@
 //! How things stand with a server: what its calls wait on, and its supervisor writes.
 
 use std::collections::HashMap;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::wire::{Link, Mirror};
 use crate::call::ToolError;
-use crate::sync::Watched;
+use crate::json::OwnedJson;
+use crate::sync::{Raced, Watched, lock, race};
 
 #[derive(Default)]
 pub(super) struct Status {
@@ -35,11 +35,19 @@ pub(super) enum Phase {
 /// A server that has been greeted and has listed its tools.
 pub(super) struct Session {
     pub(super) link: Arc<Link>,
+    pub(super) capabilities: OwnedJson,
     pub(super) list: Watched<List>,
     /// A call waits for the list, so the pause before it is read again is cut short.
     pub(super) list_is_wanted: Notify,
-    pub(super) was_called: AtomicBool,
-    pub(super) has_answered_a_call: AtomicBool,
+    service: Mutex<Service>,
+}
+
+/// The most that a session has done.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Service {
+    Unused,
+    WasCalled,
+    AnsweredACall,
 }
 
 #[derive(Default)]
@@ -53,18 +61,30 @@ pub(super) struct List {
 }
 
 impl Session {
-    pub(super) fn new(link: Arc<Link>) -> Self {
-        Self {
-            link,
-            list: Watched::default(),
-            list_is_wanted: Notify::new(),
-            was_called: false.into(),
-            has_answered_a_call: false.into(),
+    pub(super) fn new(link: Arc<Link>, capabilities: OwnedJson) -> Self {
+        let service = Mutex::new(Service::Unused);
+        Self { link, capabilities, list: Watched::default(), list_is_wanted: Notify::new(), service }
+    }
+
+    pub(super) fn service(&self) -> Service {
+        *lock(&self.service)
+    }
+
+    pub(super) fn note(&self, service: Service) {
+        let mut most = lock(&self.service);
+        *most = service.max(*most);
+    }
+
+    /// Waits until the list has been read since the last change that was announced.
+    pub(super) async fn catch_up(&self) -> Result<(), ToolError> {
+        match race(self.until_list_is_current(), self.link.inbox.closed()).await {
+            Raced::Finished(outcome) if self.link.inbox.why_closed().is_none() => outcome,
+            // A session that has ended takes no call, so its list does not matter.
+            _ => Ok(()),
         }
     }
 
-    /// Waits until the list has been asked for since the last change that was announced.
-    pub(super) async fn catch_up(&self) -> Result<(), ToolError> {
+    async fn until_list_is_current(&self) -> Result<(), ToolError> {
         let announced = || self.link.inbox.list_changes.read(|count| *count);
         if self.list.read(|list| list.changes_seen) < announced() {
             self.list_is_wanted.notify_one();

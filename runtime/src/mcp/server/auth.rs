@@ -41,8 +41,7 @@ impl Auth {
         self.token.is_none() && self.authenticator.is_none()
     }
 
-    pub(super) async fn identify(&self, parts: &Parts) -> Result<Identity, Rejection> {
-        let request = McpRequest::new().with_http(parts);
+    pub(super) async fn identify(&self, request: &McpRequest) -> Result<Identity, Rejection> {
         if let Some(token) = &self.token
             && !request.bearer_token().is_some_and(|given| is_same_token(given, token))
         {
@@ -50,13 +49,14 @@ impl Auth {
         }
         let Some(authenticator) = &self.authenticator else {
             // The app's own middleware may tell callers apart by this header, so their sessions are kept apart by it.
-            let authorization = match parts.headers.get(header::AUTHORIZATION) {
+            let authorization = match request.headers.get(header::AUTHORIZATION) {
                 Some(value) => String::from_utf8_lossy(value.as_bytes()),
                 None => "".into(),
             };
             return Ok(Identity { id: authorization.into(), scope: Scope::new() });
         };
-        match timeout(AUTHENTICATOR_TIMEOUT, catching(Box::pin(async { authenticator(request).await }))).await {
+        let authenticating = catching(Box::pin(async { authenticator(request.clone()).await }));
+        match timeout(AUTHENTICATOR_TIMEOUT, authenticating).await {
             Ok(Ok(verdict)) => verdict,
             Ok(Err(_)) | Err(_) => {
                 tracing::error!("the MCP authenticator panicked, or took more than {AUTHENTICATOR_TIMEOUT:?}");

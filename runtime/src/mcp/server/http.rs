@@ -90,7 +90,8 @@ struct Door {
 
 async fn let_in(State(door): State<Arc<Door>>, request: Request, next: Next) -> Response {
     let (mut parts, body) = request.into_parts();
-    let identity = match door.auth.identify(&parts).await {
+    let mcp_request = McpRequest::new().with_http(&parts);
+    let identity = match door.auth.identify(&mcp_request).await {
         Ok(identity) => identity,
         Err(rejection) => return door.auth.refuse(rejection, &parts),
     };
@@ -100,7 +101,7 @@ async fn let_in(State(door): State<Arc<Door>>, request: Request, next: Next) -> 
             return (StatusCode::NOT_FOUND, Body::from("Not Found: Session not found")).into_response();
         }
     }
-    let scope = McpRequest::new().with_http(&parts).with_identity(identity.clone()).into_scope();
+    let scope = mcp_request.with_identity(identity.clone()).into_scope();
     parts.extensions.insert(identity);
     HTTP_CALLER.scope(scope, next.run(Request::from_parts(parts, body))).await
 }

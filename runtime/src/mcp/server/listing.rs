@@ -76,16 +76,20 @@ impl McpServer {
     async fn prepare(&self, scope: &Scope) -> Result<(), ErrorData> {
         let Err(failure) = self.executor.prepare().await else { return Ok(()) };
         let catalog = self.catalog();
-        let is_named = |toolset: &Toolset| toolset.name() == failure.toolset();
-        let failed = catalog.toolsets().filter(|toolset| !toolset.is_prepared() || is_named(toolset));
-        let (hidden, visible): (Vec<_>, Vec<_>) =
-            failed.partition(|toolset| self.hides_all_of(toolset, &catalog, scope));
-        let message = match (hidden.into_iter().any(is_named), visible.first()) {
-            (false, _) => failure.message(catalog.error_text),
-            (true, Some(other)) => format!("{} could not be prepared", quoted(other.name())),
-            (true, None) => return Ok(()),
-        };
-        Err(ErrorData::internal_error(message, None))
+        let is_hidden = |toolset: &Toolset| self.hides_all_of(toolset, &catalog, scope);
+        let is_the_failed_one = |toolset: &Toolset| toolset.name() == failure.toolset();
+        if !catalog.toolsets().any(|toolset| is_the_failed_one(toolset) && is_hidden(toolset)) {
+            return Err(ErrorData::internal_error(failure.message(catalog.error_text), None));
+        }
+        // Only the first failure is reported, and there may be others.
+        for toolset in catalog.toolsets() {
+            let has_failed = !toolset.is_prepared() || is_the_failed_one(toolset);
+            if has_failed && !is_hidden(toolset) {
+                let message = format!("{} could not be prepared", quoted(toolset.name()));
+                return Err(ErrorData::internal_error(message, None));
+            }
+        }
+        Ok(())
     }
 
     /// A toolset that has no tools yet may come to have any.

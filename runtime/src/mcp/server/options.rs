@@ -101,7 +101,9 @@ impl HttpOptions {
         Self { max_body_bytes: bytes, ..self }
     }
 
-    /// The most sessions, which only clients before revision 2026-07-28 open. To make room for one more, another is ended.
+    /// The most sessions, which only clients before revision 2026-07-28 open.
+    ///
+    /// To make room for one more, another is ended.
     pub fn max_sessions(self, sessions: usize) -> Self {
         Self { max_sessions: sessions, ..self }
     }
