@@ -159,12 +159,34 @@ async fn a_call_does_not_wait_for_the_back_off_of_sessions_that_ended_unused() {
 }
 
 #[tokio::test]
-async fn a_servers_error_does_not_quote_the_clients_secrets() {
+async fn a_server_that_is_too_busy_says_how_long_to_wait() {
+    for (header, seconds) in [("retry-after: 7", 7), ("retry-after: Sun, 06 Nov 1994 08:49:37 GMT", 0)] {
+        let mock = Mock::on_call(move |_| Response::new(429, "").header(header)).await;
+        let result = call_t(&registry_of([mock.client()])).await;
+        let error = result.error().unwrap();
+        assert_eq!((error.kind(), error.retry_after()), (ErrorKind::RateLimited, Some(Duration::from_secs(seconds))));
+    }
+}
+
+/// Refuses each call with an error that quotes the head of its request.
+async fn quoting_server() -> Mock {
     let mock = Mock::with(|request, message| {
         let error = json!({"id": message["id"], "error": {"code": -32000, "message": request.head}});
         (message["method"] == "tools/call").then(|| Response::json(200, error))
     });
-    let client = McpClient::http("far", format!("{}?key=hunter2-in-url", mock.await.url))
+    mock.await
+}
+
+#[tokio::test]
+async fn a_servers_error_does_not_quote_the_password_in_the_url() {
+    let url = quoting_server().await.url.replace("://", "://me:hunter2%40home@");
+    let result = call_t(&registry_of([McpClient::http("far", url)])).await;
+    assert!(result.text().contains("authorization: Basic [secret]"), "{}", result.text());
+}
+
+#[tokio::test]
+async fn a_servers_error_does_not_quote_the_clients_secrets() {
+    let client = McpClient::http("far", format!("{}?key=hunter2-in-url", quoting_server().await.url))
         .header("x-key", "hunter2-in-header")
         .credentials(async || Ok(Credential::bearer("hunter2")));
     let result = call_t(&registry_of([client])).await;

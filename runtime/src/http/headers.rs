@@ -1,6 +1,8 @@
 //! Writing and reading headers.
 
-use reqwest::header::{HeaderName, HeaderValue};
+use std::time::{Duration, SystemTime};
+
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 pub(crate) const USER_AGENT: &str = concat!("toolwright/", env!("CARGO_PKG_VERSION"));
 
@@ -11,4 +13,27 @@ pub(crate) fn sensitive_header(name: &str, value: &str) -> Result<(HeaderName, H
     };
     header_value.set_sensitive(true);
     Ok((header_name, header_value))
+}
+
+pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    if let Some(millis) = header_text(headers, "retry-after-ms")
+        && let Some(wait) = parse_duration(millis, 1e-3)
+    {
+        return Some(wait);
+    }
+    let seconds_or_date = header_text(headers, "retry-after")?;
+    if let Some(wait) = parse_duration(seconds_or_date, 1.0) {
+        return Some(wait);
+    }
+    let date = httpdate::parse_http_date(seconds_or_date).ok()?;
+    Some(date.duration_since(SystemTime::now()).unwrap_or_default())
+}
+
+pub(crate) fn header_text<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
+    headers.get(name)?.to_str().ok()
+}
+
+pub(crate) fn parse_duration(text: &str, seconds_per_unit: f64) -> Option<Duration> {
+    let seconds = text.trim().parse::<f64>().ok().filter(|seconds| *seconds >= 0.0)? * seconds_per_unit;
+    Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
 }

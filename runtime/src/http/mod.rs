@@ -1,12 +1,11 @@
 //! What every HTTP client in this crate has in common.
 
 mod credentials;
-mod headers;
+pub(crate) mod headers;
 mod secrets;
 
 pub use credentials::Credential;
 pub(crate) use credentials::{Credentials, Scheme};
-pub(crate) use headers::{USER_AGENT, sensitive_header};
 use reqwest::{Client, ClientBuilder, Url};
 pub(crate) use secrets::{Secret, secrets_in_header, secrets_in_url};
 

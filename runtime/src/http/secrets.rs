@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use percent_encoding::percent_decode_str;
 use reqwest::Url;
 
 /// A shorter value is no secret, and removing it would garble messages.
@@ -41,7 +42,8 @@ pub(crate) fn secrets_in_header(value: &str) -> Vec<Secret> {
 pub(crate) fn secrets_in_url(url: &Url) -> Vec<Secret> {
     let mut secrets = Vec::new();
     if let Some(password) = url.password() {
-        secrets.push(Secret::Key(STANDARD.encode(format!("{}:{password}", url.username()))));
+        let login: Vec<u8> = percent_decode_str(&format!("{}:{password}", url.username())).collect();
+        secrets.push(Secret::Key(STANDARD.encode(login)));
         secrets.push(Secret::Key(password.to_owned()));
     }
     for (name, value) in url.query_pairs() {

@@ -1,11 +1,12 @@
 //! From a provider's many ways of failing to one typed error.
 
 use std::error::Error;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use reqwest::header::HeaderMap;
 
 use super::signs::Signs;
+use crate::http::headers::{header_text, parse_duration, retry_after};
 use crate::json::{Json, MAX_DEPTH, Syntax, object, quoted};
 use crate::model::{ModelError, ModelErrorKind};
 
@@ -103,11 +104,6 @@ fn error_labels(error: &Json<'_>) -> String {
     labels.join(" ").to_lowercase()
 }
 
-fn parse_duration(text: &str, seconds_per_unit: f64) -> Option<Duration> {
-    let seconds = text.trim().parse::<f64>().ok().filter(|seconds| *seconds >= 0.0)? * seconds_per_unit;
-    Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
-}
-
 /// What the response's headers say overrides what its body said.
 pub(super) fn with_headers(mut error: ModelError, headers: &HeaderMap) -> ModelError {
     if let Some(wait) = retry_after(headers) {
@@ -122,24 +118,6 @@ pub(super) fn with_headers(mut error: ModelError, headers: &HeaderMap) -> ModelE
         error.0.retryable = should_retry;
     }
     error
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    if let Some(millis) = header_text(headers, "retry-after-ms")
-        && let Some(wait) = parse_duration(millis, 1e-3)
-    {
-        return Some(wait);
-    }
-    let seconds_or_date = header_text(headers, "retry-after")?;
-    if let Some(wait) = parse_duration(seconds_or_date, 1.0) {
-        return Some(wait);
-    }
-    let date = httpdate::parse_http_date(seconds_or_date).ok()?;
-    Some(date.duration_since(SystemTime::now()).unwrap_or_default())
-}
-
-fn header_text<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
-    headers.get(name)?.to_str().ok()
 }
 
 pub(super) fn from_transport(error: reqwest::Error) -> ModelError {

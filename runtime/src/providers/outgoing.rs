@@ -7,7 +7,8 @@ use reqwest::Url;
 use reqwest::header::HeaderMap;
 
 use super::failure::bad_request;
-use crate::http::{Secret, secrets_in_header, sensitive_header};
+use crate::http::headers::sensitive_header;
+use crate::http::{Secret, secrets_in_header};
 use crate::model::ModelError;
 
 /// A POST that is about to be sent, for a hook that [signs](super::HttpModelBuilder::sign) it.

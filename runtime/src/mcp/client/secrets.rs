@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use reqwest::Url;
 
 use crate::call::Secrets;
-use crate::http::secrets_in_header;
+use crate::http::{secrets_in_header, secrets_in_url};
 use crate::sync::lock;
 
 /// The latest tokens that were fetched. An older one is no longer in use.
@@ -37,9 +37,8 @@ pub(super) fn add_value(secrets: &mut Secrets, value: &str) {
 pub(super) fn add_url(secrets: &mut Secrets, url: &str) {
     add_value(secrets, url);
     let Ok(url) = Url::parse(url) else { return };
-    add_value(secrets, url.password().unwrap_or_default());
     add_value(secrets, url.query().unwrap_or_default());
-    for (_, value) in url.query_pairs() {
-        add_value(secrets, &value);
+    for secret in secrets_in_url(&url) {
+        add_value(secrets, secret.text());
     }
 }

@@ -1,16 +1,16 @@
 //! HTTP requests to one server, with the user's headers and token.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Client, Method, Response, StatusCode, Url};
 
 use super::Failure;
 use super::body::{EVENT_STREAM, Events, is_event_stream};
 use crate::call::ToolError;
-use crate::http::{Credentials, USER_AGENT, client_for, sensitive_header};
+use crate::http::headers::{USER_AGENT, retry_after, sensitive_header};
+use crate::http::{Credentials, client_for};
 
 #[derive(Clone)]
 pub(crate) enum Token {
@@ -110,6 +110,5 @@ pub(super) fn add_header(headers: &mut HeaderMap, name: &str, value: &str) -> Re
 }
 
 pub(super) fn status_failure(response: &Response) -> Failure {
-    let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-    Failure::Status { status: response.status(), retry_after: seconds.map(Duration::from_secs), detail: None }
+    Failure::Status { status: response.status(), retry_after: retry_after(response.headers()), detail: None }
 }
