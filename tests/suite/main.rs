@@ -11,6 +11,8 @@ mod background;
 mod botched_calls;
 mod cli;
 mod cli_chat;
+mod cli_lock;
+mod cli_servers;
 #[cfg(unix)]
 mod cli_terminal;
 mod compaction;
@@ -44,6 +46,8 @@ mod mcp_client;
 mod mcp_config;
 mod mcp_http;
 mod mcp_mock;
+mod mcp_odd_answers;
+mod mcp_pins;
 mod mcp_sessions;
 mod mcp_upkeep;
 mod meaning;

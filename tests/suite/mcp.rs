@@ -8,6 +8,7 @@ use toolwright::{
     tool,
 };
 
+use crate::mcp_http::start_app;
 use crate::support::*;
 
 pub const NEW: &str = "2026-07-28";
@@ -355,10 +356,7 @@ impl Default for Post {
 async fn mounted_server() -> String {
     let options = HttpOptions::new().bearer_token("secret").max_body_bytes(1_000);
     let app = axum::Router::new().nest_service("/tools", served(&Trace::default()).into_router(options));
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}/tools", listener.local_addr().unwrap());
-    tokio::spawn(axum::serve(listener, app).into_future());
-    url
+    start_app(app, "/tools").await
 }
 
 /// The status of the response, which must never open a session.

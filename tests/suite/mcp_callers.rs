@@ -9,7 +9,7 @@ use toolwright::mcp::{HttpOptions, Identity, McpRequest, McpServer, ProtectedRes
 use toolwright::{Executor, Registry, Scope, State, Tool, Toolset, tool};
 
 use crate::mcp::{NEW, OLD, served};
-use crate::mcp_http::{Caller, http, read_until, spawn, start};
+use crate::mcp_http::{Caller, http, read_until, spawn, start, start_app};
 use crate::support::*;
 
 #[expect(dead_code, reason = "its `main` is not run here")]
@@ -89,9 +89,7 @@ fn describe(request: State<McpRequest>) -> Value {
 async fn a_tool_gets_the_request_behind_the_apps_own_middleware() {
     let endpoint = McpServer::new(registry_of([describe_tool()])).into_router(HttpOptions::new());
     let app = axum::Router::new().nest_service("/mcp", endpoint).layer(axum::Extension(Tenant("acme")));
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}/mcp", listener.local_addr().unwrap());
-    tokio::spawn(axum::serve(listener, app).into_future());
+    let url = start_app(app, "/mcp").await;
     for version in [OLD, NEW] {
         let seen = Caller::connect(&url, version, "t").await.text_of("describe", json!({})).await;
         let expected = json!({"header": "Bearer t", "extension": "acme", "meta": "p", "client": "test"});

@@ -18,6 +18,14 @@ pub async fn start(server: McpServer, options: HttpOptions) -> String {
     spawn(server.bind(options).await.unwrap())
 }
 
+/// Serves an app on loopback, and gives the URL of this path.
+pub async fn start_app(app: axum::Router, path: &str) -> String {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}{path}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, app).into_future());
+    url
+}
+
 pub fn http() -> reqwest::Client {
     reqwest::Client::builder().no_proxy().build().unwrap()
 }

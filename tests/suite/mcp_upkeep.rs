@@ -11,6 +11,7 @@ use toolwright::{ErrorKind, Registry, ToolCall, ToolError, ToolResult};
 
 use crate::mcp::NEW;
 use crate::mcp_client::{eventually, prepared};
+use crate::mcp_http::start_app;
 use crate::mcp_mock::{Mock, Warnings, list_changed, listed_tool, success, text_result};
 use crate::server::{Ending, Response, closed_url};
 use crate::support::*;
@@ -357,9 +358,7 @@ async fn a_server_with_the_transport_of_2024_can_be_called() {
         events.send(format!("data: {}\n\n", success(&message, result))).unwrap();
     };
     let app = axum::Router::new().route("/sse", get(stream)).route("/messages", post(answer));
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}/sse", listener.local_addr().unwrap());
-    tokio::spawn(axum::serve(listener, app).into_future());
+    let url = start_app(app, "/sse").await;
 
     assert_eq!(call_t(&registry_of([McpClient::http("far", url)])).await.text(), "done");
 }
