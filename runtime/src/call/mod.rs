@@ -12,6 +12,7 @@ mod scope;
 mod secrets;
 mod state;
 mod tool_call;
+mod usage;
 mod value;
 mod watched;
 
@@ -30,3 +31,4 @@ pub(crate) use secrets::Secrets;
 pub(crate) use state::StateMap;
 pub use tool_call::ToolCall;
 pub(crate) use tool_call::{Approved, Ruling};
+pub use usage::{Prices, Usage};

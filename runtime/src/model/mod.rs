@@ -12,7 +12,6 @@ mod owned;
 mod reply;
 mod request;
 mod settings;
-mod usage;
 
 use std::fmt;
 use std::sync::Arc;
@@ -31,8 +30,8 @@ pub use owned::OwnedRequest;
 pub use reply::{Finish, Reply};
 pub use request::{Delta, Request};
 pub use settings::{Effort, LeakedCalls, Settings, ToolChoice};
-pub use usage::{Prices, Usage};
 
+pub use crate::call::{Prices, Usage};
 use crate::sync::BoxFuture;
 
 /// A language model: given the history and the tools, it replies once.
