@@ -45,8 +45,9 @@ for format in ["chat", "responses", "anthropic", "gemini"]:
     lines = (Path(sys.argv[1]) / f"suite__providers__{format}.snap").read_text().splitlines()
     # Gemini's types take a signature as base64, which the fixture's placeholder is not.
     bodies = [json.loads(line.replace("OPAQUE", "T1BBUVVF")) for line in lines if line.startswith("{")]
-    by_model = (Path(sys.argv[1]) / "suite__models__by_model.snap").read_text().replace("OPAQUE", "T1BBUVVF").splitlines()
-    bodies += [json.loads(line.removeprefix(format)) for line in by_model if line.startswith(format + " {")]
+    for name in ["suite__models__by_model.snap", "suite__deferred_requests__deferred.snap"]:
+        by_model = (Path(sys.argv[1]) / name).read_text().replace("OPAQUE", "T1BBUVVF").splitlines()
+        bodies += [json.loads(line.removeprefix(format)) for line in by_model if line.startswith(format + " {")]
     for body in bodies:
         check(format, body)
     try:

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 
 use serde_json::{Value, json};
 use toolwright::cli::Cli;
+use toolwright::code::CodeMode;
 use toolwright::mcp::McpClient;
 use toolwright::model::Echo;
 use toolwright::{
@@ -134,6 +135,10 @@ fn main() -> ExitCode {
     let registry = |tools: Vec<Tool>| Registry::builder().with_all(tools).build().expect("valid tools");
     let guarded = mark_tool().with_name("guarded").needs_approval();
     let tools = registry(vec![multiply_tool(), say_tool(), mark_tool(), guarded, job_tool(), die_tool()]);
+    if std::env::var_os("PROBE_CODE").is_some() {
+        let tools = Registry::builder().with(CodeMode::new(tools)).build().expect("a valid name");
+        return Cli::from_agent(Agent::builder(Echo).tools(tools).build().expect("no profiles")).run();
+    }
     if std::env::var_os("PROBE_PLAIN").is_some() {
         return toolwright::cli::main(tools);
     }

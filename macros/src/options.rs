@@ -33,6 +33,8 @@ pub struct ToolOptions {
     pub ends_run: Switch,
     pub ignore_on_enter: Switch,
     pub external: Switch,
+    pub replayable: Switch,
+    pub deferred: Switch,
     pub needs_approval: Option<MaybeCode>,
     pub effects: Option<Code>,
     pub tags: Option<Code>,

@@ -1,7 +1,7 @@
 #![doc = include_str!("docs/crate.md")]
 #![cfg_attr(docsrs, feature(doc_cfg))]
-// The core has helpers that only some edges use. With `cli`, which turns them all on, none may be idle.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+// The core has helpers that only some edges use. With all of them on, none may be idle.
+#![cfg_attr(not(all(feature = "cli", feature = "code")), allow(dead_code, unused_imports))]
 
 // In the order of the layers: a module uses only those above it.
 mod budget;
@@ -36,6 +36,8 @@ pub mod model;
 
 mod agent;
 
+#[cfg(feature = "code")]
+pub mod code;
 #[cfg(any(feature = "http", feature = "mcp"))]
 mod http;
 #[cfg(feature = "sqlite")]
@@ -56,12 +58,13 @@ pub use agent::{
 };
 pub use arguments::{ArgumentRules, Repair};
 pub use call::{
-    Attachment, CancelToken, ErrorKind, ErrorText, IntoToolError, Origin, Progress, Scope, ToolCall, ToolError,
+    Attachment, CancelToken, ErrorKind, ErrorText, IntoToolError, Need, Origin, Progress, Scope, ToolCall, ToolError,
     ToolOutput, ToolResult,
 };
 pub use executor::{
-    Batch, BeforeCall, CallEvent, CallStatus, Decision, Events, Executor, ExecutorBuilder, Jobs, Need, NextCall,
-    PartialBatch, PendingCall, Policy, Retry, Scheduling, Template, TemplateValues, Templates, WithoutHandler,
+    Batch, BeforeCall, CallEvent, CallStatus, Decision, Events, Executor, ExecutorBuilder, Jobs, NestedRecords,
+    NestingLimits, NextCall, PartialBatch, PendingCall, Policy, Retry, Scheduling, Template, TemplateValues, Templates,
+    WithoutHandler,
 };
 pub use registry::{Definitions, Finding, Registry, RegistryBuilder, Report, Severity};
 pub use schema::{Dialect, RawSchema, Schema, UnknownDialect};

@@ -438,3 +438,14 @@ fn a_lower_limit_on_work_is_breaking() {
     let stricter = plain().with_argument_rules(ArgumentRules::new().max_work(1));
     assert_eq!(kinds_of(&changes(plain(), stricter)), [ChangeKind::Breaking]);
 }
+
+#[tokio::test]
+async fn a_lock_file_sees_the_tools_of_scripts_and_sub_agents() {
+    let lock = async |tool: Tool| {
+        let scripts = registry_of([toolwright::code::CodeMode::new(registry_of([tool]))]);
+        let clerk = crate::shop::planner(scripts).build().unwrap().as_tool("clerk", "Bills.");
+        LockFile::of(&registry_of([clerk])).await.unwrap()
+    };
+    let changes = lock(multiply_tool().needs_approval()).await.compare(&lock(multiply_tool()).await);
+    assert_eq!(changes.to_string(), "loosened: clerk/run_code/multiply: no longer needs approval\n");
+}

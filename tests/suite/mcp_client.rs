@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use toolwright::mcp::{HttpOptions, McpClient, McpServer};
-use toolwright::{CallEvent, ErrorKind, Executor, Registry, ToolCall, ToolResult};
+use toolwright::testing::ScriptedModel;
+use toolwright::{Agent, CallEvent, ErrorKind, Executor, Registry, ToolCall, ToolResult};
 
 use crate::mcp::{NEW, OLD, served};
 use crate::mcp_http::start;
@@ -74,6 +75,19 @@ async fn a_servers_hints_can_be_trusted() {
     let tool = registry.get("far_multiply").unwrap();
     assert!(tool.is_read_only());
     assert!(!tool.is_destructive());
+}
+
+#[tokio::test]
+async fn a_deferred_servers_tool_is_declared_and_called_only_after_a_search() {
+    let tools = Registry::builder().with_deferred(far_client().await).build().unwrap();
+    let model = ScriptedModel::new()
+        .call("search_tools", r#"{"query": "multiply", "limit": 1}"#)
+        .call("far_multiply", TWO_AND_THREE)
+        .text("Six.");
+    let run = Agent::builder(model.clone()).tools(tools).build().unwrap().run("Go.").await.unwrap();
+    assert_eq!(model.requests()[0].tools, ["search_tools"]);
+    assert_eq!(model.requests()[1].tools, ["search_tools", "far_multiply"]);
+    assert_eq!(texts(run.results())[1], "6");
 }
 
 #[tokio::test]

@@ -11,6 +11,7 @@ use tracing::span::{Attributes, Id, Record};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 
+use crate::nested::relay_tool;
 use crate::support::*;
 
 #[derive(Clone, Debug)]
@@ -95,6 +96,14 @@ async fn a_calls_span_holds_its_arguments_and_result_on_request() {
 #[tokio::test]
 async fn a_failed_calls_span_has_an_error_status() {
     assert_eq!(span_of_call(multiplier(), "{}").await.fields["otel.status_code"], "ERROR");
+}
+
+#[tokio::test]
+async fn a_nested_calls_span_lies_inside_that_of_its_parent() {
+    let executor = Executor::new(registry_of([relay_tool(), multiply_tool()]));
+    let spans = recorded_spans(executor.call(&call("relay", "top", r#"{"name": "multiply"}"#))).await;
+    let tree: Vec<_> = spans.iter().map(|span| (span.fields["gen_ai.tool.call.id"].as_str(), span.parent)).collect();
+    assert_eq!(tree, [("top", None), ("top/1", Some("execute_tool"))]);
 }
 
 // Runs and requests

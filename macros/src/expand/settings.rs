@@ -43,6 +43,8 @@ pub fn of_tool(tool: &Tool, krate: &Path) -> Vec<TokenStream> {
         (quote!(ends_run), &options.ends_run),
         (quote!(ignore_on_enter), &options.ignore_on_enter),
         (quote!(external), &options.external),
+        (quote!(replayable), &options.replayable),
+        (quote!(deferred), &options.deferred),
     ];
     for (method, flag) in flags {
         if flag.is_on() {

@@ -18,7 +18,7 @@ use crate::model::Delta;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ClientEvent {
-    /// The conversation and run.
+    /// The conversation and run, and for a nested call its parent.
     #[serde(flatten)]
     pub origin: Origin,
     /// What happened.
@@ -201,8 +201,10 @@ impl Stream for ClientStream<'_> {
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<ClientEvent>> {
         while let Some(event) = ready!(self.events.poll_next_unpin(context)) {
+            let parent = if let RunEvent::Call(event) = &event { event.origin().parent.clone() } else { None };
             if let Some(kind) = self.translate(event) {
-                return Poll::Ready(Some(ClientEvent { origin: self.events.origin().clone(), kind }));
+                let origin = Origin { parent, ..self.events.origin().clone() };
+                return Poll::Ready(Some(ClientEvent { origin, kind }));
             }
         }
         Poll::Ready(None)

@@ -10,7 +10,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use futures_util::future::{Either, select};
 
 use crate::{
-    AgentError, ErrorKind, Executor, Next, Run, RunEvent, Scope, Step, ToolCall, ToolError, ToolResult, WithoutHandler,
+    AgentError, ErrorKind, Executor, NestedRecords, Next, Run, RunEvent, Scope, Step, ToolCall, ToolError, ToolResult,
+    WithoutHandler,
     model::{Delta, Model, Reply},
     store::{Recorder, StoreError, StoreErrorKind},
 };
@@ -122,14 +123,16 @@ impl<M: Model> Driver<'_, M> {
             return Err(error.into());
         }
 
-        let scope = (self.narrow)(self.ended_steps());
+        let (scope, runs_scope) = ((self.narrow)(self.ended_steps()), self.run.scope());
         let ledger =
             Ledger { run: tokio::sync::Mutex::new(self.run), recorder: self.recorder, failure: OnceLock::new() };
         let mut batch = self
             .executor
             .run(calls)
             .scope(scope)
+            .scope(runs_scope)
             .on_start(|call| ledger.claim(call))
+            .on_nested(|records| ledger.note_nested(records))
             .on_result(|result| ledger.settle(result));
         if let Some(Listener { send, .. }) = self.listener.clone() {
             batch = batch.on_event(move |event| send(RunEvent::Call(event)));
@@ -194,7 +197,17 @@ impl Ledger<'_> {
     async fn claim(&self, call: ToolCall) -> Result<(), ToolError> {
         let mut run = self.run.lock().await;
         run.start(call.id()).map_err(ToolError::internal)?;
-        let Err(failure) = self.record(&run).await else { return Ok(()) };
+        self.record_before_a_start(&run).await
+    }
+
+    async fn note_nested(&self, records: NestedRecords) -> Result<(), ToolError> {
+        let mut run = self.run.lock().await;
+        run.note_nested(records).map_err(ToolError::internal)?;
+        self.record_before_a_start(&run).await
+    }
+
+    async fn record_before_a_start(&self, run: &Run) -> Result<(), ToolError> {
+        let Err(failure) = self.record(run).await else { return Ok(()) };
         let refusal = match failure.kind() {
             StoreErrorKind::Conflict => {
                 ToolError::cancelled("another process has taken over the run").outcome_unknown()

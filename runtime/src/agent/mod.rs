@@ -1,5 +1,6 @@
 //! The loop: a state machine without I/O, its tokio driver, and conversations.
 
+mod as_tool;
 mod builder;
 mod client;
 mod conversation;

@@ -10,7 +10,7 @@ use super::step_model::StepModel;
 use super::store::StoreErrorKind;
 use super::{Agent, AgentError, AgentErrorKind, Conversation, ReplyStatus, Run, RunEvent, Step, Stop};
 use crate::call::{Scope, Secrets, ToolCall};
-use crate::executor::Executor;
+use crate::executor::{Executor, Nest};
 use crate::model::{Model, Prompt, Settings};
 use crate::sync::{Raced, alongside, catch, race};
 
@@ -76,7 +76,7 @@ impl Conversation {
         self.pass_answers_through_hooks(&executor, &scope, options).await?;
         self.begin(start, options, &executor, &scope).await?;
 
-        let outcome = self.drive(&executor, &self.run.scope().within(&scope), options).await;
+        let outcome = self.drive(&executor, &self.run.ids().within(&scope), options).await;
         self.record_end(outcome, options).await?;
         if let Some(reply) = scheduled_reply {
             reply.end(self.reply_status());
@@ -140,7 +140,7 @@ impl Conversation {
         {
             return Err(error.into());
         }
-        let mut batch = executor.run(answers).scope(self.run.scope().within(scope));
+        let mut batch = executor.run(answers).scope(self.run.ids().within(scope));
         if let Some(Listener { send, .. }) = options.listener.clone() {
             batch = batch.on_event(move |event| send(RunEvent::Call(event)));
         }
@@ -208,7 +208,7 @@ impl Conversation {
             executor,
             scope,
             narrow: &|steps| agent.narrow(scope, executor, steps),
-            should_stop: &|steps| agent.0.stop_when.iter().any(|holds| catch(|| holds(steps)).unwrap_or(true)),
+            should_stop: &|steps| agent.should_stop(steps, scope),
             without_handler: agent.0.without_handler,
             recorder: self.recorder.as_ref(),
             listener: options.listener.clone(),
@@ -262,11 +262,14 @@ impl Agent {
         let rules = self.0.callable_if.clone();
         let tools = executor.all_tools().clone();
         let steps: Arc<[Step]> = steps.into();
-        let unnarrowed = scope.clone();
-        scope.clone().narrowed(move |name| match tools.get(name) {
-            Some(tool) => rules.iter().all(|allows| allows(&tool, &steps, &unnarrowed.for_tool(tool.inherited()))),
-            // It belongs to another executor, which a tool has passed this scope on to.
-            None => true,
-        })
+        scope.narrowed_by_tool(
+            move |name| tools.get(name),
+            move |tool, scope| rules.iter().all(|allows| allows(tool, &steps, scope)),
+        )
+    }
+
+    fn should_stop(&self, steps: &[Step], scope: &Scope) -> bool {
+        Nest::of(scope).is_some_and(|nest| nest.is_over_budget())
+            || self.0.stop_when.iter().any(|holds| catch(|| holds(steps)).unwrap_or(true))
     }
 }

@@ -3,9 +3,12 @@
 use tracing::Instrument;
 
 use super::{Agent, trace};
-use crate::call::Scope;
+use crate::call::{Scope, Spending};
+use crate::executor::Nest;
 use crate::model::{Capabilities, Model, ModelError, ModelErrorKind, OwnedRequest, Reply, Request};
 use crate::sync::catching;
+
+pub(super) const OVER_BUDGET: &str = "the run that called this agent has no budget left";
 
 pub(super) struct StepModel {
     pub(super) agent: Agent,
@@ -52,9 +55,19 @@ impl StepModel {
             _ => &self.agent.0.model,
         };
         model.capabilities().check(model.name(), &request)?;
+        let nest = Nest::of(&self.scope);
+        if nest.is_some_and(|nest| nest.is_over_budget()) {
+            return Err(ModelError::new(ModelErrorKind::BadRequest, OVER_BUDGET));
+        }
+        if let Some(Err(halt)) = nest.map(|nest| nest.check_halt()) {
+            return Err(ModelError::new(ModelErrorKind::BadRequest, halt.message()));
+        }
         let span = trace::request_span(model.name(), &request, &self.scope);
         let outcome = model.respond(request).instrument(span.clone()).await;
         trace::record_reply(&span, &outcome);
+        if let (Some(nest), Ok(reply)) = (nest, &outcome) {
+            nest.spend(Spending::of(reply.usage(), request.settings.prices));
+        }
         Ok(outcome?.or_from(model.name()))
     }
 }

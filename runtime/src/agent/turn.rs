@@ -203,7 +203,7 @@ impl<'c> Turn<'c> {
 
 impl Conversation {
     fn last_event(&self, error: Option<&AgentError>, options: &Options) -> RunEvent {
-        let origin = self.run.scope().origin();
+        let origin = self.run.ids().origin();
         if let Some(error) = error {
             return RunEvent::Failed { kind: error.kind(), message: self.masked_message(error, options), origin };
         }

@@ -92,6 +92,7 @@ pub(super) enum Author {
 }
 
 pub(super) const INTERNAL_MESSAGE: &str = "the tool failed because of an internal error";
+const NOT_RUN: &str = "; the call did not run";
 pub(super) const OUTCOME_UNKNOWN: &str = "; the call had started, and its outcome is unknown";
 
 /// An error type that states its own kind, retry advice and data, for every tool that returns it.
@@ -255,8 +256,19 @@ impl ToolError {
     }
 
     pub(crate) fn not_run(mut self) -> Self {
-        self.0.message += "; the call did not run";
+        self.0.message += NOT_RUN;
         self
+    }
+
+    pub(crate) fn with_message(mut self, message: String) -> Self {
+        self.0.message = message;
+        self
+    }
+
+    /// Takes back [`not_run`](Self::not_run), for a call that did run before a pause.
+    pub(crate) fn after_running(self) -> Self {
+        let message = self.message().trim_end_matches(NOT_RUN).to_owned();
+        self.with_message(message)
     }
 
     pub(crate) fn denied(reason: &str) -> Self {

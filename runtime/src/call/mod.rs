@@ -1,6 +1,7 @@
 //! The values of a call: what a model asks for, what travels with it, and what it gets back.
 
 mod attachment;
+mod call_state;
 mod cancel;
 mod error;
 mod error_text;
@@ -12,11 +13,14 @@ mod scope;
 mod secrets;
 mod state;
 mod tool_call;
+mod totals;
 mod usage;
 mod value;
 mod watched;
 
 pub use attachment::Attachment;
+pub(crate) use call_state::CallState;
+pub use call_state::Need;
 pub use cancel::CancelToken;
 pub use error::{ErrorKind, IntoToolError, ToolError};
 pub(crate) use error_text::CopiedError;
@@ -31,4 +35,5 @@ pub(crate) use secrets::Secrets;
 pub(crate) use state::StateMap;
 pub use tool_call::ToolCall;
 pub(crate) use tool_call::{Approved, Ruling};
+pub(crate) use totals::{Spending, Totals};
 pub use usage::{Prices, Usage};

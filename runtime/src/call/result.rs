@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Attachment, ToolCall, ToolError, ToolOutput};
-use crate::json::head;
+use super::{Attachment, ToolCall, ToolError, ToolOutput, Totals, Usage};
+use crate::json::{Json, head};
 
 /// The answer to one call: what the model reads, and what the application may want to know besides.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +38,15 @@ pub(super) struct Extras {
     /// For a later result of a background call, that call's id.
     #[serde(skip_serializing_if = "Option::is_none")]
     follows: Option<String>,
+    /// Set if its tool made calls or ran an agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    nested: Option<Totals>,
+    /// For a search, the names of the deferred tools that it loads.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    found: Vec<String>,
+    /// Such a result never leaves its executor.
+    #[serde(skip)]
+    suspended: bool,
 }
 
 impl ToolResult {
@@ -129,6 +138,26 @@ impl ToolResult {
         self.extras.as_ref().is_some_and(|extras| extras.interim)
     }
 
+    /// Whether the call has only stopped for now, since a [call inside it](crate::Context::call_tool) waits.
+    ///
+    /// Only a middleware sees such a result. It should neither keep it nor count it as a failure.
+    pub fn is_suspended(&self) -> bool {
+        self.extras.as_ref().is_some_and(|extras| extras.suspended)
+    }
+
+    /// For a search that succeeded, the names of the [deferred](crate::Tool::deferred) tools that it found.
+    pub fn found_tools(&self) -> &[String] {
+        match &self.extras {
+            Some(extras) if !self.is_error() => &extras.found,
+            _ => &[],
+        }
+    }
+
+    /// The tokens that the [agents](crate::Agent::as_tool) inside the call used.
+    pub fn usage(&self) -> Usage {
+        self.nested().map(|totals| totals.spending.usage).unwrap_or_default()
+    }
+
     /// Replaces what the model reads, as an `after_call` hook may.
     #[must_use]
     pub fn with_outcome(mut self, outcome: Result<ToolOutput, ToolError>) -> Self {
@@ -141,6 +170,34 @@ impl ToolResult {
 
     pub(crate) fn is_outcome_unknown(&self) -> bool {
         self.error().is_some_and(ToolError::is_outcome_unknown)
+    }
+
+    pub(crate) fn may_have_run(&self) -> bool {
+        self.attempts > 0 || !self.is_error() || self.is_outcome_unknown()
+    }
+
+    pub(crate) fn nested(&self) -> Option<&Totals> {
+        self.extras.as_ref()?.nested.as_ref()
+    }
+
+    pub(crate) fn with_nested(mut self, totals: Option<Totals>) -> Self {
+        if totals.is_some() || self.nested().is_some() {
+            self.extras.get_or_insert_default().nested = totals;
+        }
+        self
+    }
+
+    pub(crate) fn with_found(mut self, names: &[String]) -> Self {
+        if !names.is_empty() {
+            self.extras.get_or_insert_default().found = names.to_vec();
+        }
+        self
+    }
+
+    /// The outcome before an executor cut it to size.
+    pub(crate) fn full_outcome(&self) -> Result<ToolOutput, ToolError> {
+        let output = self.outcome()?;
+        Ok(ToolOutput { text: self.full_text().to_owned(), attachments: self.full_attachments().to_vec(), ..output })
     }
 
     pub(crate) fn outcome(&self) -> Result<ToolOutput, ToolError> {
@@ -175,6 +232,24 @@ impl ToolResult {
         Self { attempts: 1, ..self }
     }
 
+    pub(crate) fn suspended(mut self) -> Self {
+        self.extras.get_or_insert_default().suspended = true;
+        self
+    }
+
+    /// Adds a line for the model. Programs get the output as it was, as its data.
+    pub(crate) fn with_note(mut self, note: &str) -> Self {
+        if let Some(error) = self.error.clone() {
+            let message = format!("{}\n{note}", error.message());
+            return self.with_outcome(Err(error.with_message(message)));
+        }
+        let data = self.data().map_or_else(|| Json::from(self.text()).to_text(), str::to_owned);
+        self.output.text += &format!("\n{note}");
+        self.output.json = false;
+        self.output = self.output.with_data_text(data);
+        self
+    }
+
     pub(crate) fn interim(mut self) -> Self {
         self.extras.get_or_insert_default().interim = true;
         self
@@ -205,7 +280,10 @@ impl ToolResult {
             extras.interim = other.is_interim();
             extras.follows = other.follows().map(str::to_owned);
         }
-        self
+        if other.nested().is_some() {
+            self = self.with_nested(other.nested().cloned());
+        }
+        self.with_found(other.found_tools())
     }
 
     /// The text and the attachments of text share `bytes`, in that order.

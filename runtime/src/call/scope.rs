@@ -1,5 +1,6 @@
 //! What travels with a call.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
@@ -8,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::{CancelToken, Secrets, StateMap, ToolCall};
 use crate::sync::{catch, if_any};
 
-type NameFilter = Arc<dyn Fn(&str) -> bool + Send + Sync>;
+/// It takes a name, the tool where that is at hand, and the scope that asks. The tool's type lies above this module.
+type Filter = Arc<dyn Fn(&str, Option<&dyn Any>, &Scope) -> bool + Send + Sync>;
 
 /// What travels with a call: the application's state, ids, the parent call, cancellation and what may be called.
 ///
@@ -30,11 +32,13 @@ pub struct Scope {
     state: StateMap,
     /// From the toolsets of the tool that is being called.
     toolset_state: StateMap,
+    /// From the toolsets of the tools whose calls lie around this one.
+    parents_state: StateMap,
     conversation: Option<Arc<str>>,
     run: Option<Arc<str>>,
     parent: Option<ToolCall>,
     cancel: Option<CancelToken>,
-    filters: Vec<NameFilter>,
+    filters: Vec<Filter>,
     secrets: Secrets,
 }
 
@@ -60,6 +64,7 @@ impl Scope {
         Self {
             state: StateMap::EMPTY,
             toolset_state: StateMap::EMPTY,
+            parents_state: StateMap::EMPTY,
             conversation: None,
             run: None,
             parent: None,
@@ -96,19 +101,19 @@ impl Scope {
     }
 
     /// Lets a tool be called only if `allow` holds for its name. A scope can only get narrower.
-    pub fn narrowed(mut self, allow: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
-        self.filters.push(Arc::new(allow));
-        self
+    pub fn narrowed(self, allow: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        self.filtered(move |name, _, _| allow(name))
     }
 
     /// The scope for calls that the tool answering `parent` makes itself.
     pub fn child(&self, parent: &ToolCall) -> Self {
-        Self { parent: Some(parent.clone()), toolset_state: StateMap::EMPTY, ..self.clone() }
+        self.clone().inside(parent, self)
     }
 
-    /// The value of type `T`: the scope's own, or else that of the called tool's innermost toolset or registry.
+    /// The value of type `T`: the scope's own, or else that of the called tool's innermost toolset or registry, or else
+    /// the parent call's.
     pub fn state<T: Send + Sync + 'static>(&self) -> Option<&T> {
-        self.state.all().chain(self.toolset_state.all()).next()
+        self.state.all().chain(self.toolset_state.all()).chain(self.parents_state.all()).next()
     }
 
     /// The id of the conversation.
@@ -128,7 +133,7 @@ impl Scope {
 
     /// Whether the scope's [narrowing](Self::narrowed) allows this name. An executor's gates may still refuse it.
     pub fn may_call(&self, name: &str) -> bool {
-        self.filters.iter().all(|allow| catch(|| allow(name)).unwrap_or(false))
+        self.passes_filters(name, None)
     }
 
     /// Whether the scope is cancelled. In a running tool, that is whether its call was told to stop.
@@ -150,6 +155,7 @@ impl Scope {
         let both = Self {
             state: self.state.or(&outer.state),
             toolset_state: StateMap::EMPTY,
+            parents_state: self.parents_state.or(&outer.parents_state),
             conversation: self.conversation.clone().or(outer.conversation.clone()),
             run: self.run.clone().or(outer.run.clone()),
             parent: self.parent.clone().or(outer.parent.clone()),
@@ -161,6 +167,44 @@ impl Scope {
             Some(token) => both.cancel_on(token.clone()),
             None => both,
         }
+    }
+
+    /// The scope for calls that are made inside `parent`, which has the scope `outer`.
+    pub(crate) fn inside(self, parent: &ToolCall, outer: &Self) -> Self {
+        Self {
+            toolset_state: StateMap::EMPTY,
+            parents_state: outer.toolset_state.or(&outer.parents_state),
+            conversation: outer.conversation.clone().or(self.conversation),
+            run: outer.run.clone().or(self.run),
+            parent: Some(parent.clone()),
+            ..self
+        }
+    }
+
+    pub(crate) fn filtered(
+        mut self,
+        allow: impl Fn(&str, Option<&dyn Any>, &Self) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.filters.push(Arc::new(allow));
+        self
+    }
+
+    pub(crate) fn passes_filters(&self, name: &str, tool: Option<&dyn Any>) -> bool {
+        self.filters.iter().all(|allow| catch(|| allow(name, tool, self)).unwrap_or(false))
+    }
+
+    pub(crate) fn with_filters_of(self, other: &Self) -> Self {
+        Self { filters: other.filters.clone(), ..self }
+    }
+
+    pub(crate) fn without_state<T: 'static>(mut self) -> Self {
+        self.state.remove::<T>();
+        self
+    }
+
+    /// Every value of type `T` in the scopes that were added up to this one.
+    pub(crate) fn all_state<T: 'static>(&self) -> impl Iterator<Item = &T> {
+        self.state.all()
     }
 
     /// The scope of a call to the tool that inherits these values.
@@ -184,7 +228,7 @@ impl Scope {
     }
 
     pub(crate) fn shared_state<T: Send + Sync + 'static>(&self) -> Option<Arc<T>> {
-        self.state.shared().or_else(|| self.toolset_state.shared())
+        [&self.state, &self.toolset_state, &self.parents_state].into_iter().find_map(StateMap::shared)
     }
 
     pub(crate) fn toolset_state(&self) -> &StateMap {

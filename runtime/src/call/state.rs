@@ -12,8 +12,12 @@ impl StateMap {
 
     /// Replaces any value of the same type.
     pub(crate) fn insert<T: Send + Sync + 'static>(&mut self, value: T) {
-        self.0.retain(|other| !other.is::<T>());
+        self.remove::<T>();
         self.0.push(Arc::new(value));
+    }
+
+    pub(crate) fn remove<T: 'static>(&mut self) {
+        self.0.retain(|other| !other.is::<T>());
     }
 
     /// Adds a value behind those that are there.

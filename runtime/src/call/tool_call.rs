@@ -1,5 +1,6 @@
 //! A model's request to run a tool.
 
+use std::any::Any;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
@@ -31,6 +32,9 @@ struct CallParts {
     /// Never read from JSON, so that no outside text can claim an approval.
     #[serde(skip)]
     ruling: Option<Box<Ruling>>,
+    /// What a run and an executor tell each other of a suspended call. Its type lies above this module.
+    #[serde(skip)]
+    suspension: Option<Arc<dyn Any + Send + Sync>>,
 }
 
 /// What was decided about a call during a pause. It travels with the call from a run to an executor.
@@ -77,6 +81,7 @@ impl ToolCall {
             parts.id = id;
             // A decision was about the call with the old id.
             parts.ruling = None;
+            parts.suspension = None;
         }
         self
     }
@@ -159,10 +164,21 @@ impl ToolCall {
 
     pub(crate) fn without_ruling(&self) -> Self {
         let mut call = self.clone();
-        if call.ruling().is_some() {
-            Arc::make_mut(&mut call.0).ruling = None;
+        if call.ruling().is_some() || call.0.suspension.is_some() {
+            let parts = Arc::make_mut(&mut call.0);
+            parts.ruling = None;
+            parts.suspension = None;
         }
         call
+    }
+
+    pub(crate) fn with_suspension(mut self, suspension: Arc<impl Any + Send + Sync>) -> Self {
+        Arc::make_mut(&mut self.0).suspension = Some(suspension);
+        self
+    }
+
+    pub(crate) fn suspension<T: Any>(&self) -> Option<&T> {
+        self.0.suspension.as_deref()?.downcast_ref()
     }
 
     pub(crate) fn identified(id: String, name: String, arguments: String) -> Self {
@@ -175,6 +191,7 @@ impl ToolCall {
             original: None,
             repairs: Vec::new(),
             ruling: None,
+            suspension: None,
         }))
     }
 

@@ -64,6 +64,7 @@ async fn show_until_ended(display: &mut Display, events: &mut Events, questions:
         tokio::select! {
             biased;
             event = events.next() => match event {
+                Some(event) if event.origin().parent.is_some() => display.show_call(&event)?,
                 Some(CallEvent::Started { call, .. }) => display.start_bar(&call),
                 Some(CallEvent::Ended { .. }) | None => return Ok(()),
                 Some(event) => display.show_call(&event)?,

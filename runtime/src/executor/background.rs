@@ -145,9 +145,11 @@ impl Executor {
     }
 
     fn launch(&self, admitted: &Admitted, caller: &Caller<'_>) -> Result<RunningCall, ToolError> {
-        let Admitted { tool, scope, checked } = admitted;
+        let Admitted { tool, scope, checked, nest } = admitted;
         // A `&mut self` method that ran on would keep every other call of its toolbox waiting.
-        let can_release = caller.kind.takes_interim_results() && tool.attributes().locking != Locking::Exclusive;
+        // And a call that has been answered can no longer pause.
+        let must_keep_turn = tool.attributes().locking == Locking::Exclusive || tool.is_replayable();
+        let can_release = caller.kind.takes_interim_results() && !must_keep_turn;
         let of_toolset = tool.inherited().all().find_map(|ToolsetJobs(table)| table.upgrade());
         // A toolset's own jobs are one for everyone.
         let user = if of_toolset.is_none() { scope.shared_state() } else { None };
@@ -165,13 +167,18 @@ impl Executor {
         };
 
         let origin = Arc::downgrade(self.jobs.table());
-        let scope_with_home = scope.clone().with_state(Home(origin.clone()));
+        // A sub-agent has no calls in the background, and those of the conversation are not its own.
+        let home = if caller.place.is_some() { None } else { Some(origin.clone()) };
+        let mut tools_scope = scope.clone().with_state(Home(home));
+        if let Some(nest) = nest {
+            tools_scope = tools_scope.with_state(nest.clone());
+        }
         let job = Arc::new(Job {
             number: Job::next_number(),
             tool: tool.clone(),
             key: duplicates::key(tool, &checked.for_tool),
             user,
-            context: tool.context(checked.for_tool.clone(), &scope_with_home, Some(Box::new(reporter))),
+            context: tool.context(checked.for_tool.clone(), &tools_scope, Some(Box::new(reporter))),
             origin,
             owner: Arc::downgrade(&owner),
             settled: false.into(),

@@ -4,7 +4,7 @@ use std::fmt;
 use std::future::IntoFuture;
 use std::sync::Arc;
 
-use super::{CallEvent, CallOutcome, Caller, CallerKind, Executor, PendingCall, WithoutHandler};
+use super::{CallEvent, CallOutcome, Caller, CallerKind, Executor, Nest, NestedRecords, PendingCall, WithoutHandler};
 use crate::call::{CancelToken, Scope, ToolCall, ToolError, ToolResult};
 use crate::sync::catch;
 
@@ -32,6 +32,8 @@ impl<'e> Batch<'e> {
     }
 
     /// Runs these calls in `scope`, on top of any state and token given before.
+    ///
+    /// In the scope of a running tool they are [nested](crate::Context::call_tool) in its call, and pass its gates too.
     pub fn scope(mut self, scope: Scope) -> Self {
         self.caller.scope = scope.within(&self.caller.scope);
         self
@@ -75,6 +77,18 @@ impl<'e> Batch<'e> {
         self
     }
 
+    /// Sets a hook that is awaited with what happens inside a call: the calls that its tool makes, and their results.
+    ///
+    /// It is the place to record those. A nested call starts only once this has succeeded for it, and none starts
+    /// after an error.
+    pub fn on_nested<F>(mut self, record: impl Fn(NestedRecords) -> F + Send + Sync + 'e) -> Self
+    where
+        F: Future<Output = Result<(), ToolError>> + Send + 'e,
+    {
+        self.caller.on_nested = Some(Box::new(move |records| Box::pin(record(records))));
+        self
+    }
+
     /// Runs the calls as an agent does: one that is `external`, or whose approval is put off, waits instead of failing.
     ///
     /// Nothing past a waiting call's barrier runs.
@@ -84,14 +98,27 @@ impl<'e> Batch<'e> {
             None => CallerKind::Run(without_handler),
         };
         let mut batch = PartialBatch::default();
-        for outcome in self.executor.settle_all(&self.calls, &self.caller).await {
+        for outcome in self.settle_all().await {
             match outcome {
                 CallOutcome::Done(result) => batch.results.push(result),
                 CallOutcome::Pending(pending) => batch.pending.push(pending),
+                CallOutcome::Suspended(suspension) => {
+                    for mut pending in PendingCall::inside(suspension.call.id(), &suspension.journal) {
+                        pending.call = pending.call.with_suspension(suspension.clone());
+                        batch.pending.push(pending);
+                    }
+                }
                 CallOutcome::Held => {}
             }
         }
         batch
+    }
+
+    async fn settle_all(&self) -> Vec<CallOutcome> {
+        match Nest::of(&self.caller.scope) {
+            Some(nest) => Box::pin(nest.settle_all(self.executor, &self.calls, &self.caller)).await,
+            None => self.executor.settle_all(&self.calls, &self.caller).await,
+        }
     }
 }
 
@@ -101,7 +128,7 @@ impl<'e> IntoFuture for Batch<'e> {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
-            let outcomes = self.executor.settle_all(&self.calls, &self.caller).await;
+            let outcomes = self.settle_all().await;
             outcomes.into_iter().zip(&self.calls).map(|(outcome, call)| outcome.into_result(call)).collect()
         })
     }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::config::ExecutorConfig;
-use super::control::Tools;
-use super::{BeforeCall, Decision, Executor, Jobs, NextCall, Policy, Retry, Scheduling, Templates};
-use crate::call::{Scope, ToolCall, ToolResult};
+use super::tools::Tools;
+use super::{BeforeCall, Decision, Executor, Jobs, NestingLimits, NextCall, Policy, Retry, Scheduling, Templates};
+use crate::call::{Scope, ToolCall, ToolError, ToolResult};
 use crate::registry::Registry;
 use crate::tool::Tool;
 
@@ -43,6 +43,12 @@ impl ExecutorBuilder {
     /// counts for itself, unless a [toolset owns](crate::ToolsetBuilder::jobs) the calls.
     pub fn max_background_calls(mut self, calls: usize) -> Self {
         self.config.max_background_calls = calls.max(1);
+        self
+    }
+
+    /// Bounds the calls that tools [make themselves](crate::Context::call_tool), scripts and sub-agents included.
+    pub fn nesting(mut self, limits: NestingLimits) -> Self {
+        self.config.nesting = limits;
         self
     }
 
@@ -135,7 +141,8 @@ impl ExecutorBuilder {
     where
         F: Future<Output = Decision> + Send + 'static,
     {
-        self.config.approval_handler = Some(Arc::new(move |call, tool, scope| Box::pin(handler(call, tool, scope))));
+        self.config.approvers.own.handler =
+            Some(Arc::new(move |call, tool, scope| Box::pin(handler(call, tool, scope))));
         self
     }
 
@@ -151,7 +158,7 @@ impl ExecutorBuilder {
         mut self,
         predicate: impl Fn(&ToolCall, &Tool, &Scope) -> bool + Send + Sync + 'static,
     ) -> Self {
-        self.config.approval_rules.push(Arc::new(predicate));
+        self.config.approvers.own.rules.push(Arc::new(predicate));
         self
     }
 
@@ -165,6 +172,26 @@ impl ExecutorBuilder {
     /// reads. One that panics forbids the tool.
     pub fn policy_fn(mut self, policy: impl Fn(&Tool, &Scope) -> Result<(), String> + Send + Sync + 'static) -> Self {
         self.config.policy_fns.push(Arc::new(policy));
+        self
+    }
+
+    /// Ranks the [deferred](Tool::deferred) tools for the model's searches, in the place of [`Registry::search`].
+    ///
+    /// It gets the query and the tools that the caller may call, and gives those that fit, best first.
+    ///
+    /// ```
+    /// use toolwright::{Executor, Registry};
+    ///
+    /// let executor = Executor::builder(Registry::default()).ranker(async |query, mut tools, _scope| {
+    ///     tools.retain(|tool| tool.tags().contains(&query));
+    ///     Ok(tools)
+    /// });
+    /// ```
+    pub fn ranker<F>(mut self, rank: impl Fn(String, Vec<Tool>, Scope) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Vec<Tool>, ToolError>> + Send + 'static,
+    {
+        self.config.ranker = Some(Arc::new(move |query, tools, scope| Box::pin(rank(query, tools, scope))));
         self
     }
 
@@ -234,7 +261,7 @@ impl ExecutorBuilder {
     where
         F: Future<Output = Decision> + Send + 'static,
     {
-        let handler = self.config.approval_handler.clone();
+        let handler = self.config.approvers.own.handler.clone();
         let ask = Arc::new(ask);
         self.on_approval_scoped(move |call, tool, scope| {
             let (handler, ask) = (handler.clone(), ask.clone());
@@ -258,8 +285,8 @@ impl ExecutorBuilder {
             async move {
                 let tool_asks =
                     tool.check_aside(&call).await.map_or(true, |checked| tool.asks_approval(&checked, &scope));
-                if let Some(handler) = &before.approval_handler
-                    && (tool_asks || before.a_rule_asks_approval(&call, &tool, &scope))
+                if let Some(handler) = &before.approvers.own.handler
+                    && (tool_asks || before.approvers.a_rule_asks(&call, &tool, &scope))
                     && let Decision::Deny(reason) = handler(call, tool, scope).await
                 {
                     return Decision::Deny(reason);

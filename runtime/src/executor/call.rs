@@ -1,5 +1,6 @@
 //! The life of one call: through the gates, to the tool, and out through the hooks.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
 use tokio::time::{Instant, sleep};
@@ -10,7 +11,7 @@ use super::emit::Ending;
 use super::gates::{Admission, Admitted};
 use super::hooks::withheld;
 use super::supervise::GRACE;
-use super::{Caller, Executor, NextCall, PendingCall, limits, trace};
+use super::{Caller, Executor, Journal, Nest, NextCall, PendingCall, Suspension, limits, trace};
 use crate::call::{Ruling, Scope, ToolCall, ToolError, ToolResult};
 use crate::sync::{Raced, catching, race, race_interruption_first};
 use crate::tool::{Checked, Locking, OnDuplicate, Tool};
@@ -19,6 +20,8 @@ use crate::tool::{Checked, Locking, OnDuplicate, Tool};
 pub(crate) enum CallOutcome {
     Done(ToolResult),
     Pending(PendingCall),
+    /// A call that its tool made is pending.
+    Suspended(Arc<Suspension>),
     /// Not looked at, since it or an earlier call waits.
     Held,
 }
@@ -29,7 +32,7 @@ impl CallOutcome {
     pub(crate) fn into_result(self, call: &ToolCall) -> ToolResult {
         match self {
             Self::Done(result) => result,
-            Self::Pending(_) | Self::Held => {
+            Self::Pending(_) | Self::Suspended(_) | Self::Held => {
                 ToolResult::new(call.original(), Err(ToolError::cancelled("it had to wait").not_run()))
             }
         }
@@ -72,16 +75,29 @@ impl Executor {
                 }
             }
         };
+        let resumed = call.suspension().map(|suspension: &Suspension| &suspension.journal);
+        let announce = |call: &ToolCall| match resumed {
+            Some(_) => Ending::resume(self, caller, call),
+            None => Ending::start(self, caller, call),
+        };
         let (first, scope, ending) = match admission {
             Admission::Pending(pending) => return CallOutcome::Pending(pending),
-            Admission::Refused(result) => {
-                let ending = Ending::start(self, caller, result.call());
+            Admission::Refused(mut result) => {
+                let ending = announce(result.call());
+                if let Some(journal) = resumed {
+                    result = journal.account_for(result);
+                }
                 (FirstResult::last(result), self.scope_for(call.original(), caller), ending)
             }
-            Admission::Admitted(admitted) => {
-                let ending = Ending::start(self, caller, &admitted.checked.for_tool);
+            Admission::Admitted(mut admitted) => {
+                let ending = announce(&admitted.checked.for_tool);
                 trace::record_arguments(self, &admitted.checked.for_tool, &admitted.scope);
-                (self.run_with_middleware(&admitted, caller).await, admitted.scope, ending)
+                let first = self.run_admitted(&mut admitted, resumed, caller).await;
+                if let Some(suspension) = admitted.nest.and_then(|nest| nest.suspension()) {
+                    ending.suspend();
+                    return CallOutcome::Suspended(Arc::new(suspension));
+                }
+                (first, admitted.scope, ending)
             }
         };
 
@@ -90,13 +106,30 @@ impl Executor {
             None => (self.finish(first.result, &scope).await, Some(ending)),
         };
         trace::record_result(self, &result);
-        if let Some(record) = &caller.on_result {
-            record(result.clone()).await;
-        }
+        caller.report(&result).await;
         if let Some(ending) = ending {
             ending.end(&result);
         }
         CallOutcome::Done(result)
+    }
+
+    async fn run_admitted(
+        &self,
+        admitted: &mut Admitted,
+        resumed: Option<&Journal>,
+        caller: &Caller<'_>,
+    ) -> FirstResult {
+        if !admitted.tool.takes_control() {
+            return self.run_with_middleware(admitted, caller).await;
+        }
+        let nest = Arc::new(Nest::new(self, caller, &admitted.tool, &admitted.checked.for_tool, resumed));
+        admitted.nest = Some(nest.clone());
+        let mut first = nest.during(caller, Box::pin(self.run_with_middleware(admitted, caller))).await;
+        if first.background.is_none() {
+            // A middleware may have answered in the tool's place.
+            first.result = nest.account_for(first.result);
+        }
+        first
     }
 
     async fn run_with_middleware(&self, admitted: &Admitted, caller: &Caller<'_>) -> FirstResult {

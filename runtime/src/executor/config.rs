@@ -5,17 +5,17 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::approval::Approvers;
 use super::around::Middleware;
 use super::events::Channel;
-use super::{Policy, Retry};
-use crate::call::{Scope, Secrets, ToolCall, ToolResult};
+use super::{NestingLimits, Policy, Retry};
+use crate::call::{Scope, Secrets, ToolCall, ToolError, ToolResult};
 use crate::sync::BoxFuture;
 use crate::tool::Tool;
 
 pub(super) type BeforeHook = Arc<dyn Fn(ToolCall, Option<Tool>, Scope) -> BoxFuture<'static, BeforeCall> + Send + Sync>;
 type AfterHook = Arc<dyn Fn(ToolResult, Scope) -> BoxFuture<'static, ToolResult> + Send + Sync>;
-type ApprovalHandler = Arc<dyn Fn(ToolCall, Tool, Scope) -> BoxFuture<'static, Decision> + Send + Sync>;
-type ApprovalRule = Arc<dyn Fn(&ToolCall, &Tool, &Scope) -> bool + Send + Sync>;
+type Ranker = Arc<dyn Fn(String, Vec<Tool>, Scope) -> BoxFuture<'static, Result<Vec<Tool>, ToolError>> + Send + Sync>;
 type PolicyFn = Arc<dyn Fn(&Tool, &Scope) -> Result<(), String> + Send + Sync>;
 
 #[derive(Clone)]
@@ -23,14 +23,15 @@ pub(super) struct ExecutorConfig {
     pub(super) scheduling: Scheduling,
     pub(super) max_parallel: usize,
     pub(super) max_background_calls: usize,
+    pub(super) nesting: NestingLimits,
     pub(super) policies: Vec<Policy>,
     pub(super) policy_fns: Vec<PolicyFn>,
     pub(super) before: Vec<BeforeHook>,
-    pub(super) approval_rules: Vec<ApprovalRule>,
-    pub(super) approval_handler: Option<ApprovalHandler>,
+    pub(super) approvers: Approvers,
     /// Outermost first.
     pub(super) around: Vec<Middleware>,
     pub(super) after: Vec<AfterHook>,
+    pub(super) ranker: Option<Ranker>,
     pub(super) timeout: Option<Duration>,
     pub(super) retry: Retry,
     pub(super) max_output_bytes: usize,
@@ -45,13 +46,14 @@ impl Default for ExecutorConfig {
             scheduling: Scheduling::default(),
             max_parallel: 16,
             max_background_calls: 1_024,
+            nesting: NestingLimits::new(),
             policies: Vec::new(),
             policy_fns: Vec::new(),
             before: Vec::new(),
-            approval_rules: Vec::new(),
-            approval_handler: None,
+            approvers: Approvers::default(),
             around: Vec::new(),
             after: Vec::new(),
+            ranker: None,
             timeout: Some(Duration::from_secs(300)),
             retry: Retry::default(),
             max_output_bytes: 256 << 10,
@@ -87,24 +89,4 @@ pub enum BeforeCall {
     Arguments(String),
     /// Do not run this call. The model reads `Cancelled: ` and the reason.
     Cancel(String),
-}
-
-/// What an approval handler says.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Decision {
-    /// Run the call.
-    Approve,
-    /// Do not run it, and tell the model why.
-    Deny(String),
-    /// Leave it to a person: an agent's run pauses, and an MCP server asks its client. Elsewhere the call is denied.
-    Later,
-}
-
-impl Decision {
-    /// A denial with this reason.
-    pub fn deny(reason: impl Into<String>) -> Self {
-        Self::Deny(reason.into())
-    }
 }

@@ -51,7 +51,7 @@ impl Ending {
     /// Emits the call's start.
     #[inline]
     pub(super) fn start(executor: &Executor, caller: &Caller<'_>, call: &ToolCall) -> Self {
-        if caller.listener.is_none() && !executor.config.events.has_had_listeners() {
+        if caller.listener.is_none() && !executor.config.events.may_have_listeners() {
             return Self(None);
         }
         Self::start_aloud(executor, caller, call)
@@ -62,6 +62,16 @@ impl Ending {
         let emitter = Emitter::new(executor, caller);
         emitter.emit(CallEvent::Started { call: call.clone(), origin: emitter.origin.clone() });
         Self(Some(Box::new((emitter, call))))
+    }
+
+    /// For a suspended call, whose start was emitted before the pause.
+    pub(super) fn resume(executor: &Executor, caller: &Caller<'_>, call: &ToolCall) -> Self {
+        Self(Some(Box::new((Emitter::new(executor, caller), executor.secrets(&caller.scope).masked_call(call)))))
+    }
+
+    /// Leaves the end to whoever resumes the call.
+    pub(super) fn suspend(mut self) {
+        self.0 = None;
     }
 
     #[inline]

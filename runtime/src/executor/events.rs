@@ -164,23 +164,44 @@ impl fmt::Debug for Events {
 }
 
 /// Made when the first listener comes.
+type Sender = Arc<OnceLock<broadcast::Sender<CallEvent>>>;
+
 #[derive(Clone, Default)]
-pub(super) struct Channel(Arc<OnceLock<broadcast::Sender<CallEvent>>>);
+pub(super) struct Channel {
+    own: Sender,
+    /// For nested calls, those of the executors around.
+    outer: Vec<Sender>,
+}
 
 impl Channel {
     pub(super) fn subscribe(&self) -> Events {
-        let receiver = self.0.get_or_init(|| broadcast::Sender::new(BACKLOG)).subscribe();
+        let receiver = self.own.get_or_init(|| broadcast::Sender::new(BACKLOG)).subscribe();
         Events { receiving: receive(receiver), missed: 0 }
     }
 
+    pub(super) fn add_outer(&mut self, outer: &Self) {
+        for sender in outer.senders() {
+            if !self.senders().any(|known| Arc::ptr_eq(known, sender)) {
+                self.outer.push(sender.clone());
+            }
+        }
+    }
+
     #[inline]
-    pub(super) fn has_had_listeners(&self) -> bool {
-        self.0.get().is_some()
+    pub(super) fn may_have_listeners(&self) -> bool {
+        self.own.get().is_some() || !self.outer.is_empty()
     }
 
     pub(super) fn send(&self, event: CallEvent) {
-        if let Some(sender) = self.0.get() {
+        for sender in self.outer.iter().filter_map(|sender| sender.get()) {
+            _ = sender.send(event.clone());
+        }
+        if let Some(sender) = self.own.get() {
             _ = sender.send(event);
         }
+    }
+
+    fn senders(&self) -> impl Iterator<Item = &Sender> {
+        std::iter::once(&self.own).chain(&self.outer)
     }
 }

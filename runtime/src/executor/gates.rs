@@ -1,36 +1,17 @@
 //! What stands between a call and its tool. Every call passes the one list of gates, and each fails closed.
 
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
+use super::approval::Verdict;
 use super::caller::cancellation;
 use super::config::ExecutorConfig;
 use super::hooks::run_before_hook;
 use super::policy::forbidden;
-use super::{Caller, Decision, Executor, WithoutHandler, limits};
-use crate::call::{Approved, ErrorKind, Ruling, Scope, ToolCall, ToolError, ToolResult};
+use super::{Caller, Executor, Nest, PendingCall, Suspension, WithoutHandler, limits};
+use crate::call::{Approved, ErrorKind, Need, Ruling, Scope, ToolCall, ToolError, ToolResult};
 use crate::sync::{Raced, catch, catching, race};
+use crate::text::counted;
 use crate::tool::{Checked, Rejected, Tool};
-
-/// What a pending call waits for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Need {
-    /// A person's approval.
-    Approval,
-    /// Its result, which comes from elsewhere.
-    Answer,
-}
-
-/// A call that a paused run waits on.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct PendingCall {
-    /// The call, with the mended and checked arguments that would run.
-    pub call: ToolCall,
-    /// What it waits for.
-    pub need: Need,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Gate {
@@ -84,6 +65,8 @@ pub(super) struct Admitted {
     pub(super) tool: Tool,
     pub(super) scope: Scope,
     pub(super) checked: Checked,
+    /// Set if its tool can make calls.
+    pub(super) nest: Option<Arc<Nest>>,
 }
 
 pub(super) enum Admission {
@@ -112,10 +95,11 @@ impl Gate {
         match self {
             Self::Narrowing => caller.scope.is_narrowed(),
             Self::Policies => config.check_policies(tool).is_err(),
-            Self::PolicyFns => !config.policy_fns.is_empty(),
+            // The search tool shows only what they allow, and their authors may never have heard of it.
+            Self::PolicyFns => !config.policy_fns.is_empty() && !tool.is_search(),
             Self::Preparation => executor.all_tools().must_prepare(tool),
             Self::BeforeHooks => !config.before.is_empty(),
-            Self::Approval => tool.may_need_approval() || !config.approval_rules.is_empty() || call.ruling().is_some(),
+            Self::Approval => tool.may_need_approval() || config.approvers.has_rules() || call.ruling().is_some(),
             Self::External => tool.is_external() && caller.kind.waits_for_answers(),
             Self::Claim => caller.on_start.is_some(),
             Self::Cancellation => caller.scope.is_cancelled(),
@@ -125,7 +109,7 @@ impl Gate {
     async fn pass(self, executor: &Executor, candidate: &mut Candidate, caller: &Caller<'_>) -> Result<(), Stopped> {
         let config = &executor.config;
         match self {
-            Self::Narrowing if candidate.scope.may_call(candidate.tool.name()) => Ok(()),
+            Self::Narrowing if candidate.scope.allows(&candidate.tool) => Ok(()),
             Self::Narrowing => Err(not_callable(candidate.tool.name()).into()),
             Self::Policies => Ok(config.check_policies(&candidate.tool)?),
             Self::PolicyFns => Ok(config.check_policy_fns(&candidate.tool, &candidate.scope)?),
@@ -136,7 +120,7 @@ impl Gate {
             Self::BeforeHooks => Ok(candidate.pass_hooks(config).await?),
             Self::Approval => candidate.pass_approval(config, caller).await,
             Self::External => {
-                Err(Stopped::Pending(PendingCall { call: candidate.checked()?.for_tool.clone(), need: Need::Answer }))
+                Err(Stopped::Pending(PendingCall::new(candidate.checked()?.for_tool.clone(), Need::Answer)))
             }
             Self::Claim => Ok(candidate.claim(caller).await?),
             Self::Cancellation => Err(cancellation().not_run().into()),
@@ -150,7 +134,7 @@ impl Gate {
             Self::PolicyFns => config.check_policy_fns(tool, scope).is_err(),
             Self::Approval => {
                 let any_call = ToolCall::identified("hosted".into(), tool.name().to_owned(), "{}".into());
-                tool.may_need_approval() || config.a_rule_asks_approval(&any_call, tool, scope)
+                tool.may_need_approval() || config.approvers.a_rule_asks(&any_call, tool, scope)
             }
             // A request lists what narrowing allows, and each adapter withholds the rest for that step.
             Self::Narrowing => false,
@@ -172,12 +156,17 @@ impl Executor {
             Ok(tool) => tool,
             Err(error) => return Admission::Refused(self.refuse_unknown(call, error, &caller.scope).await),
         };
+        // A deploy during the pause may have given the tool effects of its own.
+        if call.suspension::<Suspension>().is_some() && !tool.is_replayable() {
+            let error = ToolError::new(ErrorKind::Policy, "it was paused, and its tool is no longer replayable");
+            return Admission::Refused(tool.refuse(call.original(), error));
+        }
         let mut candidate = Candidate::new(tool, call, &caller.scope, &self.config).await;
         let passed = self.pass_gates(&GATES, &mut candidate, call, caller).await;
         let Candidate { tool, scope, for_history, current, .. } = candidate;
         match (passed, current) {
             (Ok(()), Ok(checked)) => {
-                Admission::Admitted(Admitted { tool, scope, checked: Checked { for_history, ..checked } })
+                Admission::Admitted(Admitted { tool, scope, checked: Checked { for_history, ..checked }, nest: None })
             }
             (Ok(()), Err(Rejected { error, .. })) | (Err(Stopped::Refused(error)), _) => {
                 Admission::Refused(ToolResult::of(for_history, Err(error)))
@@ -192,7 +181,7 @@ impl Executor {
     pub(super) async fn foresee_approval(&self, call: &ToolCall, caller: &Caller<'_>) -> Option<PendingCall> {
         let tool = self.all_tools().get(call.name())?;
         if call.ruling().is_some()
-            || self.config.approval_handler.is_some()
+            || self.config.approvers.has_handler()
             || !Gate::Approval.applies(self, &tool, call, caller)
         {
             return None;
@@ -278,31 +267,19 @@ impl Candidate {
 
     async fn pass_approval(&self, config: &ExecutorConfig, caller: &Caller<'_>) -> Result<(), Stopped> {
         let checked = self.checked()?;
-        let must_ask = match &self.approval {
+        let tool_asks = match &self.approval {
             // An approval holds for exactly the arguments that were shown.
-            Some(approval) => approval.call.arguments() != checked.for_history.arguments(),
-            None => {
-                self.tool.asks_approval(checked, &self.scope)
-                    || config.a_rule_asks_approval(&checked.for_tool, &self.tool, &self.scope)
-            }
+            Some(approval) if approval.call.arguments() == checked.for_history.arguments() => return Ok(()),
+            Some(_) => true,
+            None => self.tool.asks_approval(checked, &self.scope),
         };
-        if !must_ask {
-            return Ok(());
-        }
-        let can_wait = match &config.approval_handler {
-            None => caller.kind.without_handler() == WithoutHandler::Pause,
-            Some(handler) => {
-                let asking = async { handler(checked.for_tool.clone(), self.tool.clone(), self.scope.clone()).await };
-                match catching(Box::pin(asking)).await {
-                    Ok(Decision::Approve) => return Ok(()),
-                    Ok(Decision::Deny(reason)) => return Err(ToolError::denied(&reason).into()),
-                    Ok(Decision::Later) => caller.kind.waits_for_decisions(),
-                    Err(panic) => return Err(ToolError::denied("its approval failed").with_source(panic).into()),
-                }
-            }
+        let can_wait = match config.approvers.judge(&checked.for_tool, &self.tool, &self.scope, tool_asks).await? {
+            Verdict::Go => return Ok(()),
+            Verdict::PutOff => caller.kind.waits_for_decisions(),
+            Verdict::Unanswered => caller.kind.without_handler() == WithoutHandler::Pause,
         };
         if can_wait {
-            Err(Stopped::Pending(PendingCall { call: checked.for_history.clone(), need: Need::Approval }))
+            Err(Stopped::Pending(PendingCall::new(checked.for_history.clone(), Need::Approval)))
         } else {
             Err(ToolError::denied("it needs approval, and no one is here to give it").into())
         }
@@ -334,8 +311,10 @@ impl ExecutorConfig {
         GATES.iter().any(|gate| gate.withholds_hosted(self, tool, &scope))
     }
 
-    pub(super) fn a_rule_asks_approval(&self, call: &ToolCall, tool: &Tool, scope: &Scope) -> bool {
-        self.approval_rules.iter().any(|asks| catch(|| asks(call, tool, scope)).unwrap_or(true))
+    /// Whether the gates that judge a tool, rather than one call of it, let this caller through.
+    pub(super) fn permits(&self, tool: &Tool, scope: &Scope) -> bool {
+        let scope = scope.for_tool(tool.inherited());
+        scope.allows(tool) && self.check_policies(tool).is_ok() && self.check_policy_fns(tool, &scope).is_ok()
     }
 
     #[inline]
@@ -367,4 +346,10 @@ fn call_of(arguments: &Result<Checked, Rejected>) -> &ToolCall {
 
 pub(crate) fn not_callable(name: &str) -> ToolError {
     ToolError::new(ErrorKind::Policy, format_args!("tool {} is not available at this step", crate::json::quoted(name)))
+}
+
+/// The refusal of a call past its tool's `max_calls_per_run`.
+pub(crate) fn past_cap(name: &str, most: usize, advice: &str) -> ToolError {
+    let message = format!("tool \"{name}\" is limited to {} in one run; {advice}", counted(most, "call"));
+    ToolError::new(ErrorKind::Policy, message).not_run()
 }

@@ -16,11 +16,23 @@ use crate::toolset::ToolsetBuilder;
 ///
 /// Each executor and each conversation has its own. A toolset can [own](ToolsetBuilder::jobs) one too. When the last
 /// clone is dropped, the calls that it owns are told to stop.
-#[derive(Clone, Default)]
-pub struct Jobs(Arc<Owner>);
+#[derive(Clone)]
+pub struct Jobs(Handle);
 
-#[derive(Default)]
+#[derive(Clone)]
+struct Handle {
+    table: Arc<Table>,
+    _owner: Option<Arc<Owner>>,
+}
+
 struct Owner(Arc<Table>);
+
+impl Default for Jobs {
+    fn default() -> Self {
+        let table = Arc::<Table>::default();
+        Self(Handle { _owner: Some(Arc::new(Owner(table.clone()))), table })
+    }
+}
 
 pub(super) type Table = Watched<Contents>;
 
@@ -218,7 +230,12 @@ impl Jobs {
     }
 
     pub(super) fn table(&self) -> &Arc<Table> {
-        &self.0.0
+        &self.0.table
+    }
+
+    /// A clone that is not counted among those whose dropping ends the calls.
+    pub(super) fn borrowed(&self) -> Self {
+        Self(Handle { table: self.table().clone(), _owner: None })
     }
 }
 

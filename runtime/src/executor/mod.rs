@@ -1,5 +1,6 @@
 //! Runs batches of calls: gates, scheduling, limits, background work and events.
 
+mod approval;
 mod around;
 mod attempt;
 mod background;
@@ -17,30 +18,37 @@ mod hooks;
 mod inbox;
 mod jobs;
 mod limits;
+mod nested;
+mod pending;
 mod policy;
 mod schedule;
+mod search;
 mod supervise;
 mod templates;
+mod tools;
 mod trace;
 mod updates;
 
 use std::fmt;
 use std::sync::Arc;
 
+pub use approval::Decision;
 pub use around::NextCall;
 pub use batch::{Batch, PartialBatch};
 pub use builder::ExecutorBuilder;
 pub(crate) use call::CallOutcome;
 pub use caller::WithoutHandler;
 pub(crate) use caller::{Caller, CallerKind};
-pub use config::{BeforeCall, Decision, Scheduling};
+pub use config::{BeforeCall, Scheduling};
 pub use events::{CallEvent, CallStatus, Events};
-pub(crate) use gates::not_callable;
-pub use gates::{Need, PendingCall};
+pub(crate) use gates::{not_callable, past_cap};
 pub use jobs::Jobs;
 #[cfg(feature = "mcp")]
 pub(crate) use jobs::UserId;
 pub use limits::Retry;
+pub(crate) use nested::{Allowance, Budget, Journal, Nest, NestedCall, Record, RecordKind, Suspension, looks_nested};
+pub use nested::{NestedRecords, NestingLimits};
+pub use pending::PendingCall;
 pub use policy::Policy;
 pub use templates::{Template, TemplateValues, Templates};
 
@@ -76,7 +84,7 @@ use crate::toolset::PrepareError;
 #[derive(Clone)]
 pub struct Executor {
     config: Arc<config::ExecutorConfig>,
-    tools: Arc<control::Tools>,
+    tools: Arc<tools::Tools>,
     templates: Templates,
     jobs: Jobs,
     /// Hears a background call's final result, which may come when no batch is running.
@@ -107,7 +115,8 @@ impl Executor {
         Batch::new(self, calls.into_iter().collect())
     }
 
-    /// The tools to offer a model. When any is cancellable, these include the tools that list and cancel running calls.
+    /// The tools to offer a model. When any is cancellable, these include the tools that list and cancel running calls,
+    /// and when any is [deferred](Tool::deferred), the one that searches.
     ///
     /// A hosted tool that a gate would stop is left out, since its calls never come here.
     pub fn registry(&self) -> &Registry {
@@ -123,9 +132,9 @@ impl Executor {
         }
     }
 
-    /// The declarations of [`registry`](Self::registry), for a model client of your own.
+    /// The declarations of [`registry`](Self::registry), for a model client of your own. Deferred tools are left out.
     pub fn definitions(&self, dialect: Dialect) -> Definitions {
-        self.registry().definitions(dialect)
+        self.registry().catalog().first_offer.definitions(dialect).clone()
     }
 
     /// Its running calls, and the updates that they have sent.
@@ -152,16 +161,32 @@ impl Executor {
 
     /// The same settings and running calls, for other tools.
     pub(crate) fn with_registry(&self, registry: Registry) -> Self {
-        Self { tools: Arc::new(control::Tools::new(registry)), ..self.clone() }
+        Self { tools: Arc::new(tools::Tools::new(registry)), ..self.clone() }
     }
 
     pub(crate) fn with_tools_of(&self, other: &Self) -> Self {
         Self { tools: other.tools.clone(), ..self.clone() }
     }
 
+    /// A clone that does not keep the running calls alive, for one of them to hold.
+    fn borrowed(&self) -> Self {
+        Self {
+            config: self.config.clone(),
+            tools: self.tools.clone(),
+            templates: self.templates.clone(),
+            jobs: self.jobs.borrowed(),
+            on_final_result: None,
+        }
+    }
+
     /// The tools that it was given, without its own.
     pub(crate) fn user_registry(&self) -> &Registry {
         self.tools.given()
+    }
+
+    /// Its tools for a caller that has no calls in the background.
+    pub(crate) fn without_controls(&self) -> Registry {
+        self.all_tools().filter(|tool| !control::CONTROLS.contains(tool))
     }
 
     /// Its tools before any gate has judged them.
@@ -172,7 +197,9 @@ impl Executor {
 
     /// Whether this is a hosted tool that must not be offered in `scope`.
     pub(crate) fn withholds_hosted(&self, tool: &Tool, scope: &Scope) -> bool {
+        let outer = Nest::of(scope).map(|nest| nest.executor());
         self.config.withholds_hosted(tool, scope)
+            || outer.is_some_and(|outer| outer.config.withholds_hosted(tool, scope))
     }
 
     pub(crate) fn has_after_hooks(&self) -> bool {

@@ -6,7 +6,7 @@ use crate::tool::Tool;
 /// Allows or denies tools by name, tag, effect or flag. A denial always wins.
 ///
 /// Once any name or tag is allowed, a tool must have an allowed name or tag. Once any effect is allowed, a tool must
-/// declare no other.
+/// declare no other. The search tool for [deferred](Tool::deferred) tools need not be listed.
 ///
 /// ```
 /// let offline = toolwright::Policy::new().deny_effects(["http"]).deny_destructive();
@@ -90,7 +90,7 @@ impl Policy {
             "it is destructive".to_owned()
         } else if self.only_idempotent && !tool.is_idempotent() && !tool.is_read_only() {
             "it is not idempotent".to_owned()
-        } else if has_list && !is_listed {
+        } else if has_list && !is_listed && !tool.is_search() {
             "it is not among the allowed tools".to_owned()
         } else {
             return Ok(());

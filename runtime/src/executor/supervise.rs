@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep};
 use super::attempt::Attempt;
 use super::duplicates::Registration;
 use super::jobs::Job;
-use super::{Retry, limits};
+use super::{Nest, Retry, limits};
 use crate::call::{ToolCall, ToolError, ToolResult};
 use crate::sync::{Raced, race};
 
@@ -49,7 +49,10 @@ impl Supervision {
         };
         result.latency = started.elapsed();
         job.context.end();
-        result
+        match Nest::of(job.context.scope()) {
+            Some(nest) => nest.conclude(result, &job.context),
+            None => result,
+        }
     }
 
     async fn outlast_replaced(&self) {

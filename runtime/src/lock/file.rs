@@ -13,6 +13,8 @@ use crate::tool::Tool;
 use crate::toolset::PrepareError;
 
 const VERSION: u64 = 1;
+/// An agent can be among its own tools.
+const MAX_INNER_DEPTH: usize = 4;
 
 /// What a registry's tools promise their callers: schemas, descriptions, flags, effects and time-outs.
 ///
@@ -52,9 +54,21 @@ pub enum LockError {
 
 impl LockFile {
     /// The registry's tools as they are now. It is prepared first, so that the tools that hooks add are there.
+    ///
+    /// The tools of a script or a sub-agent are there too, under names such as `run_code/charge`.
     pub async fn of(registry: &Registry) -> Result<Self, PrepareError> {
-        registry.prepare().await?;
-        let tools = registry.tools().iter().map(|tool| (tool.name().to_owned(), Entry::of(tool))).collect();
+        let mut tools = BTreeMap::new();
+        let mut registries = vec![(String::new(), registry.clone(), 0)];
+        while let Some((prefix, registry, depth)) = registries.pop() {
+            registry.prepare().await?;
+            for tool in registry.tools() {
+                let name = format!("{prefix}{}", tool.name());
+                if let Some(inner) = tool.inner_tools().filter(|_| depth < MAX_INNER_DEPTH) {
+                    registries.push((format!("{name}/"), inner.clone(), depth + 1));
+                }
+                tools.insert(name.clone(), Entry::of(&tool.with_name(name)));
+            }
+        }
         Ok(Self { tools })
     }
 

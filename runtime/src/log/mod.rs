@@ -4,6 +4,7 @@ mod entries;
 mod file;
 #[cfg(feature = "cli")]
 mod for_cli;
+mod nested;
 mod report;
 mod rows;
 mod tables;

@@ -4,7 +4,7 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
 use super::Result;
-use super::rows::{calls, json, reply, rows};
+use super::rows::{calls, json, reply, rows, usage};
 use crate::agent::{CallState, Stop};
 use crate::call::{ToolCall, ToolResult};
 use crate::model::Usage;
@@ -29,7 +29,7 @@ pub struct LoggedRun {
     pub results: Vec<ToolResult>,
     /// The calls without a result: pending, running, or cut off with their process.
     pub unfinished: Vec<ToolCall>,
-    /// The tokens that it used.
+    /// The tokens that it used, with those of its sub-agents.
     pub usage: Usage,
     /// Why it stopped, if it did.
     pub stop: Option<Stop>,
@@ -85,6 +85,7 @@ fn fill(log: &Connection, run: &mut LoggedRun) -> Result<()> {
         }
         run.usage = run.usage + message.usage().unwrap_or_default();
         for (call, state) in calls(log, &run.conversation, row.get("position")?)? {
+            run.usage = run.usage + nested_usage(log, &run.conversation, call.id())?;
             match state {
                 CallState::Done(result) => run.results.push(result),
                 _ => run.unfinished.push(call),
@@ -93,4 +94,9 @@ fn fill(log: &Connection, run: &mut LoggedRun) -> Result<()> {
         Ok(())
     })?;
     Ok(())
+}
+
+fn nested_usage(log: &Connection, conversation: &str, call: &str) -> Result<Usage> {
+    let sql = "SELECT * FROM nested_usage WHERE conversation_id = ? AND call_id = ?";
+    Ok(rows(log, sql, [conversation, call], usage)?.into_iter().flatten().sum())
 }

@@ -23,18 +23,22 @@ pub(super) fn json<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> Result<O
     Ok(row.get::<_, Option<String>>(column)?.map(|text| serde_json::from_str(&text)).transpose()?)
 }
 
-pub(super) fn reply(row: &Row<'_>) -> Result<Reply> {
-    let text = |column| row.get::<_, Option<String>>(column);
+pub(super) fn usage(row: &Row<'_>) -> Result<Option<Usage>> {
     let tokens = |kind: &str| {
         row.get::<_, Option<i64>>(format!("{kind}_tokens").as_str()).map(|count| count.map(|count| count.max(0) as u64))
     };
-    let usage = tokens("input")?.zip(tokens("output")?).map(|(input, output)| Usage::new(input, output));
+    let (Some(input), Some(output)) = (tokens("input")?, tokens("output")?) else { return Ok(None) };
     let (read, written) = (tokens("cache_read")?.unwrap_or(0), tokens("cache_write")?.unwrap_or(0));
+    Ok(Some(Usage::new(input, output).with_cache(read, written)))
+}
+
+pub(super) fn reply(row: &Row<'_>) -> Result<Reply> {
+    let text = |column| row.get::<_, Option<String>>(column);
     let mut reply = Reply::new(row.get::<_, String>("text")?)
         .with_reasoning(text("reasoning")?.unwrap_or_default())
         .with_model(text("model")?.unwrap_or_default())
         .with_finish(json(row, "finish")?.unwrap_or_default())
-        .with_usage(usage.map(|usage| usage.with_cache(read, written)));
+        .with_usage(usage(row)?);
     if let Some((format, native)) = text("native_format")?.zip(text("native")?) {
         reply = reply.with_native(format, native);
     }

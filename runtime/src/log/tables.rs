@@ -10,7 +10,7 @@ use super::rows::rows;
 use crate::agent::store::Change;
 use crate::agent::{CallState, Header};
 use crate::call::{Attachment, ToolCall, ToolResult};
-use crate::model::{DeclaredTool, Prompt, Reply};
+use crate::model::{DeclaredTool, Prompt, Reply, Usage};
 
 /// The id of the newest run of the conversation `?1`.
 macro_rules! current_run {
@@ -40,6 +40,7 @@ impl Tables<'_> {
             Change::Edit(call) => self.write_arguments(call),
             Change::Call { state: CallState::Done(result), detail, .. } => self.write_result(result, detail.as_deref()),
             Change::Call { id, state, .. } if state.may_have_started() => self.write_start(id),
+            Change::Nested { id, records } => records.iter().try_for_each(|record| self.write_nested(id, record)),
             Change::Call { .. } | Change::StepEnded | Change::View(_) => Ok(()),
             Change::Status(status) => self.execute(
                 concat!("UPDATE runs SET stop = ?2, error = NULL WHERE conversation_id = ?1 AND id = ", current_run!()),
@@ -54,7 +55,7 @@ impl Tables<'_> {
         }
     }
 
-    fn execute(&self, sql: &str, values: impl rusqlite::Params) -> Result<()> {
+    pub(super) fn execute(&self, sql: &str, values: impl rusqlite::Params) -> Result<()> {
         self.log.prepare_cached(sql)?.execute(values)?;
         Ok(())
     }
@@ -159,9 +160,7 @@ impl Tables<'_> {
             ],
         )?;
         if let Some(usage) = reply.usage() {
-            let [input, cache_read, cache_write, output] =
-                [usage.input, usage.cache_read, usage.cache_write, usage.output]
-                    .map(|count| i64::try_from(count).unwrap_or(i64::MAX));
+            let [input, cache_read, cache_write, output] = token_columns(usage);
             self.execute(
                 "UPDATE messages SET (input_tokens, cache_read_tokens, cache_write_tokens, output_tokens) = (?3, ?4, ?5, ?6)
                  WHERE conversation_id = ?1 AND position = ?2",
@@ -246,7 +245,12 @@ impl Tables<'_> {
     }
 }
 
-fn json(value: Option<impl Serialize>) -> Result<Option<String>> {
+pub(super) fn token_columns(usage: Usage) -> [i64; 4] {
+    [usage.input, usage.cache_read, usage.cache_write, usage.output]
+        .map(|count| i64::try_from(count).unwrap_or(i64::MAX))
+}
+
+pub(super) fn json(value: Option<impl Serialize>) -> Result<Option<String>> {
     Ok(value.map(|value| serde_json::to_string(&value)).transpose()?)
 }
 

@@ -3,16 +3,18 @@
 use serde::{Deserialize, Serialize};
 
 use crate::arguments::ArgumentRules;
-use crate::schema::{Dialect, Family, same_but_for_wording};
-use crate::tool::Tool;
+use crate::schema::{Dialect, Family};
+use crate::tool::{Contract, Tool};
 
 /// A tool that was declared after the conversation began.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Addition {
     /// Its position among the tools.
     pub(crate) tool: usize,
     /// How many messages the history had then.
     pub(crate) after: usize,
+    /// For a deferred tool, the id of the search that loaded it.
+    pub(crate) found_by: Option<String>,
 }
 
 /// What a model was told of a tool, and what the registry had under that name at the last look.
@@ -27,6 +29,9 @@ pub(crate) struct DeclaredTool {
     pub(crate) schema: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) hosted_by: Option<Family>,
+    /// Whether it is the tool that finds the deferred ones.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_search: bool,
     /// Whether it takes keys that its schema does not name.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) open: bool,
@@ -36,6 +41,8 @@ pub(crate) struct DeclaredTool {
     /// For a tool that came late, how many messages the history had then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) added_after: Option<usize>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) found_by: Option<String>,
     /// Whether the registry no longer had it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) gone: bool,
@@ -48,40 +55,21 @@ pub(crate) struct DeclaredTool {
     pub(crate) max_calls_per_run: Option<usize>,
 }
 
-/// What gives a tool's calls their meaning.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Contract {
-    schema: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    version: Option<String>,
-}
-
-impl Contract {
-    pub(crate) fn of(tool: &Tool) -> Self {
-        DeclaredTool::of(tool).last_contract()
-    }
-
-    pub(crate) fn takes_same_calls(&self, other: &Self) -> bool {
-        self.version == other.version && same_but_for_wording(&self.schema, &other.schema)
-    }
-}
-
 impl DeclaredTool {
     /// Only what a model is told.
     pub(crate) fn of(tool: &Tool) -> Self {
-        let (hosted_by, schema) = match tool.hosted_by() {
-            Some((family, declaration)) => (Some(family), declaration.0.as_ref().ok()),
-            None => (None, None),
-        };
+        let Contract { schema, version } = Contract::of(tool);
         Self {
             name: tool.name().to_owned(),
             description: tool.description().map(str::to_owned),
-            version: tool.version().map(str::to_owned),
-            schema: schema.unwrap_or(&tool.plan_or_empty().normal).to_text(),
-            hosted_by,
+            version,
+            schema,
+            hosted_by: tool.hosted_by().map(|(family, _)| family),
+            is_search: tool.is_search(),
             open: tool.rules().is_open(),
             distinct_null: tool.plan_or_empty().checker.distinct_nulls.first().cloned(),
             added_after: None,
+            found_by: None,
             gone: false,
             changed_to: None,
             ends_run: false,
@@ -93,6 +81,7 @@ impl DeclaredTool {
         let mut list: Vec<_> = tools.iter().map(Self::of).collect();
         for addition in additions {
             list[addition.tool].added_after = Some(addition.after);
+            list[addition.tool].found_by.clone_from(&addition.found_by);
         }
         list
     }
@@ -101,7 +90,7 @@ impl DeclaredTool {
         let mut additions = Vec::new();
         for (tool, declared) in list.iter().enumerate() {
             if let Some(after) = declared.added_after {
-                additions.push(Addition { tool, after });
+                additions.push(Addition { tool, after, found_by: declared.found_by.clone() });
             }
         }
         additions
@@ -145,6 +134,7 @@ impl DeclaredTool {
             None => Tool::restored(&self.name, schema, self.distinct_null.clone()),
         };
         let tool = tool
+            .set(|attributes| attributes.is_search = self.is_search)
             .with_description(self.description.clone().unwrap_or_default())
             .with_argument_rules(ArgumentRules::new().allow_unknown_keys(self.open));
         match &self.version {

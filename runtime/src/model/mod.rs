@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub use capabilities::Capabilities;
 pub use compaction::Compaction;
 pub(crate) use compaction::Strategy;
-pub(crate) use declared::{Addition, Contract, DeclaredTool};
+pub(crate) use declared::{Addition, DeclaredTool};
 pub use echo::Echo;
 pub use error::{ModelError, ModelErrorKind};
 pub use fallback::Fallback;

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use super::loaded::Loaded;
 use super::recipient::Recipient;
 use crate::call::ToolResult;
 use crate::json::Json;
@@ -22,6 +23,11 @@ pub(super) trait Writer {
     /// Whether the provider goes on with this unfinished turn by itself. Otherwise it is told to.
     fn can_take_up(&self, _: &Reply) -> bool {
         false
+    }
+
+    /// The tools that it writes into the history, which a written step depends on.
+    fn loaded(&self) -> Option<&Loaded<'_>> {
+        None
     }
 }
 
@@ -118,7 +124,7 @@ struct Cached {
 
 pub(super) fn write<W: Writer>(writer: &W, recipient: &Recipient, history: &[Message]) -> Vec<Placed> {
     let mut hasher = DefaultHasher::new();
-    (W::FORMAT, &recipient.model, &recipient.provider, &recipient.facts.quirks).hash(&mut hasher);
+    (W::FORMAT, &recipient.model, &recipient.provider, &recipient.facts.quirks, writer.loaded()).hash(&mut hasher);
     let recipient = hasher.finish();
 
     let mut placed = Vec::with_capacity(history.len());

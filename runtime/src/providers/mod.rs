@@ -22,6 +22,7 @@ mod failure;
 #[cfg(feature = "gemini")]
 mod gemini;
 mod history;
+mod loaded;
 mod media;
 mod metered;
 mod models;

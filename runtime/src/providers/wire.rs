@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::failure::bad_reply;
+use super::loaded::crowded_out;
 use crate::call::{ToolCall, ToolResult};
 use crate::json::{Json, OwnedJson};
 use crate::model::{ModelError, Prompt, Reply, Request, ToolChoice, Usage};
@@ -100,13 +101,18 @@ pub(super) fn callable_functions<'a>(request: &Request<'a>) -> Option<Vec<&'a st
 }
 
 /// The declarations, without the hosted tools that are withheld: a call of one could not be refused here.
+///
+/// Loaded tools for which there is no room are left out too.
 pub(super) fn declarations<'a>(request: &Request<'a>, dialect: Dialect) -> Option<Json<'a>> {
-    let withheld = hosted_tools(request, dialect.family()).withheld;
-    if withheld.is_empty() || *request.tool_choice() == ToolChoice::None {
+    let mut left_out = crowded_out(request, dialect);
+    if *request.tool_choice() != ToolChoice::None {
+        left_out.extend(hosted_tools(request, dialect.family()).withheld);
+    }
+    if left_out.is_empty() {
         let all = request.definitions(dialect);
         return if all.is_empty() { None } else { Some(Json::Raw(all.as_json().into())) };
     }
-    let kept = request.offer.declarations(dialect).filter(|declared| !withheld.contains(&declared.tool));
+    let kept = request.offer.declarations(dialect).filter(|declared| !left_out.contains(&declared.tool));
     let kept: Vec<_> = kept.map(|declared| declared.json).collect();
     if kept.is_empty() { None } else { Some(kept.into()) }
 }

@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 use std::hash::{BuildHasherDefault, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::future::select_all;
 
 use super::Offer;
+use super::search::Index;
 use crate::call::{ErrorText, Secrets};
 use crate::sync::catch;
 use crate::tool::Tool;
@@ -17,6 +18,9 @@ type Positions = HashMap<String, usize, BuildHasherDefault<NameHasher>>;
 
 pub(crate) struct Catalog {
     pub(crate) offer: Arc<Offer>,
+    /// What a conversation declares at its start. That is all, unless there is a search tool to find the deferred ones.
+    pub(crate) first_offer: Arc<Offer>,
+    index: OnceLock<Index>,
     positions: Positions,
     /// Only for the tools that have an `mcp_name` of their own.
     mcp_positions: Positions,
@@ -31,6 +35,8 @@ pub(crate) struct Catalog {
     pub(crate) error_text: ErrorText,
     pub(crate) has_cancellable: bool,
     pub(crate) has_hosted: bool,
+    /// Whether it has deferred tools, and no search tool to find them.
+    pub(crate) lacks_search: bool,
     /// Whether no tool had a hook left to run when the catalog was made.
     was_prepared: bool,
 }
@@ -99,11 +105,22 @@ impl Catalog {
         let Visited { mut toolsets, secrets, error_text } = visited;
         let mut seen = HashSet::new();
         toolsets.retain(|found| seen.insert(found.toolset.address()));
+        let offer = Arc::new(Offer::new(tools));
+        let tools = offer.tools();
+        let has_search = tools.iter().any(Tool::is_search);
+        let first_offer = if has_search {
+            Arc::new(Offer::new(tools.iter().filter(|tool| !tool.is_deferred()).cloned().collect()))
+        } else {
+            offer.clone()
+        };
         Self {
             has_cancellable: tools.iter().any(Tool::is_cancellable),
             has_hosted: tools.iter().any(Tool::is_hosted),
+            lacks_search: !has_search && tools.iter().any(Tool::is_deferred),
             was_prepared: tools.iter().all(|tool| tool.unprepared().next().is_none()),
-            offer: Arc::new(Offer::new(tools)),
+            offer,
+            first_offer,
+            index: OnceLock::new(),
             positions,
             mcp_positions,
             toolsets,
@@ -121,6 +138,17 @@ impl Catalog {
 
     pub(crate) fn get_by_mcp_name(&self, name: &str) -> Option<&Tool> {
         find_by_mcp_name(name, self.offer.tools(), &self.positions, &self.mcp_positions)
+    }
+
+    /// The tools that fit `query`, best first. One whose very name it is comes before all others.
+    pub(crate) fn search(&self, query: &str) -> impl Iterator<Item = &Tool> + use<'_> {
+        let tools = self.offer.tools();
+        let mut ranked = self.index.get_or_init(|| Index::of(tools)).rank(query);
+        if let Some(&named) = self.positions.get(query.trim()) {
+            ranked.retain(|position| *position != named);
+            ranked.insert(0, named);
+        }
+        ranked.into_iter().map(|position| &tools[position])
     }
 
     /// Waits until one of its toolsets has changed.
@@ -152,8 +180,16 @@ impl Catalog {
 
     /// Whether a test has replaced each of the toolset's tools, and so does not want its real hook to run.
     pub(super) fn is_canned(&self, toolset: &Toolset) -> bool {
-        let mut own = self.offer.tools().iter().filter(|tool| tool.is_inside(toolset)).peekable();
-        own.peek().is_some() && own.all(|tool| tool.unprepared().next().is_none())
+        let mut are_canned = Vec::new();
+        for tool in self.offer.tools() {
+            if tool.is_inside(toolset) {
+                are_canned.push(tool.unprepared().next().is_none());
+            } else if let Some(inner) = tool.inner_tools() {
+                let inner = inner.tools().into_iter().filter(|inner| inner.is_inside(toolset));
+                are_canned.extend(inner.map(|inner| tool.is_canned() || inner.is_canned()));
+            }
+        }
+        !are_canned.is_empty() && !are_canned.contains(&false)
     }
 
     /// The first late tool that was left out by a toolset that `matters`.
@@ -198,6 +234,7 @@ fn flatten(group: &Toolset, outer_hook: Option<&Toolset>, visited: &mut Visited)
     for member in group.members() {
         match member {
             Member::Tool(tool) => members.push(Found { tool, late_in: None }),
+            Member::Derived(make) => members.push(Found { tool: make(), late_in: None }),
             Member::Late(tool) => members.push(Found { tool, late_in: Some(group.clone()) }),
             Member::Set(inner) => members.extend(flatten(&inner, nearest_hook, visited)),
         }

@@ -102,7 +102,8 @@ impl Registry {
 
     fn not_found(&self, name: &str, failure: Option<PrepareError>) -> ToolError {
         let catalog = self.catalog();
-        let message = no_such_tool(name, catalog.offer.tools().iter().map(Tool::name));
+        // Only a search may show a deferred tool, since that knows who is asking.
+        let message = no_such_tool(name, catalog.first_offer.tools().iter().map(Tool::name));
         match failure {
             Some(failure) => {
                 let reason = failure.message(catalog.error_text);

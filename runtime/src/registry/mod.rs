@@ -5,7 +5,9 @@ mod definitions;
 mod direct;
 mod enforcement;
 mod finding;
+mod inner;
 mod report;
+mod search;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -62,6 +64,11 @@ impl RegistryBuilder {
     /// Adds a tool, a toolbox, a toolset or another registry. Tools are offered in the order in which they are added.
     pub fn with(self, source: impl ToolSource) -> Self {
         Self(self.0.with(source))
+    }
+
+    /// Like [`with`](Self::with), and [defers](Tool::deferred) all its tools, also those that it gets later.
+    pub fn with_deferred(self, source: impl ToolSource) -> Self {
+        Self(self.0.with_deferred(source))
     }
 
     /// Adds each of several.
@@ -130,6 +137,25 @@ impl Registry {
         let mut names: Vec<_> = self.catalog().offer.tools().iter().map(|tool| tool.name().to_owned()).collect();
         names.sort();
         names
+    }
+
+    /// Up to `most` tools that fit `query`, best first, by BM25 over their names, descriptions and parameters.
+    ///
+    /// The index is built at the first search, and again after the tools have changed.
+    ///
+    /// ```
+    /// use toolwright::{Registry, tool};
+    ///
+    /// /// Give a customer's money back.
+    /// #[tool]
+    /// fn refund_order(order: u32) {}
+    ///
+    /// let registry = Registry::builder().with(refund_order_tool()).build()?;
+    /// assert_eq!(registry.search("refunding orders", 5)[0].name(), "refund_order");
+    /// # Ok::<(), toolwright::RegistryError>(())
+    /// ```
+    pub fn search(&self, query: &str, most: usize) -> Vec<Tool> {
+        self.catalog().search(query).take(most).cloned().collect()
     }
 
     /// How many tools there are.

@@ -118,6 +118,9 @@ pub(crate) struct Attributes {
     pub(crate) ends_run: bool,
     pub(crate) ignore_on_enter: bool,
     pub(crate) external: bool,
+    pub(crate) replayable: bool,
+    pub(crate) deferred: bool,
+    pub(crate) is_search: bool,
     pub(crate) on_duplicate: OnDuplicate,
     pub(crate) duplicate_by: DuplicateBy,
 }

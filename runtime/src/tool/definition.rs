@@ -61,6 +61,9 @@ pub(crate) struct InstanceLock(pub(crate) Arc<dyn Any + Send + Sync>);
 /// A toolset's setting, as its tools inherit it.
 pub(crate) struct SetErrorText(pub(crate) ErrorText);
 
+/// Inherited from a group whose tools are all deferred.
+pub(crate) struct Deferred;
+
 impl PartialEq for Body {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
@@ -180,6 +183,23 @@ impl Tool {
     #[inline]
     pub fn is_external(&self) -> bool {
         self.attributes().external
+    }
+
+    /// Whether a model must [find it](Self::deferred) before it can call it.
+    pub fn is_deferred(&self) -> bool {
+        let is_marked = self.attributes().deferred || self.inherited().all::<Deferred>().next().is_some();
+        is_marked && !self.is_hosted() && !self.is_search()
+    }
+
+    /// Whether it is an executor's own tool for finding the deferred ones.
+    #[inline]
+    pub(crate) fn is_search(&self) -> bool {
+        self.attributes().is_search
+    }
+
+    /// Whether it can be [replayed](Self::replayable), so that the calls that it makes can pause a run.
+    pub fn is_replayable(&self) -> bool {
+        self.attributes().replayable
     }
 
     /// Whether its success [ends an agent's run](Self::ends_run).

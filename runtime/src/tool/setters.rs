@@ -238,6 +238,23 @@ impl Tool {
         self.set(|attributes| attributes.external = true)
     }
 
+    /// Keeps it out of an agent's requests until the model has found it with a search tool, which is then added.
+    ///
+    /// It is no gate: an executor, a script and an MCP client can call it as before. A hosted tool cannot be deferred.
+    #[must_use]
+    pub fn deferred(self) -> Self {
+        self.set(|attributes| attributes.deferred = true)
+    }
+
+    /// Lets the [calls that it makes](crate::Context::call_tool) pause an agent's run.
+    ///
+    /// On resuming, the tool starts again, and each call that has finished gives its recorded result. So it must have
+    /// no effect but through those calls, and make the same calls in the same order each time.
+    #[must_use]
+    pub fn replayable(self) -> Self {
+        self.set(|attributes| attributes.replayable = true)
+    }
+
     /// Sets what happens to a call while an earlier one is still running.
     #[must_use]
     pub fn on_duplicate(self, policy: OnDuplicate) -> Self {

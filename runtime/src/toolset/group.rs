@@ -12,7 +12,7 @@ use crate::arguments::ArgumentRules;
 use crate::call::{ErrorText, Secrets, StateMap};
 use crate::name::is_name_character;
 use crate::sync::lock;
-use crate::tool::{SetErrorText, Tool};
+use crate::tool::{Deferred, SetErrorText, Tool};
 
 /// Why tools cannot be put together.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -62,6 +62,7 @@ pub(super) struct Group {
     name: Option<String>,
     prefix: Option<String>,
     view: View,
+    defers: bool,
     rules: ArgumentRules,
     state: StateMap,
     secrets: Secrets,
@@ -88,6 +89,8 @@ pub enum Member {
     /// A tool that was added after the group was built.
     Late(Tool),
     Set(Toolset),
+    /// A tool that is made anew whenever a toolset of its registry has changed.
+    Derived(Arc<dyn Fn() -> Tool + Send + Sync>),
 }
 
 /// What a registry or a toolset can hold: a [`Tool`], a `#[toolbox]` value, an `Arc` or an
@@ -126,6 +129,11 @@ impl ToolsetBuilder {
         self
     }
 
+    /// Like [`with`](Self::with), and [defers](Tool::deferred) all its tools, also those that it gets later.
+    pub fn with_deferred(self, source: impl ToolSource) -> Self {
+        self.with(Self(Group { defers: true, ..Group::default() }).with(source).build())
+    }
+
     /// Names each tool `PREFIX_NAME`. An empty prefix is none.
     pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
         let prefix = prefix.into();
@@ -159,6 +167,11 @@ impl ToolsetBuilder {
     /// Finishes the toolset. Names are checked when it enters a registry.
     pub fn build(self) -> Toolset {
         Toolset(Arc::new(self.0))
+    }
+
+    pub(crate) fn with_derived(self, make: impl Fn() -> Tool + Send + Sync + 'static) -> Self {
+        lock(&self.0.members).push(Member::Derived(Arc::new(make)));
+        self
     }
 
     pub(crate) fn view(mut self, view: View) -> Self {
@@ -330,6 +343,9 @@ impl Tool {
         }
         let mut values = group.state.clone();
         values.push(toolset.clone());
+        if group.defers {
+            values.push(Deferred);
+        }
         self.inheriting(group.rules, &values)
     }
 

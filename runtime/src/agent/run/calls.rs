@@ -14,7 +14,7 @@ impl Run {
     /// nothing can run it.
     pub fn open_calls(&self) -> Vec<ToolCall> {
         let Some(step) = self.open_step() else { return Vec::new() };
-        step.calls().filter_map(|(call, state)| state.for_executor(call)).collect()
+        step.calls().filter_map(|(call, state)| step.for_executor(call, state)).collect()
     }
 
     /// Notes that a call's tool is about to start. Record the run after this, and only then start the tool.
@@ -22,7 +22,7 @@ impl Run {
     /// If the run is abandoned or its process ends, that call has an unknown outcome instead of not having run.
     pub fn start(&mut self, id: &str) -> Result<(), AgentError> {
         match self.state_mut(id) {
-            Some(state @ (CallState::Due | CallState::Approved { .. })) => {
+            Some(state @ (CallState::Due | CallState::Approved { .. } | CallState::Suspended { .. })) => {
                 *state = CallState::Started;
                 Ok(())
             }
@@ -50,6 +50,9 @@ impl Run {
             }
             _ => CallState::Done(result),
         };
+        if let Phase::Calls(step) = &mut self.phase {
+            step.drop_journals_of_done_calls();
+        }
         Ok(())
     }
 
@@ -61,8 +64,9 @@ impl Run {
         for (call, state) in step.calls() {
             match state {
                 CallState::Waiting { .. } | CallState::Started => is_held = true,
-                CallState::Due | CallState::Approved { .. } if is_held => {}
-                _ => due.extend(state.for_executor(call)),
+                CallState::Suspended { .. } if !step.pending_at(call, state).is_empty() => is_held = true,
+                CallState::Due | CallState::Approved { .. } | CallState::Suspended { .. } if is_held => {}
+                _ => due.extend(step.for_executor(call, state)),
             }
         }
         due
@@ -118,6 +122,7 @@ impl Run {
     pub(super) fn close_open_step(&mut self, reason: &str) {
         let Some(mut step) = self.open_step().cloned() else { return };
         let (reply, has_after_hooks) = (step.reply.clone(), step.has_after_hooks);
+        let journals = std::mem::take(&mut step.journals);
         for (call, state) in step.calls_mut() {
             let cancelled = ToolError::cancelled(reason);
             let error = match &*state {
@@ -132,7 +137,11 @@ impl Run {
                 state if state.may_have_started() => cancelled.outcome_unknown(),
                 _ => cancelled.not_run(),
             };
-            *state = CallState::Done(ToolResult::of(self.for_history(&reply, call), Err(error)));
+            let result = ToolResult::of(self.for_history(&reply, call), Err(error));
+            *state = CallState::Done(match journals.get(call.id()) {
+                Some(journal) => journal.account_for(result),
+                None => result,
+            });
         }
         self.phase = Phase::Calls(step);
         self.push_step_if_done();

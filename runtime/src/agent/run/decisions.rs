@@ -2,16 +2,18 @@
 
 use super::calls::not_pending;
 use super::{AgentError, AgentErrorKind, CallState, Phase, Run};
-use crate::call::{ErrorKind, ToolCall, ToolError, ToolOutput, ToolResult};
-use crate::executor::{Executor, Need, PendingCall};
-use crate::model::Contract;
+use crate::call::{ErrorKind, Need, ToolCall, ToolError, ToolOutput, ToolResult};
+use crate::executor::{Executor, PendingCall};
 use crate::registry::Catalog;
+use crate::tool::{Contract, Tool};
 
 /// A pending call of the open step.
 struct Waiting {
     /// As the model made it.
     original: ToolCall,
     pending: PendingCall,
+    /// For a nested call, what its tool was at the pause.
+    contract: Option<Contract>,
 }
 
 /// How a tool differs from what the run last saw of it.
@@ -22,27 +24,27 @@ enum Difference {
 
 impl Run {
     /// The calls that wait for a decision. Decide on any of them, in any order, and then resume the run.
+    ///
+    /// Those that a script, a sub-agent or another tool made are among them, under their own names.
     pub fn pending(&self) -> Vec<PendingCall> {
-        let mut pending = Vec::new();
-        for state in self.open_step().iter().flat_map(|step| &step.states) {
-            if let CallState::Waiting { call, need } = state {
-                pending.push(PendingCall { call: call.clone(), need: *need });
-            }
-        }
-        pending
+        let Some(step) = self.open_step() else { return Vec::new() };
+        step.calls().flat_map(|(call, state)| step.pending_at(call, state)).collect()
     }
 
     /// Makes a call wait for a decision, as `executor` [said](crate::Batch::until_paused) that it must.
     ///
     /// The run notes the call's tool as it is now, for [`reattach`](Self::reattach) to compare.
     pub fn pause(&mut self, pending: PendingCall, executor: &Executor) -> Result<(), AgentError> {
-        let PendingCall { call, need } = pending;
-        match self.state_mut(call.id()) {
-            Some(state @ (CallState::Due | CallState::Approved { .. })) => {
-                *state = CallState::Waiting { call: call.clone(), need }
+        let call = match pending.call.suspension() {
+            Some(suspension) => {
+                self.suspend(suspension)?;
+                &suspension.call
             }
-            _ => return Err(not_pending(call.id(), "is not due, so it cannot be paused")),
-        }
+            None => {
+                self.make_wait(&pending)?;
+                &pending.call
+            }
+        };
         self.look_at(executor);
         // An earlier call of this reply may have added the tool. It is announced after the open step's two messages.
         if !self.declarations.contains(call.name())
@@ -53,6 +55,16 @@ impl Run {
         Ok(())
     }
 
+    fn make_wait(&mut self, PendingCall { call, need, .. }: &PendingCall) -> Result<(), AgentError> {
+        match self.state_mut(call.id()) {
+            Some(state @ (CallState::Due | CallState::Approved { .. })) => {
+                *state = CallState::Waiting { call: call.clone(), need: *need };
+                Ok(())
+            }
+            _ => Err(not_pending(call.id(), "is not due, so it cannot be paused")),
+        }
+    }
+
     /// Checks that a run which was saved, or has waited, can go on with this executor's tools.
     ///
     /// It is an error of kind `ToolChanged` if the tool of a pending or approved call is missing, or has another schema
@@ -61,10 +73,23 @@ impl Run {
     pub fn reattach(&mut self, executor: &Executor) -> Result<(), AgentError> {
         let Some(mut step) = self.open_step().cloned() else { return Ok(()) };
         let catalog = executor.all_tools().catalog();
-        let reply = step.reply.clone();
+        let (reply, journals) = (step.reply.clone(), step.journals.clone());
         for (call, state) in step.calls_mut() {
-            match (&*state, self.difference(call.name(), &catalog)) {
-                (CallState::Waiting { .. } | CallState::Approved { .. }, Some(difference)) => {
+            let difference = self.difference(call.name(), &catalog);
+            if let (CallState::Suspended { .. }, Some(journal), Some(_)) =
+                (&*state, journals.get(call.id()), &difference)
+                && !journal.reaches(call.id(), is_pending_or_approved)
+            {
+                // Nothing inside it is left to run, so it can end here.
+                let error = ToolError::new(ErrorKind::Policy, "its tool has changed during the pause");
+                let result = ToolResult::of(self.for_history(&reply, call), Err(error)).tried_once();
+                *state = CallState::Done(journal.account_for(result));
+            }
+            match (&*state, difference) {
+                (
+                    CallState::Waiting { .. } | CallState::Approved { .. } | CallState::Suspended { .. },
+                    Some(difference),
+                ) => {
                     return Err(cannot_resume(call, &difference));
                 }
                 (CallState::Due, Some(Difference::Changed)) => {
@@ -75,6 +100,7 @@ impl Run {
                 _ => {}
             }
         }
+        step.drop_journals_of_done_calls();
         self.phase = Phase::Calls(step);
         self.look_at(executor);
         Ok(())
@@ -91,11 +117,13 @@ impl Run {
     ///
     /// The history shows the edited arguments, so that the model knows what ran.
     pub fn approve_edited(&mut self, id: &str, arguments: impl Into<String>) -> Result<(), AgentError> {
-        let Waiting { original, pending } = self.waiting_for_approval(id)?;
+        let Waiting { original, pending, contract } = self.waiting_for_approval(id)?;
         let edited = pending.call.with_arguments(arguments.into());
-        // The tool itself knows more than its schema does, but a run that was loaded has only the schema.
-        let live = self.declarations.live(edited.name()).cloned();
-        if let Some(tool) = live.or_else(|| Some(self.declarations.get(edited.name())?.checker()))
+        let checker = match (&pending.parent, contract) {
+            (None, _) => self.checker_for(edited.name()),
+            (Some(_), contract) => contract.map(|contract| Tool::restored(edited.name(), &contract.schema, None)),
+        };
+        if let Some(tool) = checker
             && let Err(rejected) = tool.check(&edited)
         {
             return Err(AgentError::new(AgentErrorKind::InvalidArguments, rejected.error.message()));
@@ -105,6 +133,14 @@ impl Run {
         }
         self.decide(id, CallState::Approved { call: edited, edited: true });
         Ok(())
+    }
+
+    /// The tool itself knows more than its schema does, but a run that was loaded has only the schema.
+    fn checker_for(&self, name: &str) -> Option<Tool> {
+        match self.declarations.live(name) {
+            Some(live) => Some(live.clone()),
+            None => Some(self.declarations.get(name)?.checker()),
+        }
     }
 
     /// Denies a pending call. The model reads the reason.
@@ -118,30 +154,40 @@ impl Run {
     pub fn answer_call(&mut self, id: &str, outcome: Result<ToolOutput, ToolError>) -> Result<(), AgentError> {
         let waiting = self.waiting(id)?;
         if let Some(step) = self.open_step() {
-            let call = self.for_history(&step.reply, &waiting.original);
+            let call = match waiting.pending.parent {
+                Some(_) => waiting.original.presentable(),
+                None => self.for_history(&step.reply, &waiting.original),
+            };
             self.decide(id, CallState::Answered(ToolResult::of(call, outcome)));
         }
         Ok(())
     }
 
     fn decide(&mut self, id: &str, decision: CallState) {
-        if let Some(state) = self.state_mut(id) {
-            *state = decision;
+        match self.state_mut(id) {
+            Some(state) => *state = decision,
+            None => self.decide_nested(id, decision),
         }
     }
 
     fn waiting(&self, id: &str) -> Result<Waiting, AgentError> {
-        let found = self.open_step().and_then(|step| step.calls().find(|(call, _)| call.id() == id));
-        let why_not = match found {
-            Some((original, CallState::Waiting { call, need })) => {
+        let own = self.open_step().and_then(|step| step.calls().find(|(call, _)| call.id() == id));
+        let (original, state, nested) = match (own, self.nested_call(id)) {
+            (Some((original, state)), _) => (original, state, None),
+            (None, Some((_, nested))) => (nested.call, nested.state, Some(nested)),
+            (None, None) => return Err(not_pending(id, "is not among the run's open calls")),
+        };
+        let why_not = match state {
+            CallState::Waiting { call, need } => {
+                let parent = nested.map(|nested| nested.parent.to_owned());
                 return Ok(Waiting {
                     original: original.clone(),
-                    pending: PendingCall { call: call.clone(), need: *need },
+                    pending: PendingCall { call: call.clone(), need: *need, parent },
+                    contract: nested.and_then(|nested| nested.contract.cloned()),
                 });
             }
-            Some((_, CallState::Due | CallState::Started)) => "is not waiting for a decision",
-            Some(_) => "is settled already; a decision, once made, is final",
-            None => "is not among the run's open calls",
+            CallState::Due | CallState::Started | CallState::Suspended { .. } => "is not waiting for a decision",
+            _ => "is settled already; a decision, once made, is final",
         };
         Err(not_pending(id, why_not))
     }
@@ -166,6 +212,10 @@ impl Run {
         let last_seen = self.declarations.get(name)?.last_contract();
         if last_seen.takes_same_calls(&Contract::of(current)) { None } else { Some(Difference::Changed) }
     }
+}
+
+fn is_pending_or_approved(state: &CallState) -> bool {
+    matches!(state, CallState::Waiting { .. } | CallState::Approved { .. })
 }
 
 fn cannot_resume(call: &ToolCall, difference: &Difference) -> AgentError {

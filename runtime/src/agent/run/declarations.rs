@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use crate::model::{Addition, DeclaredTool};
+use crate::call::ToolResult;
+use crate::model::{Addition, DeclaredTool, Message};
 use crate::registry::{Catalog, Offer};
 use crate::tool::Tool;
 
@@ -55,6 +56,11 @@ impl Declarations {
         self.offer().tools().iter().any(|tool| tool.name() == name)
     }
 
+    /// The name of the tool that finds the deferred ones.
+    pub(super) fn search_tool(&self) -> Option<&str> {
+        self.offer().tools().iter().find(|tool| tool.is_search()).map(Tool::name)
+    }
+
     /// What is known of a tool, which is the same whether or not the run was saved and loaded since.
     pub(super) fn get(&self, name: &str) -> Option<DeclaredTool> {
         if let Some(saved) = self.saved.get() {
@@ -84,9 +90,9 @@ impl Declarations {
         }
     }
 
-    /// Whether the declarations are the catalog's tools, no more and no fewer.
+    /// Whether the declarations are the tools that the catalog begins with, no more and no fewer.
     pub(super) fn is_exactly(&self, catalog: &Catalog) -> bool {
-        self.offer.as_ref().is_some_and(|offer| Arc::ptr_eq(offer, &catalog.offer))
+        self.offer.as_ref().is_some_and(|offer| Arc::ptr_eq(offer, &catalog.first_offer))
     }
 
     /// Notes what the registry holds now, without declaring anything.
@@ -103,15 +109,40 @@ impl Declarations {
             return self.set(tools.iter().copied().cloned().collect());
         };
         let mut list: Vec<_> = offer.tools().iter().map(|declared| self.live_twin(declared).clone()).collect();
-        let known: HashSet<_> = offer.tools().iter().map(Tool::name).collect();
+        let mut known: HashSet<_> = offer.tools().iter().map(Tool::name).collect();
         for &tool in tools {
-            if !known.contains(tool.name()) {
-                self.additions.push(Addition { tool: list.len(), after });
+            if known.insert(tool.name()) {
+                self.additions.push(Addition { tool: list.len(), after, found_by: None });
                 list.push(tool.clone());
             }
         }
         if list != offer.tools() {
             self.set(list);
+        }
+    }
+
+    /// Appends the deferred tools that searches in `history` have found, each after the search that first did.
+    pub(super) fn declare_found(&mut self, history: &[Message], catalog: &Catalog) {
+        for (position, message) in history.iter().enumerate() {
+            let Message::Results(results) = message else { continue };
+            for search in results.iter() {
+                self.declare_found_by(search, position + 1, catalog);
+            }
+        }
+    }
+
+    fn declare_found_by(&mut self, search: &ToolResult, after: usize, catalog: &Catalog) {
+        let names = search.found_tools().iter().filter(|name| !self.contains(name));
+        let found: Vec<_> = names.filter_map(|name| catalog.get(name)).collect();
+        if found.is_empty() {
+            return;
+        }
+        let known = self.additions.len();
+        // One that the registry lacked for a while must still come after those that were added meanwhile.
+        let latest = self.additions.last().map_or(0, |addition| addition.after);
+        self.declare(&found, after.max(latest));
+        for addition in &mut self.additions[known..] {
+            addition.found_by = Some(search.call().id().to_owned());
         }
     }
 
@@ -125,7 +156,7 @@ impl Declarations {
                 continue;
             }
             if let Some(addition) = self.additions.iter().find(|addition| addition.tool == position) {
-                additions.push(Addition { tool: kept.len(), after: addition.after });
+                additions.push(Addition { tool: kept.len(), ..addition.clone() });
             }
             kept.push(tool.clone());
         }
@@ -153,7 +184,7 @@ impl Declarations {
 
     fn set(&mut self, tools: Vec<Tool>) {
         self.offer = Some(match &self.catalog {
-            Some(catalog) if tools == catalog.offer.tools() => catalog.offer.clone(),
+            Some(catalog) if tools == catalog.first_offer.tools() => catalog.first_offer.clone(),
             _ => Arc::new(Offer::new(tools)),
         });
         self.saved = OnceLock::new();

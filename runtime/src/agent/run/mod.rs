@@ -9,6 +9,7 @@ mod error;
 mod failed_calls;
 mod leaks;
 mod names;
+mod nested;
 mod outcome;
 mod repeats;
 mod replies;
@@ -16,6 +17,7 @@ mod requests;
 mod saved;
 mod step;
 mod stop;
+mod usage;
 mod view;
 
 use std::collections::BTreeSet;
@@ -27,13 +29,14 @@ use answer::AnswerFormat;
 pub(super) use declarations::Declarations;
 pub use error::{AgentError, AgentErrorKind};
 use serde::{Deserialize, Serialize};
+pub(crate) use step::OpenStep;
 pub use step::Step;
-pub(crate) use step::{CallState, OpenStep};
 pub use stop::Stop;
 use view::Sent;
 pub(crate) use view::View;
 
-use crate::call::{Scope, ToolCall, ToolResult, derived_id, fresh_id};
+pub(crate) use crate::call::CallState;
+use crate::call::{Scope, ToolCall, ToolResult, Totals, derived_id, fresh_id};
 use crate::model::{Message, Prompt, Settings, Usage};
 
 const OPENING: &str = "[The conversation begins. You speak first.]";
@@ -85,7 +88,10 @@ pub struct Run {
     pub(super) phase: Phase,
     // The rest is not saved.
     steps: Vec<Step>,
+    /// That of its own requests.
     usage: Usage,
+    /// The calls of its ended steps, and all that was used inside them.
+    totals: Totals,
     sent: Sent,
     /// Hashes of the conversation's call ids.
     call_ids: BTreeSet<u64>,
@@ -198,6 +204,7 @@ impl Run {
             phase: Phase::Stopped(Stop::Cancelled),
             steps: Vec::new(),
             usage: Usage::default(),
+            totals: Totals::default(),
             sent: Sent::default(),
             call_ids: BTreeSet::new(),
         }
@@ -221,6 +228,7 @@ impl Run {
         self.tally = Tally::default();
         self.steps = Vec::new();
         self.usage = Usage::default();
+        self.totals = Totals::default();
         self.view.undo_overflows();
         self.phase = Phase::Ask;
         self.push(Message::User(prompt.into()));
@@ -261,8 +269,14 @@ impl Run {
         self.tally.duration = self.tally.duration.saturating_add(spent);
     }
 
-    /// A scope with this run's ids, for its calls.
+    /// A scope for the calls of the open step.
+    ///
+    /// It has this run's ids, and what is left of its budgets and caps for the calls that tools make.
     pub fn scope(&self) -> Scope {
+        self.ids().with_state(self.allowance())
+    }
+
+    pub(super) fn ids(&self) -> Scope {
         Scope::new().with_ids(self.conversation_id(), self.id())
     }
 
@@ -326,6 +340,9 @@ impl Run {
     }
 
     fn push(&mut self, message: Message) {
+        if let Message::Results(results) = &message {
+            usage::count(results, &mut self.totals);
+        }
         Arc::make_mut(&mut self.history).push(message);
     }
 }

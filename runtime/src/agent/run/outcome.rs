@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::{CallState, Phase, Run, Step, Stop};
+use super::{Phase, Run, Step, Stop};
 use crate::call::ToolResult;
-use crate::model::{Message, Settings, Usage};
+use crate::model::{Message, Settings};
 
 impl Run {
     /// Why it stopped; `None` while it can go on by itself, as after a provider's error.
     pub fn stop(&self) -> Option<&Stop> {
         match &self.phase {
             Phase::Stopped(stop) => Some(stop),
-            Phase::Calls(step) if step.states.iter().any(|state| matches!(state, CallState::Waiting { .. })) => {
+            Phase::Calls(step) if step.calls().any(|(call, state)| !step.pending_at(call, state).is_empty()) => {
                 Some(&Stop::Paused)
             }
             _ => None,
@@ -36,16 +36,6 @@ impl Run {
     /// The whole conversation, as any provider accepts it. A reply whose calls are still open is not in it yet.
     pub fn history(&self) -> &[Message] {
         &self.history
-    }
-
-    /// The tokens that this run used, for its steps and for any summaries.
-    pub fn usage(&self) -> Usage {
-        self.usage
-    }
-
-    /// What this run cost, if [prices](crate::model::Settings::prices) were given.
-    pub fn cost(&self) -> Option<f64> {
-        self.header.settings.prices.map(|prices| prices.cost(self.usage))
     }
 
     /// How long an agent has worked on this run, without its pauses.

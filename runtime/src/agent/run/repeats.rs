@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use super::{Run, Stop};
-use crate::call::{ErrorKind, ToolCall, ToolError, ToolResult};
+use crate::call::{ToolCall, ToolError, ToolResult};
+use crate::executor::past_cap;
 use crate::model::{Message, Prompt};
-use crate::text::counted;
 
 const WARNING: &str = "[You are repeating calls that you have already made, and getting the same results. \
                        Do something else, or give your answer. If you repeat them again, the run will be stopped.]";
@@ -15,16 +15,14 @@ impl Run {
     pub(super) fn past_its_cap(&self, call: &ToolCall, due: &[&ToolCall]) -> Option<ToolError> {
         let name = call.name();
         let most = self.declarations.max_calls_per_run(name)?;
-        let results = self.steps.iter().flat_map(|step| step.results.iter());
-        let made = results.filter(|result| result.call().name() == name && may_have_run(result)).count();
+        let made = self.totals.calls_of(name);
         let promised = due.iter().filter(|earlier| earlier.name() == name).count();
-        if made + promised < most {
+        if made.saturating_add(promised) < most {
             return None;
         }
         // An earlier call of this reply may yet be refused, and leave its place.
         let advice = if made < most { "the calls before this one take what is left" } else { "go on without it" };
-        let message = format!("tool \"{name}\" is limited to {} in one run; {advice}", counted(most, "call"));
-        Some(ToolError::new(ErrorKind::Policy, message).not_run())
+        Some(past_cap(name, most, advice))
     }
 
     /// After a step: tells the model once it has repeated itself as often as it may, and stops it if it goes on.
@@ -50,10 +48,6 @@ impl Run {
         }
         repeats
     }
-}
-
-fn may_have_run(result: &ToolResult) -> bool {
-    result.attempts() > 0 || !result.is_error() || result.is_outcome_unknown()
 }
 
 /// A call and what the model got for it.

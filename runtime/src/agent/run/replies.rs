@@ -3,9 +3,9 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::{AgentError, CallState, OpenStep, Phase, Run, Step, Stop};
-use crate::call::{ToolCall, ToolError, ToolResult, derived_id};
-use crate::executor::not_callable;
-use crate::json::{Json, clip};
+use crate::call::{ErrorKind, ToolCall, ToolError, ToolResult, derived_id};
+use crate::executor::{looks_nested, not_callable};
+use crate::json::{Json, clip, quoted};
 use crate::model::{Finish, Message, ModelError, ModelErrorKind, Prompt, Reply, Usage};
 
 impl Run {
@@ -56,7 +56,7 @@ impl Run {
             self.push(Message::Assistant(reply.clone()));
         } else {
             let states = self.first_states(&reply);
-            self.phase = Phase::Calls(OpenStep { states, reply: reply.clone(), has_after_hooks: false });
+            self.phase = Phase::Calls(OpenStep { states, ..OpenStep::new(reply.clone()) });
         }
         self.usage = self.usage + reply.usage().unwrap_or_default();
         self.steps.push(Step { reply: reply.clone(), results: [].into() });
@@ -88,7 +88,7 @@ impl Run {
     pub fn call_id(&self, from_model: &str, earlier: &[String]) -> String {
         let mut id = from_model.to_owned();
         let mut attempt = 0_u64;
-        while self.call_ids.contains(&id_hash(&id)) || earlier.contains(&id) {
+        while self.call_ids.contains(&id_hash(&id)) || earlier.contains(&id) || looks_nested(&id) {
             id = derived_id("tc_", &format!("{} {} {from_model} {attempt}", self.header.id, self.history.len()));
             attempt += 1;
         }
@@ -98,7 +98,7 @@ impl Run {
     pub(super) fn with_unique_id(&mut self, call: &ToolCall) -> ToolCall {
         // A model is not to be believed if it hands back a call that was approved before.
         let call = call.without_ruling();
-        if self.call_ids.insert(id_hash(call.id())) {
+        if !looks_nested(call.id()) && self.call_ids.insert(id_hash(call.id())) {
             return call;
         }
         let id = self.call_id(call.id(), &[]);
@@ -110,9 +110,7 @@ impl Run {
         let mut states = Vec::new();
         let mut due = Vec::new();
         for call in reply.calls() {
-            let refusal =
-                if self.may_be_called(call) { self.past_its_cap(call, &due) } else { Some(not_callable(call.name())) };
-            match refusal {
+            match self.refusal(call, &due) {
                 Some(refusal) => {
                     states.push(CallState::Answered(ToolResult::of(self.for_history(reply, call), Err(refusal))))
                 }
@@ -123,6 +121,22 @@ impl Run {
             }
         }
         states
+    }
+
+    /// `due` has the calls before it in its reply that are to run.
+    fn refusal(&self, call: &ToolCall, due: &[&ToolCall]) -> Option<ToolError> {
+        if !self.may_be_called(call) {
+            return Some(not_callable(call.name()));
+        }
+        // The answer is the same for a deferred tool as for none, so that it gives nothing away.
+        if !self.declarations.contains(call.name())
+            && let Some(search) = self.declarations.search_tool()
+        {
+            let message =
+                format!("no tool {} is loaded; find the tool that you need with {search}", quoted(call.name()));
+            return Some(ToolError::new(ErrorKind::NotFound, message));
+        }
+        self.past_its_cap(call, due)
     }
 
     fn may_be_called(&self, call: &ToolCall) -> bool {
@@ -181,20 +195,19 @@ impl Run {
     }
 
     pub(super) fn has_budget(&self) -> bool {
-        self.header.settings.max_tokens.is_some() || self.header.settings.max_cost.is_some()
+        self.budget().is_set()
     }
 
     pub(super) fn limit_reached(&self) -> Option<Stop> {
-        let settings = &self.header.settings;
-        if settings.max_tokens.is_some_and(|most| self.usage.total() >= most) {
+        let (budget, spending) = (self.budget(), self.spending());
+        if budget.is_out_of_tokens(&spending) {
             return Some(Stop::TokenBudget);
         }
-        if let (Some(most), Some(cost)) = (settings.max_cost, self.cost())
-            && cost >= most
-        {
+        if budget.is_out_of_money(&spending) {
             return Some(Stop::CostBudget);
         }
-        if self.has_budget() && self.steps.last().is_some_and(|step| step.reply.usage().is_none()) {
+        let is_unknown = spending.is_incomplete || self.steps.last().is_some_and(|step| step.reply.usage().is_none());
+        if budget.is_set() && is_unknown {
             return Some(Stop::UsageUnknown);
         }
         if self.steps.len() >= self.max_steps() { Some(Stop::MaxSteps) } else { None }

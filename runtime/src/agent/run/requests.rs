@@ -77,17 +77,22 @@ impl Run {
         if !is_up_to_date {
             self.update_declarations(catalog, withholds);
         }
+        if catalog.first_offer.tools().len() < catalog.offer.tools().len() {
+            self.declare_forced_choice(catalog);
+            self.declarations.declare_found(&self.history, catalog);
+        }
         self.callable = self.callable_names(catalog, scope);
         self.check_forced_choice()
     }
 
     fn update_declarations(&mut self, catalog: &Arc<Catalog>, withholds: &dyn Fn(&Tool) -> bool) {
         let offered: Vec<_> =
-            catalog.offer.tools().iter().filter(|tool| !(tool.is_hosted() && withholds(tool))).collect();
+            catalog.first_offer.tools().iter().filter(|tool| !(tool.is_hosted() && withholds(tool))).collect();
         let has_changed = if std::mem::take(&mut self.prefix.wants_refresh) {
             let earlier = std::mem::take(&mut self.declarations);
             self.declarations.look_at(catalog);
             self.declarations.declare(&offered, self.history.len());
+            self.declarations.declare_found(&self.history, catalog);
             !self.declarations.says_same_as(&earlier)
         } else {
             self.declarations.declare(&offered, self.history.len());
@@ -101,6 +106,15 @@ impl Run {
         }
     }
 
+    /// A deferred tool that the model is forced to call needs no search.
+    fn declare_forced_choice(&mut self, catalog: &Catalog) {
+        if let Some(ToolChoice::Tool(name)) = &self.header.settings.tool_choice
+            && let Some(tool) = catalog.get(name).filter(|tool| tool.is_deferred())
+        {
+            self.declarations.declare(&[tool], self.history.len());
+        }
+    }
+
     /// None when every declared tool may be called.
     fn callable_names(&self, catalog: &Catalog, scope: &Scope) -> Option<Vec<String>> {
         let calls_are_off = self.calls_are_off();
@@ -111,7 +125,7 @@ impl Run {
         let mut names = Vec::new();
         for tool in declared.iter().filter_map(|declared| catalog.get(declared.name())) {
             let is_withheld = calls_are_off || (self.header.is_opening && tool.is_ignored_on_enter());
-            if !is_withheld && scope.may_call(tool.name()) {
+            if !is_withheld && scope.allows(tool) && (!tool.is_search() || can_find_any(catalog, scope)) {
                 names.push(tool.name().to_owned());
             }
         }
@@ -160,4 +174,8 @@ impl Run {
     fn is_step_for_an_answer(&self) -> bool {
         self.header.settings.answer_on_last_step == Some(true) && self.steps.len() + 1 >= self.max_steps()
     }
+}
+
+fn can_find_any(catalog: &Catalog, scope: &Scope) -> bool {
+    catalog.offer.tools().iter().any(|tool| tool.is_deferred() && scope.allows(tool))
 }

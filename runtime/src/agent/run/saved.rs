@@ -8,7 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::replies::id_hash;
 use super::{
-    AgentError, AgentErrorKind, AnswerFormat, Declarations, Header, Phase, Prefix, Run, Step, Tally, View, check_budget,
+    AgentError, AgentErrorKind, AnswerFormat, Declarations, Header, Phase, Prefix, Run, Step, Tally, View,
+    check_budget, usage,
 };
 use crate::call::ToolResult;
 use crate::model::{DeclaredTool, Message, Settings, Usage, check_history, has_object};
@@ -22,11 +23,12 @@ struct SavedRun {
     version: u64,
     conversation: String,
     id: String,
+    /// Before all that can change, so that a later save of a run begins as an earlier one does.
+    history: Arc<Vec<Message>>,
     profile: Option<String>,
     settings: Settings,
     tools: Option<Arc<[DeclaredTool]>>,
     callable: Option<Vec<String>>,
-    history: Arc<Vec<Message>>,
     first: usize,
     is_opening: bool,
     phase: Phase,
@@ -91,6 +93,11 @@ impl Run {
                     _ => [].into(),
                 };
                 self.steps.push(Step { reply: reply.clone(), results });
+            }
+        }
+        for message in &self.history[self.header.first..] {
+            if let Message::Results(results) = message {
+                usage::count(results, &mut self.totals);
             }
         }
         if let Phase::Calls(step) = &self.phase {

@@ -1,12 +1,13 @@
 //! One reply with the results of its calls, while they come in and once they have.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::call::{Approved, ToolCall, ToolResult};
-use crate::executor::Need;
-use crate::model::{Reply, has_object};
+use crate::call::{CallState, ToolCall, ToolResult};
+use crate::executor::{Journal, PendingCall};
+use crate::model::Reply;
 
 /// One reply of the model, and the results of its calls.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,67 +38,19 @@ pub(crate) struct OpenStep {
     /// Whether it paused under an executor with `after_call` hooks, which answers from outside must then pass.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) has_after_hooks: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum CallState {
-    Due,
-    /// `call` has the final arguments.
-    Waiting {
-        call: ToolCall,
-        need: Need,
-    },
-    Approved {
-        call: ToolCall,
-        edited: bool,
-    },
-    Started,
-    /// Refused by the run, denied or answered, and not yet seen by an executor's hooks.
-    #[serde(rename = "given")]
-    Answered(ToolResult),
-    Done(ToolResult),
-}
-
-impl CallState {
-    pub(crate) fn result(&self) -> Option<&ToolResult> {
-        match self {
-            Self::Answered(result) | Self::Done(result) => Some(result),
-            _ => None,
-        }
-    }
-
-    /// Whether its effect may have begun. Whoever answers a call elsewhere may have acted on it already.
-    pub(crate) fn may_have_started(&self) -> bool {
-        matches!(self, Self::Started | Self::Waiting { need: Need::Answer, .. })
-    }
-
-    /// The call as an executor is to get it, with what was decided. None if there is nothing left for one to do.
-    pub(super) fn for_executor(&self, original: &ToolCall) -> Option<ToolCall> {
-        match self {
-            Self::Due => Some(original.clone()),
-            Self::Waiting { .. } => Some(original.undecided()),
-            Self::Approved { call, edited } => {
-                Some(call.approved(Approved { original: original.clone(), was_edited: *edited }))
-            }
-            Self::Answered(result) => Some(result.call().answered(result.outcome())),
-            Self::Started | Self::Done(_) => None,
-        }
-    }
-
-    fn belongs_to(&self, original: &ToolCall) -> bool {
-        let is_same = |call: &ToolCall| call.id() == original.id() && call.name() == original.name();
-        match self {
-            Self::Due | Self::Started => true,
-            Self::Waiting { call, .. } | Self::Approved { call, .. } => is_same(call),
-            Self::Answered(result) | Self::Done(result) => is_same(result.call()) && has_object(result.call()),
-        }
-    }
+    /// By id, for the calls without a result whose tools have made calls.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) journals: BTreeMap<String, Journal>,
 }
 
 impl OpenStep {
     pub(crate) fn new(reply: Reply) -> Self {
-        Self { states: vec![CallState::Due; reply.calls().len()], reply, has_after_hooks: false }
+        Self {
+            states: vec![CallState::Due; reply.calls().len()],
+            reply,
+            has_after_hooks: false,
+            journals: BTreeMap::new(),
+        }
     }
 
     pub(crate) fn calls(&self) -> impl Iterator<Item = (&ToolCall, &CallState)> {
@@ -106,6 +59,36 @@ impl OpenStep {
 
     pub(super) fn calls_mut(&mut self) -> impl Iterator<Item = (&ToolCall, &mut CallState)> {
         self.reply.calls().iter().zip(&mut self.states)
+    }
+
+    /// The call as an executor is to get it. None if there is nothing left for one to do.
+    pub(super) fn for_executor(&self, call: &ToolCall, state: &CallState) -> Option<ToolCall> {
+        let decided = state.for_executor(call)?;
+        match self.journal_to_replay(call, state) {
+            Some(journal) => Some(journal.resume(decided)),
+            None => Some(decided),
+        }
+    }
+
+    /// The call itself if it waits, or else those that wait inside it.
+    pub(super) fn pending_at(&self, call: &ToolCall, state: &CallState) -> Vec<PendingCall> {
+        match (state, self.journal_to_replay(call, state)) {
+            (CallState::Waiting { call, need }, _) => vec![PendingCall::new(call.clone(), *need)],
+            (_, Some(journal)) => PendingCall::inside(call.id(), journal),
+            (_, None) => Vec::new(),
+        }
+    }
+
+    pub(super) fn journal_to_replay(&self, call: &ToolCall, state: &CallState) -> Option<&Journal> {
+        if let CallState::Suspended { .. } = state { self.journals.get(call.id()) } else { None }
+    }
+
+    pub(super) fn drop_journals_of_done_calls(&mut self) {
+        for (call, state) in self.reply.calls().iter().zip(&self.states) {
+            if let CallState::Done(_) = state {
+                self.journals.remove(call.id());
+            }
+        }
     }
 
     /// Puts `call` in the place of the reply's call with its id.
@@ -129,6 +112,15 @@ impl OpenStep {
         self.reply.is_sound()
             && !self.states.is_empty()
             && self.states.len() == self.reply.calls().len()
-            && self.calls().all(|(call, state)| state.belongs_to(call))
+            && self.calls().all(|(call, state)| state.belongs_to(call) && self.has_right_journal(call, state))
+    }
+
+    /// Without its journal, a suspended call would make all its calls again.
+    fn has_right_journal(&self, call: &ToolCall, state: &CallState) -> bool {
+        let id = call.id();
+        let is_suspended = matches!(state, CallState::Suspended { .. });
+        let Some(journal) = self.journals.get(id) else { return !is_suspended };
+        let shows_why = journal.has_decision(id) || !PendingCall::inside(id, journal).is_empty();
+        journal.is_well_formed(id) && (shows_why || !is_suspended)
     }
 }

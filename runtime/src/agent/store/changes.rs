@@ -6,6 +6,7 @@ use super::conflicts::{is_same_reply, is_same_result, says_the_same, step_at};
 use super::{Change, Entry, Replay, Status, StoreError};
 use crate::agent::run::{CallState, OpenStep, Run};
 use crate::call::ToolResult;
+use crate::executor::Journal;
 use crate::model::{DeclaredTool, Message};
 
 /// The entries that store a whole run.
@@ -99,13 +100,17 @@ impl Changes<'_> {
             if is_open && stored_call != call {
                 self.list.push(Change::Edit(call.clone()));
             }
+            if state.result().is_none() {
+                self.add_nested(call.id(), stored, own)?;
+            }
             match (stored_state, state) {
                 (CallState::Done(stored), CallState::Done(own)) if is_same_result(stored, own) => {}
                 // A result is never replaced, and a call that has started never becomes due again.
                 (CallState::Done(_), _) => return Err(StoreError::conflict()),
-                (CallState::Started, CallState::Due | CallState::Waiting { .. } | CallState::Approved { .. }) => {
-                    return Err(StoreError::conflict());
-                }
+                (
+                    CallState::Started | CallState::Suspended { .. },
+                    CallState::Due | CallState::Waiting { .. } | CallState::Approved { .. },
+                ) => return Err(StoreError::conflict()),
                 _ if stored_state == state => {}
                 _ => {
                     let detail = cause_of_failure(state);
@@ -117,6 +122,20 @@ impl Changes<'_> {
             self.list.push(Change::StepEnded);
         }
         Ok(position + 2)
+    }
+
+    fn add_nested(&mut self, id: &str, stored: &OpenStep, own: &OpenStep) -> Result<(), StoreError> {
+        let stored = stored.journals.get(id).map(Journal::records).unwrap_or_default();
+        let own = own.journals.get(id).map(Journal::records).unwrap_or_default();
+        let Some((old, new)) = own.split_at_checked(stored.len()) else { return Err(StoreError::conflict()) };
+        // Records that both share are compared by address alone.
+        if old != stored {
+            return Err(StoreError::conflict());
+        }
+        if !new.is_empty() {
+            self.list.push(Change::Nested { id: id.to_owned(), records: new.to_vec() });
+        }
+        Ok(())
     }
 
     fn add_status(&mut self) {

@@ -2,8 +2,8 @@
 
 use super::Replay;
 use crate::agent::run::{CallState, OpenStep, Run, Stop};
-use crate::call::{ErrorKind, ToolCall, ToolResult};
-use crate::executor::Need;
+use crate::call::{ErrorKind, Need, ToolCall, ToolResult};
+use crate::executor::Journal;
 use crate::model::{Message, Reply};
 
 /// Whether nothing in `run` contradicts what others have stored. A recorder asks this before its first write.
@@ -26,8 +26,24 @@ pub(super) fn goes_on_from(stored: &Replay, run: &Run) -> bool {
     }
     let Some(stored_step) = &stored.open else { return true };
     let Some(own_step) = step_at(run, stored.history.len()) else { return false };
-    is_same_reply(&stored_step.reply, &own_step.reply)
-        && stored_step.states.iter().zip(&own_step.states).all(|(stored, own)| may_take_over(stored, own))
+    if !is_same_reply(&stored_step.reply, &own_step.reply) {
+        return false;
+    }
+    stored_step.calls().zip(&own_step.states).all(|((call, stored), own)| {
+        let id = call.id();
+        let Some(journal) = stored_step.journals.get(id) else { return may_take_over(stored, own) };
+        // A decision in the journal of a call that has started is one that another process is acting on.
+        let is_taken = *stored == CallState::Started && own.result().is_none() && journal.has_decision(id);
+        may_take_over(stored, own) && !is_taken && knows_all_of(journal, id, own, own_step.journals.get(id))
+    })
+}
+
+/// Whether the own copy of the call `id` has all that its stored journal shows to have happened.
+fn knows_all_of(stored: &Journal, id: &str, own: &CallState, own_journal: Option<&Journal>) -> bool {
+    match own.result() {
+        Some(result) => result.nested().cloned().unwrap_or_default().has_calls_of(&stored.totals(id)),
+        None => own_journal.is_some_and(|own| own.records().starts_with(stored.records())),
+    }
 }
 
 /// Whether a process that did not write `stored` may go on from it to `own`.
@@ -38,7 +54,8 @@ fn may_take_over(stored: &CallState, own: &CallState) -> bool {
         (CallState::Done(_), _) => false,
         // Only the process that started a call can know more than that it did.
         (CallState::Started, CallState::Done(own)) => own.is_outcome_unknown(),
-        (CallState::Started, _) => false,
+        // The write of its pause may have failed.
+        (CallState::Started, own) => matches!(own, CallState::Suspended { .. }),
         // It was handed out, so it may be answered, but not handed out again or called not run.
         (CallState::Waiting { need: Need::Answer, .. }, CallState::Done(own)) => {
             own.is_outcome_unknown() || !is_cancelled(own)
@@ -50,6 +67,8 @@ fn may_take_over(stored: &CallState, own: &CallState) -> bool {
         (CallState::Answered(stored), CallState::Answered(own)) => is_same_result(stored, own),
         (CallState::Answered(_), CallState::Done(own)) => own.attempts() == 0,
         (CallState::Answered(_), _) => false,
+        (CallState::Suspended { .. }, CallState::Done(own)) => own.may_have_run(),
+        (CallState::Suspended { .. }, own) => matches!(own, CallState::Suspended { .. } | CallState::Started),
         // Nothing has happened to the call yet.
         (CallState::Due | CallState::Waiting { .. } | CallState::Approved { .. }, _) => true,
     }

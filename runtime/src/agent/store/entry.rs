@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::{StoreError, StoreErrorKind};
 use crate::agent::run::{CallState, Header, Prefix, Stop, Tally, View};
 use crate::call::{ToolCall, ToolResult};
+use crate::executor::Record;
 use crate::model::{DeclaredTool, Prompt, Reply};
 
 const VERSION: u64 = 1;
@@ -55,6 +56,11 @@ pub(crate) enum Change {
         /// The source of its error, which the model does not see.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         detail: Option<String>,
+    },
+    /// More of what has happened inside a call of the open step.
+    Nested {
+        id: String,
+        records: Vec<Arc<Record>>,
     },
     /// The open step enters the history.
     StepEnded,

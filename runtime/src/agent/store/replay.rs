@@ -94,6 +94,7 @@ impl Replay {
             }
             Change::Edit(call) => self.open_step()?.replace_call(&call),
             Change::Call { id, state, detail } => self.set_state(&id, state, detail)?,
+            Change::Nested { id, records } => self.open_step()?.journals.entry(id).or_default().extend(&records),
             Change::StepEnded => self.end_step()?,
             Change::Status(status) => self.status = status,
             Change::View(view) => self.view = view,
@@ -127,6 +128,9 @@ impl Replay {
         let position = position.ok_or_else(|| format!("the open step has no call {}", quoted(id)))?;
         if let CallState::Done(_) = step.states[position] {
             return Err(format!("call {} has a result already", quoted(id)));
+        }
+        if let CallState::Done(_) = state {
+            step.journals.remove(id);
         }
         step.states[position] = match (state, detail) {
             (CallState::Done(result), Some(detail)) => CallState::Done(result.with_error_detail(detail)),

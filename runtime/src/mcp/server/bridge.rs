@@ -44,6 +44,7 @@ impl McpServer {
         let mut caller = Caller::new(CallerKind::McpClient(WithoutHandler::Deny));
         caller.scope = request.into_scope();
         let tool = self.find(&params.name, &caller.scope).await.map_err(from_rmcp)?;
+        caller.scope = self.scope_for(&tool, caller.scope);
         let call = ToolCall::from_value(tool.name(), &params.arguments.unwrap_or_default().into());
         let result = self.executor.settle(&call, &caller).await.into_result(&call);
         to_json(content::to_mcp(&result, revision))

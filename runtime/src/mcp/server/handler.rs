@@ -76,6 +76,7 @@ impl ServerHandler for Handler {
         let revision = request.revision;
         let scope = request.into_scope();
         let tool = self.server.find(&params.name, &scope).await?;
+        let scope = self.server.scope_for(&tool, scope);
         let arguments = params.arguments.take().unwrap_or_default();
         let call = ToolCall::from_value(tool.name(), &arguments.into());
         // rmcp moves this future several times, so what is large in it is boxed.

@@ -113,7 +113,16 @@ impl McpServer {
             return false;
         }
         let passes = |rule: &super::Visibility| catch(|| rule(tool, &scope.for_tool(tool.inherited()))) == Ok(true);
-        scope.may_call(tool.name()) && self.visibility.iter().all(passes)
+        scope.allows(tool) && self.visibility.iter().all(passes)
+    }
+
+    /// The scope for a call of `tool`, in which it cannot call what is hidden from the caller either.
+    pub(super) fn scope_for(&self, tool: &Tool, scope: Scope) -> Scope {
+        if self.visibility.is_empty() || !tool.takes_control() {
+            return scope;
+        }
+        let rules = self.visibility.clone();
+        scope.narrowed_by_tool(|_| None, move |tool, scope| rules.iter().all(|is_visible| is_visible(tool, scope)))
     }
 }
 

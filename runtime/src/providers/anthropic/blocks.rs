@@ -6,6 +6,7 @@ use crate::call::{Attachment, ToolCall, ToolResult};
 use crate::json::{Json, object};
 use crate::model::{Finish, Prompt, Reply};
 use crate::providers::history::{Part, PartKind, Writer, Written};
+use crate::providers::loaded::Loaded;
 use crate::providers::media::{IMAGES, LargeImages, Media, MediaRules, PDF, Shown};
 use crate::providers::recipient::Recipient;
 use crate::providers::wire;
@@ -23,6 +24,7 @@ pub(super) const MEDIA: MediaRules = MediaRules {
 pub(super) struct Blocks<'r> {
     pub(super) recipient: &'r Recipient,
     pub(super) media: Media,
+    pub(super) loaded: &'r Loaded<'r>,
 }
 
 impl Writer for Blocks<'_> {
@@ -44,7 +46,7 @@ impl Writer for Blocks<'_> {
             block.set("id", id.clone());
             block.set("name", wire::call_name(call));
             block.set("input", input(call));
-            let content = self.content(wire::result_text(result), result.attachments());
+            let content = self.result_content(result);
             let mut answer = object! {"type": "tool_result", "tool_use_id": id, "content": content};
             answer.set_some("is_error", result.is_error().then_some(true));
             answers.push(answer);
@@ -60,6 +62,10 @@ impl Writer for Blocks<'_> {
     fn can_take_up(&self, reply: &Reply) -> bool {
         self.recipient.native(reply, FORMAT).is_some()
     }
+
+    fn loaded(&self) -> Option<&Loaded<'_>> {
+        Some(self.loaded)
+    }
 }
 
 impl Blocks<'_> {
@@ -72,6 +78,19 @@ impl Blocks<'_> {
         let mut blocks = vec![object! {"type": "text", "text": reply.text()}];
         blocks.extend(reply.calls().iter().map(|_| object! {"type": "tool_use"}));
         blocks
+    }
+
+    /// A reference is what loads a deferred tool, and is not to be mixed with text.
+    fn result_content<'a>(&self, result: &'a ToolResult) -> Json<'a> {
+        let mut references = Vec::new();
+        for name in result.found_tools().iter().filter(|name| self.loaded.contains(name)) {
+            references.push(object! {"type": "tool_reference", "tool_name": name.as_str()});
+        }
+        if references.is_empty() {
+            self.content(wire::result_text(result), result.attachments())
+        } else {
+            references.into()
+        }
     }
 
     fn content<'a>(&self, text: &'a str, attachments: &'a [Attachment]) -> Json<'a> {

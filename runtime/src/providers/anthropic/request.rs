@@ -7,12 +7,15 @@ use crate::json::{Json, object};
 use crate::model::{Addition, Message, ModelError, ModelErrorKind, Request, ToolChoice};
 use crate::providers::facts::{Quirk, word};
 use crate::providers::history::{self, Entry, Part, PartKind, Placed};
+use crate::providers::loaded::Loaded;
 use crate::providers::media::Media;
 use crate::providers::recipient::Recipient;
 use crate::providers::wire;
 use crate::schema::{Dialect, Family, StrictCost};
+use crate::tool::Tool;
 
 const DEFAULT_MAX_TOKENS: u64 = 16_000;
+const PLACEHOLDER: &str = "deferred_placeholder";
 
 /// How the reasoning that was signed in earlier replies is kept valid.
 #[derive(Clone, Copy, PartialEq)]
@@ -26,8 +29,7 @@ enum Signatures {
 }
 
 impl Signatures {
-    fn of(recipient: &Recipient, request: &Request<'_>, has_changed_messages: bool) -> Self {
-        let late = request.additions;
+    fn of(recipient: &Recipient, request: &Request<'_>, late: &[Addition], has_changed_messages: bool) -> Self {
         let tools = request.tools();
         if !recipient.facts.has(Quirk::BindsSignatures) {
             Self::Intact
@@ -35,7 +37,8 @@ impl Signatures {
             Self::Void
         } else if late.is_empty() {
             Self::Intact
-        } else if late.len() == tools.len() || late.iter().any(|addition| tools[addition.tool].is_hosted()) {
+        } else if request.additions.len() == tools.len() || late.iter().any(|addition| tools[addition.tool].is_hosted())
+        {
             // The provider refuses a list in which every tool is deferred, and only functions can be announced.
             Self::Void
         } else {
@@ -51,11 +54,15 @@ pub(super) fn body<'a>(
     request: &Request<'a>,
 ) -> Result<(Json<'a>, Option<&'static str>), ModelError> {
     check_hosted_tools(request)?;
-    let writer = Blocks { recipient, media: Media::of(request, &MEDIA)? };
+    let loaded = Loaded::of(recipient, request);
+    let name_of = |addition: &Addition| request.tools()[addition.tool].name();
+    let late: Vec<_> =
+        request.additions.iter().filter(|addition| !loaded.contains(name_of(addition))).cloned().collect();
+    let writer = Blocks { recipient, media: Media::of(request, &MEDIA)?, loaded: &loaded };
     let placed = history::write(&writer, recipient, request.history());
     let has_changed_messages = writer.media.has_crowded_out_any() || rules::gives_up_a_hosted_call(&placed);
-    let signatures = Signatures::of(recipient, request, has_changed_messages);
-    let announced = if signatures == Signatures::KeptByAnnouncing { request.additions } else { &[] };
+    let signatures = Signatures::of(recipient, request, &late, has_changed_messages);
+    let announced = if signatures == Signatures::KeptByAnnouncing { &late[..] } else { &[] };
     let max_tokens = request.max_output_tokens().unwrap_or(DEFAULT_MAX_TOKENS);
     let mut reasoning = Reasoning::of(&recipient.facts, request, max_tokens);
 
@@ -76,7 +83,14 @@ pub(super) fn body<'a>(
     body.set("messages", history::to_json(&entries, r#"{"role":"assistant","content":["#, "]}"));
     let definitions = request.definitions(if options.strict { Dialect::AnthropicStrict } else { Dialect::Anthropic });
     if !definitions.is_empty() {
-        body.set("tools", with_deferred(definitions.as_json(), announced, request));
+        let is_deferred = |name: &str| loaded.contains(name) || announced.iter().any(|late| name_of(late) == name);
+        let has_search = recipient.facts.has(Quirk::DeferredLoading) && request.tools().iter().any(Tool::is_search);
+        let tools = match (has_search, announced.is_empty() && loaded.is_empty()) {
+            (true, _) => with_placeholder(with_deferred(definitions.as_json(), is_deferred)),
+            (false, false) => with_deferred(definitions.as_json(), is_deferred),
+            (false, true) => Json::Raw(definitions.as_json().into()),
+        };
+        body.set("tools", tools);
         body.set_some("tool_choice", tool_choice(request));
     }
     if options.caching.unwrap_or(!definitions.is_empty()) {
@@ -141,18 +155,26 @@ fn answer_format<'a>(request: &Request<'a>) -> Option<Json<'a>> {
     is_enforced.then(|| object! {"type": "json_schema", "schema": schema.0.clone()})
 }
 
-/// The declarations, in which the announced tools are marked as deferred.
-fn with_deferred<'a>(declarations: &'a str, announced: &[Addition], request: &Request<'_>) -> Json<'a> {
-    if announced.is_empty() {
-        return Json::Raw(declarations.into());
-    }
+fn with_deferred(declarations: &str, is_deferred: impl Fn(&str) -> bool) -> Json<'_> {
     let mut tools = Json::parse(declarations).unwrap_or_default();
     for tool in tools.items_mut() {
-        if announced.iter().any(|addition| request.tools()[addition.tool].name() == tool.text("name")) {
+        if is_deferred(tool.text("name")) {
             tool.set("defer_loading", true);
         }
     }
     tools
+}
+
+/// Deferred tools lie outside the cache, but the first of them can move it. So there is one from the start, which
+/// nothing refers to and the model never sees.
+fn with_placeholder(tools: Json<'_>) -> Json<'_> {
+    let mut tools = tools.into_items();
+    if !tools.iter().any(|tool| tool.at("name").is(PLACEHOLDER)) {
+        let first_deferred = tools.iter().position(|tool| tool.has("defer_loading")).unwrap_or(tools.len());
+        let schema = object! {"type": "object", "properties": object! {}};
+        tools.insert(first_deferred, object! {"name": PLACEHOLDER, "input_schema": schema, "defer_loading": true});
+    }
+    tools.into()
 }
 
 fn tool_choice<'a>(request: &Request<'a>) -> Option<Json<'a>> {

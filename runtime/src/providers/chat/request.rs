@@ -6,6 +6,7 @@ use crate::json::{Json, object};
 use crate::model::{Effort, ModelError, ModelErrorKind, Request};
 use crate::providers::facts::{Quirk, word};
 use crate::providers::history::{self, Entry};
+use crate::providers::loaded::crowded_out;
 use crate::providers::media::Media;
 use crate::providers::recipient::Recipient;
 use crate::providers::wire;
@@ -25,9 +26,11 @@ pub(super) fn body<'a>(
         let named = |name| object! {"type": "function", "function": object! {"name": name}};
         let allowed =
             |mode, tools| object! {"type": "allowed_tools", "allowed_tools": object! {"mode": mode, "tools": tools}};
+        // That list cannot name a tool that is not declared. A call outside it is refused here in any case.
+        let lists_allowed = options.allowed_tools && crowded_out(request, dialect).is_empty();
         body.set_some(
             "tool_choice",
-            wire::openai_tool_choice(request, dialect.family(), named, options.allowed_tools.then_some(allowed)),
+            wire::openai_tool_choice(request, dialect.family(), named, lists_allowed.then_some(allowed)),
         );
         body.set_some("parallel_tool_calls", request.parallel_calls());
         effort = effort_beside_tools(recipient, effort)?;

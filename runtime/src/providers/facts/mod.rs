@@ -48,6 +48,8 @@ pub(super) enum Quirk {
     NoForcedChoice,
     /// Its signatures cover the tools and messages before them.
     BindsSignatures,
+    /// It can be given a tool at a place in the history, which leaves the cache before that place alone.
+    DeferredLoading,
     /// Its thinking is turned off with `between_tools`, not `disabled`.
     ThinksBetweenTools,
     /// It lacks signed calls, media in function responses, and a schema or hosted tools beside functions.
@@ -95,6 +97,16 @@ impl ModelFacts {
     pub fn with_efforts(self, efforts: &[Effort]) -> Self {
         let in_order = ORDER.into_iter().filter(|effort| efforts.contains(effort)).collect();
         Self { efforts: Some(in_order), ..self }
+    }
+
+    /// Sets whether the [deferred](crate::Tool::deferred) tools that it finds are sent in the provider's own form for
+    /// that, on Anthropic's Messages and OpenAI's Responses. Otherwise they are appended to the list of tools.
+    pub fn with_deferred_loading(mut self, has_it: bool) -> Self {
+        self.quirks.retain(|quirk| *quirk != Quirk::DeferredLoading);
+        if has_it {
+            self.quirks.push(Quirk::DeferredLoading);
+        }
+        self
     }
 
     pub(super) fn has(&self, quirk: Quirk) -> bool {

@@ -33,8 +33,8 @@ const OFF_TO_HIGH: &[Effort] = &[Off, Low, Medium, High];
 const OFF_TO_XHIGH: &[Effort] = &[Off, Low, Medium, High, XHigh];
 const OFF_TO_MAX: &[Effort] = &[Off, Low, Medium, High, XHigh, Max];
 
-const NEW_CLAUDE: &[Quirk] = &[StructuredOutput, BindsSignatures, NoForcedChoice];
-const NEW_GPT: &[Quirk] = &[StructuredOutput, ChatToolsNeedNoReasoning];
+const NEW_CLAUDE: &[Quirk] = &[StructuredOutput, DeferredLoading, BindsSignatures, NoForcedChoice];
+const NEW_GPT: &[Quirk] = &[StructuredOutput, DeferredLoading, ChatToolsNeedNoReasoning];
 
 pub(super) const UNKNOWN: Row = family(&[], &[]);
 
@@ -45,14 +45,15 @@ pub(super) const ROWS: &[Row] = &[
     row(&["claude-3", "claude-3-5"], &[], Levels, &[]),
     row(&["claude-3-7", "claude-4", "claude-sonnet-4", "claude-sonnet-4-0"], OFF_TO_HIGH, Budget, &[]),
     row(&["claude-opus-4", "claude-opus-4-0"], OFF_TO_HIGH, Budget, &[]),
-    row(&["claude-opus-4-1", "claude-haiku-4-5", "claude-sonnet-4-5"], OFF_TO_HIGH, Budget, &[StructuredOutput]),
-    row(&["claude-opus-4-5"], OFF_TO_HIGH, Levels, &[StructuredOutput]),
-    row(&["claude-opus-4-6", "claude-sonnet-4-6"], &[Off, Low, Medium, High, Max], Adaptive, &[StructuredOutput]),
-    row(&["claude-opus-4-7", "claude-opus-4-8", "claude-opus-5", "claude-sonnet-5"], OFF_TO_MAX, Adaptive, &[StructuredOutput]),
-    row(&["claude-fable-5", "claude-mythos-5"], LOW_TO_MAX, Adaptive, &[StructuredOutput]),
-    row(&["claude-mythos-5-1"], LOW_TO_MAX, Adaptive, &[StructuredOutput, NoForcedChoice]),
-    row(&["claude-haiku-5-5"], OFF_TO_MAX, Adaptive, &[StructuredOutput, BindsSignatures]),
-    row(&["claude-sonnet-5-5"], OFF_TO_MAX, Adaptive, &[StructuredOutput, BindsSignatures, NoForcedChoice, ThinksBetweenTools]),
+    row(&["claude-opus-4-1"], OFF_TO_HIGH, Budget, &[StructuredOutput]),
+    row(&["claude-haiku-4-5", "claude-sonnet-4-5"], OFF_TO_HIGH, Budget, &[StructuredOutput, DeferredLoading]),
+    row(&["claude-opus-4-5"], OFF_TO_HIGH, Levels, &[StructuredOutput, DeferredLoading]),
+    row(&["claude-opus-4-6", "claude-sonnet-4-6"], &[Off, Low, Medium, High, Max], Adaptive, &[StructuredOutput, DeferredLoading]),
+    row(&["claude-opus-4-7", "claude-opus-4-8", "claude-opus-5", "claude-sonnet-5"], OFF_TO_MAX, Adaptive, &[StructuredOutput, DeferredLoading]),
+    row(&["claude-fable-5", "claude-mythos-5"], LOW_TO_MAX, Adaptive, &[StructuredOutput, DeferredLoading]),
+    row(&["claude-mythos-5-1"], LOW_TO_MAX, Adaptive, &[StructuredOutput, DeferredLoading, NoForcedChoice]),
+    row(&["claude-haiku-5-5"], OFF_TO_MAX, Adaptive, &[StructuredOutput, DeferredLoading, BindsSignatures]),
+    row(&["claude-sonnet-5-5"], OFF_TO_MAX, Adaptive, &[StructuredOutput, DeferredLoading, BindsSignatures, NoForcedChoice, ThinksBetweenTools]),
     row(&["claude-opus-5-5", "claude-fable-5-1", "claude-fable-5-2", "claude-mythos-5-2"], LOW_TO_MAX, Adaptive, NEW_CLAUDE),
 
     // OpenAI
@@ -64,14 +65,16 @@ pub(super) const ROWS: &[Row] = &[
     row(&["gpt-5-codex", "gpt-5-1-codex"], LOW_TO_HIGH, Levels, &[StructuredOutput]),
     row(&["gpt-5-pro"], &[High], Levels, &[StructuredOutput]),
     row(&["gpt-5-1-chat", "gpt-5-2-chat", "gpt-5-3-chat"], &[Medium], Levels, &[StructuredOutput]),
-    row(&["gpt-5-2-pro", "gpt-5-4-pro", "gpt-5-5-pro"], &[Medium, High, XHigh], Levels, &[StructuredOutput]),
+    row(&["gpt-5-2-pro"], &[Medium, High, XHigh], Levels, &[StructuredOutput]),
+    row(&["gpt-5-4-pro", "gpt-5-5-pro"], &[Medium, High, XHigh], Levels, &[StructuredOutput, DeferredLoading]),
     row(&["gpt-5-1"], OFF_TO_HIGH, Levels, &[StructuredOutput]),
     row(&["gpt-5-2", "gpt-5-3"], OFF_TO_XHIGH, Levels, &[StructuredOutput]),
     row(&["gpt-5-4"], OFF_TO_XHIGH, Levels, NEW_GPT),
-    row(&["gpt-5-5"], OFF_TO_XHIGH, Levels, &[StructuredOutput, ChatToolsTakeNoEffort]),
+    row(&["gpt-5-4-nano"], OFF_TO_XHIGH, Levels, &[StructuredOutput, ChatToolsNeedNoReasoning]),
+    row(&["gpt-5-5"], OFF_TO_XHIGH, Levels, &[StructuredOutput, DeferredLoading, ChatToolsTakeNoEffort]),
     row(&["gpt-5-6", "gpt-6", "gpt-6-1-terra"], OFF_TO_MAX, Levels, NEW_GPT),
     row(&["gpt-6-astra", "gpt-6-1-sol"], LOW_TO_MAX, Levels, NEW_GPT),
-    row(&["gpt-6-2", "gpt-6-3"], LOW_TO_MAX, Levels, &[StructuredOutput, ChatToolsNeedNoReasoning, UncachedInstructions]),
+    row(&["gpt-6-2", "gpt-6-3"], LOW_TO_MAX, Levels, &[StructuredOutput, DeferredLoading, ChatToolsNeedNoReasoning, UncachedInstructions]),
 
     // Google
     row(&["gemini-1-0", "gemini-1-5", "gemini-2-0"], &[], Levels, &[BeforeGemini3]),

@@ -5,6 +5,7 @@ use crate::call::{Attachment, ToolResult};
 use crate::json::{Json, object};
 use crate::model::{Prompt, Reply};
 use crate::providers::history::{Part, PartKind, Writer, Written};
+use crate::providers::loaded::Loaded;
 use crate::providers::media::{File, IMAGES, Media, MediaRules, PDF, Shown};
 use crate::providers::recipient::Recipient;
 use crate::providers::wire;
@@ -25,6 +26,9 @@ const DOCUMENTS: [&str; 7] = [
 pub(super) struct Items<'r> {
     pub(super) recipient: &'r Recipient,
     pub(super) media: Media,
+    pub(super) loaded: &'r Loaded<'r>,
+    /// The declarations of the loaded tools.
+    pub(super) loaded_tools: &'r [Json<'r>],
 }
 
 impl Writer for Items<'_> {
@@ -51,15 +55,41 @@ impl Writer for Items<'_> {
             item.set("call_id", id.clone());
             item.set("name", wire::call_name(call));
             item.set("arguments", call.arguments());
+            self.set_namespace(item, call.name());
             let output = self.content(wire::result_text(result), result.attachments());
             answers.push(object! {"type": "function_call_output", "call_id": id, "output": output}.to_text());
         }
         parts.extend(items.iter().map(|item| Part::new(kind_of(item), item)));
+        answers.extend(self.additional_tools(results));
         Written { reply: Some(parts), results: answers, user: None }
+    }
+
+    fn loaded(&self) -> Option<&Loaded<'_>> {
+        Some(self.loaded)
     }
 }
 
 impl Items<'_> {
+    /// A tool that an item added is a namespace of its own, and one in the request's list is in none.
+    fn set_namespace<'a>(&self, call: &mut Json<'a>, name: &'a str) {
+        if self.loaded.contains(name) && !call.has("namespace") {
+            call.set("namespace", name);
+        } else if !self.loaded.contains(name) && call.at("namespace").is(name) {
+            call.remove("namespace");
+        }
+    }
+
+    /// The item that adds the tools which these results have loaded.
+    fn additional_tools(&self, results: &[ToolResult]) -> Option<String> {
+        let is_new =
+            |tool: &&Json<'_>| results.iter().any(|result| self.loaded.is_loaded_by(tool.text("name"), result));
+        let tools: Vec<_> = self.loaded_tools.iter().filter(is_new).cloned().collect();
+        if tools.is_empty() {
+            return None;
+        }
+        Some(object! {"type": "additional_tools", "role": "developer", "tools": tools}.to_text())
+    }
+
     fn content<'a>(&self, text: &'a str, attachments: &'a [Attachment]) -> Json<'a> {
         if attachments.is_empty() {
             return text.into();

@@ -1,0 +1,72 @@
+//! Counting the threads of scripts, since one that is inside a built-in function cannot be stopped.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use crate::call::{ErrorKind, ToolError};
+use crate::sync::Watched;
+
+/// Each of these keeps a processor busy.
+const MAX_RUNAWAYS: usize = 8;
+
+pub(super) struct Threads {
+    counts: Arc<Watched<Counts>>,
+    most: usize,
+}
+
+#[derive(Default)]
+struct Counts {
+    alive: usize,
+    /// Those of them that are past their time.
+    runaways: usize,
+}
+
+/// One thread, until this is dropped.
+pub(super) struct ThreadPlace {
+    counts: Arc<Watched<Counts>>,
+    is_runaway: AtomicBool,
+}
+
+impl Threads {
+    pub(super) fn new(most: usize) -> Self {
+        Self { counts: Arc::default(), most }
+    }
+
+    pub(super) async fn take_place(&self) -> Result<ThreadPlace, ToolError> {
+        let has_too_many_runaways = |counts: &Counts| counts.runaways >= MAX_RUNAWAYS.min(self.most);
+        loop {
+            self.counts.until(|counts| (counts.alive < self.most || has_too_many_runaways(counts)).then_some(())).await;
+            let is_taken = self.counts.update(|counts| {
+                if has_too_many_runaways(counts) {
+                    let message = "too many earlier scripts are past their time and still running";
+                    return Err(ToolError::new(ErrorKind::Unavailable, message).not_run());
+                }
+                // Another script may have been quicker.
+                let is_free = counts.alive < self.most;
+                counts.alive += usize::from(is_free);
+                Ok(is_free)
+            })?;
+            if is_taken {
+                return Ok(ThreadPlace { counts: self.counts.clone(), is_runaway: AtomicBool::new(false) });
+            }
+        }
+    }
+}
+
+impl ThreadPlace {
+    pub(super) fn mark_as_runaway(&self) {
+        if !self.is_runaway.swap(true, Ordering::Relaxed) {
+            self.counts.update(|counts| counts.runaways += 1);
+        }
+    }
+}
+
+impl Drop for ThreadPlace {
+    fn drop(&mut self) {
+        let was_runaway = *self.is_runaway.get_mut();
+        self.counts.update(|counts| {
+            counts.alive -= 1;
+            counts.runaways -= usize::from(was_runaway);
+        });
+    }
+}

@@ -1,0 +1,177 @@
+//! A journal while its outermost call runs: written from any task, and handed on to the caller that records it.
+
+use std::sync::Arc;
+
+use super::{Journal, NestingLimits, Record, RecordKind};
+use crate::call::{ErrorKind, ToolCall, ToolError};
+use crate::sync::{BoxFuture, Watched, catching};
+use crate::text::counted;
+
+/// What has happened inside a call, from [`Batch::on_nested`](crate::Batch::on_nested). Pass it to
+/// [`Run::note_nested`](crate::Run::note_nested).
+#[derive(Clone, Debug)]
+pub struct NestedRecords {
+    /// The id of the outermost call.
+    pub(crate) call: String,
+    /// How many records came before these.
+    pub(crate) position: usize,
+    pub(crate) records: Vec<Arc<Record>>,
+}
+
+pub(in crate::executor) type NestedHook<'c> =
+    Box<dyn Fn(NestedRecords) -> BoxFuture<'c, Result<(), ToolError>> + Send + Sync + 'c>;
+
+/// Where the calls of a nested batch stand.
+#[derive(Clone)]
+pub(in crate::executor) struct Place {
+    pub(super) book: Arc<Book>,
+    /// 1 for the calls that an outermost call makes.
+    pub(super) depth: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Book(Watched<Pages>);
+
+#[derive(Default)]
+struct Pages {
+    journal: Journal,
+    calls: usize,
+    bytes: usize,
+    /// How many records the caller has taken.
+    recorded: usize,
+    recording: Recording,
+}
+
+#[derive(Default)]
+enum Recording {
+    /// No one asked for it, or the outermost call has been answered.
+    #[default]
+    Off,
+    On,
+    /// The outermost call has ended, and the last records are on their way.
+    Closing,
+    Failed(ToolError),
+}
+
+impl Pages {
+    fn count(&mut self, position: usize) {
+        for record in &self.journal.records()[position..] {
+            self.calls += usize::from(matches!(record.kind, RecordKind::Made(_)));
+            self.bytes += record.bytes();
+        }
+    }
+
+    fn write(&mut self, id: &str, kind: RecordKind) {
+        let position = self.journal.records().len();
+        self.journal.push(id, kind);
+        self.count(position);
+    }
+}
+
+impl Book {
+    pub(super) fn of(journal: Journal) -> Self {
+        let book = Self::default();
+        book.0.update(|pages| {
+            pages.recorded = journal.records().len();
+            pages.journal = journal;
+            pages.count(0);
+        });
+        book
+    }
+
+    pub(super) fn journal(&self) -> Journal {
+        self.0.read(|pages| pages.journal.clone())
+    }
+
+    pub(super) fn write(&self, id: &str, kind: RecordKind) {
+        self.0.update(|pages| pages.write(id, kind));
+    }
+
+    /// Writes that `parent` makes `call`, unless that is past a limit.
+    pub(super) fn write_call(&self, parent: &str, call: &ToolCall, limits: NestingLimits) -> Result<(), ToolError> {
+        self.0.update(|pages| {
+            if pages.calls >= limits.calls {
+                return Err(past_limit(&counted(limits.calls, "call")));
+            }
+            if pages.bytes.saturating_add(call.arguments().len()) > limits.bytes {
+                return Err(past_bytes(limits));
+            }
+            pages.write(parent, RecordKind::Made(call.clone()));
+            Ok(())
+        })
+    }
+
+    /// Asked again as a call starts, since the results of the calls before it in its batch count too.
+    pub(super) fn check_size(&self, limits: NestingLimits) -> Result<(), ToolError> {
+        if self.0.read(|pages| pages.bytes > limits.bytes) { Err(past_bytes(limits)) } else { Ok(()) }
+    }
+
+    pub(super) fn check_recording(&self) -> Result<(), ToolError> {
+        self.0.read(|pages| match &pages.recording {
+            Recording::Failed(error) => Err(error.clone()),
+            _ => Ok(()),
+        })
+    }
+
+    /// Waits until the caller has all that is written so far.
+    pub(super) async fn recorded(&self) -> Result<(), ToolError> {
+        let written = self.0.read(|pages| pages.journal.records().len());
+        let look = |pages: &Pages| match &pages.recording {
+            Recording::Failed(error) => Some(Err(error.clone())),
+            Recording::On | Recording::Closing if pages.recorded < written => None,
+            _ => Some(Ok(())),
+        };
+        self.0.until(look).await
+    }
+
+    /// Runs the outermost call, and meanwhile hands each new record to `hook`.
+    pub(super) async fn record_during<T>(&self, id: &str, hook: &NestedHook<'_>, work: impl Future<Output = T>) -> T {
+        self.0.update(|pages| pages.recording = Recording::On);
+        let work = async {
+            let output = work.await;
+            self.0.update(|pages| {
+                if let Recording::On = pages.recording {
+                    pages.recording = Recording::Closing;
+                }
+            });
+            output
+        };
+        let (output, ()) = futures_util::future::join(work, self.hand_over(id, hook)).await;
+        output
+    }
+
+    async fn hand_over(&self, id: &str, hook: &NestedHook<'_>) {
+        while let Some(news) = self.next_records(id).await {
+            let end = news.position + news.records.len();
+            let outcome = match catching(Box::pin(async { hook(news).await })).await {
+                Ok(outcome) => outcome,
+                Err(panic) => Err(ToolError::denied("a check on it failed").with_source(panic)),
+            };
+            if let Err(error) = outcome {
+                return self.0.update(|pages| pages.recording = Recording::Failed(error));
+            }
+            self.0.update(|pages| pages.recorded = end);
+        }
+        self.0.update(|pages| pages.recording = Recording::Off);
+    }
+
+    /// None once the outermost call has ended and nothing is left.
+    async fn next_records(&self, id: &str) -> Option<NestedRecords> {
+        let look = |pages: &Pages| match (&pages.journal.records()[pages.recorded..], &pages.recording) {
+            ([], Recording::On) => None,
+            ([], _) => Some(None),
+            (records, _) => {
+                Some(Some(NestedRecords { call: id.to_owned(), position: pages.recorded, records: records.to_vec() }))
+            }
+        };
+        self.0.until(look).await
+    }
+}
+
+pub(super) fn past_limit(limit: &str) -> ToolError {
+    ToolError::new(ErrorKind::Policy, format_args!("the calls inside one call are limited to {limit}")).not_run()
+}
+
+fn past_bytes(limits: NestingLimits) -> ToolError {
+    past_limit(&format!("{} bytes of arguments and results", limits.bytes))
+}
