@@ -79,6 +79,13 @@ fn main() {
     grow("Build and declare 100 tools", 100, |tools| {
         move || assert_eq!(registry(tools).definitions(Dialect::OpenAiResponsesStrict).len(), tools)
     });
+    grow("Build, index and search 1,000 tools", 1_000, |count| {
+        // Each has words of its own, so that the vocabulary grows too.
+        let tool =
+            |n| order_tool().with_name(format!("t{n}")).with_description(format!("Orders item{n} for shop {n}."));
+        let tools: Vec<_> = (0..count).map(tool).collect();
+        move || assert_eq!(Registry::builder().with_all(tools.clone()).build().unwrap().search("shops", 5).len(), 5)
+    });
     for (what, needs_repair) in [("1 MiB of valid arguments", false), ("1 MiB needing repair", true)] {
         grow(what, 1, |mebibytes| {
             let text = work::order_text((mebibytes << 20) / 48);
