@@ -338,3 +338,38 @@ async fn a_nested_calls_retryable_error_does_not_make_its_parent_run_again() {
     executor.call(&call("fulfil", "top", "{}")).await;
     assert_eq!(shop.effects(), [RESERVED]);
 }
+
+/// Reserves, fails on its first try, and ships on its second.
+#[tool(idempotent)]
+async fn flaky(tries: State<AtomicU64>, context: &Context) -> Result<(), ToolError> {
+    context.call_tool("reserve", &json!({})).await?;
+    if tries.fetch_add(1, Ordering::Relaxed) == 0 {
+        return Err(ToolError::rate_limited("busy", None));
+    }
+    context.call_tool("ship", &json!({})).await.map(drop)
+}
+
+async fn effects_of_flaky(shop: &Shop, flaky: Tool, reserve: Tool) -> Vec<String> {
+    let agent = pausing(registry_of([flaky, reserve, shop.tool("ship")]));
+    agent.run(plan("flaky", json!({}))).state(AtomicU64::new(0)).await.unwrap();
+    shop.effects()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tool_is_not_retried_after_a_nested_call_that_must_not_be_repeated() {
+    let shop = Shop::default();
+    assert_eq!(effects_of_flaky(&shop, flaky_tool(), shop.tool("reserve")).await, [RESERVED]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tool_is_retried_after_nested_calls_that_may_be_repeated() {
+    let shop = Shop::default();
+    let effects = effects_of_flaky(&shop, flaky_tool(), shop.tool("reserve").idempotent()).await;
+    assert_eq!(effects, [RESERVED, RESERVED, SHIPPED]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_tool_that_can_pause_is_not_retried_after_any_nested_call() {
+    let shop = Shop::default();
+    assert_eq!(effects_of_flaky(&shop, flaky_tool().replayable(), shop.tool("reserve").idempotent()).await, [RESERVED]);
+}

@@ -198,7 +198,8 @@ impl Executor {
                 None => tool.invoke(call, &caller.scope, &is_checking).await,
             }
         };
-        let work = self.config.retry.run(tool, || started.checked_add(timeout?), &attempts, attempt);
+        let deadline = || started.checked_add(timeout?);
+        let work = self.config.retry.run(|| tool.is_safe_to_repeat(), deadline, &attempts, attempt);
         let interruption = async {
             match race(caller.cancelled(), limits::expiry(timeout)).await {
                 Raced::Finished(reason) | Raced::Interrupted(reason) => reason,

@@ -7,7 +7,6 @@ use tokio::time::{Instant, sleep};
 
 use crate::call::{ErrorKind, ToolError, ToolResult};
 use crate::sync::{Raced, back_off, if_any, race};
-use crate::tool::Tool;
 
 /// How an executor retries. By default 3 more tries, waiting 100 ms and doubling up to 10 s, less up to a quarter.
 ///
@@ -41,7 +40,7 @@ impl Retry {
     /// Runs `attempt` until it succeeds or must not be tried again, counting the tries as they start.
     pub(super) async fn run<F: Future<Output = ToolResult>>(
         &self,
-        tool: &Tool,
+        is_safe_to_repeat: impl Fn() -> bool,
         deadline: impl Fn() -> Option<Instant>,
         attempts: &AtomicU32,
         attempt: impl Fn() -> F,
@@ -60,8 +59,7 @@ impl Retry {
             }
             result.attempts += retry;
             let Some(error) = result.error() else { return result };
-            let is_safe_to_repeat = tool.is_read_only() || tool.is_idempotent();
-            if !error.is_retryable() || !is_safe_to_repeat || retry >= self.retries {
+            if !error.is_retryable() || !is_safe_to_repeat() || retry >= self.retries {
                 return result;
             }
             let wait = error.retry_after().unwrap_or_else(|| back_off(self.first, self.longest, retry));

@@ -32,12 +32,14 @@ impl Supervision {
         let started = Instant::now();
         let attempts = AtomicU32::new(0);
         let deadline = || started.checked_add(self.timeout?);
+        let nest = Nest::of(job.context.scope());
+        let is_safe_to_repeat = || job.tool.is_safe_to_repeat() && nest.is_none_or(|nest| nest.allows_retry());
         let attempt = || async {
             Attempt::make(self.registration.clone(), deadline()).await.into_result(self.for_history.clone())
         };
         let work = async {
             self.outlast_replaced().await;
-            self.retry.run(&job.tool, deadline, &attempts, attempt).await
+            self.retry.run(is_safe_to_repeat, deadline, &attempts, attempt).await
         };
         let mut result = match race(work, give_up_on(job)).await {
             Raced::Finished(result) => result,
@@ -49,7 +51,7 @@ impl Supervision {
         };
         result.latency = started.elapsed();
         job.context.end();
-        match Nest::of(job.context.scope()) {
+        match nest {
             Some(nest) => nest.conclude(result, &job.context),
             None => result,
         }

@@ -153,6 +153,10 @@ impl Tool {
         self.attributes().idempotent
     }
 
+    pub(crate) fn is_safe_to_repeat(&self) -> bool {
+        self.is_read_only() || self.is_idempotent()
+    }
+
     /// Whether it may destroy data.
     pub fn is_destructive(&self) -> bool {
         self.attributes().destructive == Some(true)

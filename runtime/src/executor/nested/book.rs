@@ -1,11 +1,13 @@
 //! A journal while its outermost call runs: written from any task, and handed on to the caller that records it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::{Journal, NestingLimits, Record, RecordKind};
 use crate::call::{ErrorKind, ToolCall, ToolError};
 use crate::sync::{BoxFuture, Watched, catching};
 use crate::text::counted;
+use crate::tool::{Contract, Tool};
 
 /// What has happened inside a call, from [`Batch::on_nested`](crate::Batch::on_nested). Pass it to
 /// [`Run::note_nested`](crate::Run::note_nested).
@@ -37,6 +39,8 @@ struct Pages {
     journal: Journal,
     calls: usize,
     bytes: usize,
+    /// The ids of the calls that have a contract.
+    with_contract: HashSet<String>,
     /// How many records the caller has taken.
     recorded: usize,
     recording: Recording,
@@ -56,7 +60,11 @@ enum Recording {
 impl Pages {
     fn count(&mut self, position: usize) {
         for record in &self.journal.records()[position..] {
-            self.calls += usize::from(matches!(record.kind, RecordKind::Made(_)));
+            match record.kind {
+                RecordKind::Made(_) => self.calls += 1,
+                RecordKind::Contract(_) => _ = self.with_contract.insert(record.id.clone()),
+                _ => {}
+            }
             self.bytes += record.bytes();
         }
     }
@@ -85,6 +93,13 @@ impl Book {
 
     pub(super) fn write(&self, id: &str, kind: RecordKind) {
         self.0.update(|pages| pages.write(id, kind));
+    }
+
+    /// Writes what the tool of the call `id` is, unless an earlier pause has.
+    pub(super) fn write_contract(&self, id: &str, tool: &Tool) {
+        if !self.0.read(|pages| pages.with_contract.contains(id)) {
+            self.write(id, RecordKind::Contract(Contract::of(tool)));
+        }
     }
 
     /// Writes that `parent` makes `call`, unless that is past a limit.

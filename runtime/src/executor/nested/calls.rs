@@ -7,9 +7,9 @@ use super::nest::Halt;
 use super::plan::{Plan, Planner};
 use super::{Nest, RecordKind, Suspension};
 use crate::call::{CallState, ToolCall, ToolError, ToolResult};
-use crate::executor::{CallEvent, CallOutcome, Caller, Executor};
+use crate::executor::{CallEvent, CallOutcome, Caller, Executor, PendingCall};
 use crate::sync::lock;
-use crate::tool::{Contract, Tool};
+use crate::tool::Tool;
 
 /// The calls of a batch that go to the executor, by their nested ids.
 type Running<'c> = HashMap<String, RunningCall<'c>>;
@@ -48,7 +48,13 @@ impl Nest {
         let mut outcomes = Vec::new();
         for (plan, own) in plans.into_iter().zip(calls) {
             outcomes.push(match plan {
-                Plan::Run(_) => self.take_outcome(&executor, ran.next().unwrap_or(CallOutcome::Held), own),
+                Plan::Run(call) => match ran.next().unwrap_or(CallOutcome::Held) {
+                    CallOutcome::Done(result) => CallOutcome::Done(renamed(result, own.id())),
+                    unfinished => {
+                        self.hold(&executor, &call, unfinished);
+                        CallOutcome::Held
+                    }
+                },
                 Plan::Known(result) => {
                     let result = renamed(result, own.id());
                     caller.report(&result).await;
@@ -111,27 +117,24 @@ impl Nest {
         own.report(&renamed(result, running[call.id()].own_id)).await;
     }
 
-    fn take_outcome(&self, executor: &Executor, outcome: CallOutcome, own: &ToolCall) -> CallOutcome {
+    /// Writes where a call without a result stands, and pauses the tool if it can pause.
+    fn hold(&self, executor: &Executor, call: &ToolCall, outcome: CallOutcome) {
         let book = &self.place.book;
+        if let Some(tool) = executor.all_tools().get(call.name()) {
+            book.write_contract(call.id(), &tool);
+        }
         match outcome {
-            CallOutcome::Done(result) => return CallOutcome::Done(renamed(result, own.id())),
-            CallOutcome::Pending(pending) => {
-                let id = pending.call.id().to_owned();
-                if let Some(tool) = executor.all_tools().get(pending.call.name()) {
-                    book.write(&id, RecordKind::Contract(Contract::of(&tool)));
-                }
-                book.write(&id, RecordKind::State(CallState::Waiting { call: pending.call, need: pending.need }));
+            CallOutcome::Pending(PendingCall { call: waiting, need, .. }) => {
+                book.write(call.id(), RecordKind::State(CallState::Waiting { call: waiting, need }));
             }
             CallOutcome::Suspended(suspension) => {
-                let call = suspension.call.clone();
-                book.write(suspension.call.id(), RecordKind::State(CallState::Suspended { call }));
+                book.write(call.id(), RecordKind::State(CallState::Suspended { call: suspension.call.clone() }));
             }
-            CallOutcome::Held => {}
+            CallOutcome::Held | CallOutcome::Done(_) => {}
         }
         if self.kind.waits_for_answers() {
             lock(&self.activity).halt.get_or_insert(Halt::Paused);
         }
-        CallOutcome::Held
     }
 }
 

@@ -27,7 +27,7 @@ pub(crate) enum RecordKind {
     /// Its tool made this call.
     Made(ToolCall),
     State(CallState),
-    /// What its tool was when it began to wait.
+    /// What its tool was when it began to wait, or was first held behind a call that does.
     Contract(Contract),
     /// An agent that its tool runs asked a model.
     Spent(Spending),

@@ -30,6 +30,8 @@ pub(super) struct Activity {
     pub(super) replay: Replay,
     /// Whether the journal has anything about this call.
     pub(super) is_used: bool,
+    /// Whether the tool has made a call that a retry must not make again.
+    pub(super) is_past_retrying: bool,
     pub(super) halt: Option<Halt>,
     found: Vec<String>,
 }
@@ -101,6 +103,10 @@ impl Nest {
             Some(halt) => Err(halt.error()),
             None => self.place.book.check_recording(),
         }
+    }
+
+    pub(in crate::executor) fn allows_retry(&self) -> bool {
+        !lock(&self.activity).is_past_retrying
     }
 
     /// What the tool saved when it was last suspended.

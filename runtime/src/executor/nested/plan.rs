@@ -41,6 +41,11 @@ impl Planner<'_> {
 
         let mut plans = Vec::new();
         for (own, for_journal) in calls.iter().zip(for_journal) {
+            let tool = tools.get(own.original().name());
+            // The replay after a pause is one try, so the journal of a tool that can pause must hold only one.
+            if self.nest.kind.waits_for_answers() || !tool.is_some_and(Tool::is_safe_to_repeat) {
+                activity.is_past_retrying = true;
+            }
             let place = match activity.halt.clone() {
                 Some(Halt::Paused) => {
                     plans.push(Plan::Held);
@@ -50,7 +55,7 @@ impl Planner<'_> {
                 None => self.place_in_journal(for_journal, &mut activity.replay),
             };
             plans.push(match place {
-                Ok(earlier) => self.plan(own, &earlier, tools.get(own.original().name())),
+                Ok(earlier) => self.plan(own, &earlier, tool),
                 Err(refusal) => Plan::Known(ToolResult::new(own.original(), Err(refusal))),
             });
         }
@@ -107,7 +112,8 @@ impl Planner<'_> {
         {
             self.count_call(tool)?;
         }
-        if let (CallState::Approved { .. }, Some(contract), Some(tool)) = (&earlier.state, &earlier.contract, tool)
+        if let CallState::Due | CallState::Approved { .. } = earlier.state
+            && let (Some(contract), Some(tool)) = (&earlier.contract, tool)
             && !contract.takes_same_calls(&Contract::of(tool))
         {
             return Err(ToolError::new(ErrorKind::Policy, "its tool has changed since the call was made").not_run());
