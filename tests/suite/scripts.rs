@@ -161,8 +161,31 @@ async fn the_returned_value_is_the_results_data() {
 }
 
 #[tokio::test]
-async fn a_script_without_output_says_so() {
-    assert_has(&text_of("1 + 1").await, &["printed and returned nothing"]);
+async fn a_script_without_output_says_so_and_warns_against_running_it_again() {
+    let text = text_of("await tools.double({n: 1});").await;
+    assert_has(&text, &["printed and returned nothing", "would repeat them"]);
+}
+
+#[tokio::test]
+async fn a_map_whose_keys_are_objects_is_returned_as_pairs() {
+    assert_eq!(text_of("return new Map([[{a: 1}, 2], [{a: 3}, 4]]);").await, r#"[[{"a":1},2],[{"a":3},4]]"#);
+}
+
+#[tokio::test]
+async fn a_failed_promise_any_names_its_errors() {
+    assert_has(&text_of("await Promise.any([tools.multipy({})]);").await, &["AggregateError", "does not exist"]);
+}
+
+#[tokio::test]
+async fn a_script_in_a_markdown_fence_is_told_so() {
+    assert_has(&text_of("```js\nreturn 1;\n```").await, &["without a Markdown fence"]);
+}
+
+#[tokio::test]
+async fn brackets_that_do_not_match_are_an_error_at_the_scripts_last_line() {
+    for code in ["if (true) {\nreturn 1;", "let a = 1;\nreturn [a"] {
+        assert_has(&text_of(code).await, &["at line 2: SyntaxError", "brackets do not match"]);
+    }
 }
 
 #[tokio::test]
@@ -224,7 +247,12 @@ async fn long_digits_in_a_string_a_comment_or_a_fraction_are_no_literal() {
 
 #[tokio::test]
 async fn a_computed_integer_that_may_be_rounded_is_neither_passed_nor_returned() {
-    for code in ["await tools.double({n: 2 ** 53 + 1});", "return 2 ** 53 + 1;"] {
+    for code in [
+        "await tools.double({n: 2 ** 53 + 1});",
+        "await tools.double({n: Object(2 ** 53 + 1)});",
+        "await tools.double({n: BigInt(1234567890123 * 1000003)});",
+        "return 2 ** 53 + 1;",
+    ] {
         assert_has(&text_of(code).await, &["Error", "may have been rounded"]);
     }
 }
@@ -236,7 +264,19 @@ async fn a_scripts_own_json_keeps_large_integers() {
 
 #[tokio::test]
 async fn a_conversion_that_would_round_an_integer_throws() {
-    for conversion in ["Number(9007199254740993n)", "Number('9007199254740993')", "parseInt('9007199254740993')"] {
+    for conversion in [
+        "Number(9007199254740993n)",
+        "Number(123456789012345678901234567n)",
+        "Number('9007199254740993')",
+        "Number('9007199254740993.0')",
+        "Number('0x1234567890abcdef')",
+        "Number(['9007199254740993'])",
+        "new Number('9007199254740993')",
+        "parseInt('9007199254740993')",
+        "parseInt('9007199254740993 items')",
+        "parseInt('1234567890e12345', 16)",
+        "parseFloat('9007199254740993 euros')",
+    ] {
         assert_has(&text_of(&format!("return 'id' + {conversion};")).await, &["too large for a number"]);
     }
 }
@@ -245,6 +285,17 @@ async fn a_conversion_that_would_round_an_integer_throws() {
 async fn other_conversions_work_as_usual() {
     let code = "return [Number(), Number(7n), ['1.5'].map(Number), parseInt('f', 16), (1).constructor === Number];";
     assert_eq!(text_of(code).await, "[0,7,[1.5],15,true]");
+}
+
+#[tokio::test]
+async fn a_float_with_an_exponent_is_converted_however_large() {
+    assert_eq!(text_of("return String([Number('6.02e23'), parseFloat('1E30 m')]);").await, "6.02e+23,1e+30");
+}
+
+#[tokio::test]
+async fn big_ints_are_made_from_safe_numbers_and_any_digits() {
+    let code = "return [BigInt(7), BigInt('9007199254740993'), BigInt.asUintN(8, 257n), 1n.constructor === BigInt];";
+    assert_eq!(text_of(code).await, "[7,9007199254740993,1,true]");
 }
 
 #[tokio::test]
@@ -290,6 +341,38 @@ async fn calls_in_promise_all_wait_together() {
     let code = "await Promise.all([1, 2].map(cents => tools.charge({cents})));";
     let run = pausing(Shop::default().code()).run(script_plan(code)).await.unwrap();
     assert_eq!(pending_names(&run), ["charge", "charge"]);
+}
+
+#[tokio::test]
+async fn a_call_that_was_held_behind_a_pending_one_is_refused_if_its_tool_has_changed() {
+    let shop = Shop::default();
+    let code = "await Promise.all([tools.charge({cents: 60}), tools.ship({})]);";
+    let run = approved(&pausing(shop.code()).run(script_plan(code)).await.unwrap());
+    let deployed = CodeMode::new(registry_of([shop.charge(), shop.tool("ship").with_version("2")]));
+    let run = pausing(registry_of([deployed])).resume(run).await.unwrap();
+    assert_has(first_result(&run).text(), &["ship: its tool has changed"]);
+    assert_eq!(shop.effects(), [CHARGED]);
+}
+
+#[tokio::test]
+async fn the_tool_of_a_held_call_is_saved_once_however_often_the_script_pauses() {
+    let agent = pausing(Shop::default().code());
+    let code = "await Promise.all([tools.charge({cents: 1}), tools.charge({cents: 2}), tools.ship({})]);";
+    let mut run = agent.run(script_plan(code)).await.unwrap();
+    run.approve("c0/1").unwrap();
+    let run = agent.resume(run).await.unwrap();
+    assert_eq!(run.to_json().matches(r#"{"contract":"#).count(), 3);
+}
+
+#[tokio::test]
+async fn a_denial_in_promise_all_does_not_stop_the_other_calls() {
+    let shop = Shop::default();
+    let agent = pausing(shop.code());
+    let code = "await Promise.all([tools.charge({cents: 60}), tools.ship({})]);";
+    let mut run = agent.run(script_plan(code)).await.unwrap();
+    run.deny("c0/1", "no").unwrap();
+    agent.resume(run).await.unwrap();
+    assert_eq!(shop.effects(), [SHIPPED]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -226,7 +226,16 @@ impl<'e, 'js> Engine<'e, 'js> {
         }
         let thrown = self.ctx.catch();
         let read = || read_failure(&self.function("failureOf")?.call((thrown,))?);
-        read().unwrap_or_else(|error| engine_failure(&self.ctx, &error))
+        let last_line = self.job.code.split('\n').count() as u32;
+        match read() {
+            // The engine blames our own closing brackets.
+            Ok(Failure::Threw { line: Some(line), .. }) if line > last_line => Failure::Threw {
+                error: "SyntaxError: it ends too early, or its brackets do not match".to_owned(),
+                line: Some(last_line),
+            },
+            Ok(failure) => failure,
+            Err(error) => engine_failure(&self.ctx, &error),
+        }
     }
 
     /// Answers the oldest call that waits.

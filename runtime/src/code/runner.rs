@@ -19,7 +19,8 @@ use crate::registry::Registry;
 use crate::tool::{Context, Tool};
 
 pub(super) const NAME: &str = "run_code";
-const NO_OUTPUT: &str = "The script ended. It printed and returned nothing; to see a value, `return` it.";
+const NO_OUTPUT: &str = "The script ended. Any calls that it made are done, and running it again would repeat them. \
+                         It printed and returned nothing; a value comes back only by `return` or `console.log`.";
 /// An error is cut like other output, but never to less than this.
 const MIN_ERROR_BYTES: usize = 1_000;
 
@@ -73,6 +74,10 @@ impl Runner {
         if code.len() > self.limits.code_bytes() {
             let message = format!("the script is longer than {} bytes", self.limits.code_bytes());
             return Err(ToolError::new(ErrorKind::InvalidArguments, message));
+        }
+        // JavaScript would read it as template literals, and fail with an error that says nothing.
+        if code.trim_start().starts_with("```") {
+            return Err(ToolError::new(ErrorKind::InvalidArguments, "send the code alone, without a Markdown fence"));
         }
         let nest = Nest::of(context.scope());
         let executor = match nest {

@@ -2,11 +2,17 @@
 (function () {
   "use strict";
   const { parse: parsePlainly, stringify, rawJSON } = JSON;
+  const { construct } = Reflect;
   // From here on a number is written with an exponent, and so is plainly no exact integer.
   const EXPONENT_FROM = 1e21;
 
-  const mayBeRounded = number =>
-    Number.isInteger(number) && !Number.isSafeInteger(number) && Math.abs(number) < EXPONENT_FROM;
+  const isUnsafeInteger = number => Number.isInteger(number) && !Number.isSafeInteger(number);
+  const mayBeRounded = number => isUnsafeInteger(number) && Math.abs(number) < EXPONENT_FROM;
+
+  function roundingError(number, place) {
+    const advice = "compute it with BigInts from the start, as in 2n ** 60n";
+    return new RangeError(`the integer ${number}${place} may have been rounded; ${advice}`);
+  }
 
   function parse(text, reviver) {
     text = String(text);
@@ -20,8 +26,12 @@
 
   // JSON would write these as `{}`.
   function withContents(value) {
-    if (value instanceof Map) return Object.fromEntries(value);
+    if (value instanceof Map) {
+      const hasObjectAsKey = [...value.keys()].some(key => typeof key === "object");
+      return hasObjectAsKey ? [...value] : Object.fromEntries(value);
+    }
     if (value instanceof Set || value instanceof Iterator) return [...value];
+    if (value instanceof AggregateError) return `${value}: ${value.errors.join("; ")}`;
     if (value instanceof Error) return String(value);
     return value;
   }
@@ -30,10 +40,9 @@
     return stringify(value, (key, inner) => {
       const place = key === "" ? "" : ` at "${key}"`;
       if (inner instanceof Promise) throw new TypeError(`the promise${place} is no JSON; await it first`);
+      if (inner instanceof Number) inner = inner.valueOf();
       if (typeof inner !== "number") return withContents(inner);
-      if (mayBeRounded(inner)) {
-        throw new RangeError(`the integer ${inner}${place} may have been rounded; use a BigInt`);
-      }
+      if (mayBeRounded(inner)) throw roundingError(inner, place);
       return Number.isFinite(inner) ? inner : notFinite(inner, place);
     });
   }
@@ -63,22 +72,38 @@
     }
   }
 
+  // Such as "6.02e23", which no one takes for an exact integer.
+  const isFloat = source => typeof source === "number" || /^\s*[+-]?[\d.]+e[+-]?\d/i.test(source);
+
   // A conversion to a number that fails where it would round an integer.
-  function exactly(convert) {
+  function exactly(convert, mayRound) {
     return (source, ...rest) => {
       const number = convert(source, ...rest);
-      const isInteger = typeof source === "bigint" || typeof source === "string";
-      if (isInteger && mayBeRounded(number) && !/[.e]/i.test(source)) {
+      if (isUnsafeInteger(number) && !mayRound(source)) {
         throw new RangeError(`${source} is too large for a number; keep it as a BigInt or a string`);
       }
       return number;
     };
   }
-  const toNumber = exactly(Number);
-  const numberTraps = { __proto__: null, apply: (_, self, args) => (args.length === 0 ? 0 : toNumber(args[0])) };
-  globalThis.parseInt = Number.parseInt = exactly(parseInt);
-  globalThis.parseFloat = Number.parseFloat = exactly(parseFloat);
-  globalThis.Number = Number.prototype.constructor = new Proxy(Number, numberTraps);
+  globalThis.parseInt = Number.parseInt = exactly(parseInt, () => false);
+  globalThis.parseFloat = Number.parseFloat = exactly(parseFloat, isFloat);
+
+  const exactNumber = exactly(Number, isFloat);
+  const toNumber = args => (args.length === 0 ? 0 : exactNumber(args[0]));
+  globalThis.Number = Number.prototype.constructor = new Proxy(Number, {
+    __proto__: null,
+    apply: (_, self, args) => toNumber(args),
+    construct: (target, args, newTarget) => construct(target, [toNumber(args)], newTarget),
+  });
+
+  // It would pass a number that has been rounded off as exact.
+  globalThis.BigInt = BigInt.prototype.constructor = new Proxy(BigInt, {
+    __proto__: null,
+    apply(toBigInt, self, [source]) {
+      if (isUnsafeInteger(source)) throw roundingError(source, "");
+      return toBigInt(source);
+    },
+  });
 
   JSON.parse = parse;
   BigInt.prototype.toJSON = function () {
