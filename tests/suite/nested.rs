@@ -213,6 +213,25 @@ async fn a_tool_in_the_background_can_still_make_calls() {
     assert_eq!(shop.effects(), [SHIPPED]);
 }
 
+#[tokio::test]
+async fn a_replayable_tool_keeps_the_turn_after_an_update() {
+    #[tool(replayable)]
+    async fn steady(context: &Context) -> &'static str {
+        context.update("started");
+        tokio::task::yield_now().await;
+        "done"
+    }
+    let run = planner(registry_of([steady_tool()])).build().unwrap().run(plan("steady", json!({}))).await.unwrap();
+    assert_eq!(first_result(&run).text(), "done");
+}
+
+#[tokio::test]
+async fn a_nested_call_of_a_tool_that_ends_runs_does_not_end_the_outer_one() {
+    let tools = registry_of([Shop::default().tool("ship").ends_run(), relay_tool()]);
+    let run = planner(tools).build().unwrap().run(plan("relay", json!({"name": "ship"}))).await.unwrap();
+    assert_eq!(run.stop(), Some(&toolwright::Stop::Answer));
+}
+
 #[tokio::test(start_paused = true)]
 async fn dropping_a_conversation_stops_a_background_tool_in_a_nested_call() {
     #[tool]

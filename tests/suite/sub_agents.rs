@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
+use toolwright::code::CodeMode;
 use toolwright::model::{Prices, Reply, Settings};
 use toolwright::testing::ScriptedModel;
 use toolwright::{
@@ -95,6 +96,18 @@ async fn a_second_child_is_not_started_once_the_first_has_spent_the_budget() {
     let hello = json!(["clerk", {"prompt": "Hello."}]);
     let run = agent.run(json!([[hello, hello]]).to_string()).await.unwrap();
     assert_eq!(run.usage().total(), 2 * REPLY_TOKENS);
+    assert_has(run.results().last().unwrap().text(), &["the agent gave no answer", "no budget left"]);
+}
+
+#[tokio::test]
+async fn a_scripts_calls_go_on_after_its_child_has_spent_the_budget() {
+    let shop = Shop::default();
+    let inner = Registry::builder().with(shop.clerk()).with(shop.tool("ship")).build().unwrap();
+    let agent = planner(registry_of([CodeMode::new(inner)])).settings(Settings::new().max_tokens(150));
+    let code = "await tools.clerk({prompt: 'Hello.'}); await tools.ship({});";
+    let run = agent.build().unwrap().run(script_plan(code)).await.unwrap();
+    assert_eq!(run.stop(), Some(&Stop::TokenBudget));
+    assert_eq!(shop.effects(), [SHIPPED]);
 }
 
 fn priced(per_million: f64) -> Settings {

@@ -89,8 +89,13 @@ impl Agent {
             turn = expect(turn);
         }
         let outcome = turn.scope(context.scope().child(context.call())).await;
-        // The error is passed on without its run, which holds the whole history.
-        let mut run = outcome.map_err(|error| format!("the agent failed: {error}"))?;
+        let is_over_budget = nest.is_some_and(|nest| nest.is_over_budget());
+        let mut run = match outcome {
+            Ok(run) => run,
+            Err(_) if is_over_budget => return Err(no_answer(OVER_BUDGET)),
+            // The error is passed on without its run, which holds the whole history.
+            Err(error) => return Err(ToolError::failed(format_args!("the agent failed: {error}"))),
+        };
 
         if let Some(nest) = nest
             && let Err(halt) = nest.check_halt()
@@ -105,7 +110,7 @@ impl Agent {
                 output.json = matches!(answer, Answer::Typed(_)) && is_valid(text, MAX_DEPTH);
                 Ok(output)
             }
-            _ if nest.is_some_and(|nest| nest.is_over_budget()) => Err(no_answer(OVER_BUDGET)),
+            _ if is_over_budget => Err(no_answer(OVER_BUDGET)),
             (None, Some(stop)) => Err(no_answer(&stop.to_string())),
             (None, None) => Err(no_answer("a call of its had to wait")),
         }
