@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Approved, ToolCall, ToolResult};
-use crate::json::{MAX_DEPTH, is_valid_object};
 
 /// What a pending call waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -76,9 +75,7 @@ impl CallState {
         match self {
             Self::Due | Self::Started => true,
             Self::Waiting { call, .. } | Self::Approved { call, .. } | Self::Suspended { call } => is_same(call),
-            Self::Answered(result) | Self::Done(result) => {
-                is_same(result.call()) && is_valid_object(result.call().arguments(), MAX_DEPTH)
-            }
+            Self::Answered(result) | Self::Done(result) => is_same(result.call()) && result.call().has_object(),
         }
     }
 }

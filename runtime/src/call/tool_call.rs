@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ToolError, ToolOutput, fresh_id};
 use crate::arguments::{MAX_VALUES, Repair, as_object_text};
-use crate::json::{Json, MAX_DEPTH};
+use crate::json::{Json, MAX_DEPTH, is_valid_object};
 
 /// One call of a tool: its id, the tool's name, and the arguments as text. Clones are cheap.
 ///
@@ -160,6 +160,11 @@ impl ToolCall {
             Some(Ruling::Approved(approved)) => &approved.original,
             None => self,
         }
+    }
+
+    /// Whether its arguments are a valid JSON object, as a history needs.
+    pub(crate) fn has_object(&self) -> bool {
+        is_valid_object(self.arguments(), MAX_DEPTH)
     }
 
     pub(crate) fn without_ruling(&self) -> Self {

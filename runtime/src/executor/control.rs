@@ -40,7 +40,12 @@ fn home(context: &Context) -> Result<Arc<Table>, ToolError> {
         Some(Home(None)) => Some(Arc::default()),
         None => None,
     };
-    table.ok_or_else(|| ToolError::failed("no executor is running this call"))
+    table.ok_or_else(no_executor)
+}
+
+/// For an executor's own tool that is called without one.
+pub(super) fn no_executor() -> ToolError {
+    ToolError::failed("no executor is running this call")
 }
 
 async fn list((): (), context: Context) -> Result<Vec<Listed>, ToolError> {

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use super::approval::Verdict;
 use super::caller::cancellation;
 use super::config::ExecutorConfig;
-use super::hooks::run_before_hook;
+use super::hooks::{run_before_hook, run_check};
 use super::policy::forbidden;
 use super::{Caller, Executor, Nest, PendingCall, Suspension, WithoutHandler, limits};
 use crate::call::{Approved, ErrorKind, Need, Ruling, Scope, ToolCall, ToolError, ToolResult};
-use crate::sync::{Raced, catch, catching, race};
+use crate::sync::{Raced, catch, race};
 use crate::text::counted;
 use crate::tool::{Checked, Rejected, Tool};
 
@@ -288,10 +288,7 @@ impl Candidate {
     async fn claim(&self, caller: &Caller<'_>) -> Result<(), ToolError> {
         self.checked()?;
         let Some(claim) = &caller.on_start else { return Ok(()) };
-        match catching(Box::pin(async { claim(self.for_history.clone()).await })).await {
-            Ok(claimed) => claimed,
-            Err(panic) => Err(ToolError::denied("a check on it failed").with_source(panic)),
-        }
+        run_check(async { claim(self.for_history.clone()).await }).await?
     }
 }
 
@@ -346,6 +343,11 @@ fn call_of(arguments: &Result<Checked, Rejected>) -> &ToolCall {
 
 pub(crate) fn not_callable(name: &str) -> ToolError {
     ToolError::new(ErrorKind::Policy, format_args!("tool {} is not available at this step", crate::json::quoted(name)))
+}
+
+/// The refusal of a call that was made for another schema or version of its tool.
+pub(crate) fn tool_has_changed() -> ToolError {
+    ToolError::new(ErrorKind::Policy, "its tool has changed since the call was made").not_run()
 }
 
 /// The refusal of a call past its tool's `max_calls_per_run`.

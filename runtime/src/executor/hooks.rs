@@ -13,12 +13,16 @@ pub(super) async fn run_before_hook(
     tool: Option<&Tool>,
     scope: &Scope,
 ) -> Result<Option<String>, ToolError> {
-    match catching(Box::pin(async { hook(call.clone(), tool.cloned(), scope.clone()).await })).await {
-        Ok(BeforeCall::Continue) => Ok(None),
-        Ok(BeforeCall::Arguments(arguments)) => Ok(Some(arguments)),
-        Ok(BeforeCall::Cancel(reason)) => Err(ToolError::cancelled(reason)),
-        Err(panic) => Err(ToolError::denied("a check on it failed").with_source(panic)),
+    match run_check(async { hook(call.clone(), tool.cloned(), scope.clone()).await }).await? {
+        BeforeCall::Continue => Ok(None),
+        BeforeCall::Arguments(arguments) => Ok(Some(arguments)),
+        BeforeCall::Cancel(reason) => Err(ToolError::cancelled(reason)),
     }
+}
+
+/// Runs the user's code that a call must pass before it starts. A panic in it denies the call.
+pub(super) async fn run_check<T>(check: impl Future<Output = T>) -> Result<T, ToolError> {
+    catching(Box::pin(check)).await.map_err(|panic| ToolError::denied("a check on it failed").with_source(panic))
 }
 
 /// The error for a result that a hook or a middleware lost by panicking.

@@ -41,7 +41,7 @@ pub use caller::WithoutHandler;
 pub(crate) use caller::{Caller, CallerKind};
 pub use config::{BeforeCall, Scheduling};
 pub use events::{CallEvent, CallStatus, Events};
-pub(crate) use gates::{not_callable, past_cap};
+pub(crate) use gates::{not_callable, past_cap, tool_has_changed};
 pub use jobs::Jobs;
 #[cfg(feature = "mcp")]
 pub(crate) use jobs::UserId;

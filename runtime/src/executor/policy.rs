@@ -88,7 +88,7 @@ impl Policy {
             format!("it has the effect \"{effect}\"")
         } else if self.deny_destructive && tool.is_destructive() {
             "it is destructive".to_owned()
-        } else if self.only_idempotent && !tool.is_idempotent() && !tool.is_read_only() {
+        } else if self.only_idempotent && !tool.is_safe_to_repeat() {
             "it is not idempotent".to_owned()
         } else if has_list && !is_listed && !tool.is_search() {
             "it is not among the allowed tools".to_owned()

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::Nest;
+use super::control::no_executor;
 use crate::call::ToolError;
 use crate::json::clip;
 use crate::registry::{Catalog, Registry};
@@ -34,7 +35,7 @@ pub(super) fn tool_for(registry: &Registry) -> Tool {
 }
 
 async fn search(Search { query, limit }: Search, context: Context) -> Result<String, ToolError> {
-    let nest = Nest::of(context.scope()).ok_or_else(|| ToolError::failed("no executor is running this call"))?;
+    let nest = Nest::of(context.scope()).ok_or_else(no_executor)?;
     let executor = nest.executor();
     // A hook may add tools, and one that fails leaves the others to be found.
     _ = executor.prepare().await;

@@ -6,8 +6,7 @@ use super::rows::{attachments, calls, json, reply, rows};
 use super::{LogFault, Result};
 use crate::agent::store::{Entry, Replay, entries_of};
 use crate::agent::{CallState, Header, OpenStep, Stop};
-use crate::call::Need;
-use crate::call::ToolResult;
+use crate::call::{Need, ToolResult};
 use crate::model::{DeclaredTool, Message, Prompt, Settings};
 
 /// None if the tables have no such conversation. The same tables always give the same entries.
@@ -60,8 +59,7 @@ fn add_message(log: &Connection, id: &str, row: &Row<'_>, stored: &mut Replay) -
         return Ok(());
     }
     let (calls, states) = calls(log, id, position)?.into_iter().unzip();
-    let mut step =
-        OpenStep { reply: reply(row)?.with_calls(calls), states, has_after_hooks: false, journals: Default::default() };
+    let mut step = OpenStep::with_states(reply(row)?.with_calls(calls), states);
     match step.closed() {
         Some(closed) if closed.results().is_empty() => stored.history.push(Message::Assistant(step.reply)),
         Some(closed) => {

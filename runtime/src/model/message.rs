@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Reply;
 use crate::call::{Attachment, ToolCall, ToolResult};
-use crate::json::{MAX_DEPTH, is_valid_object, quoted};
+use crate::json::quoted;
 
 /// One entry of a history. Clones share their content.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -75,7 +75,7 @@ pub(crate) fn check_history(history: &[Message]) -> Result<(), String> {
             Message::Assistant(reply) => reply.calls(),
             Message::Results(_) => return Err(format!("message {position} answers no call")),
         };
-        if !calls.iter().all(has_object) {
+        if !calls.iter().all(ToolCall::has_object) {
             return Err(format!("a call of message {position} has arguments that are not a JSON object"));
         }
         match messages.next() {
@@ -87,8 +87,4 @@ pub(crate) fn check_history(history: &[Message]) -> Result<(), String> {
         }
     }
     Ok(())
-}
-
-pub(crate) fn has_object(call: &ToolCall) -> bool {
-    is_valid_object(call.arguments(), MAX_DEPTH)
 }

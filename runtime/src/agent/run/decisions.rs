@@ -3,7 +3,7 @@
 use super::calls::not_pending;
 use super::{AgentError, AgentErrorKind, CallState, Phase, Run};
 use crate::call::{ErrorKind, Need, ToolCall, ToolError, ToolOutput, ToolResult};
-use crate::executor::{Executor, PendingCall};
+use crate::executor::{Executor, PendingCall, tool_has_changed};
 use crate::registry::Catalog;
 use crate::tool::{Contract, Tool};
 
@@ -93,8 +93,7 @@ impl Run {
                     return Err(cannot_resume(call, &difference));
                 }
                 (CallState::Due, Some(Difference::Changed)) => {
-                    let error =
-                        ToolError::new(ErrorKind::Policy, "its tool has changed since the call was made").not_run();
+                    let error = tool_has_changed();
                     *state = CallState::Answered(ToolResult::of(self.for_history(&reply, call), Err(error)));
                 }
                 _ => {}

@@ -56,7 +56,7 @@ impl Run {
             self.push(Message::Assistant(reply.clone()));
         } else {
             let states = self.first_states(&reply);
-            self.phase = Phase::Calls(OpenStep { states, ..OpenStep::new(reply.clone()) });
+            self.phase = Phase::Calls(OpenStep::with_states(reply.clone(), states));
         }
         self.usage = self.usage + reply.usage().unwrap_or_default();
         self.steps.push(Step { reply: reply.clone(), results: [].into() });

@@ -12,7 +12,7 @@ use super::{
     check_budget, usage,
 };
 use crate::call::ToolResult;
-use crate::model::{DeclaredTool, Message, Settings, Usage, check_history, has_object};
+use crate::model::{DeclaredTool, Message, Settings, Usage, check_history};
 
 const FORMAT: &str = "toolwright.run";
 const VERSION: u64 = 1;
@@ -78,7 +78,7 @@ impl Run {
     pub(in crate::agent) fn revive(mut self) -> Result<Self, String> {
         check_history(&self.history)?;
         check_budget(self.settings()).map_err(|error| error.to_string())?;
-        if self.header.first > self.history.len() || !self.inbox.iter().map(ToolResult::call).all(has_object) {
+        if self.header.first > self.history.len() || !self.inbox.iter().all(|result| result.call().has_object()) {
             return Err("its parts do not fit together".into());
         }
         if !self.view.fits(&self.history) {

@@ -45,12 +45,12 @@ pub(crate) struct OpenStep {
 
 impl OpenStep {
     pub(crate) fn new(reply: Reply) -> Self {
-        Self {
-            states: vec![CallState::Due; reply.calls().len()],
-            reply,
-            has_after_hooks: false,
-            journals: BTreeMap::new(),
-        }
+        let states = vec![CallState::Due; reply.calls().len()];
+        Self::with_states(reply, states)
+    }
+
+    pub(crate) fn with_states(reply: Reply, states: Vec<CallState>) -> Self {
+        Self { reply, states, has_after_hooks: false, journals: BTreeMap::new() }
     }
 
     pub(crate) fn calls(&self) -> impl Iterator<Item = (&ToolCall, &CallState)> {

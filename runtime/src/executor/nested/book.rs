@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::{Journal, NestingLimits, Record, RecordKind};
 use crate::call::{ErrorKind, ToolCall, ToolError};
-use crate::sync::{BoxFuture, Watched, catching};
+use crate::executor::hooks::run_check;
+use crate::sync::{BoxFuture, Watched};
 use crate::text::counted;
 use crate::tool::{Contract, Tool};
 
@@ -158,11 +159,7 @@ impl Book {
     async fn hand_over(&self, id: &str, hook: &NestedHook<'_>) {
         while let Some(news) = self.next_records(id).await {
             let end = news.position + news.records.len();
-            let outcome = match catching(Box::pin(async { hook(news).await })).await {
-                Ok(outcome) => outcome,
-                Err(panic) => Err(ToolError::denied("a check on it failed").with_source(panic)),
-            };
-            if let Err(error) = outcome {
+            if let Err(error) = run_check(async { hook(news).await }).await.flatten() {
                 return self.0.update(|pages| pages.recording = Recording::Failed(error));
             }
             self.0.update(|pages| pages.recorded = end);

@@ -5,8 +5,8 @@ use super::journal::nested_id;
 use super::nest::Halt;
 use super::replay::{Earlier, Replay};
 use super::{Allowance, Nest};
-use crate::call::{CallState, ErrorKind, Ruling, Scope, Secrets, ToolCall, ToolError, ToolResult};
-use crate::executor::{Executor, past_cap};
+use crate::call::{CallState, Ruling, Scope, Secrets, ToolCall, ToolError, ToolResult};
+use crate::executor::{Executor, past_cap, tool_has_changed};
 use crate::sync::lock;
 use crate::text::counted;
 use crate::tool::{Contract, Tool};
@@ -116,7 +116,7 @@ impl Planner<'_> {
             && let (Some(contract), Some(tool)) = (&earlier.contract, tool)
             && !contract.takes_same_calls(&Contract::of(tool))
         {
-            return Err(ToolError::new(ErrorKind::Policy, "its tool has changed since the call was made").not_run());
+            return Err(tool_has_changed());
         }
         Ok(())
     }
