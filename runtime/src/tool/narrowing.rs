@@ -14,11 +14,13 @@ impl Scope {
     ) -> Self {
         let unnarrowed = self.clone();
         self.clone().filtered(move |name, tool, scope| {
-            let given: Option<&Tool> = tool.and_then(|tool| tool.downcast_ref());
-            let known = look_up(name);
-            let Some(tool) = given.or(known.as_ref()) else { return true };
+            let tool = match tool.and_then(|tool| tool.downcast_ref::<Tool>()) {
+                Some(given) => Some(given.clone()),
+                None => look_up(name),
+            };
+            let Some(tool) = tool else { return true };
             // A rule may ask the scope what it allows, which must not lead back here.
-            allow(tool, &scope.for_tool(tool.inherited()).with_filters_of(&unnarrowed))
+            allow(&tool, &scope.for_tool(tool.inherited()).with_filters_of(&unnarrowed))
         })
     }
 

@@ -63,8 +63,8 @@ impl Run {
         let mut is_held = false;
         for (call, state) in step.calls() {
             match state {
-                CallState::Waiting { .. } | CallState::Started => is_held = true,
-                CallState::Suspended { .. } if !step.pending_at(call, state).is_empty() => is_held = true,
+                CallState::Started => is_held = true,
+                _ if step.waits_at(call, state) => is_held = true,
                 CallState::Due | CallState::Approved { .. } | CallState::Suspended { .. } if is_held => {}
                 _ => due.extend(step.for_executor(call, state)),
             }

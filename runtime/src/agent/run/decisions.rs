@@ -171,10 +171,12 @@ impl Run {
 
     fn waiting(&self, id: &str) -> Result<Waiting, AgentError> {
         let own = self.open_step().and_then(|step| step.calls().find(|(call, _)| call.id() == id));
-        let (original, state, nested) = match (own, self.nested_call(id)) {
-            (Some((original, state)), _) => (original, state, None),
-            (None, Some((_, nested))) => (nested.call, nested.state, Some(nested)),
-            (None, None) => return Err(not_pending(id, "is not among the run's open calls")),
+        let (original, state, nested) = if let Some((original, state)) = own {
+            (original, state, None)
+        } else if let Some((_, nested)) = self.nested_call(id) {
+            (nested.call, nested.state, Some(nested))
+        } else {
+            return Err(not_pending(id, "is not among the run's open calls"));
         };
         let why_not = match state {
             CallState::Waiting { call, need } => {

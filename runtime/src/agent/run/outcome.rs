@@ -11,9 +11,7 @@ impl Run {
     pub fn stop(&self) -> Option<&Stop> {
         match &self.phase {
             Phase::Stopped(stop) => Some(stop),
-            Phase::Calls(step) if step.calls().any(|(call, state)| !step.pending_at(call, state).is_empty()) => {
-                Some(&Stop::Paused)
-            }
+            Phase::Calls(step) if step.calls().any(|(call, state)| step.waits_at(call, state)) => Some(&Stop::Paused),
             _ => None,
         }
     }

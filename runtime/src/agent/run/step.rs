@@ -79,6 +79,14 @@ impl OpenStep {
         }
     }
 
+    /// Whether the call waits for a decision, or one inside it does.
+    pub(super) fn waits_at(&self, call: &ToolCall, state: &CallState) -> bool {
+        match self.journal_to_replay(call, state) {
+            Some(journal) => journal.has_pending(call.id()),
+            None => matches!(state, CallState::Waiting { .. }),
+        }
+    }
+
     pub(super) fn journal_to_replay(&self, call: &ToolCall, state: &CallState) -> Option<&Journal> {
         if let CallState::Suspended { .. } = state { self.journals.get(call.id()) } else { None }
     }
@@ -120,7 +128,7 @@ impl OpenStep {
         let id = call.id();
         let is_suspended = matches!(state, CallState::Suspended { .. });
         let Some(journal) = self.journals.get(id) else { return !is_suspended };
-        let shows_why = journal.has_decision(id) || !PendingCall::inside(id, journal).is_empty();
+        let shows_why = journal.has_decision(id) || journal.has_pending(id);
         journal.is_well_formed(id) && (shows_why || !is_suspended)
     }
 }

@@ -21,9 +21,13 @@ impl Run {
 
     pub(super) fn spending(&self) -> Spending {
         let mut spending = self.totals.spending;
-        spending.add(Spending::of(Some(self.usage), None));
+        spending.add(self.own_spending());
         spending.add(self.inside_open_step().spending);
         spending
+    }
+
+    fn own_spending(&self) -> Spending {
+        Spending::of(Some(self.usage), None)
     }
 
     pub(super) fn budget(&self) -> Budget {
@@ -35,7 +39,7 @@ impl Run {
     pub(super) fn allowance(&self) -> Allowance {
         let mut used = self.totals.clone();
         used.add(&self.inside_open_step());
-        used.spending = self.spending();
+        used.spending.add(self.own_spending());
         for (call, state) in self.open_step().iter().flat_map(|step| step.calls()) {
             if state.result().is_none_or(ToolResult::may_have_run) {
                 used.add_calls(call.name(), 1);

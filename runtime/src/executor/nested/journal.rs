@@ -113,6 +113,11 @@ impl Journal {
         self.reachable_from(id).iter().any(|nested| is_such(nested.state))
     }
 
+    /// Whether a call inside the call `id` waits for a decision.
+    pub(crate) fn has_pending(&self, id: &str) -> bool {
+        self.reaches(id, |state| matches!(state, CallState::Waiting { .. }))
+    }
+
     /// Whether a decision inside the call `id` has yet to be acted on.
     pub(crate) fn has_decision(&self, id: &str) -> bool {
         self.reaches(id, |state| matches!(state, CallState::Approved { .. } | CallState::Answered(_)))
