@@ -56,11 +56,11 @@ impl StepModel {
         };
         model.capabilities().check(model.name(), &request)?;
         let nest = Nest::of(&self.scope);
-        if nest.is_some_and(|nest| nest.is_over_budget()) {
-            return Err(ModelError::new(ModelErrorKind::BadRequest, OVER_BUDGET));
-        }
-        if let Some(Err(halt)) = nest.map(|nest| nest.check_halt()) {
-            return Err(ModelError::new(ModelErrorKind::BadRequest, halt.message()));
+        if let Some(nest) = nest {
+            if nest.is_over_budget() {
+                return Err(ModelError::new(ModelErrorKind::BadRequest, OVER_BUDGET));
+            }
+            nest.check_halt().map_err(|halt| ModelError::new(ModelErrorKind::BadRequest, halt.message()))?;
         }
         let span = trace::request_span(model.name(), &request, &self.scope);
         let outcome = model.respond(request).instrument(span.clone()).await;

@@ -100,26 +100,35 @@ impl Approvers {
         scope: &Scope,
         tool_asks: bool,
     ) -> Result<Verdict, ToolError> {
-        let mut is_unanswered = tool_asks;
+        // Whether an approval has been asked for, and no handler has been shown the call since.
+        let mut lacks_handler = tool_asks;
         let mut is_put_off = false;
         for approver in self.all() {
-            is_unanswered = is_unanswered || approver.asks(call, tool, scope);
-            let Some(handler) = &approver.handler else { continue };
-            if !tool_asks && !is_unanswered {
-                continue;
+            if !lacks_handler && approver.asks(call, tool, scope) {
+                lacks_handler = true;
             }
-            match catching(Box::pin(async { handler(call.clone(), tool.clone(), scope.clone()).await })).await {
-                Ok(Decision::Approve) => {}
-                Ok(Decision::Later) => is_put_off = true,
-                Ok(Decision::Deny(reason)) => return Err(ToolError::denied(&reason)),
-                Err(panic) => return Err(ToolError::denied("its approval failed").with_source(panic)),
+            if let Some(handler) = &approver.handler
+                && (tool_asks || lacks_handler)
+            {
+                lacks_handler = false;
+                match ask(handler, call, tool, scope).await? {
+                    Decision::Approve => {}
+                    Decision::Later => is_put_off = true,
+                    Decision::Deny(reason) => return Err(ToolError::denied(&reason)),
+                }
             }
-            is_unanswered = false;
         }
-        Ok(match (is_put_off, is_unanswered) {
-            (true, _) => Verdict::PutOff,
-            (false, true) => Verdict::Unanswered,
-            (false, false) => Verdict::Go,
-        })
+        if is_put_off {
+            Ok(Verdict::PutOff)
+        } else if lacks_handler {
+            Ok(Verdict::Unanswered)
+        } else {
+            Ok(Verdict::Go)
+        }
     }
+}
+
+async fn ask(handler: &Handler, call: &ToolCall, tool: &Tool, scope: &Scope) -> Result<Decision, ToolError> {
+    let asking = async { handler(call.clone(), tool.clone(), scope.clone()).await };
+    catching(Box::pin(asking)).await.map_err(|panic| ToolError::denied("its approval failed").with_source(panic))
 }

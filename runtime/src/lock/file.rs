@@ -63,7 +63,9 @@ impl LockFile {
             registry.prepare().await?;
             for tool in registry.tools() {
                 let name = format!("{prefix}{}", tool.name());
-                if let Some(inner) = tool.inner_tools().filter(|_| depth < MAX_INNER_DEPTH) {
+                if let Some(inner) = tool.inner_tools()
+                    && depth < MAX_INNER_DEPTH
+                {
                     registries.push((format!("{name}/"), inner.clone(), depth + 1));
                 }
                 tools.insert(name.clone(), Entry::of(&tool.with_name(name)));

@@ -75,26 +75,19 @@ impl Run {
         let catalog = executor.all_tools().catalog();
         let (reply, journals) = (step.reply.clone(), step.journals.clone());
         for (call, state) in step.calls_mut() {
-            let difference = self.difference(call.name(), &catalog);
-            if let (CallState::Suspended { .. }, Some(journal), Some(_)) =
-                (&*state, journals.get(call.id()), &difference)
-                && !journal.reaches(call.id(), is_pending_or_approved)
-            {
+            let Some(difference) = self.difference(call.name(), &catalog) else { continue };
+            let failing_with = |error| ToolResult::of(self.for_history(&reply, call), Err(error));
+            match (&*state, journals.get(call.id())) {
                 // Nothing inside it is left to run, so it can end here.
-                let error = ToolError::new(ErrorKind::Policy, "its tool has changed during the pause");
-                let result = ToolResult::of(self.for_history(&reply, call), Err(error)).tried_once();
-                *state = CallState::Done(journal.account_for(result));
-            }
-            match (&*state, difference) {
-                (
-                    CallState::Waiting { .. } | CallState::Approved { .. } | CallState::Suspended { .. },
-                    Some(difference),
-                ) => {
+                (CallState::Suspended { .. }, Some(journal)) if !journal.reaches(call.id(), is_pending_or_approved) => {
+                    let error = ToolError::new(ErrorKind::Policy, "its tool has changed during the pause");
+                    *state = CallState::Done(journal.account_for(failing_with(error).tried_once()));
+                }
+                (CallState::Waiting { .. } | CallState::Approved { .. } | CallState::Suspended { .. }, _) => {
                     return Err(cannot_resume(call, &difference));
                 }
-                (CallState::Due, Some(Difference::Changed)) => {
-                    let error = tool_has_changed();
-                    *state = CallState::Answered(ToolResult::of(self.for_history(&reply, call), Err(error)));
+                (CallState::Due, _) if matches!(difference, Difference::Changed) => {
+                    *state = CallState::Answered(failing_with(tool_has_changed()));
                 }
                 _ => {}
             }

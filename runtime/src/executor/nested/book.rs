@@ -169,14 +169,13 @@ impl Book {
 
     /// None once the outermost call has ended and nothing is left.
     async fn next_records(&self, id: &str) -> Option<NestedRecords> {
-        let look = |pages: &Pages| match (&pages.journal.records()[pages.recorded..], &pages.recording) {
-            ([], Recording::On) => None,
-            ([], _) => Some(None),
-            (records, _) => {
-                Some(Some(NestedRecords { call: id.to_owned(), position: pages.recorded, records: records.to_vec() }))
-            }
-        };
-        self.0.until(look).await
+        let has_news = |pages: &Pages| pages.recorded < pages.journal.records().len();
+        let has_ended = |pages: &Pages| !matches!(pages.recording, Recording::On);
+        self.0.until(|pages| (has_news(pages) || has_ended(pages)).then_some(())).await;
+
+        let (position, records) =
+            self.0.read(|pages| (pages.recorded, pages.journal.records()[pages.recorded..].to_vec()));
+        if records.is_empty() { None } else { Some(NestedRecords { call: id.to_owned(), position, records }) }
     }
 }
 

@@ -7,7 +7,7 @@ use super::nest::Halt;
 use super::plan::{Plan, Planner};
 use super::{Nest, RecordKind, Suspension};
 use crate::call::{CallState, ToolCall, ToolError, ToolResult};
-use crate::executor::{CallEvent, CallOutcome, Caller, Executor, PendingCall};
+use crate::executor::{CallEvent, CallOutcome, Caller, Executor};
 use crate::sync::lock;
 use crate::tool::Tool;
 
@@ -48,13 +48,7 @@ impl Nest {
         let mut outcomes = Vec::new();
         for (plan, own) in plans.into_iter().zip(calls) {
             outcomes.push(match plan {
-                Plan::Run(call) => match ran.next().unwrap_or(CallOutcome::Held) {
-                    CallOutcome::Done(result) => CallOutcome::Done(renamed(result, own.id())),
-                    unfinished => {
-                        self.hold(&executor, &call, unfinished);
-                        CallOutcome::Held
-                    }
-                },
+                Plan::Run(call) => self.take_outcome(&executor, &call, ran.next().unwrap_or(CallOutcome::Held), own),
                 Plan::Known(result) => {
                     let result = renamed(result, own.id());
                     caller.report(&result).await;
@@ -117,24 +111,24 @@ impl Nest {
         own.report(&renamed(result, running[call.id()].own_id)).await;
     }
 
-    /// Writes where a call without a result stands, and pauses the tool if it can pause.
-    fn hold(&self, executor: &Executor, call: &ToolCall, outcome: CallOutcome) {
-        let book = &self.place.book;
+    /// A result goes to the tool. For any other outcome, this writes where `call` stands, and pauses a tool that can.
+    fn take_outcome(&self, executor: &Executor, call: &ToolCall, outcome: CallOutcome, own: &ToolCall) -> CallOutcome {
+        let new_state = match outcome {
+            CallOutcome::Done(result) => return CallOutcome::Done(renamed(result, own.id())),
+            CallOutcome::Pending(pending) => Some(CallState::Waiting { call: pending.call, need: pending.need }),
+            CallOutcome::Suspended(suspension) => Some(CallState::Suspended { call: suspension.call.clone() }),
+            CallOutcome::Held => None,
+        };
         if let Some(tool) = executor.all_tools().get(call.name()) {
-            book.write_contract(call.id(), &tool);
+            self.place.book.write_contract(call.id(), &tool);
         }
-        match outcome {
-            CallOutcome::Pending(PendingCall { call: waiting, need, .. }) => {
-                book.write(call.id(), RecordKind::State(CallState::Waiting { call: waiting, need }));
-            }
-            CallOutcome::Suspended(suspension) => {
-                book.write(call.id(), RecordKind::State(CallState::Suspended { call: suspension.call.clone() }));
-            }
-            CallOutcome::Held | CallOutcome::Done(_) => {}
+        if let Some(state) = new_state {
+            self.place.book.write(call.id(), RecordKind::State(state));
         }
         if self.kind.waits_for_answers() {
             lock(&self.activity).halt.get_or_insert(Halt::Paused);
         }
+        CallOutcome::Held
     }
 }
 

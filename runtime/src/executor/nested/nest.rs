@@ -111,7 +111,8 @@ impl Nest {
 
     /// What the tool saved when it was last suspended.
     pub(crate) fn checkpoint(&self) -> Option<String> {
-        Some(lock(&self.activity).replay.checkpoint.clone()).filter(|saved| !saved.is_empty())
+        let saved = lock(&self.activity).replay.checkpoint.clone();
+        if saved.is_empty() { None } else { Some(saved) }
     }
 
     /// Saves what the tool will go on from. It must then make again only the calls that have no result yet.

@@ -85,10 +85,12 @@ pub(super) fn body<'a>(
     if !definitions.is_empty() {
         let is_deferred = |name: &str| loaded.contains(name) || announced.iter().any(|late| name_of(late) == name);
         let has_search = recipient.facts.has(Quirk::DeferredLoading) && request.tools().iter().any(Tool::is_search);
-        let tools = match (has_search, announced.is_empty() && loaded.is_empty()) {
-            (true, _) => with_placeholder(with_deferred(definitions.as_json(), is_deferred)),
-            (false, false) => with_deferred(definitions.as_json(), is_deferred),
-            (false, true) => Json::Raw(definitions.as_json().into()),
+        let tools = if has_search {
+            with_placeholder(with_deferred(definitions.as_json(), is_deferred))
+        } else if announced.is_empty() && loaded.is_empty() {
+            Json::Raw(definitions.as_json().into())
+        } else {
+            with_deferred(definitions.as_json(), is_deferred)
         };
         body.set("tools", tools);
         body.set_some("tool_choice", tool_choice(request));
