@@ -140,6 +140,24 @@ async fn a_forced_tool_needs_no_search() {
 }
 
 #[tokio::test]
+async fn a_forced_tool_stays_declared_until_a_refresh() {
+    let model = ScriptedModel::new().call("brew", "{}").text("Done.");
+    let run = go(agent(&model, tools()).settings(Settings::new().tool_choice(ToolChoice::Tool("brew".into())))).await;
+    let model = ScriptedModel::new().text("Done.").text("Done.");
+    let mut conversation = agent(&model, tools()).build().unwrap().restore(run);
+    conversation.prompt("More.").await.unwrap();
+    assert_eq!(last_tools(&model), ["multiply", "search_tools", "brew"]);
+    conversation.prompt("More.").refresh().await.unwrap();
+    assert_eq!(last_tools(&model), ["multiply", "search_tools"]);
+}
+
+#[tokio::test]
+async fn a_search_for_more_than_twenty_tools_is_refused() {
+    let search = call("search_tools", "a", r#"{"query": "order", "limit": 21}"#);
+    assert_eq!(kind(&Executor::new(tools()).call(&search).await), Some(ErrorKind::InvalidArguments));
+}
+
+#[tokio::test]
 async fn the_search_tool_takes_another_name_where_its_own_is_taken() {
     let model = ScriptedModel::new().text("Done.");
     go(agent(&model, registry_of([described("search_tools", ""), multiply_tool().deferred()]))).await;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 use toolwright::{
-    BeforeCall, CallEvent, CancelToken, ClientEventKind, Context, Decision, Executor, ExecutorBuilder, NestingLimits,
-    Policy, Registry, Scope, State, Tool, ToolError, Toolset, tool,
+    BeforeCall, CallEvent, CancelToken, ClientEventKind, Context, Decision, Executor, ExecutorBuilder, Limit,
+    NestingLimits, Policy, Registry, Scope, State, Tool, ToolError, Toolset, tool,
 };
 
 use crate::shop::*;
@@ -151,6 +151,23 @@ async fn calls_are_refused_once_the_results_are_past_their_size() {
     let large = Tool::from_fn("large", async |(), _| Ok("x".repeat(600)));
     let executor = Executor::builder(registry_of([large, relay_tool()])).nesting(NestingLimits::new().max_bytes(1_000));
     assert_has(&relayed(&executor.build(), "large", 3).await, &["limited to 1000 bytes"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rate_limit_counts_nested_and_direct_calls_together() {
+    let shop = Shop::default();
+    let ship = shop.tool("ship").with_limits([Limit::rate(1, Duration::from_secs(3_600))]);
+    let executor = Executor::new(registry_of([ship, relay_tool()]));
+    executor.call(&call("ship", "direct", "{}")).await;
+    assert_has(&relayed(&executor, "ship", 1).await, &["did not run"]);
+    assert_eq!(shop.effects(), [SHIPPED]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_nested_call_has_its_own_time_out() {
+    let slow = Trace::default().tool("slow", 9).with_timeout(Duration::from_secs(1));
+    let executor = Executor::new(registry_of([slow, relay_tool()]));
+    assert_has(&relayed(&executor, "slow", 1).await, &["timed out after 1s"]);
 }
 
 #[tokio::test]
