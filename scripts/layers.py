@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-LAYERS = "budget json,name,sync,text http,schema arguments call tool toolset private registry executor,lock model agent providers,mcp,log,code,testing cli"
+LAYERS = "budget json,name,sync,text http,schema arguments call tool toolset private registry executor,lock model agent providers,mcp,log,postgres,code,testing cli"
 rank = {module: index for index, layer in enumerate(LAYERS.split()) for module in layer.split(",")}
 source = Path(__file__).resolve().parent.parent / "runtime" / "src"
 faults = []

@@ -44,6 +44,8 @@ mod http;
 pub mod log;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 #[cfg(feature = "http")]
 pub mod providers;
 #[cfg(feature = "testing")]

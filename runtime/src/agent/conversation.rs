@@ -44,8 +44,7 @@ impl Conversation {
         if let Some(recorder) = recorder.clone() {
             executor.set_on_final_result(Arc::new(move |result| {
                 let recorder = recorder.clone();
-                // If this fails, the result is still written when it enters the history.
-                Box::pin(async move { _ = recorder.record_arrival(result).await })
+                Box::pin(async move { recorder.record_arrival(result).await })
             }));
         }
         Self { agent, executor, run, scope: Scope::new(), recorder, reply_listener: None }
@@ -62,6 +61,15 @@ impl Conversation {
     #[must_use]
     pub fn with_state<T: Send + Sync + 'static>(mut self, value: T) -> Self {
         self.scope = self.scope.with_state(value);
+        self
+    }
+
+    /// Gives it an owner's key, such as a user's id, by which a store [lists](Agent::list) it.
+    ///
+    /// The key is stored by the next turn. It guards nothing: compare [`Run::owner`] with the user who is asking.
+    #[must_use]
+    pub fn with_owner(mut self, key: impl Into<String>) -> Self {
+        self.run.set_owner(key);
         self
     }
 

@@ -27,6 +27,8 @@ pub(crate) struct Driver<'d, M> {
     pub(crate) without_handler: WithoutHandler,
     pub(crate) recorder: Option<&'d Recorder>,
     pub(crate) listener: Option<Listener>,
+    /// How often it may ask the model before it leaves the run to be resumed.
+    pub(crate) most_requests: usize,
 }
 
 #[derive(Clone)]
@@ -37,10 +39,11 @@ pub(crate) struct Listener {
 }
 
 impl<M: Model> Driver<'_, M> {
-    /// Goes on until the run stops, pauses or fails.
+    /// Goes on until the run stops, pauses or fails, or until it may not ask the model again.
     pub(crate) async fn drive(mut self) -> Result<(), AgentError> {
         let cancel = self.scope.cancel_token();
         let mut announced_steps = self.ended_steps().len();
+        let mut requests = 0;
         loop {
             if !cancel.is_cancelled() {
                 self.run_open_calls().await?;
@@ -53,9 +56,10 @@ impl<M: Model> Driver<'_, M> {
                 self.send(RunEvent::StepEnded(step.clone()));
             }
             announced_steps = self.ended_steps().len();
-            if next != Next::Ask {
+            if next != Next::Ask || requests == self.most_requests {
                 return Ok(());
             }
+            requests += 1;
 
             let reply = match select(pin!(cancel.cancelled()), pin!(self.ask())).await {
                 Either::Left(_) => continue,

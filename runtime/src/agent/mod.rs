@@ -11,6 +11,7 @@ mod run;
 mod start;
 mod step_model;
 pub mod store;
+mod stored;
 mod stream;
 mod trace;
 mod turn;
@@ -83,17 +84,6 @@ impl Agent {
     /// Starts a conversation under an id of your own. If a store has that id already, its first turn is a conflict.
     pub fn conversation_with_id(&self, id: impl Into<String>) -> Conversation {
         self.restore(Run::blank(id.into()))
-    }
-
-    /// Takes up the conversation with this id from the agent's [store](AgentBuilder::store), if that has it.
-    ///
-    /// A run that paused loads with its pending calls. See [`Recorder::load`] for one whose process ended.
-    pub async fn load(&self, conversation: &str) -> Result<Option<Conversation>, AgentError> {
-        let Some(recorder) = self.new_recorder() else {
-            return Err(AgentError::new(AgentErrorKind::Settings, "the agent has no store to load from"));
-        };
-        let loaded = recorder.load(conversation).await?;
-        Ok(loaded.map(|run| Conversation::new(self.clone(), run, Some(recorder))))
     }
 
     /// Takes up the conversation that `run` ended, [saved](Conversation::save) or loaded from a store.

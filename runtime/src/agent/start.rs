@@ -7,9 +7,9 @@ use tokio::time::Instant;
 use super::driver::{Driver, Listener};
 use super::reply::ScheduledReply;
 use super::step_model::StepModel;
-use super::store::StoreErrorKind;
+use super::store::{Recorder, StoreError, StoreErrorKind};
 use super::{Agent, AgentError, AgentErrorKind, Conversation, ReplyStatus, Run, RunEvent, Step, Stop};
-use crate::call::{Scope, Secrets, ToolCall};
+use crate::call::{Scope, Secrets, ToolCall, ToolResult};
 use crate::executor::{Executor, Nest};
 use crate::model::{Model, Prompt, Settings};
 use crate::sync::{Raced, alongside, catch, race};
@@ -23,18 +23,30 @@ pub(super) enum Start {
     Reply,
 }
 
+/// How far a turn goes, and so what becomes of its background calls.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Extent {
+    /// To the run's stop or pause. Background calls go on in the conversation.
+    #[default]
+    Run,
+    /// The same, but no conversation outlives it, so background calls are drained.
+    LastRun,
+    /// One request and its calls. Another process may go on from there, so background calls are waited for.
+    Step,
+}
+
 type ExpectAnswer = fn(&mut Run, bool) -> Result<(), AgentError>;
 
 #[derive(Default)]
 pub(super) struct Options {
+    /// Empty until it is chosen.
     pub(super) run_id: String,
     pub(super) profile: Option<String>,
     pub(super) settings: Settings,
     pub(super) scope: Scope,
     pub(super) expect_answer: Option<ExpectAnswer>,
     pub(super) refreshes: bool,
-    /// Set when no conversation outlives the run, so that its background calls must end with it.
-    pub(super) drains_jobs: bool,
+    pub(super) extent: Extent,
     pub(super) listener: Option<Listener>,
 }
 
@@ -62,8 +74,15 @@ impl Conversation {
             recorder.begin_turn(scope.cancel_token());
         }
         self.run.hold(executor.jobs().take_updates());
+        if !matches!(start, Start::Resume) && options.run_id == self.run.id() {
+            let message = "the conversation's last run has this id already; resume it, or give the new run another";
+            return Err(AgentError::new(AgentErrorKind::Settings, message));
+        }
         if matches!(start, Start::Reply) && !self.owes_reply() {
             return Ok(());
+        }
+        if let Some(recorder) = &self.recorder {
+            recorder.respect_lease(self.run.conversation_id()).await?;
         }
         if matches!(start, Start::Resume) && self.run.stop().is_some_and(|stop| *stop != Stop::Paused) {
             // There is nothing to do, but the store may not know yet that the run was abandoned.
@@ -76,8 +95,13 @@ impl Conversation {
         self.pass_answers_through_hooks(&executor, &scope, options).await?;
         self.begin(start, options, &executor, &scope).await?;
 
+        let lease = self.recorder.as_ref().and_then(|recorder| recorder.hold_lease(self.run.conversation_id()));
         let outcome = self.drive(&executor, &self.run.ids().within(&scope), options).await;
-        self.record_end(outcome, options).await?;
+        let outcome = self.record_end(outcome, options).await;
+        if let Some(lease) = lease {
+            lease.end();
+        }
+        outcome?;
         if let Some(reply) = scheduled_reply {
             reply.end(self.reply_status());
         }
@@ -201,6 +225,7 @@ impl Conversation {
 
     async fn drive(&mut self, executor: &Executor, scope: &Scope, options: &Options) -> Result<(), AgentError> {
         let agent = &self.agent;
+        let recorder = self.recorder.as_ref().map(Recorder::for_driver);
         let mut in_progress = InProgress { run: &mut self.run, started: Instant::now(), has_ended: false };
         let driver = Driver {
             run: in_progress.run,
@@ -210,17 +235,13 @@ impl Conversation {
             narrow: &|steps| agent.narrow(scope, executor, steps),
             should_stop: &|steps| agent.should_stop(steps, scope),
             without_handler: agent.0.without_handler,
-            recorder: self.recorder.as_ref(),
+            recorder: recorder.as_ref(),
             listener: options.listener.clone(),
+            most_requests: if options.extent == Extent::Step { 1 } else { usize::MAX },
         };
         let outcome = driver.drive().await;
-        if options.drains_jobs {
-            let stop_on_cancel = async {
-                scope.cancelled().await;
-                executor.jobs().stop_all("the run was cancelled");
-            };
-            let results = alongside(executor.drain_in_time(), stop_on_cancel).await;
-            in_progress.run.post(results);
+        if options.extent != Extent::Run {
+            in_progress.run.post(end_background_calls(executor, scope, options.extent).await);
         }
         in_progress.has_ended = true;
         outcome
@@ -232,11 +253,19 @@ impl Conversation {
         if self.run.history().is_empty() {
             return outcome;
         }
-        let Err(error) = outcome else { return Ok(recorder.record(&self.run).await?) };
-        let is_conflict = error.store_error().is_some_and(|error| error.kind() == StoreErrorKind::Conflict);
-        // What this process made of a run that another has taken over is not written.
-        if !is_conflict && recorder.record(&self.run).await.is_ok() {
-            _ = recorder.record_failure(self.masked_message(&error, options)).await;
+        let error = match outcome {
+            Ok(()) => match recorder.record(&self.run).await {
+                Ok(()) => return Ok(()),
+                Err(error) => AgentError::from(error),
+            },
+            Err(error) => error,
+        };
+        let message = self.masked_message(&error, options);
+        match error.store_error().map(StoreError::kind) {
+            // What this process made of a run that another has taken over is not written.
+            Some(StoreErrorKind::Conflict) => {}
+            _ if recorder.record_failure(&self.run, &message).await.is_ok() => {}
+            _ => recorder.record_failure_later(self.run.clone(), message),
         }
         Err(error)
     }
@@ -251,6 +280,17 @@ impl Conversation {
         let executor = self.agent.profile(self.run.profile()).unwrap_or(&self.executor);
         executor.secrets(&options.scope.within(&self.scope))
     }
+}
+
+async fn end_background_calls(executor: &Executor, scope: &Scope, extent: Extent) -> Vec<ToolResult> {
+    let stop_on_cancel = async {
+        scope.cancelled().await;
+        executor.jobs().stop_all("the run was cancelled");
+    };
+    if extent == Extent::LastRun {
+        executor.jobs().stop_cancellable();
+    }
+    alongside(executor.finish_jobs_in_time(), stop_on_cancel).await
 }
 
 impl Agent {

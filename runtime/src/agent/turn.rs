@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use tracing::Instrument;
 
 use super::driver::Listener;
-use super::start::{Options, Start};
+use super::start::{Extent, Options, Start};
 use super::{AgentError, AgentErrorKind, Conversation, Run, RunEvent, RunStream, Stop, trace};
 use crate::call::{CancelToken, Origin, Scope, fresh_id};
 use crate::model::{Model, Prompt, Settings};
@@ -82,7 +82,7 @@ impl Conversation {
 
 impl<'c> Turn<'c> {
     pub(super) fn alone(conversation: Conversation, start: Start) -> Self {
-        let options = Options { drains_jobs: true, ..Options::default() };
+        let options = Options { extent: Extent::LastRun, ..Options::default() };
         Self { conversation: Ownership::Owned(Box::new(conversation)), start, options }
     }
 
@@ -140,6 +140,23 @@ impl<'c> Turn<'c> {
         self
     }
 
+    /// Gives the new run an id of your own, so that a job which is tried again can tell whether its prompt was stored.
+    ///
+    /// It must be new in its conversation. A run that is resumed keeps the id that it has.
+    pub fn run_id(mut self, id: impl Into<String>) -> Self {
+        self.options.run_id = id.into();
+        self
+    }
+
+    /// Ends the turn after one request to the model and that reply's calls, for a job queue or a workflow engine.
+    ///
+    /// Unless the run has a [`stop`](Run::stop) by then, any process can resume it, and a stream has no event for its
+    /// end. Background calls are waited for, since the next step may be made elsewhere.
+    pub fn one_step(mut self) -> Self {
+        self.options.extent = Extent::Step;
+        self
+    }
+
     /// Runs as a stream of events.
     pub fn stream(self) -> RunStream<'c> {
         self.events(true)
@@ -166,10 +183,11 @@ impl<'c> Turn<'c> {
     /// Fixes the run's id before it starts, so that its stream and its span can name it.
     fn choose_ids(&mut self) -> Origin {
         let run = &self.conversation.get().run;
-        self.options.run_id = match self.start {
-            Start::Resume => run.id().to_owned(),
-            _ => fresh_id("run_"),
-        };
+        if let Start::Resume = self.start {
+            self.options.run_id = run.id().to_owned();
+        } else if self.options.run_id.is_empty() {
+            self.options.run_id = fresh_id("run_");
+        }
         Origin {
             conversation: Some(run.conversation_id().to_owned()),
             run: Some(self.options.run_id.clone()),
@@ -183,14 +201,18 @@ impl<'c> Turn<'c> {
             let conversation = ownership.get();
             let span =
                 trace::run_span(conversation.agent.0.model.name(), conversation.run.conversation_id(), &options.run_id);
-            let steps_before = if conversation.run.id() == options.run_id { conversation.run.steps().len() } else { 0 };
+            let steps_before = if let Start::Resume = start { conversation.run.steps().len() } else { 0 };
 
             let outcome = conversation.take_turn(start, &options).instrument(span.clone()).await;
 
             let has_run = conversation.run.id() == options.run_id;
             let new_steps = if has_run { &conversation.run.steps()[steps_before..] } else { &[] };
             trace::record_run(&span, new_steps, outcome.as_ref().err());
-            if let Some(listener) = &options.listener {
+            let is_between_steps =
+                options.extent == Extent::Step && outcome.is_ok() && conversation.run.stop().is_none();
+            if let Some(listener) = &options.listener
+                && !is_between_steps
+            {
                 (listener.send)(conversation.last_event(outcome.as_ref().err(), &options));
             }
             match outcome {

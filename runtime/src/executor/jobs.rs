@@ -190,7 +190,16 @@ impl Jobs {
 
     /// Cancels the cancellable calls that it owns, waits for the others, and takes all that is waiting.
     pub async fn drain(&self) -> Vec<ToolResult> {
+        self.stop_cancellable();
+        self.finish().await
+    }
+
+    pub(crate) fn stop_cancellable(&self) {
         self.stop_owned(|job| job.tool.is_cancellable(), "its work was drained");
+    }
+
+    /// Waits for the calls that it owns, and takes all that is waiting.
+    pub(super) async fn finish(&self) -> Vec<ToolResult> {
         loop {
             let owned = self.owned();
             if owned.is_empty() {

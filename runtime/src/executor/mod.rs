@@ -153,10 +153,10 @@ impl Executor {
         Self { jobs: Jobs::new(), on_final_result: None, ..self.clone() }
     }
 
-    /// Drains its running calls. Those without a time-out of their own get the executor's, counted from now.
-    pub(crate) async fn drain_in_time(&self) -> Vec<ToolResult> {
+    /// Waits for its running calls. Those without a time-out of their own get the executor's, counted from now.
+    pub(crate) async fn finish_jobs_in_time(&self) -> Vec<ToolResult> {
         let time_out = async { self.jobs.time_out(&limits::expiry(self.config.timeout).await) };
-        alongside(self.jobs.drain(), time_out).await
+        alongside(self.jobs.finish(), time_out).await
     }
 
     /// The same settings and running calls, for other tools.

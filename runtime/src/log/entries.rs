@@ -4,8 +4,8 @@ use rusqlite::{Connection, params};
 
 use super::rows::rows;
 use super::tables::Tables;
-use super::{LogErrorKind, LogFault, Result, version_1};
-use crate::agent::store::Entry;
+use super::{LogFault, Result, conversations, version_1};
+use crate::agent::store::{Entry, Listing, StoreError};
 
 pub(super) fn read(log: &Connection, conversation: &str, position: u64) -> Result<Vec<Entry>> {
     let length = length(log, conversation)?;
@@ -27,6 +27,9 @@ pub(super) fn read(log: &Connection, conversation: &str, position: u64) -> Resul
 pub(super) fn append(log: &Connection, conversation: &str, position: u64, entries: &[Entry]) -> Result<()> {
     let mut length = length(log, conversation)?;
     if length == 0 {
+        if conversations::was_deleted(log, conversation)? {
+            return Err(StoreError::deleted().into());
+        }
         // The tables have these already.
         for entry in version_1::entries(log, conversation)? {
             insert(log, conversation, length, &entry)?;
@@ -34,14 +37,17 @@ pub(super) fn append(log: &Connection, conversation: &str, position: u64, entrie
         }
     }
     if length != position {
-        return Err(LogFault(LogErrorKind::Conflict, "the conversation has gone on elsewhere; load it again".into()));
+        return Err(StoreError::conflict().into());
     }
     let tables = Tables { log, conversation };
     for (entry, position) in entries.iter().zip(position..) {
         insert(log, conversation, position, entry)?;
         tables.apply(&entry.change)?;
     }
-    Ok(())
+    match Listing::after(conversation, entries) {
+        Some(listing) => conversations::write(log, &listing),
+        None => Ok(()),
+    }
 }
 
 fn length(log: &Connection, conversation: &str) -> Result<u64> {

@@ -10,7 +10,8 @@ use super::{LogErrorKind, LogFault, Result};
 /// "TWRL", in the file's header.
 const APPLICATION_ID: i32 = 0x5457_524C;
 /// Script N takes a file from version N to N + 1. A released script never changes.
-const MIGRATIONS: [&str; 3] = [include_str!("v1.sql"), include_str!("v2.sql"), include_str!("v3.sql")];
+const MIGRATIONS: [&str; 4] =
+    [include_str!("v1.sql"), include_str!("v2.sql"), include_str!("v3.sql"), include_str!("v4.sql")];
 /// How long a lock that another holds on the file is waited for.
 pub(super) const PATIENCE: Duration = Duration::from_secs(30);
 

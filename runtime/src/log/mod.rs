@@ -1,5 +1,6 @@
 //! A run log in SQLite, from which a conversation can be taken up after a crash.
 
+mod conversations;
 mod entries;
 mod file;
 #[cfg(feature = "cli")]
@@ -14,12 +15,15 @@ mod worker;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 
 pub use report::LoggedRun;
 
-use crate::agent::store::{Entry, Replay, Store, StoreError, StoreErrorKind};
+use crate::agent::store::{
+    DEFAULT_LEASE, Entry, Filter, Listing, Replay, Store, StoreError, StoreErrorKind, usable_lease,
+};
 use crate::agent::{AgentBuilder, Run};
 use crate::json::quoted;
 use worker::Worker;
@@ -43,7 +47,10 @@ use worker::Worker;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
-pub struct RunLog(Arc<OpenLog>);
+pub struct RunLog {
+    open: Arc<OpenLog>,
+    lease: Duration,
+}
 
 struct OpenLog {
     path: PathBuf,
@@ -122,6 +129,7 @@ impl From<StoreError> for LogFault {
             StoreErrorKind::Unavailable => LogErrorKind::Io,
             StoreErrorKind::Damaged => LogErrorKind::Damaged,
             StoreErrorKind::Newer => LogErrorKind::Newer,
+            StoreErrorKind::Deleted => LogErrorKind::NotFound,
         };
         Self(kind, error.to_string())
     }
@@ -138,7 +146,13 @@ impl RunLog {
     pub fn open(path: impl AsRef<Path>) -> Result<Self, LogError> {
         let path = path.as_ref();
         let log = OpenLog::open(path).map_err(|fault| fault.of(path))?;
-        Ok(Self(Arc::new(log)))
+        Ok(Self { open: Arc::new(log), lease: DEFAULT_LEASE })
+    }
+
+    /// Sets how long a run counts as live after its process was last heard from: from 0.1 s to a day, by default 15 s.
+    #[must_use]
+    pub fn with_lease(self, lease: Duration) -> Self {
+        Self { lease: usable_lease(lease), ..self }
     }
 
     /// The conversation with this [id](Run::conversation_id), to [restore](crate::Agent::restore) or
@@ -165,7 +179,7 @@ impl RunLog {
     }
 
     fn read_here<T>(&self, work: impl FnOnce(&Transaction<'_>) -> Result<T>) -> Result<T, LogError> {
-        self.0.reader.transact_here(work).map_err(|fault| fault.of(&self.0.path))
+        self.open.reader.transact_here(work).map_err(|fault| fault.of(&self.open.path))
     }
 
     fn store_error(&self, fault: LogFault) -> StoreError {
@@ -173,9 +187,10 @@ impl RunLog {
             LogErrorKind::Conflict => StoreErrorKind::Conflict,
             LogErrorKind::Newer => StoreErrorKind::Newer,
             LogErrorKind::Damaged | LogErrorKind::Foreign => StoreErrorKind::Damaged,
-            LogErrorKind::NotFound | LogErrorKind::Io => StoreErrorKind::Unavailable,
+            LogErrorKind::NotFound => StoreErrorKind::Deleted,
+            LogErrorKind::Io => StoreErrorKind::Unavailable,
         };
-        StoreError::new(kind, fault.of(&self.0.path))
+        StoreError::new(kind, fault.of(&self.open.path))
     }
 }
 
@@ -194,15 +209,40 @@ fn load(log: &Connection, conversation: &str) -> Result<Run> {
 
 impl Store for RunLog {
     async fn append(&self, conversation: &str, position: u64, entries: &[Entry]) -> Result<(), StoreError> {
-        let (conversation, entries) = (conversation.to_owned(), entries.to_vec());
-        let appended = self.0.writer.transact(move |log| entries::append(log, &conversation, position, &entries)).await;
-        appended.map_err(|fault| self.store_error(fault))
+        let (conversation, entries, lease) = (conversation.to_owned(), entries.to_vec(), self.lease);
+        let appended = self.open.writer.transact(move |log| {
+            entries::append(log, &conversation, position, &entries)?;
+            conversations::renew(log, &conversation, lease)
+        });
+        appended.await.map_err(|fault| self.store_error(fault))
     }
 
     async fn read(&self, conversation: &str, position: u64) -> Result<Vec<Entry>, StoreError> {
         let conversation = conversation.to_owned();
-        let entries = self.0.reader.transact(move |log| entries::read(log, &conversation, position)).await;
+        let entries = self.open.reader.transact(move |log| entries::read(log, &conversation, position)).await;
         entries.map_err(|fault| self.store_error(fault))
+    }
+
+    async fn list(&self, filter: &Filter) -> Result<Vec<Listing>, StoreError> {
+        let filter = filter.clone();
+        let listings = self.open.reader.transact(move |log| conversations::list(log, &filter)).await;
+        listings.map_err(|fault| self.store_error(fault))
+    }
+
+    async fn delete(&self, conversation: &str) -> Result<bool, StoreError> {
+        let conversation = conversation.to_owned();
+        let deleted = self.open.writer.transact(move |log| conversations::delete(log, &conversation)).await;
+        deleted.map_err(|fault| self.store_error(fault))
+    }
+
+    fn lease(&self) -> Option<Duration> {
+        Some(self.lease)
+    }
+
+    async fn renew(&self, conversation: &str) -> Result<(), StoreError> {
+        let (conversation, lease) = (conversation.to_owned(), self.lease);
+        let renewed = self.open.writer.transact(move |log| conversations::renew(log, &conversation, lease)).await;
+        renewed.map_err(|fault| self.store_error(fault))
     }
 }
 
@@ -215,6 +255,6 @@ impl AgentBuilder {
 
 impl fmt::Debug for RunLog {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("RunLog").field(&self.0.path).finish()
+        f.debug_tuple("RunLog").field(&self.open.path).finish()
     }
 }

@@ -41,7 +41,9 @@ impl Tables<'_> {
             Change::Call { state: CallState::Done(result), detail, .. } => self.write_result(result, detail.as_deref()),
             Change::Call { id, state, .. } if state.may_have_started() => self.write_start(id),
             Change::Nested { id, records } => records.iter().try_for_each(|record| self.write_nested(id, record)),
-            Change::Call { .. } | Change::StepEnded | Change::View(_) => Ok(()),
+            Change::Call { .. } | Change::Repeat(_) | Change::StepEnded | Change::Standing(_) | Change::View(_) => {
+                Ok(())
+            }
             Change::Status(status) => self.execute(
                 concat!("UPDATE runs SET stop = ?2, error = NULL WHERE conversation_id = ?1 AND id = ", current_run!()),
                 params![self.conversation, json(status.stop.as_ref())?],

@@ -1,12 +1,14 @@
 //! Help for your own tests: a scripted model, canned tools, a harness for one call, schema snapshots and stores.
 
 mod harness;
+mod memory;
 mod scripted;
 mod store;
 
 pub use harness::{Called, Harness};
+pub use memory::MemoryStore;
 pub use scripted::{RecordedRequest, ScriptedModel};
-pub use store::{MemoryStore, check_store};
+pub use store::check_store;
 
 use crate::call::{ToolCall, ToolError, ToolOutput};
 use crate::registry::Registry;

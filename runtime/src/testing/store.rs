@@ -1,48 +1,17 @@
-//! A store in memory, and the checks that any store must pass.
+//! The checks that any store must pass.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures_util::future::join_all;
 
 use crate::agent::Run;
-use crate::agent::store::{Entry, Recorder, Store, StoreError, StoreErrorKind, entries_of};
+use crate::agent::store::{Entry, Recorder, Store, StoreErrorKind, entries_of};
 use crate::call::{Attachment, ToolCall, ToolOutput, ToolResult, fresh_id};
 use crate::model::{Reply, Settings};
-use crate::sync::lock;
-
-/// A [`Store`] that keeps each entry's JSON in memory. Clones are the same store.
-#[derive(Clone, Debug, Default)]
-pub struct MemoryStore(Arc<Mutex<HashMap<String, Vec<String>>>>);
-
-impl MemoryStore {
-    /// An empty store.
-    pub fn new() -> Self {
-        Self::default()
-    }
-}
-
-impl Store for MemoryStore {
-    async fn append(&self, conversation: &str, position: u64, entries: &[Entry]) -> Result<(), StoreError> {
-        let mut conversations = lock(&self.0);
-        let stored = conversations.entry(conversation.to_owned()).or_default();
-        if stored.len() as u64 != position {
-            return Err(StoreError::conflict());
-        }
-        stored.extend(entries.iter().map(Entry::to_json));
-        Ok(())
-    }
-
-    async fn read(&self, conversation: &str, position: u64) -> Result<Vec<Entry>, StoreError> {
-        let conversations = lock(&self.0);
-        let Some(stored) = conversations.get(conversation) else { return Ok(Vec::new()) };
-        stored.iter().skip(position.try_into().unwrap_or(usize::MAX)).map(|json| Entry::from_json(json)).collect()
-    }
-}
 
 /// Checks that a [`Store`] keeps its side of the contract. It writes a few conversations under new ids, and leaves them.
 ///
-/// It cannot check that an append survives a crash.
+/// It checks `append` and `read`, though not that an append survives a crash.
 ///
 /// ```
 /// use toolwright::testing::{MemoryStore, check_store};

@@ -52,6 +52,7 @@ impl Run {
         };
         if let Phase::Calls(step) = &mut self.phase {
             step.drop_journals_of_done_calls();
+            step.doubt_repeated_calls_that_did_not_run();
         }
         Ok(())
     }
@@ -143,6 +144,7 @@ impl Run {
                 None => result,
             });
         }
+        step.doubt_repeated_calls_that_did_not_run();
         self.phase = Phase::Calls(step);
         self.push_step_if_done();
     }

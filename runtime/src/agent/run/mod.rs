@@ -102,6 +102,8 @@ pub struct Run {
 pub(crate) struct Header {
     pub(crate) id: String,
     pub(crate) profile: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) owner: Option<String>,
     /// Where in the history this run began.
     pub(crate) first: usize,
     /// Whether the model speaks first in this run.
@@ -220,6 +222,7 @@ impl Run {
         self.header = Header {
             id: derived_id("run_", &format!("{} {} {}", self.conversation, self.header.id, self.history.len())),
             profile: self.header.profile.take(),
+            owner: self.header.owner.take(),
             first: self.history.len(),
             is_opening: false,
             settings,
@@ -262,6 +265,11 @@ impl Run {
     /// Notes the name of the [profile](super::AgentBuilder::profile) whose tools the conversation has.
     pub fn set_profile(&mut self, profile: Option<String>) {
         self.header.profile = profile;
+    }
+
+    /// Gives the conversation an owner's key, by which a store [lists](super::Agent::list) it.
+    pub fn set_owner(&mut self, key: impl Into<String>) {
+        self.header.owner = Some(key.into());
     }
 
     /// Adds to its [`duration`](Self::duration), since a run reads no clock itself.

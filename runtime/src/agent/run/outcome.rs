@@ -56,6 +56,11 @@ impl Run {
         self.header.profile.as_deref()
     }
 
+    /// The key of its conversation's [owner](crate::Conversation::with_owner).
+    pub fn owner(&self) -> Option<&str> {
+        self.header.owner.as_deref()
+    }
+
     /// The id of this run.
     pub fn id(&self) -> &str {
         &self.header.id

@@ -44,6 +44,8 @@ struct SavedRun {
     view: View,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     summary_usage: Option<Usage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    owner: Option<String>,
 }
 
 fn is_untouched(prefix: &Prefix) -> bool {
@@ -115,7 +117,7 @@ impl Run {
     }
 
     fn saved(&self) -> SavedRun {
-        let Header { id, profile, first, is_opening, settings, answer_format } = self.header.clone();
+        let Header { id, profile, owner, first, is_opening, settings, answer_format } = self.header.clone();
         let Tally { wrong_answers, answer, duration, summary_usage } = self.tally.clone();
         SavedRun {
             format: FORMAT.to_owned(),
@@ -138,6 +140,7 @@ impl Run {
             prefix: self.prefix,
             view: self.view.clone(),
             summary_usage,
+            owner,
         }
     }
 }
@@ -181,7 +184,7 @@ impl<'de> Deserialize<'de> for Run {
             prefix: saved.prefix,
             view: saved.view,
             inbox: saved.inbox,
-            header: Header { id, profile, first, is_opening, settings, answer_format },
+            header: Header { id, profile, owner: saved.owner, first, is_opening, settings, answer_format },
             tally: Tally { wrong_answers, answer, duration, summary_usage: saved.summary_usage },
             callable: saved.callable,
             phase: saved.phase,

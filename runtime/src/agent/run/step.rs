@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::call::{CallState, ToolCall, ToolResult};
+use crate::call::{CallState, ToolCall, ToolError, ToolResult};
 use crate::executor::{Journal, PendingCall};
 use crate::model::Reply;
 
@@ -41,6 +41,9 @@ pub(crate) struct OpenStep {
     /// By id, for the calls without a result whose tools have made calls.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) journals: BTreeMap<String, Journal>,
+    /// By id, how often a call was made due again after the process that had started it died.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) repeats: BTreeMap<String, u32>,
 }
 
 impl OpenStep {
@@ -50,7 +53,7 @@ impl OpenStep {
     }
 
     pub(crate) fn with_states(reply: Reply, states: Vec<CallState>) -> Self {
-        Self { reply, states, has_after_hooks: false, journals: BTreeMap::new() }
+        Self { reply, states, has_after_hooks: false, journals: BTreeMap::new(), repeats: BTreeMap::new() }
     }
 
     pub(crate) fn calls(&self) -> impl Iterator<Item = (&ToolCall, &CallState)> {
@@ -89,6 +92,19 @@ impl OpenStep {
 
     pub(super) fn journal_to_replay(&self, call: &ToolCall, state: &CallState) -> Option<&Journal> {
         if let CallState::Suspended { .. } = state { self.journals.get(call.id()) } else { None }
+    }
+
+    /// A call that was cut off once may have had its effect, however it ends the next time without running.
+    pub(super) fn doubt_repeated_calls_that_did_not_run(&mut self) {
+        for (call, state) in self.reply.calls().iter().zip(&mut self.states) {
+            if let CallState::Done(result) = state
+                && self.repeats.contains_key(call.id())
+                && !result.may_have_run()
+            {
+                let error = ToolError::cancelled("its process ended, and it was not started again");
+                *result = ToolResult::of(result.call().clone(), Err(error.outcome_unknown()));
+            }
+        }
     }
 
     pub(super) fn drop_journals_of_done_calls(&mut self) {

@@ -31,6 +31,10 @@ pub(super) fn goes_on_from(stored: &Replay, run: &Run) -> bool {
     }
     stored_step.calls().zip(&own_step.states).all(|((call, stored), own)| {
         let id = call.id();
+        // A copy from before a call was repeated does not know that it has started once.
+        if stored.result().is_none() && stored_step.repeats.get(id) > own_step.repeats.get(id) {
+            return may_take_over(&CallState::Started, own);
+        }
         let Some(journal) = stored_step.journals.get(id) else { return may_take_over(stored, own) };
         // A decision in the journal of a call that has started is one that another process is acting on.
         let is_taken = *stored == CallState::Started && own.result().is_none() && journal.has_decision(id);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{StoreError, StoreErrorKind};
+use super::{Standing, StoreError, StoreErrorKind};
 use crate::agent::run::{CallState, Header, Prefix, Stop, Tally, View};
 use crate::call::{ToolCall, ToolResult};
 use crate::executor::Record;
@@ -62,9 +62,13 @@ pub(crate) enum Change {
         id: String,
         records: Vec<Arc<Record>>,
     },
+    /// The process that had started this call of the open step has died, and the call may start again.
+    Repeat(String),
     /// The open step enters the history.
     StepEnded,
     Status(Status),
+    /// How the conversation is listed from now on.
+    Standing(Standing),
     /// What is sent of the history from now on.
     View(View),
     /// These background results wait, ahead of any others that do.

@@ -16,6 +16,8 @@ pub enum StoreErrorKind {
     Damaged,
     /// It holds entries from a newer version.
     Newer,
+    /// The conversation was deleted, and its id cannot be used again.
+    Deleted,
 }
 
 /// Why a [`Store`](super::Store) could not be used.
@@ -36,6 +38,11 @@ impl StoreError {
         Self::new(StoreErrorKind::Conflict, "the conversation has gone on elsewhere; load it again")
     }
 
+    /// The error of an append to a conversation that was [deleted](super::Store::delete).
+    pub fn deleted() -> Self {
+        Self::new(StoreErrorKind::Deleted, "the conversation was deleted, and its id cannot be used again")
+    }
+
     /// A failure of the database, or of the way to it.
     pub fn unavailable(cause: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self::new(StoreErrorKind::Unavailable, cause)
@@ -46,7 +53,7 @@ impl StoreError {
         self.kind
     }
 
-    pub(super) fn damaged(why: impl fmt::Display) -> Self {
+    pub(crate) fn damaged(why: impl fmt::Display) -> Self {
         Self::new(StoreErrorKind::Damaged, format!("the stored conversation is damaged: {why}"))
     }
 }

@@ -3,16 +3,17 @@
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use tokio::sync::Mutex;
 
 use super::changes::changes;
 use super::conflicts::goes_on_from;
+use super::erased::AnyStore;
 use super::patience::Patience;
-use super::{Change, Entry, Replay, Store, StoreError, StoreErrorKind};
+use super::{Change, Entry, Replay, RunState, Standing, Store, StoreError, StoreErrorKind};
 use crate::agent::run::Run;
 use crate::call::{CancelToken, ToolResult, fresh_id};
-use crate::sync::BoxFuture;
 
 /// Loads one conversation from a [`Store`], and writes what is new in it. An agent has one for each conversation.
 ///
@@ -32,23 +33,40 @@ use crate::sync::BoxFuture;
 /// ```
 #[derive(Clone)]
 pub struct Recorder {
-    store: Arc<dyn AnyStore>,
+    pub(in crate::agent) store: Arc<dyn AnyStore>,
+    /// In each entry that it writes.
+    pub(super) writer: Arc<str>,
     /// None until it has loaded a conversation, or has found that a run goes on from one.
     cursor: Arc<Mutex<Option<Cursor>>>,
-    patience: Patience,
+    /// How often it was asked to record a run. A late write gives way to any later one.
+    records: Arc<AtomicU64>,
+    pub(super) patience: Patience,
+    /// How this clone lists a run that could go on.
+    unfinished: RunState,
 }
 
 /// What this recorder knows the store to hold.
+#[derive(Clone)]
 struct Cursor {
     conversation: String,
-    writer: String,
     stored: Replay,
 }
 
 impl Recorder {
     /// A recorder that has read and written nothing yet.
     pub fn new(store: impl Store) -> Self {
-        Self { store: Arc::new(store), cursor: Arc::default(), patience: Patience::default() }
+        Self::of(Arc::new(store))
+    }
+
+    fn of(store: Arc<dyn AnyStore>) -> Self {
+        Self {
+            store,
+            writer: fresh_id("w_").into(),
+            cursor: Arc::default(),
+            records: Arc::default(),
+            patience: Patience::default(),
+            unfinished: RunState::Ready,
+        }
     }
 
     /// The conversation with this [id](Run::conversation_id), if the store has it.
@@ -57,7 +75,10 @@ impl Recorder {
     /// call has an unknown outcome, and those that had not started did not run.
     pub async fn load(&self, conversation: &str) -> Result<Option<Run>, StoreError> {
         let mut cursor = self.cursor.lock().await;
-        let fresh = self.read_whole(conversation).await?;
+        let fresh = match cursor.take() {
+            Some(known) if known.conversation == conversation => self.read_on(known).await?,
+            _ => self.read_whole(conversation).await?,
+        };
         let run = fresh.stored.load(conversation)?;
         *cursor = run.is_some().then_some(fresh);
         Ok(run)
@@ -68,31 +89,23 @@ impl Recorder {
     /// It fails with a conflict if the conversation has gone on elsewhere, or if `run` contradicts what is stored. Once
     /// it has succeeded for a call that has [started](Run::start), no other process can start that call.
     pub async fn record(&self, run: &Run) -> Result<(), StoreError> {
-        self.patience.wait_for(self.record_run(run)).await
+        self.record_with(run, |stored| self.listed_changes(stored, run, self.unfinished)).await
     }
 
-    async fn record_run(&self, run: &Run) -> Result<(), StoreError> {
+    /// Like [`record`](Self::record), for a run whose turn has failed.
+    pub(crate) async fn record_failure(&self, run: &Run, message: &str) -> Result<(), StoreError> {
+        self.record_with(run, |stored| self.failure_changes(stored, run, message)).await
+    }
+
+    /// Makes the calls that another process had in flight due again, if `is_safe` holds for the name of each.
+    pub(crate) async fn repeat_calls(&self, is_safe: impl Fn(&str) -> bool + Sync) -> Result<Option<Run>, StoreError> {
         let mut guard = self.cursor.lock().await;
-        let cursor = match &mut *guard {
-            Some(cursor) if cursor.conversation == run.conversation_id() => cursor,
-            other => {
-                let fresh = self.read_whole(run.conversation_id()).await?;
-                if !goes_on_from(&fresh.stored, run) {
-                    return Err(StoreError::conflict());
-                }
-                other.insert(fresh)
-            }
-        };
-        self.append(cursor, |stored| changes(stored, run)).await
-    }
-
-    /// Records the final result of a background call, which may come when no turn is running.
-    pub(crate) async fn record_arrival(&self, result: ToolResult) -> Result<(), StoreError> {
-        self.record_change(Change::Arrived(result)).await
-    }
-
-    pub(crate) async fn record_failure(&self, message: String) -> Result<(), StoreError> {
-        self.patience.wait_for(self.record_change(Change::Failed(message))).await
+        let Some(cursor) = &mut *guard else { return Ok(None) };
+        if cursor.stored.repeats(&is_safe).is_empty() {
+            return Ok(None);
+        }
+        self.append(cursor, |stored| Ok(stored.repeats(&is_safe))).await?;
+        cursor.stored.load(&cursor.conversation)
     }
 
     /// Replaces the waiting results that `run` gave up on with the true ones, where those have been stored since.
@@ -114,39 +127,112 @@ impl Recorder {
         self.patience = Patience::until(turn);
     }
 
+    /// A clone for use between turns, whatever became of the last one.
+    pub(crate) fn with_full_patience(&self) -> Self {
+        Self { patience: Patience::default(), ..self.clone() }
+    }
+
+    /// A clone that lists the run as running.
+    pub(crate) fn for_driver(&self) -> Self {
+        Self { unfinished: RunState::Running, ..self.clone() }
+    }
+
     /// Another recorder for the same store.
     pub(crate) fn fork(&self) -> Self {
-        Self { store: self.store.clone(), cursor: Arc::default(), patience: Patience::default() }
+        Self::of(self.store.clone())
+    }
+
+    /// Another recorder, which need not read again what this one knows.
+    pub(crate) async fn fork_with_cursor(&self) -> Self {
+        let cursor = self.cursor.lock().await.clone();
+        Self { cursor: Arc::new(Mutex::new(cursor)), ..self.fork() }
     }
 
     pub(crate) fn store<S: Store>(&self) -> Option<&S> {
         (&*self.store as &dyn Any).downcast_ref()
     }
 
-    async fn record_change(&self, change: Change) -> Result<(), StoreError> {
+    pub(super) fn records(&self) -> u64 {
+        self.records.load(Ordering::SeqCst)
+    }
+
+    pub(crate) async fn saw_another_running(&self) -> bool {
+        self.cursor.lock().await.as_ref().is_some_and(|cursor| self.is_anothers_turn(&cursor.stored))
+    }
+
+    /// Adds to the conversation that this recorder has, if it has one.
+    pub(super) async fn amend(&self, changes: impl Changes) -> Result<(), StoreError> {
         match &mut *self.cursor.lock().await {
-            Some(cursor) if cursor.stored.header.is_some() => self.append(cursor, |_| Ok(vec![change.clone()])).await,
+            Some(cursor) if cursor.stored.header.is_some() => self.append(cursor, changes).await,
             _ => Ok(()),
         }
     }
 
-    async fn read_whole(&self, conversation: &str) -> Result<Cursor, StoreError> {
-        let stored = Replay::of(AnyStore::read(&*self.store, conversation, 0).await?)?;
-        Ok(Cursor { conversation: conversation.to_owned(), writer: fresh_id("w_"), stored })
+    pub(super) fn failure_changes(&self, stored: &Replay, run: &Run, message: &str) -> Result<Vec<Change>, StoreError> {
+        let mut list = self.listed_changes(stored, run, RunState::Failed)?;
+        list.push(Change::Failed(message.to_owned()));
+        Ok(list)
     }
 
-    async fn append(
-        &self,
-        cursor: &mut Cursor,
-        changes: impl Fn(&Replay) -> Result<Vec<Change>, StoreError>,
-    ) -> Result<(), StoreError> {
+    fn listed_changes(&self, stored: &Replay, run: &Run, unfinished: RunState) -> Result<Vec<Change>, StoreError> {
+        let mut list = changes(stored, run)?;
+        let standing = Standing::of(run, unfinished);
+        if stored.standing.as_ref() != Some(&standing) || self.is_anothers_turn(stored) {
+            list.push(Change::Standing(standing));
+        }
+        Ok(list)
+    }
+
+    fn is_anothers_turn(&self, stored: &Replay) -> bool {
+        stored.running_writer().is_some_and(|writer| writer != &*self.writer)
+    }
+
+    async fn record_with(&self, run: &Run, changes: impl Changes) -> Result<(), StoreError> {
+        self.records.fetch_add(1, Ordering::SeqCst);
+        let write = async {
+            let mut guard = self.cursor.lock().await;
+            let cursor = match &mut *guard {
+                Some(cursor) if cursor.conversation == run.conversation_id() => cursor,
+                other => {
+                    let fresh = self.read_whole(run.conversation_id()).await?;
+                    if !goes_on_from(&fresh.stored, run) {
+                        return Err(StoreError::conflict());
+                    }
+                    other.insert(fresh)
+                }
+            };
+            self.append(cursor, changes).await
+        };
+        self.patience.wait_for(write).await
+    }
+
+    async fn read_whole(&self, conversation: &str) -> Result<Cursor, StoreError> {
+        let stored = Replay::of(self.store.read(conversation, 0).await?)?;
+        Ok(Cursor { conversation: conversation.to_owned(), stored })
+    }
+
+    async fn read_on(&self, mut known: Cursor) -> Result<Cursor, StoreError> {
+        // The last known entry is read again, since a conversation that was deleted has nothing new either.
+        let Some(last) = known.stored.position.checked_sub(1) else {
+            return self.read_whole(&known.conversation).await;
+        };
+        let mut entries = self.store.read(&known.conversation, last).await?;
+        if entries.is_empty() {
+            known.stored = Replay::default();
+        } else {
+            known.stored.extend(entries.split_off(1))?;
+        }
+        Ok(known)
+    }
+
+    async fn append(&self, cursor: &mut Cursor, changes: impl Changes) -> Result<(), StoreError> {
         loop {
             let entries: Vec<_> =
-                changes(&cursor.stored)?.into_iter().map(|change| Entry::new(&cursor.writer, change)).collect();
+                changes(&cursor.stored)?.into_iter().map(|change| Entry::new(&self.writer, change)).collect();
             if entries.is_empty() {
                 return Ok(());
             }
-            match AnyStore::append(&*self.store, &cursor.conversation, cursor.stored.position, &entries).await {
+            match self.store.append(&cursor.conversation, cursor.stored.position, &entries).await {
                 Ok(()) => return cursor.stored.extend(entries),
                 Err(error) if error.kind() == StoreErrorKind::Conflict => self.catch_up(cursor).await?,
                 Err(error) => return Err(error),
@@ -158,9 +244,12 @@ impl Recorder {
     ///
     /// They may be this recorder's own, from a write that was dropped or seemed to fail, or only background results.
     async fn catch_up(&self, cursor: &mut Cursor) -> Result<(), StoreError> {
-        let unseen = AnyStore::read(&*self.store, &cursor.conversation, cursor.stored.position).await?;
-        let is_harmless = |entry: &Entry| {
-            entry.writer == cursor.writer || matches!(entry.change, Change::Arrived(_) | Change::Failed(_))
+        let unseen = self.store.read(&cursor.conversation, cursor.stored.position).await?;
+        let is_harmless = |entry: &Entry| match &entry.change {
+            _ if entry.writer == *self.writer => true,
+            Change::Arrived(_) | Change::Failed(_) => true,
+            Change::Standing(standing) => standing.state == RunState::Interrupted,
+            _ => false,
         };
         if unseen.is_empty() || !unseen.iter().all(is_harmless) {
             return Err(StoreError::conflict());
@@ -169,34 +258,13 @@ impl Recorder {
     }
 }
 
+/// What to append to a conversation. It is asked again if the store turns out to hold more.
+pub(super) trait Changes: Fn(&Replay) -> Result<Vec<Change>, StoreError> {}
+
+impl<F: Fn(&Replay) -> Result<Vec<Change>, StoreError>> Changes for F {}
+
 impl fmt::Debug for Recorder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Recorder").finish_non_exhaustive()
-    }
-}
-
-/// A store of any type.
-trait AnyStore: Any + Send + Sync {
-    fn append<'a>(
-        &'a self,
-        conversation: &'a str,
-        position: u64,
-        entries: &'a [Entry],
-    ) -> BoxFuture<'a, Result<(), StoreError>>;
-    fn read<'a>(&'a self, conversation: &'a str, position: u64) -> BoxFuture<'a, Result<Vec<Entry>, StoreError>>;
-}
-
-impl<S: Store> AnyStore for S {
-    fn append<'a>(
-        &'a self,
-        conversation: &'a str,
-        position: u64,
-        entries: &'a [Entry],
-    ) -> BoxFuture<'a, Result<(), StoreError>> {
-        Box::pin(Store::append(self, conversation, position, entries))
-    }
-
-    fn read<'a>(&'a self, conversation: &'a str, position: u64) -> BoxFuture<'a, Result<Vec<Entry>, StoreError>> {
-        Box::pin(Store::read(self, conversation, position))
     }
 }

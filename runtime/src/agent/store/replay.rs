@@ -1,16 +1,19 @@
 //! From a conversation's entries back to a run.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Change, Entry, Status, StoreError};
+use super::{Change, Entry, RunState, Standing, Status, StoreError};
 use crate::agent::run::{CallState, Declarations, Header, OpenStep, Phase, Run, Stop, View};
 use crate::call::ToolResult;
 use crate::json::quoted;
 use crate::model::{DeclaredTool, Message};
 
+/// A call that kills every process which runs it must not be started for ever.
+const MOST_REPEATS: u32 = 2;
+
 /// A conversation as the entries so far describe it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Replay {
     /// How many entries there were.
     pub(super) position: u64,
@@ -24,6 +27,11 @@ pub(crate) struct Replay {
     pub(crate) inbox: Vec<ToolResult>,
     /// The ids of the background results that are in the history.
     delivered: HashSet<String>,
+    pub(super) standing: Option<Standing>,
+    /// Who wrote `standing`.
+    standing_writer: String,
+    /// By id, what the open step's calls were just before they started.
+    before_start: HashMap<String, CallState>,
 }
 
 impl Replay {
@@ -35,8 +43,7 @@ impl Replay {
 
     pub(super) fn extend(&mut self, entries: Vec<Entry>) -> Result<(), StoreError> {
         for entry in entries {
-            self.apply(entry.change)
-                .map_err(|fault| StoreError::damaged(format_args!("entry {}: {fault}", self.position)))?;
+            self.apply(entry).map_err(|fault| StoreError::damaged(format_args!("entry {}: {fault}", self.position)))?;
             self.position += 1;
         }
         Ok(())
@@ -75,8 +82,32 @@ impl Replay {
         run.revive().map(Some).map_err(StoreError::damaged)
     }
 
-    fn apply(&mut self, change: Change) -> Result<(), String> {
-        match change {
+    /// The writer that is in the middle of a turn, unless it has died.
+    pub(super) fn running_writer(&self) -> Option<&str> {
+        let is_running = self.standing.as_ref()?.state == RunState::Running;
+        is_running.then_some(&self.standing_writer)
+    }
+
+    /// What lets the calls in flight start again. Nothing unless all of them may.
+    pub(super) fn repeats(&self, is_safe: impl Fn(&str) -> bool) -> Vec<Change> {
+        let (Some(step), Some(standing)) = (&self.open, &self.standing) else { return Vec::new() };
+        let mut changes = Vec::new();
+        for (call, _) in step.calls().filter(|(_, state)| **state == CallState::Started) {
+            let has_made_calls = step.journals.contains_key(call.id());
+            let has_tries_left = step.repeats.get(call.id()).is_none_or(|repeats| *repeats < MOST_REPEATS);
+            if has_made_calls || !has_tries_left || !is_safe(call.name()) {
+                return Vec::new();
+            }
+            changes.push(Change::Repeat(call.id().to_owned()));
+        }
+        if !changes.is_empty() {
+            changes.push(Change::Standing(Standing { state: RunState::Ready, ..standing.clone() }));
+        }
+        changes
+    }
+
+    fn apply(&mut self, entry: Entry) -> Result<(), String> {
+        match entry.change {
             Change::Run(header) => self.header = Some(*header),
             Change::Tools { tools, .. } => self.tools = tools,
             Change::Callable(callable) => self.callable = callable,
@@ -95,8 +126,13 @@ impl Replay {
             Change::Edit(call) => self.open_step()?.replace_call(&call),
             Change::Call { id, state, detail } => self.set_state(&id, state, detail)?,
             Change::Nested { id, records } => self.open_step()?.journals.entry(id).or_default().extend(&records),
+            Change::Repeat(id) => self.repeat(id)?,
             Change::StepEnded => self.end_step()?,
             Change::Status(status) => self.status = status,
+            Change::Standing(standing) => {
+                self.standing = Some(standing);
+                self.standing_writer = entry.writer;
+            }
             Change::View(view) => self.view = view,
             Change::Waiting(results) => {
                 let others = std::mem::replace(&mut self.inbox, results);
@@ -132,10 +168,22 @@ impl Replay {
         if let CallState::Done(_) = state {
             step.journals.remove(id);
         }
-        step.states[position] = match (state, detail) {
+        let is_start = state == CallState::Started;
+        let state = match (state, detail) {
             (CallState::Done(result), Some(detail)) => CallState::Done(result.with_error_detail(detail)),
             (state, _) => state,
         };
+        let before = std::mem::replace(&mut step.states[position], state);
+        if is_start {
+            self.before_start.insert(id.to_owned(), before);
+        }
+        Ok(())
+    }
+
+    fn repeat(&mut self, id: String) -> Result<(), String> {
+        let before = self.before_start.remove(&id).ok_or_else(|| format!("call {} has not started", quoted(&id)))?;
+        self.set_state(&id, before, None)?;
+        *self.open_step()?.repeats.entry(id).or_default() += 1;
         Ok(())
     }
 
@@ -148,6 +196,7 @@ impl Replay {
         self.history.push(Message::Assistant(step.reply().clone()));
         self.history.push(Message::Results(step.results().into()));
         self.open = None;
+        self.before_start.clear();
         Ok(())
     }
 
