@@ -18,7 +18,7 @@ impl RunLog {
         if let Some(conversation) = conversation
             && !self.has(conversation)?
         {
-            return Err(LogFault::no_conversation(conversation).of(&self.open.path));
+            return Err(LogFault::no_conversation(conversation).of(&self.0.path));
         }
         self.read_here(|log| report::runs(log, conversation, most, tools))
     }
@@ -43,10 +43,10 @@ impl RunLog {
 
     pub(crate) async fn choose_tools(&self, conversation: &str, names: &[String]) -> Result<(), LogError> {
         let (conversation, names) = (conversation.to_owned(), names.to_vec());
-        let written = self.open.writer.transact(move |log| {
+        let written = self.0.writer.transact(move |log| {
             log.execute("REPLACE INTO chosen_tools VALUES (?, ?)", [conversation, serde_json::to_string(&names)?])?;
             Ok(())
         });
-        written.await.map_err(|fault| fault.of(&self.open.path))
+        written.await.map_err(|fault| fault.of(&self.0.path))
     }
 }

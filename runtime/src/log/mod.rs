@@ -47,15 +47,14 @@ use worker::Worker;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
-pub struct RunLog {
-    open: Arc<OpenLog>,
-    lease: Duration,
-}
+pub struct RunLog(OpenLog);
 
+#[derive(Clone)]
 struct OpenLog {
-    path: PathBuf,
-    reader: Worker,
-    writer: Worker,
+    path: Arc<Path>,
+    reader: Arc<Worker>,
+    writer: Arc<Worker>,
+    lease: Duration,
 }
 
 /// The kind of a [`LogError`].
@@ -145,14 +144,13 @@ impl RunLog {
     /// Opens the log, creating it or bringing its tables up to date as needed.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, LogError> {
         let path = path.as_ref();
-        let log = OpenLog::open(path).map_err(|fault| fault.of(path))?;
-        Ok(Self { open: Arc::new(log), lease: DEFAULT_LEASE })
+        OpenLog::open(path).map(Self).map_err(|fault| fault.of(path))
     }
 
     /// Sets how long a run counts as live after its process was last heard from: from 0.1 s to a day, by default 15 s.
     #[must_use]
     pub fn with_lease(self, lease: Duration) -> Self {
-        Self { lease: usable_lease(lease), ..self }
+        Self(OpenLog { lease: usable_lease(lease), ..self.0 })
     }
 
     /// The conversation with this [id](Run::conversation_id), to [restore](crate::Agent::restore) or
@@ -179,7 +177,7 @@ impl RunLog {
     }
 
     fn read_here<T>(&self, work: impl FnOnce(&Transaction<'_>) -> Result<T>) -> Result<T, LogError> {
-        self.open.reader.transact_here(work).map_err(|fault| fault.of(&self.open.path))
+        self.0.reader.transact_here(work).map_err(|fault| fault.of(&self.0.path))
     }
 
     fn store_error(&self, fault: LogFault) -> StoreError {
@@ -190,7 +188,7 @@ impl RunLog {
             LogErrorKind::NotFound => StoreErrorKind::Deleted,
             LogErrorKind::Io => StoreErrorKind::Unavailable,
         };
-        StoreError::new(kind, fault.of(&self.open.path))
+        StoreError::new(kind, fault.of(&self.0.path))
     }
 }
 
@@ -198,7 +196,7 @@ impl OpenLog {
     fn open(path: &Path) -> Result<Self> {
         let writer = Worker::start(file::open(path)?, TransactionBehavior::Immediate)?;
         let reader = Worker::start(file::open_to_read(path)?, TransactionBehavior::Deferred)?;
-        Ok(Self { path: path.to_owned(), reader, writer })
+        Ok(Self { path: path.into(), reader: reader.into(), writer: writer.into(), lease: DEFAULT_LEASE })
     }
 }
 
@@ -209,8 +207,8 @@ fn load(log: &Connection, conversation: &str) -> Result<Run> {
 
 impl Store for RunLog {
     async fn append(&self, conversation: &str, position: u64, entries: &[Entry]) -> Result<(), StoreError> {
-        let (conversation, entries, lease) = (conversation.to_owned(), entries.to_vec(), self.lease);
-        let appended = self.open.writer.transact(move |log| {
+        let (conversation, entries, lease) = (conversation.to_owned(), entries.to_vec(), self.0.lease);
+        let appended = self.0.writer.transact(move |log| {
             entries::append(log, &conversation, position, &entries)?;
             conversations::renew(log, &conversation, lease)
         });
@@ -219,29 +217,29 @@ impl Store for RunLog {
 
     async fn read(&self, conversation: &str, position: u64) -> Result<Vec<Entry>, StoreError> {
         let conversation = conversation.to_owned();
-        let entries = self.open.reader.transact(move |log| entries::read(log, &conversation, position)).await;
+        let entries = self.0.reader.transact(move |log| entries::read(log, &conversation, position)).await;
         entries.map_err(|fault| self.store_error(fault))
     }
 
     async fn list(&self, filter: &Filter) -> Result<Vec<Listing>, StoreError> {
         let filter = filter.clone();
-        let listings = self.open.reader.transact(move |log| conversations::list(log, &filter)).await;
+        let listings = self.0.reader.transact(move |log| conversations::list(log, &filter)).await;
         listings.map_err(|fault| self.store_error(fault))
     }
 
     async fn delete(&self, conversation: &str) -> Result<bool, StoreError> {
         let conversation = conversation.to_owned();
-        let deleted = self.open.writer.transact(move |log| conversations::delete(log, &conversation)).await;
+        let deleted = self.0.writer.transact(move |log| conversations::delete(log, &conversation)).await;
         deleted.map_err(|fault| self.store_error(fault))
     }
 
     fn lease(&self) -> Option<Duration> {
-        Some(self.lease)
+        Some(self.0.lease)
     }
 
     async fn renew(&self, conversation: &str) -> Result<(), StoreError> {
-        let (conversation, lease) = (conversation.to_owned(), self.lease);
-        let renewed = self.open.writer.transact(move |log| conversations::renew(log, &conversation, lease)).await;
+        let (conversation, lease) = (conversation.to_owned(), self.0.lease);
+        let renewed = self.0.writer.transact(move |log| conversations::renew(log, &conversation, lease)).await;
         renewed.map_err(|fault| self.store_error(fault))
     }
 }
@@ -255,6 +253,6 @@ impl AgentBuilder {
 
 impl fmt::Debug for RunLog {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("RunLog").field(&self.open.path).finish()
+        f.debug_tuple("RunLog").field(&self.0.path).finish()
     }
 }

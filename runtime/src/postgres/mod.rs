@@ -107,7 +107,7 @@ impl Store for PostgresStore {
     }
 
     async fn renew(&self, conversation: &str) -> Result<(), StoreError> {
-        self.persist(|client| queries::renew(client, conversation)).await
+        self.persist(|client| queries::renew(client, conversation, self.lease)).await
     }
 }
 

@@ -137,9 +137,9 @@ pub(super) async fn delete(mut client: Client, conversation: &str) -> Result<boo
     Ok(marked > 0)
 }
 
-pub(super) async fn renew(client: Client, conversation: &str) -> Result<(), Fault> {
-    let sql = "UPDATE toolwright.conversations SET renewed_at = now() WHERE id = $1";
-    client.execute_typed(sql, &[(&conversation, Type::TEXT)]).await?;
+pub(super) async fn renew(client: Client, conversation: &str, lease: Duration) -> Result<(), Fault> {
+    let sql = "UPDATE toolwright.conversations SET renewed_at = now(), lease = make_interval(secs => $2) WHERE id = $1";
+    client.execute_typed(sql, &[(&conversation, Type::TEXT), (&lease.as_secs_f64(), Type::FLOAT8)]).await?;
     Ok(())
 }
 

@@ -15,6 +15,7 @@ mod listing;
 mod patience;
 mod recorder;
 mod replay;
+mod standing;
 
 use std::future::ready;
 use std::sync::Arc;
@@ -25,10 +26,11 @@ pub use entry::Entry;
 pub(crate) use entry::{Change, Status};
 pub use error::{StoreError, StoreErrorKind};
 pub(crate) use lease::{DEFAULT_LEASE, usable_lease};
-pub(crate) use listing::Standing;
-pub use listing::{Filter, Listing, RunState};
+pub use listing::{Filter, Listing};
 pub use recorder::Recorder;
 pub(crate) use replay::Replay;
+pub use standing::RunState;
+use standing::Standing;
 
 /// Where conversations are kept: for each id, a list of entries that only grows.
 ///
