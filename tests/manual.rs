@@ -40,5 +40,7 @@ pages! {
     mcp_clients: "../docs/mcp-clients.md",
     command_line: "../docs/command-line.md",
     run_log: "../docs/run-log.md",
+    postgres: "../docs/postgres.md",
+    service: "../docs/service.md",
     testing: "../docs/testing.md",
 }

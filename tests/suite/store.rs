@@ -1,28 +1,23 @@
-//! Stores: the contract, conflicts between processes, and failures.
+//! Stores: the contract, and what is loaded.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-use toolwright::log::RunLog;
 use toolwright::model::{Echo, ModelError, ModelErrorKind, Settings};
 use toolwright::store::{Entry, Recorder, Store, StoreError, StoreErrorKind};
 use toolwright::testing::{MemoryStore, ScriptedModel, check_store};
 use toolwright::{Agent, AgentBuilder, AgentError, AgentErrorKind, Conversation, Run, Stop, Tool};
 
 use crate::background::export_tool;
+use crate::fleet::Fleet;
+use crate::stores::on_every_store;
 use crate::support::*;
 
 // The contract
 
-#[tokio::test]
-async fn the_sqlite_log_keeps_the_contract() {
-    let folder = tempfile::tempdir().unwrap();
-    check_store(RunLog::open(folder.path().join("log.sqlite")).unwrap()).await;
+on_every_store! {
+    it_keeps_the_contract,
 }
 
-#[tokio::test]
-async fn the_memory_store_keeps_the_contract() {
-    check_store(MemoryStore::new()).await;
+async fn it_keeps_the_contract(store: impl Store) {
+    check_store(store).await;
 }
 
 enum Flaw {
@@ -78,123 +73,16 @@ async fn the_test_kit_names_the_rule_that_a_store_breaks() {
     }
 }
 
-// Several processes
+// Loading
 
 pub fn builder(model: ScriptedModel, trace: &Trace) -> AgentBuilder {
     let tools = [trace.tool("write", 0), trace.tool("pay", 1).needs_approval(), Tool::declared("ask", "{}").external()];
     Agent::builder(model).tools(registry_of(tools)).pause_for_approval()
 }
 
-/// Another process with the same tools and the same store.
-fn replica(store: &MemoryStore, trace: &Trace) -> Agent {
-    builder(ScriptedModel::new().text("Done."), trace).store(store.clone()).build().unwrap()
-}
-
-/// A store with the conversation `c`, paused on a call of this tool.
-async fn paused_on(name: &str) -> (MemoryStore, Run) {
-    let store = MemoryStore::new();
-    let model = ScriptedModel::new().reply(reply_of(calls(&[name])));
-    let agent = builder(model, &Trace::default()).store(store.clone()).build().unwrap();
-    (store, agent.conversation_with_id("c").prompt("Go.").await.unwrap())
-}
-
-async fn loaded_and_approved(agent: &Agent) -> Conversation {
-    let mut conversation = agent.load("c").await.unwrap().unwrap();
-    conversation.run_mut().approve("0").unwrap();
-    conversation
-}
-
 #[track_caller]
-pub fn assert_conflict(outcome: Result<Run, AgentError>) {
+pub fn assert_conflict<T: std::fmt::Debug>(outcome: Result<T, AgentError>) {
     assert_eq!(outcome.unwrap_err().store_error().map(StoreError::kind), Some(StoreErrorKind::Conflict));
-}
-
-#[tokio::test(start_paused = true)]
-async fn another_process_loads_a_paused_run_and_resumes_it() {
-    let (store, _) = paused_on("pay").await;
-    let trace = Trace::default();
-    let run = loaded_and_approved(&replica(&store, &trace)).await.resume().await.unwrap();
-    assert_eq!(run.answer(), Some("Done."));
-    assert_eq!(trace.finished(), ["0"]);
-}
-
-#[tokio::test(start_paused = true)]
-async fn of_two_processes_that_approve_at_once_one_runs_the_call_and_the_other_gets_a_conflict() {
-    let (store, _) = paused_on("pay").await;
-    let trace = Trace::default();
-    let mut first = loaded_and_approved(&replica(&store, &trace)).await;
-    let mut second = loaded_and_approved(&replica(&store, &trace)).await;
-    let (won, lost) = tokio::join!(biased; first.resume(), second.resume());
-    assert_eq!(won.unwrap().answer(), Some("Done."));
-    assert_conflict(lost);
-    assert_eq!(trace.started(), ["0"]);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_saved_copy_cannot_approve_a_call_that_a_new_prompt_has_cancelled() {
-    let (store, mut copy) = paused_on("pay").await;
-    let trace = Trace::default();
-    replica(&store, &trace).load("c").await.unwrap().unwrap().prompt("Never mind.").await.unwrap();
-    copy.approve("0").unwrap();
-    assert_conflict(replica(&store, &trace).resume(copy).await);
-    assert_eq!(trace.started(), NOTHING);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_saved_copy_cannot_approve_a_call_whose_denial_is_stored() {
-    let (store, mut copy) = paused_on("pay").await;
-    let mut denied = copy.clone();
-    denied.deny("0", "no").unwrap();
-    Recorder::new(store.clone()).record(&denied).await.unwrap();
-    copy.approve("0").unwrap();
-    assert_conflict(replica(&store, &Trace::default()).resume(copy).await);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_saved_copy_cannot_say_that_a_call_in_flight_did_not_run() {
-    let (store, copy) = paused_on("pay").await;
-    let trace = Trace::default();
-    let mut running = loaded_and_approved(&replica(&store, &trace)).await;
-    let mut stale = replica(&store, &trace).restore(copy);
-    let (won, lost) = tokio::join!(biased; running.resume(), stale.prompt("Never mind."));
-    assert_conflict(lost);
-    assert_eq!(won.unwrap().answer(), Some("Done."));
-}
-
-#[tokio::test]
-async fn a_driver_of_ones_own_cannot_claim_a_call_that_another_has_claimed() {
-    let (store, mut run) = paused_on("pay").await;
-    run.approve("0").unwrap();
-    run.start("0").unwrap();
-    Recorder::new(store.clone()).record(&run).await.unwrap();
-    assert_eq!(Recorder::new(store).record(&run).await.unwrap_err().kind(), StoreErrorKind::Conflict);
-}
-
-#[tokio::test]
-async fn a_call_that_was_handed_out_can_be_answered_by_another_process() {
-    let (store, mut copy) = paused_on("ask").await;
-    copy.answer_call("0", Ok("Blue.".into())).unwrap();
-    assert_eq!(texts(replica(&store, &Trace::default()).resume(copy).await.unwrap().results()), ["Blue."]);
-}
-
-#[tokio::test]
-async fn resuming_an_abandoned_run_tells_the_store() {
-    let (store, mut run) = paused_on("pay").await;
-    let agent = replica(&store, &Trace::default());
-    run.abandon();
-    agent.resume(run).await.unwrap();
-    assert_eq!(agent.load("c").await.unwrap().unwrap().run().stop(), Some(&Stop::Cancelled));
-}
-
-#[tokio::test]
-async fn starting_a_conversation_under_an_id_that_is_taken_is_a_conflict() {
-    let (store, _) = paused_on("pay").await;
-    assert_conflict(replica(&store, &Trace::default()).conversation_with_id("c").prompt("Go.").await);
-}
-
-#[tokio::test]
-async fn loading_an_unknown_conversation_gives_none() {
-    assert!(replica(&MemoryStore::new(), &Trace::default()).load("other").await.unwrap().is_none());
 }
 
 #[tokio::test]
@@ -241,9 +129,10 @@ async fn a_run_that_has_given_up_on_a_call_cannot_be_recorded_over_its_stored_re
 
 #[tokio::test]
 async fn an_answer_that_is_a_cancellation_is_no_conflict() {
-    let (store, mut copy) = paused_on("ask").await;
+    let fleet = Fleet::on(MemoryStore::new());
+    let mut copy = fleet.paused_on("ask").await;
     copy.answer_call("0", Err(toolwright::ToolError::cancelled("the user closed the dialog"))).unwrap();
-    assert_eq!(replica(&store, &Trace::default()).resume(copy).await.unwrap().answer(), Some("Done."));
+    assert_eq!(fleet.replica().resume(copy).await.unwrap().answer(), Some("Done."));
 }
 
 #[tokio::test]
@@ -263,70 +152,4 @@ async fn a_run_that_was_cut_off_in_its_last_step_loads_as_stopped() {
     let recorder = Recorder::new(MemoryStore::new());
     recorder.record(&run).await.unwrap();
     assert_eq!(recorder.load(run.conversation_id()).await.unwrap().unwrap().stop(), Some(&Stop::MaxSteps));
-}
-
-// Failures
-
-#[derive(Clone, Copy)]
-enum Failure {
-    BeforeWriting,
-    AfterWriting,
-}
-
-/// A store whose append number `fails_at` reports a failure.
-struct Unreliable {
-    inner: MemoryStore,
-    appends: AtomicUsize,
-    fails_at: usize,
-    failure: Failure,
-}
-
-impl Store for Unreliable {
-    async fn append(&self, conversation: &str, position: u64, entries: &[Entry]) -> Result<(), StoreError> {
-        if self.appends.fetch_add(1, Ordering::Relaxed) != self.fails_at {
-            return self.inner.append(conversation, position, entries).await;
-        }
-        if let Failure::AfterWriting = self.failure {
-            self.inner.append(conversation, position, entries).await?;
-        }
-        Err(StoreError::unavailable("the connection was lost"))
-    }
-
-    async fn read(&self, conversation: &str, position: u64) -> Result<Vec<Entry>, StoreError> {
-        self.inner.read(conversation, position).await
-    }
-}
-
-#[tokio::test]
-async fn whichever_write_fails_resuming_ends_with_a_true_history_that_is_stored() {
-    for failure in [Failure::BeforeWriting, Failure::AfterWriting] {
-        // The prompt, the reply, two starts, two results, the step's end and the answer.
-        for fails_at in 0..8 {
-            let (inner, trace) = (MemoryStore::new(), Trace::default());
-            let store = Unreliable { inner: inner.clone(), appends: AtomicUsize::new(0), fails_at, failure };
-            let model = ScriptedModel::new().reply(reply_of(calls(&["write", "write"]))).text("Done.");
-            let mut conversation =
-                builder(model, &trace).store(Arc::new(store)).build().unwrap().conversation_with_id("c");
-
-            let error = conversation.prompt("Go.").await.unwrap_err();
-            assert_has(&error.to_string(), &["the connection was lost"]);
-            let run = conversation.resume().await.unwrap();
-
-            assert_eq!(run.answer(), Some("Done."));
-            assert_eq!(trace.started(), call_ids(run.results().filter(|result| !result.is_error())));
-            assert_eq!(Recorder::new(inner).load("c").await.unwrap(), Some(run));
-        }
-    }
-}
-
-#[tokio::test]
-async fn a_turn_on_a_loaded_conversation_writes_only_what_is_new() {
-    let store = MemoryStore::new();
-    let agent = Agent::builder(Echo).tools(registry_of([multiply_tool()])).store(store.clone()).build().unwrap();
-    agent.conversation_with_id("c").prompt("An early prompt.").await.unwrap();
-    let before = store.read("c", 0).await.unwrap().len();
-    agent.load("c").await.unwrap().unwrap().prompt("A later one.").await.unwrap();
-    let written = format!("{:?}", store.read("c", before as u64).await.unwrap());
-    assert!(!written.contains("early"), "{written}");
-    assert!(!written.contains("multiply"), "{written}");
 }

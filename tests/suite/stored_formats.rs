@@ -3,7 +3,7 @@
 use rusqlite::Connection;
 use toolwright::log::RunLog;
 use toolwright::model::{Echo, Settings};
-use toolwright::store::{Entry, Recorder, Store, StoreError, StoreErrorKind};
+use toolwright::store::{Entry, Filter, Recorder, RunState, Store, StoreError, StoreErrorKind};
 use toolwright::testing::{MemoryStore, ScriptedModel};
 use toolwright::{Agent, Run};
 
@@ -126,6 +126,40 @@ impl LogFile {
 fn a_log_of_version_2_still_opens() {
     let file = LogFile::holding(include_bytes!("fixtures/state/log-v2.sqlite"));
     assert_eq!(file.open().latest().unwrap(), Some(fixture_run()));
+}
+
+/// This one and the fixture of Postgres hold a paused conversation with an owner, whose first call was repeated.
+#[tokio::test]
+async fn a_log_of_version_4_still_opens() {
+    let log = LogFile::holding(include_bytes!("fixtures/state/log-v4.sqlite"));
+    let saved = include_str!("fixtures/state/run-v1-owner.json");
+    assert_eq!(json(&log.open().latest().unwrap().unwrap().to_json()), json(saved));
+    assert_eq!(log.open().list(&Filter::new().owner("ada")).await.unwrap()[0].pending[0].call.name(), "pay");
+}
+
+#[tokio::test]
+async fn a_conversation_from_version_1_is_listed() {
+    let file = LogFile::of_version_1();
+    let listed = file.open().list(&Filter::new().state(RunState::Paused)).await.unwrap();
+    assert_eq!(listed[0].conversation, file.open().latest().unwrap().unwrap().conversation_id());
+}
+
+#[tokio::test]
+async fn deleting_leaves_nothing_of_a_conversation_in_any_table_but_its_id() {
+    let fixtures: [&[u8]; 3] = [
+        include_bytes!("fixtures/state/log-v1.sqlite"),
+        include_bytes!("fixtures/state/log-v2.sqlite"),
+        include_bytes!("fixtures/state/log-v3.sqlite"),
+    ];
+    for file in fixtures.map(LogFile::holding) {
+        let log = file.open();
+        let id = log.latest().unwrap().unwrap().conversation_id().to_owned();
+        file.connect().execute("INSERT INTO chosen_tools VALUES (?, '[]')", [&id]).unwrap();
+        assert!(log.delete(&id).await.unwrap());
+        let mut tables = file.texts("SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name");
+        tables.retain(|table| !file.rows(&format!("SELECT 1 FROM {table}"), 1).is_empty());
+        assert_eq!(tables, ["deleted_conversations", "tools"]);
+    }
 }
 
 #[test]
