@@ -1,4 +1,4 @@
-//! Runs a [toolwright](toolwright) agent as a Temporal workflow, on any number of workers.
+//! Runs a [toolwright] agent as a Temporal workflow, on any number of workers.
 //!
 //! Each step is an activity, which loads the conversation from the agent's store and records what it does there. So
 //! payloads stay small, and a call that one worker has started is never started by another.

@@ -100,12 +100,8 @@ impl AgentWorker {
     }
 }
 
-/// Checks that this release can take over a workflow, from the JSON that `temporal workflow show -o json` prints.
-///
-/// It needs no server and no store, and runs no step.
-pub async fn replay(history: &[u8]) -> Result<(), Error> {
-    let history = WorkflowHistory::from_json(history)
-        .map_err(|error| Error::new(ErrorKind::Refused, format!("this is not a workflow's history: {error}")))?;
+/// Checks that this release can take over a workflow with this history. It needs no store, and runs no step.
+pub async fn replay(history: WorkflowHistory) -> Result<(), Error> {
     let options = WorkflowReplayerOptions::new().register_workflow::<AgentWorkflow>().map_err(Error::temporal)?;
     let replayer = WorkflowReplayer::new(options.build()).map_err(Error::temporal)?;
     match replayer.replay_workflow(history).await {

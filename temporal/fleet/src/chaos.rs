@@ -48,8 +48,7 @@ pub async fn check(effects_file: &Path) -> Result<String> {
     let client = servers::temporal().await?;
     for run in runs.iter().step_by(runs.len() / REPLAYS) {
         let workflow = client.get_workflow_handle::<UntypedWorkflow>(run.workflow_id());
-        let history = workflow.fetch_history(WorkflowFetchHistoryOptions::default()).to_json().await?;
-        toolwright_temporal::replay(&history).await?;
+        toolwright_temporal::replay(workflow.fetch_history(WorkflowFetchHistoryOptions::default())).await?;
     }
     let (finished, kills) = (runs.len(), killed.len());
     Ok(format!(
