@@ -50,6 +50,7 @@ pub async fn stream_turn(conversation: Conversation, start: Start) -> Result<Res
 pub enum Refusal {
     NotFound,
     Conflict,
+    BadName,
     Unavailable,
     Broken,
 }
@@ -60,6 +61,7 @@ impl From<AgentError> for Refusal {
         match error.store_error().map(StoreError::kind) {
             Some(StoreErrorKind::Conflict) => Self::Conflict,
             Some(StoreErrorKind::Deleted) => Self::NotFound,
+            Some(StoreErrorKind::Rejected) => Self::BadName,
             Some(StoreErrorKind::Unavailable) => Self::Unavailable,
             _ if error.kind() == AgentErrorKind::NotPending => Self::Conflict,
             _ => Self::Broken,
@@ -72,6 +74,7 @@ impl IntoResponse for Refusal {
         let answer = match self {
             Self::NotFound => (StatusCode::NOT_FOUND, "There is no such ticket.\n"),
             Self::Conflict => (StatusCode::CONFLICT, "The ticket is busy, or has moved on. Look at it again.\n"),
+            Self::BadName => (StatusCode::BAD_REQUEST, "A ticket cannot have that name.\n"),
             Self::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "Try again in a moment.\n"),
             Self::Broken => (StatusCode::INTERNAL_SERVER_ERROR, "Something went wrong.\n"),
         };

@@ -55,6 +55,7 @@ impl<S: Store + Clone> Fleet<S> {
             self.trace.tool("pay", 0).needs_approval(),
             self.trace.tool("set", 0).idempotent().needs_approval(),
             self.slow("slow"),
+            self.slow("slow_read").read_only(),
             self.slow("slow_pay").needs_approval(),
             Tool::declared("ask", "{}").external(),
         ];

@@ -166,6 +166,17 @@ async fn a_read_only_call_whose_process_died_starts_again() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_read_only_call_whose_turn_was_dropped_starts_again() {
+    let fleet = Fleet::on(MemoryStore::new());
+    let mut conversation = fleet.begin();
+    tokio::select! {
+        _ = conversation.prompt("call slow_read").into_future() => unreachable!(),
+        () = fleet.until_a_slow_call_starts() => {}
+    }
+    assert_eq!(recovered(&fleet).await.run().open_calls().len(), 1);
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_idempotent_call_starts_again_with_the_arguments_that_were_approved() {
     let (fleet, _) = dead_in_set().await;
     assert_eq!(texts(recovered(&fleet).await.resume().await.unwrap().results()), [r#"{"to":7}"#]);

@@ -104,6 +104,28 @@ async fn a_conversation_that_lacks_a_row_is_reported_as_damaged() {
     assert_eq!(Recorder::new(fleet.store).load("c").await.unwrap_err().kind(), StoreErrorKind::Damaged);
 }
 
+// What it cannot store
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn an_id_or_an_owner_that_postgres_cannot_hold_is_rejected() {
+    let agent = Fleet::on(Database::new().await.store().await).replica();
+    let too_long: String = std::iter::repeat_with(fastrand::alphanumeric).take(4_000).collect();
+    for text in ["nul \0", &too_long] {
+        for mut conversation in [agent.conversation_with_id(text), agent.conversation().with_owner(text)] {
+            let error = conversation.prompt("Hello.").await.unwrap_err();
+            assert_eq!(error.store_error().unwrap().kind(), StoreErrorKind::Rejected);
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn a_database_in_another_encoding_is_rejected() {
+    let database = Database::with("ENCODING LATIN1 TEMPLATE template0").await;
+    assert_has(&database.builder().connect().await.unwrap_err().to_string(), &["LATIN1", "UTF8"]);
+}
+
 // TLS
 
 fn authority() -> Vec<u8> {

@@ -1,7 +1,7 @@
 //! Several processes on one store: who wins, and what the others are told.
 
-use toolwright::Stop;
 use toolwright::store::{Recorder, RunState, Store, StoreErrorKind};
+use toolwright::{RunEvent, Stop};
 
 use crate::fleet::Fleet;
 use crate::store::assert_conflict;
@@ -15,6 +15,9 @@ on_every_store! {
     of_two_decisions_that_are_recorded_the_second_is_a_conflict,
     a_saved_copy_cannot_approve_a_call_that_a_new_prompt_has_cancelled,
     a_saved_copy_cannot_approve_a_call_whose_denial_is_stored,
+    a_saved_copy_cannot_change_an_approval_that_is_stored,
+    a_saved_copy_with_the_approval_that_is_stored_carries_it_out,
+    a_denial_that_loses_to_an_approval_is_not_reported_as_made,
     a_saved_copy_cannot_say_that_a_call_in_flight_did_not_run,
     a_driver_of_ones_own_cannot_claim_a_call_that_another_has_claimed,
     a_call_that_was_handed_out_can_be_answered_by_another_process,
@@ -83,6 +86,47 @@ async fn a_saved_copy_cannot_approve_a_call_whose_denial_is_stored(store: impl S
     Recorder::new(store).record(&denied).await.unwrap();
     copy.approve("0").unwrap();
     assert_conflict(fleet.replica().resume(copy).await);
+}
+
+async fn a_saved_copy_cannot_change_an_approval_that_is_stored(store: impl Store + Clone) {
+    let fleet = Fleet::on(store);
+    let undecided = fleet.paused_on("pay").await;
+    let mut conversation = fleet.load().await;
+    conversation.run_mut().approve_edited("0", r#"{"cents":10}"#).unwrap();
+    conversation.record().await.unwrap();
+
+    let (mut approved, mut denied) = (undecided.clone(), undecided.clone());
+    approved.approve("0").unwrap();
+    denied.deny("0", "no").unwrap();
+    let mut claimed = approved.clone();
+    claimed.start("0").unwrap();
+    assert_eq!(Recorder::new(fleet.store.clone()).record(&claimed).await.unwrap_err().kind(), StoreErrorKind::Conflict);
+    for copy in [undecided, approved, denied] {
+        assert_conflict(fleet.replica().resume(copy).await);
+    }
+    assert_eq!(texts(fleet.load().await.resume().await.unwrap().results()), [r#"{"cents":10}"#]);
+}
+
+async fn a_saved_copy_with_the_approval_that_is_stored_carries_it_out(store: impl Store + Clone) {
+    let fleet = Fleet::on(store);
+    let mut copy = fleet.paused_on("pay").await;
+    fleet.loaded_and_approved().await.record().await.unwrap();
+    copy.approve("0").unwrap();
+    fleet.replica().resume(copy).await.unwrap();
+    assert_eq!(fleet.trace.finished(), ["0"]);
+}
+
+async fn a_denial_that_loses_to_an_approval_is_not_reported_as_made(store: impl Store + Clone) {
+    let fleet = Fleet::on(store);
+    fleet.paused_on("pay").await;
+    let mut denying = fleet.load().await;
+    denying.run_mut().deny("0", "no").unwrap();
+    fleet.loaded_and_approved().await.resume().await.unwrap();
+
+    let mut events = denying.resume().stream();
+    assert!(matches!(events.next().await, Some(RunEvent::Failed { .. })));
+    assert_conflict(events.finish().await);
+    assert_outcome_unknown(denying.run().results().next().unwrap());
 }
 
 async fn a_saved_copy_cannot_say_that_a_call_in_flight_did_not_run(store: impl Store + Clone) {

@@ -6,6 +6,7 @@ use toolwright::{Agent, AgentErrorKind, RunEvent};
 
 use crate::background::export_tool;
 use crate::fleet::Fleet;
+use crate::store::assert_conflict;
 use crate::support::*;
 
 #[tokio::test]
@@ -48,9 +49,27 @@ async fn a_run_is_stored_under_the_id_that_it_was_given() {
     assert_eq!(fleet.load().await.run().id(), "job-1");
 }
 
+/// The conversation after the runs `job-1` and `job-2`.
+async fn after_two_jobs() -> Fleet<MemoryStore> {
+    let fleet = Fleet::on(MemoryStore::new());
+    fleet.begin().prompt("call write").run_id("job-1").await.unwrap();
+    fleet.load().await.prompt("Hello.").run_id("job-2").await.unwrap();
+    fleet
+}
+
 #[tokio::test]
-async fn a_prompt_under_the_id_of_the_last_run_is_refused() {
-    let mut conversation = Fleet::on(MemoryStore::new()).begin();
-    conversation.prompt("Hello.").run_id("job-1").await.unwrap();
-    assert_eq!(conversation.prompt("Hello.").run_id("job-1").await.unwrap_err().kind(), AgentErrorKind::Settings);
+async fn a_job_that_is_delivered_again_is_refused_however_long_ago_it_ran() {
+    let fleet = after_two_jobs().await;
+    for id in ["job-1", "job-2"] {
+        let error = fleet.load().await.prompt("call write").run_id(id).await.unwrap_err();
+        assert_eq!(error.kind(), AgentErrorKind::Settings);
+    }
+    assert_eq!(fleet.trace.started(), ["0"]);
+}
+
+#[tokio::test]
+async fn a_saved_copy_cannot_take_the_id_of_an_earlier_run_either() {
+    let fleet = after_two_jobs().await;
+    let mut copy = fleet.replica().restore(fleet.load().await.save());
+    assert_conflict(copy.prompt("call write").run_id("job-1").await);
 }

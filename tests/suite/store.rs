@@ -120,6 +120,29 @@ async fn a_background_result_reaches_a_process_that_had_loaded_the_conversation_
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_background_result_follows_after_another_process_has_told_the_model_that_it_is_unknown() {
+    let (_a, mut b) = loaded_during_a_background_call(&MemoryStore::new()).await;
+    assert_outcome_unknown(results_in(b.prompt("Any news?").await.unwrap().history()).last().unwrap());
+    pass(60).await;
+    let later = b.reload().await.unwrap().unwrap();
+    assert_eq!(texts(later.run().waiting_results()), ["{}"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_background_result_that_came_late_enters_the_history_once() {
+    let store = MemoryStore::new();
+    let (_a, mut b) = loaded_during_a_background_call(&store).await;
+    b.record().await.unwrap();
+    pass(60).await;
+    let mut later = b.reload().await.unwrap().unwrap();
+    assert_eq!(
+        call_ids(results_in(later.prompt("Any news?").await.unwrap().history())),
+        ["0", "0_final", "0_final_late"]
+    );
+    assert_eq!(later.reload().await.unwrap().unwrap().run().waiting_results(), []);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_run_that_has_given_up_on_a_call_cannot_be_recorded_over_its_stored_result() {
     let store = MemoryStore::new();
     let (_a, b) = loaded_during_a_background_call(&store).await;

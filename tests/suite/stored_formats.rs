@@ -162,6 +162,19 @@ async fn deleting_leaves_nothing_of_a_conversation_in_any_table_but_its_id() {
     }
 }
 
+#[tokio::test]
+async fn a_deleted_conversations_text_is_not_left_in_the_file() {
+    let file = LogFile::holding(b"");
+    let is_in_file = || {
+        let bytes = std::fs::read(file.folder.path().join("log.sqlite")).unwrap();
+        String::from_utf8_lossy(&bytes).contains("my card")
+    };
+    let run = Agent::builder(Echo).log(file.open()).build().unwrap().run("Here is my card.").await.unwrap();
+    assert!(is_in_file());
+    file.open().delete(run.conversation_id()).await.unwrap();
+    assert!(!is_in_file());
+}
+
 #[test]
 fn migrating_a_log_keeps_every_row_of_every_table_and_view() {
     let (original, migrated) = (LogFile::of_version_1(), LogFile::of_version_1());

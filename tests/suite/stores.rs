@@ -37,9 +37,13 @@ pub struct Database {
 
 impl Database {
     pub async fn new() -> Self {
+        Self::with("").await
+    }
+
+    pub async fn with(options: &str) -> Self {
         let server = Self { url: std::env::var("TOOLWRIGHT_POSTGRES").expect("scripts/check-fleet sets this") };
         let name = format!("test_{:016x}", fastrand::u64(..));
-        server.execute(&format!("CREATE DATABASE {name}")).await;
+        server.execute(&format!("CREATE DATABASE {name} {options}")).await;
         Self { url: server.url.replace("/postgres?", &format!("/{name}?")) }
     }
 

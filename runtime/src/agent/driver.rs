@@ -122,7 +122,7 @@ impl<M: Model> Driver<'_, M> {
         }
         if let Err(error) = self.record().await {
             if error.kind() == StoreErrorKind::Conflict {
-                self.leave_calls_to_the_winner(&calls);
+                self.run.concede();
             }
             return Err(error.into());
         }
@@ -155,16 +155,6 @@ impl<M: Model> Driver<'_, M> {
             }
             None => Ok(()),
         }
-    }
-
-    /// Another process has these calls and may have run them, so this copy must not say that they did not run.
-    fn leave_calls_to_the_winner(&mut self, calls: &[ToolCall]) {
-        for call in calls {
-            // A pending call cannot start until it is approved, and an answered one keeps its answer.
-            _ = self.run.approve(call.id());
-            _ = self.run.start(call.id());
-        }
-        self.run.abandon();
     }
 
     /// The steps whose calls all have results.

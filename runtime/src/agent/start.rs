@@ -11,6 +11,7 @@ use super::store::{Recorder, StoreError, StoreErrorKind};
 use super::{Agent, AgentError, AgentErrorKind, Conversation, ReplyStatus, Run, RunEvent, Step, Stop};
 use crate::call::{Scope, Secrets, ToolCall, ToolResult};
 use crate::executor::{Executor, Nest};
+use crate::json::quoted;
 use crate::model::{Model, Prompt, Settings};
 use crate::sync::{Raced, alongside, catch, race};
 
@@ -74,8 +75,8 @@ impl Conversation {
             recorder.begin_turn(scope.cancel_token());
         }
         self.run.hold(executor.jobs().take_updates());
-        if !matches!(start, Start::Resume) && options.run_id == self.run.id() {
-            let message = "the conversation's last run has this id already; resume it, or give the new run another";
+        if !matches!(start, Start::Resume) && self.has_had_run(&options.run_id).await {
+            let message = format!("the conversation has had a run with the id {} already", quoted(&options.run_id));
             return Err(AgentError::new(AgentErrorKind::Settings, message));
         }
         if matches!(start, Start::Reply) && !self.owes_reply() {
@@ -106,6 +107,14 @@ impl Conversation {
             reply.end(self.reply_status());
         }
         Ok(())
+    }
+
+    async fn has_had_run(&self, id: &str) -> bool {
+        match &self.recorder {
+            _ if id == self.run.id() => true,
+            Some(recorder) => recorder.saw_run(id).await,
+            None => false,
+        }
     }
 
     fn executor_for(&mut self, chosen: Option<&str>) -> Result<Executor, AgentError> {
@@ -157,11 +166,12 @@ impl Conversation {
             return Ok(());
         }
         // Stored as they were given, so that the store can tell them from results that a stale copy made up.
-        // A conflict is left for the driver, which knows what it means for the open calls.
         if let Some(recorder) = &self.recorder
             && let Err(error) = recorder.record(&self.run).await
-            && error.kind() != StoreErrorKind::Conflict
         {
+            if error.kind() == StoreErrorKind::Conflict {
+                self.run.concede();
+            }
             return Err(error.into());
         }
         let mut batch = executor.run(answers).scope(self.run.ids().within(scope));

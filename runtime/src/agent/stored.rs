@@ -48,13 +48,13 @@ impl Conversation {
         Ok(recorder.record(&self.run).await?)
     }
 
-    /// For a conversation that was just loaded, and whose process died in mid-call: lets those calls start again when
-    /// it is resumed, if all of them are `read_only` or `idempotent`. Otherwise their outcome stays unknown.
+    /// For a conversation that was just loaded, and whose process died or dropped its turn in mid-call: lets those
+    /// calls start again when it is resumed, if all are `read_only` or `idempotent`. Otherwise their outcome stays unknown.
     ///
     /// They pass every gate again. A call starts three times at most, and not again once it has made nested calls.
     pub async fn repeat_safe_calls(&mut self) -> Result<(), AgentError> {
         let recorder = self.recorder()?.with_full_patience();
-        if !recorder.saw_another_running().await {
+        if !recorder.saw_calls_cut_off().await {
             return Ok(());
         }
         recorder.respect_lease(self.run.conversation_id()).await?;

@@ -142,7 +142,7 @@ impl<'c> Turn<'c> {
 
     /// Gives the new run an id of your own, so that a job which is tried again can tell whether its prompt was stored.
     ///
-    /// It must be new in its conversation. A run that is resumed keeps the id that it has.
+    /// An id that the conversation has had is an error of kind `Settings`. A run that is resumed keeps the id that it has.
     pub fn run_id(mut self, id: impl Into<String>) -> Self {
         self.options.run_id = id.into();
         self

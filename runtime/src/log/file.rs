@@ -47,7 +47,7 @@ pub(super) fn open(path: &Path) -> Result<Connection> {
         transaction.commit()?;
     }
     use_write_ahead_log(&connection)?;
-    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")?;
+    connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;")?;
     Ok(connection)
 }
 

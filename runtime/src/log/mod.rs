@@ -125,7 +125,7 @@ impl From<StoreError> for LogFault {
     fn from(error: StoreError) -> Self {
         let kind = match error.kind() {
             StoreErrorKind::Conflict => LogErrorKind::Conflict,
-            StoreErrorKind::Unavailable => LogErrorKind::Io,
+            StoreErrorKind::Unavailable | StoreErrorKind::Rejected => LogErrorKind::Io,
             StoreErrorKind::Damaged => LogErrorKind::Damaged,
             StoreErrorKind::Newer => LogErrorKind::Newer,
             StoreErrorKind::Deleted => LogErrorKind::NotFound,

@@ -69,8 +69,7 @@ impl PostgresStoreBuilder {
         // The driver lacks these two modes, and our `require` checks all that they do.
         let url =
             self.url.replace("sslmode=verify-full", "sslmode=require").replace("sslmode=verify-ca", "sslmode=require");
-        url.parse()
-            .map_err(|error| StoreError::unavailable(format!("the Postgres URL is wrong: {}", with_causes(&error))))
+        url.parse().map_err(|error| StoreError::rejected(format!("the Postgres URL is wrong: {}", with_causes(&error))))
     }
 }
 

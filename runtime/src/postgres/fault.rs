@@ -27,6 +27,9 @@ const PASSING: [SqlState; 10] = [
     SqlState::T_R_DEADLOCK_DETECTED,
 ];
 
+/// The classes "data exception" and "program limit exceeded".
+const BAD_INPUT: [&str; 2] = ["22", "54"];
+
 impl Fault {
     pub(super) fn timed_out(timeout: Duration) -> Self {
         Self::Passing(StoreError::unavailable(format!("Postgres did not answer in {timeout:?}")))
@@ -39,7 +42,11 @@ impl From<tokio_postgres::Error> for Fault {
             return Self::Passing(StoreError::unavailable(format!("Postgres: {}", with_causes(&error))));
         };
         // Not its detail, which can quote a row.
-        let error = StoreError::unavailable(format!("Postgres: {}", answer.message()));
+        let message = format!("Postgres: {}", answer.message());
+        if BAD_INPUT.iter().any(|class| answer.code().code().starts_with(class)) {
+            return Self::Lasting(StoreError::rejected(message));
+        }
+        let error = StoreError::unavailable(message);
         if PASSING.contains(answer.code()) { Self::Passing(error) } else { Self::Lasting(error) }
     }
 }

@@ -14,6 +14,7 @@ const LOCK: i64 = 0x746F_6F6C_7772_6967;
 
 /// Where there is nothing to do, it needs no right to create anything.
 pub(super) async fn bring_up_to_date(mut client: Client) -> Result<(), Fault> {
+    check_encoding(&client).await?;
     // A stricter level would hide what the replica that held the lock before has done.
     let transaction = client.build_transaction().isolation_level(IsolationLevel::ReadCommitted).start().await?;
     transaction.query_typed("SELECT pg_advisory_xact_lock($1)", &[(&LOCK, Type::INT8)]).await?;
@@ -30,6 +31,15 @@ pub(super) async fn bring_up_to_date(mut client: Client) -> Result<(), Fault> {
         transaction.query_typed(sql, &[(&new_version, Type::INT4)]).await?;
     }
     Ok(transaction.commit().await?)
+}
+
+/// In any other, a result could turn out not to be storable once its call has run.
+async fn check_encoding(client: &Client) -> Result<(), Fault> {
+    let encoding: String = client.query_typed_one("SHOW server_encoding", &[]).await?.try_get(0)?;
+    if encoding != "UTF8" {
+        return Err(StoreError::rejected(format!("the database's encoding is {encoding}, and must be UTF8")).into());
+    }
+    Ok(())
 }
 
 async fn version(transaction: &Transaction<'_>) -> Result<usize, Fault> {

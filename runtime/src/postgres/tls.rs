@@ -16,7 +16,7 @@ pub(super) fn connector(extra_roots: &[Vec<u8>]) -> Result<MakeRustlsConnect, St
     for pem in extra_roots {
         match CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>() {
             Ok(certificates) if !certificates.is_empty() => roots.extend(certificates),
-            _ => return Err(StoreError::unavailable("the root certificates are not certificates in PEM")),
+            _ => return Err(StoreError::rejected("the root certificates are not certificates in PEM")),
         }
     }
     let provider = match CryptoProvider::get_default() {

@@ -309,6 +309,18 @@ impl Run {
         self.halt(Stop::Cancelled);
     }
 
+    /// Like [`abandon`](Self::abandon), for a copy whose store has answered with a conflict.
+    ///
+    /// The other process may have run the open calls, whatever this copy decided, so their outcome is unknown.
+    pub fn concede(&mut self) {
+        if let Phase::Calls(step) = &mut self.phase {
+            for state in step.states.iter_mut().filter(|state| !matches!(state, CallState::Done(_))) {
+                *state = CallState::Started;
+            }
+        }
+        self.abandon();
+    }
+
     /// Like [`abandon`](Self::abandon), with [`Stop::Condition`] as the reason: for a stop condition of your own.
     pub fn stop_on_condition(&mut self) {
         self.halt(Stop::Condition);

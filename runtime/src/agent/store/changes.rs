@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::conflicts::{is_same_reply, is_same_result, says_the_same, step_at};
 use super::{Change, Entry, Replay, Status, StoreError};
-use crate::agent::run::{CallState, OpenStep, Run};
+use crate::agent::run::{CallState, Header, OpenStep, Run};
 use crate::call::ToolResult;
 use crate::executor::Journal;
 use crate::model::{DeclaredTool, Message};
@@ -21,7 +21,7 @@ pub(super) fn changes(stored: &Replay, run: &Run) -> Result<Vec<Change>, StoreEr
     {
         return Err(StoreError::conflict());
     }
-    if hides_an_arrival(stored, run) {
+    if hides_an_arrival(stored, run) || takes_an_earlier_id(stored, run) {
         return Err(StoreError::conflict());
     }
     let mut changes =
@@ -162,6 +162,11 @@ impl Changes<'_> {
 fn cause_of_failure(state: &CallState) -> Option<String> {
     let error = state.result()?.error()?;
     Some(error.source()?.to_string())
+}
+
+fn takes_an_earlier_id(stored: &Replay, run: &Run) -> bool {
+    let is_the_last_run = |last: &Header| last.id == run.id() && last.first == run.header.first;
+    stored.run_ids.contains(run.id()) && !stored.header.as_ref().is_some_and(is_the_last_run)
 }
 
 /// Whether the run has given up on a background call whose true result has been stored since.

@@ -29,8 +29,12 @@ pub(super) fn goes_on_from(stored: &Replay, run: &Run) -> bool {
     if !is_same_reply(&stored_step.reply, &own_step.reply) {
         return false;
     }
-    stored_step.calls().zip(&own_step.states).all(|((call, stored), own)| {
+    stored_step.calls().zip(own_step.calls()).all(|((call, stored), (own_call, own))| {
         let id = call.id();
+        // An edit shows in the reply's call, also once that has started.
+        if matches!(stored, CallState::Approved { .. }) && own.result().is_none() && call != own_call {
+            return false;
+        }
         // A copy from before a call was repeated does not know that it has started once.
         if stored.result().is_none() && stored_step.repeats.get(id) > own_step.repeats.get(id) {
             return may_take_over(&CallState::Started, own);
@@ -73,8 +77,11 @@ fn may_take_over(stored: &CallState, own: &CallState) -> bool {
         (CallState::Answered(_), _) => false,
         (CallState::Suspended { .. }, CallState::Done(own)) => own.may_have_run(),
         (CallState::Suspended { .. }, own) => matches!(own, CallState::Suspended { .. } | CallState::Started),
+        // An approval is carried out as it was given, or else cancelled with its run.
+        (CallState::Approved { .. }, CallState::Started | CallState::Suspended { .. } | CallState::Done(_)) => true,
+        (CallState::Approved { .. }, own) => stored == own,
         // Nothing has happened to the call yet.
-        (CallState::Due | CallState::Waiting { .. } | CallState::Approved { .. }, _) => true,
+        (CallState::Due | CallState::Waiting { .. }, _) => true,
     }
 }
 

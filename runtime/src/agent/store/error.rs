@@ -18,6 +18,8 @@ pub enum StoreErrorKind {
     Newer,
     /// The conversation was deleted, and its id cannot be used again.
     Deleted,
+    /// It cannot take this id, owner or setting, or cannot do this at all. Trying again will not help.
+    Rejected,
 }
 
 /// Why a [`Store`](super::Store) could not be used.
@@ -51,6 +53,10 @@ impl StoreError {
     /// The kind.
     pub fn kind(&self) -> StoreErrorKind {
         self.kind
+    }
+
+    pub(crate) fn rejected(why: impl Into<String>) -> Self {
+        Self::new(StoreErrorKind::Rejected, why.into())
     }
 
     pub(crate) fn damaged(why: impl fmt::Display) -> Self {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep};
 
-use super::recorder::Changes;
-use super::{Change, Recorder, Replay, RunState, Standing, StoreErrorKind};
+use super::recorder::NewChanges;
+use super::{Change, Recorder, Replay, RunState, Standing, StoreError, StoreErrorKind};
 use crate::agent::run::Run;
 use crate::call::ToolResult;
 
@@ -16,10 +16,16 @@ const GIVE_UP_AFTER: Duration = Duration::from_secs(60 * 60);
 impl Recorder {
     /// Records the final result of a background call, which may come when no turn is running.
     pub(crate) async fn record_arrival(&self, result: ToolResult) {
-        let arrival = move |_: &Replay| Ok(vec![Change::Arrived(result.clone())]);
-        if self.amend(&arrival).await.is_err() {
-            self.keep_trying(arrival);
+        let arrival = move |stored: &Replay| Ok(vec![Change::Arrived(stored.as_arrival(&result))]);
+        if self.amend(&arrival).await.is_ok() {
+            return;
         }
+        // Others may have gone on with the conversation. They want this result too, so it goes after what they wrote.
+        let recorder = self.clone();
+        spawn(async move {
+            let write = || recorder.amend_at_the_end(&arrival);
+            keep_trying(write, &[StoreErrorKind::Unavailable, StoreErrorKind::Conflict]).await;
+        });
     }
 
     /// For a turn whose last write failed.
@@ -36,29 +42,36 @@ impl Recorder {
     }
 
     /// A turn that the store never heard of is left out, since its caller was told that it failed.
-    fn end_turn_later(&self, changes: impl Changes + Send + Sync + 'static) {
+    fn end_turn_later(&self, changes: impl NewChanges + Send + Sync + 'static) {
         let (recorder, records_so_far) = (self.clone(), self.records());
-        self.keep_trying(move |stored| {
-            let is_outdated = recorder.records() != records_so_far;
-            if is_outdated || stored.running_writer() != Some(&*recorder.writer) {
-                return Ok(Vec::new());
-            }
-            changes(stored)
+        spawn(async move {
+            let unless_outdated = |stored: &Replay| {
+                let is_current = recorder.records() == records_so_far;
+                if is_current && stored.running_writer() == Some(&*recorder.writer) {
+                    changes(stored)
+                } else {
+                    Ok(Vec::new())
+                }
+            };
+            keep_trying(|| recorder.amend(&unless_outdated), &[StoreErrorKind::Unavailable]).await;
         });
     }
+}
 
-    fn keep_trying(&self, changes: impl Changes + Send + Sync + 'static) {
-        let Ok(runtime) = Handle::try_current() else { return };
-        let recorder = self.clone();
-        runtime.spawn(async move {
-            let started = Instant::now();
-            while let Err(error) = recorder.amend(&changes).await {
-                if error.kind() != StoreErrorKind::Unavailable || started.elapsed() > GIVE_UP_AFTER {
-                    tracing::warn!(%error, "the end of a turn or of a background call could not be stored");
-                    return;
-                }
-                sleep(PAUSE).await;
-            }
-        });
+/// A turn can be dropped where there is no runtime.
+fn spawn(work: impl Future<Output = ()> + Send + 'static) {
+    if let Ok(runtime) = Handle::try_current() {
+        runtime.spawn(work);
+    }
+}
+
+async fn keep_trying<F: Future<Output = Result<(), StoreError>>>(write: impl Fn() -> F, passing: &[StoreErrorKind]) {
+    let started = Instant::now();
+    while let Err(error) = write().await {
+        if !passing.contains(&error.kind()) || started.elapsed() > GIVE_UP_AFTER {
+            tracing::warn!(%error, "the end of a turn or of a background call could not be stored");
+            return;
+        }
+        sleep(PAUSE).await;
     }
 }

@@ -57,7 +57,7 @@ pub trait Store: Send + Sync + 'static {
     /// One that is running and whose [lease](Self::lease) has run out is [interrupted](RunState::Interrupted).
     fn list(&self, filter: &Filter) -> impl Future<Output = Result<Vec<Listing>, StoreError>> + Send {
         _ = filter;
-        ready(Err(StoreError::unavailable("it cannot list conversations")))
+        ready(Err(StoreError::rejected("the store cannot list conversations")))
     }
 
     /// Removes all of a conversation but its id, and says whether there was one.
@@ -65,7 +65,7 @@ pub trait Store: Send + Sync + 'static {
     /// Later appends under that id fail with [`StoreError::deleted`], so that no old copy can run its calls again.
     fn delete(&self, conversation: &str) -> impl Future<Output = Result<bool, StoreError>> + Send {
         _ = conversation;
-        ready(Err(StoreError::unavailable("it cannot delete conversations")))
+        ready(Err(StoreError::rejected("the store cannot delete conversations")))
     }
 
     /// How long a run counts as live after each append or [renewal](Self::renew). None if the store cannot tell.

@@ -156,16 +156,37 @@ impl Recorder {
         self.records.load(Ordering::SeqCst)
     }
 
-    pub(crate) async fn saw_another_running(&self) -> bool {
+    /// Whether the conversation that it has loaded or written has had a run with this id.
+    pub(crate) async fn saw_run(&self, id: &str) -> bool {
+        self.cursor.lock().await.as_ref().is_some_and(|cursor| cursor.stored.run_ids.contains(id))
+    }
+
+    /// Whether it loaded a conversation in which another process had calls in flight that could start again.
+    pub(crate) async fn saw_calls_cut_off(&self) -> bool {
+        let Some(Cursor { stored, .. }) = &*self.cursor.lock().await else { return false };
+        stored.standing_writer != *self.writer && !stored.repeats(|_| true).is_empty()
+    }
+
+    pub(super) async fn saw_another_running(&self) -> bool {
         self.cursor.lock().await.as_ref().is_some_and(|cursor| self.is_anothers_turn(&cursor.stored))
     }
 
     /// Adds to the conversation that this recorder has, if it has one.
-    pub(super) async fn amend(&self, changes: impl Changes) -> Result<(), StoreError> {
+    pub(super) async fn amend(&self, changes: impl NewChanges) -> Result<(), StoreError> {
         match &mut *self.cursor.lock().await {
             Some(cursor) if cursor.stored.header.is_some() => self.append(cursor, changes).await,
             _ => Ok(()),
         }
+    }
+
+    /// Like [`amend`](Self::amend), whatever others have written. This recorder still sees that as a conflict.
+    pub(super) async fn amend_at_the_end(&self, changes: impl NewChanges) -> Result<(), StoreError> {
+        let Some(known) = self.cursor.lock().await.clone() else { return Ok(()) };
+        let mut latest = self.read_on(known).await?;
+        if latest.stored.header.is_none() {
+            return Ok(());
+        }
+        self.append(&mut latest, changes).await
     }
 
     pub(super) fn failure_changes(&self, stored: &Replay, run: &Run, message: &str) -> Result<Vec<Change>, StoreError> {
@@ -187,7 +208,7 @@ impl Recorder {
         stored.running_writer().is_some_and(|writer| writer != &*self.writer)
     }
 
-    async fn record_with(&self, run: &Run, changes: impl Changes) -> Result<(), StoreError> {
+    async fn record_with(&self, run: &Run, changes: impl NewChanges) -> Result<(), StoreError> {
         self.records.fetch_add(1, Ordering::SeqCst);
         let write = async {
             let mut guard = self.cursor.lock().await;
@@ -225,7 +246,7 @@ impl Recorder {
         Ok(known)
     }
 
-    async fn append(&self, cursor: &mut Cursor, changes: impl Changes) -> Result<(), StoreError> {
+    async fn append(&self, cursor: &mut Cursor, changes: impl NewChanges) -> Result<(), StoreError> {
         loop {
             let entries: Vec<_> =
                 changes(&cursor.stored)?.into_iter().map(|change| Entry::new(&self.writer, change)).collect();
@@ -259,9 +280,9 @@ impl Recorder {
 }
 
 /// What to append to a conversation. It is asked again if the store turns out to hold more.
-pub(super) trait Changes: Fn(&Replay) -> Result<Vec<Change>, StoreError> {}
+pub(super) trait NewChanges: Fn(&Replay) -> Result<Vec<Change>, StoreError> {}
 
-impl<F: Fn(&Replay) -> Result<Vec<Change>, StoreError>> Changes for F {}
+impl<F: Fn(&Replay) -> Result<Vec<Change>, StoreError>> NewChanges for F {}
 
 impl fmt::Debug for Recorder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -27,9 +27,13 @@ pub(crate) struct Replay {
     pub(crate) inbox: Vec<ToolResult>,
     /// The ids of the background results that are in the history.
     delivered: HashSet<String>,
+    /// Those of them whose outcome is unknown.
+    delivered_as_unknown: HashSet<String>,
+    /// Of all its runs, the last one too.
+    pub(super) run_ids: HashSet<String>,
     pub(super) standing: Option<Standing>,
     /// Who wrote `standing`.
-    standing_writer: String,
+    pub(super) standing_writer: String,
     /// By id, what the open step's calls were just before they started.
     before_start: HashMap<String, CallState>,
 }
@@ -106,9 +110,24 @@ impl Replay {
         changes
     }
 
+    /// The result of a background call, under an id of its own if another process has given that call up meanwhile.
+    pub(super) fn as_arrival(&self, result: &ToolResult) -> ToolResult {
+        let id = result.call().id();
+        let is_given_up = self.delivered_as_unknown.contains(id)
+            || self.inbox.iter().any(|waiting| waiting.call().id() == id && waiting.is_outcome_unknown());
+        let mut arrival = result.clone();
+        if is_given_up && !result.is_outcome_unknown() {
+            arrival.call = result.call().clone().with_id(format!("{id}_late"));
+        }
+        arrival
+    }
+
     fn apply(&mut self, entry: Entry) -> Result<(), String> {
         match entry.change {
-            Change::Run(header) => self.header = Some(*header),
+            Change::Run(header) => {
+                self.run_ids.insert(header.id.clone());
+                self.header = Some(*header);
+            }
             Change::Tools { tools, .. } => self.tools = tools,
             Change::Callable(callable) => self.callable = callable,
             Change::Prompt { position, prompt } => {
@@ -191,6 +210,8 @@ impl Replay {
         let step = self.open_step()?.closed().ok_or("the step ends before all its calls have results")?;
         if step.reply().is_background() {
             self.delivered.extend(step.reply().calls().iter().map(|call| call.id().to_owned()));
+            let unknown = step.results().iter().filter(|result| result.is_outcome_unknown());
+            self.delivered_as_unknown.extend(unknown.map(|result| result.call().id().to_owned()));
             self.inbox.retain(|result| !self.delivered.contains(result.call().id()));
         }
         self.history.push(Message::Assistant(step.reply().clone()));
