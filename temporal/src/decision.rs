@@ -7,6 +7,8 @@ use crate::report::{LARGEST_PAYLOAD, Pending, shortened, size_of_json};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Decision {
+    /// The first execution of the workflow that it is meant for. None for the conversation's latest.
+    pub workflow: Option<String>,
     pub call: String,
     pub verdict: Verdict,
 }

@@ -12,7 +12,8 @@ pub enum ErrorKind {
     NotFound,
     /// The job or the decision was not accepted, and has changed nothing.
     Refused,
-    /// The run failed, or was terminated. The store has it as far as it came, for [`Job::resume`](crate::Job::resume).
+    /// The run failed, and the store has it as far as it came, for [`Job::resume`](crate::Job::resume). Or its workflow
+    /// was terminated.
     Failed,
     /// Temporal could not be reached or used. The request may have arrived.
     Temporal,

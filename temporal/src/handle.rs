@@ -117,7 +117,8 @@ impl RunHandle {
         loop {
             let options = WorkflowQueryOptions::builder().reject_condition(QueryRejectCondition::NotOpen).build();
             return match self.execution(None).query(AgentWorkflow::pending, (), options).await {
-                Ok(pending) => Ok(Some(pending)),
+                Ok(latest) if self.first_execution.as_ref().is_some_and(|own| *own != latest.workflow) => Ok(None),
+                Ok(own) => Ok(Some(own.calls)),
                 Err(WorkflowQueryError::Rejected { status: Some(WorkflowExecutionStatus::ContinuedAsNew) }) => continue,
                 Err(WorkflowQueryError::Rejected { .. }) => Ok(None),
                 Err(WorkflowQueryError::NotFound(_)) => Err(self.not_found()),
@@ -127,7 +128,7 @@ impl RunHandle {
     }
 
     async fn decide(&self, call: &str, verdict: Verdict) -> Result<(), Error> {
-        let decision = Decision { call: call.to_owned(), verdict };
+        let decision = Decision { workflow: self.first_execution.clone(), call: call.to_owned(), verdict };
         decision.check_size().map_err(|refusal| Error::new(ErrorKind::Refused, refusal))?;
         let options = WorkflowExecuteUpdateOptions::default();
         match self.execution(None).execute_update(AgentWorkflow::decide, decision, options).await {

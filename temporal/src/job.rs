@@ -35,7 +35,7 @@ pub struct Opening {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Target {
     pub conversation: String,
-    /// None until the first step of a job that resumes has found it.
+    /// None until the first step of a job that resumes has found it. No run is touched before that.
     pub run: Option<String>,
     /// Its type is known only to the application.
     pub key: Value,

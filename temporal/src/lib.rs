@@ -33,6 +33,8 @@ mod job;
 mod queue;
 mod recent;
 mod report;
+mod runner;
+mod trouble;
 mod worker;
 mod workflow;
 

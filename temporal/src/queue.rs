@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use serde::Serialize;
 use temporalio_client::errors::WorkflowStartError;
+use temporalio_client::tonic::Code;
 use temporalio_client::{Client, ClientOptions, Connection, ConnectionOptions, Url, WorkflowStartOptions};
 use toolwright::Agent;
 
 use crate::error::{Error, ErrorKind};
 use crate::handle::{RunHandle, workflow_id};
 use crate::job::{Job, Target};
-use crate::report::{LARGEST_PAYLOAD, size_of_json};
+use crate::report::LARGEST_PAYLOAD;
 use crate::worker::AgentWorker;
 use crate::workflow::{AgentWorkflow, Assignment, VERSION};
 
@@ -61,10 +62,7 @@ impl Queue {
             pending: Vec::new(),
             heartbeat_timeout: self.heartbeat_timeout,
         };
-        if size_of_json(&assignment) > LARGEST_PAYLOAD {
-            let message = format!("the job is larger than {LARGEST_PAYLOAD} bytes; attach large files by URL");
-            return Err(Error::new(ErrorKind::Refused, message));
-        }
+        check_payload(&assignment).map_err(|why| Error::new(ErrorKind::Refused, why))?;
 
         let options = WorkflowStartOptions::new(&self.name, workflow_id(&conversation)).build();
         match self.client.start_workflow(AgentWorkflow::run, assignment, options).await {
@@ -72,6 +70,9 @@ impl Queue {
             Err(WorkflowStartError::AlreadyStarted { .. }) => {
                 let message = format!("conversation {conversation:?} has a run already; wait for it, or cancel it");
                 Err(Error::new(ErrorKind::AlreadyRunning, message))
+            }
+            Err(WorkflowStartError::Rpc(status)) if status.code() == Code::InvalidArgument => {
+                Err(Error::new(ErrorKind::Refused, format!("Temporal refuses the job: {}", status.message())))
             }
             Err(error) => Err(Error::temporal(error)),
         }
@@ -81,4 +82,14 @@ impl Queue {
     pub fn run(&self, conversation: &str) -> RunHandle {
         RunHandle::new(&self.client, conversation, None)
     }
+}
+
+/// A workflow whose input no worker can take would never end.
+fn check_payload(assignment: &Assignment) -> Result<(), String> {
+    let json = serde_json::to_vec(assignment).map_err(|error| format!("the job is not JSON: {error}"))?;
+    if json.len() > LARGEST_PAYLOAD {
+        return Err(format!("the job is larger than {LARGEST_PAYLOAD} bytes; attach large files by URL"));
+    }
+    serde_json::from_slice::<Assignment>(&json).map_err(|error| format!("no worker could read the job: {error}"))?;
+    Ok(())
 }

@@ -42,14 +42,13 @@ pub struct Outcome {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Report {
-    /// The run with this id can go on.
-    Ready {
+    /// The run that a job is to resume has this id. Nothing was done with it yet.
+    Found {
         run: String,
     },
-    Paused {
-        run: String,
-        pending: Vec<Pending>,
-    },
+    /// The run can go on.
+    Ready,
+    Paused(Vec<Pending>),
     Stopped(Outcome),
     /// The step failed in a way that may pass, as when a provider is overloaded.
     Setback(String),
@@ -58,13 +57,13 @@ pub enum Report {
 
 impl Report {
     /// The calls past the first 32 are reported as those are decided.
-    pub(crate) fn paused(run: &str, calls: Vec<PendingCall>) -> Self {
+    pub(crate) fn paused(calls: Vec<PendingCall>) -> Self {
         let mut pending = Vec::new();
         for PendingCall { call, need, parent, .. } in calls.into_iter().take(MOST_PENDING) {
             let arguments = (call.arguments().len() <= LONGEST_ARGUMENTS).then(|| call.arguments().to_owned());
             pending.push(Pending { id: call.id().to_owned(), tool: call.name().to_owned(), arguments, need, parent });
         }
-        Self::Paused { run: run.to_owned(), pending }
+        Self::Paused(pending)
     }
 
     pub(crate) fn stopped(stop: Stop, answer: Option<String>, usage: Usage) -> Self {

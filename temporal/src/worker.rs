@@ -11,11 +11,12 @@ use temporalio_sdk::workflow_replayer::{WorkflowReplayer, WorkflowReplayerOption
 use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 use toolwright::{Agent, Scope};
 
-use crate::activities::{Activities, Trouble};
+use crate::activities::Activities;
 use crate::error::{Error, ErrorKind};
 use crate::heartbeat;
 use crate::recent::Recent;
-use crate::report::shortened;
+use crate::runner::Runner;
+use crate::trouble::{Retry, Trouble};
 use crate::workflow::AgentWorkflow;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -25,7 +26,7 @@ type BoxError = Box<dyn std::error::Error + Send + Sync>;
 pub struct AgentWorker {
     client: Client,
     queue: String,
-    activities: Activities,
+    runner: Runner,
 }
 
 impl AgentWorker {
@@ -35,30 +36,28 @@ impl AgentWorker {
             if key.is_null() {
                 return ready(Ok(Scope::new())).boxed();
             }
-            ready(Err(Trouble::Final("the job has a key, and the worker has no `scope` for it".to_owned()))).boxed()
+            ready(Err(Trouble::new(Retry::Never, "the job has a key, and the worker has no `scope` for it"))).boxed()
         };
-        Self {
-            client,
-            queue,
-            activities: Activities { agent, build_scope: Box::new(refuse_keys), recent: Recent::new(100) },
-        }
+        Self { client, queue, runner: Runner { agent, build_scope: Box::new(refuse_keys), recent: Recent::new(100) } }
     }
 
     /// Sets how a job's [key](crate::Job::key) becomes the run's state, secrets and narrowing. It is asked for each step.
     ///
-    /// After an error the step is tried again a few times. The error's text enters Temporal's history.
+    /// After an error, or 30 s, the step is tried again a few times. The error's text enters Temporal's history.
     pub fn scope<K, F>(mut self, build: impl Fn(K) -> F + Send + Sync + 'static) -> Self
     where
         K: DeserializeOwned,
         F: Future<Output = Result<Scope, BoxError>> + Send + 'static,
     {
-        self.activities.build_scope = Box::new(move |key| {
+        self.runner.build_scope = Box::new(move |key| {
             let building = serde_json::from_value(key).map(&build);
             Box::pin(async move {
-                let explain = |what, error: &dyn fmt::Display| shortened(&format!("{what}: {error}"));
-                let building =
-                    building.map_err(|error| Trouble::Final(explain("the job's key does not fit", &error)))?;
-                building.await.map_err(|error| Trouble::Setback(explain("the scope could not be built", &error)))
+                match building {
+                    Ok(building) => building.await.map_err(|error| {
+                        Trouble::new(Retry::AFewTimes, format!("the scope could not be built: {error}"))
+                    }),
+                    Err(error) => Err(Trouble::new(Retry::Never, format!("the job's key does not fit: {error}"))),
+                }
             })
         });
         self
@@ -66,7 +65,7 @@ impl AgentWorker {
 
     /// Sets how many conversations it keeps in memory between their steps, by default 100. Others are read whole.
     pub fn cached_conversations(mut self, most: usize) -> Self {
-        self.activities.recent = Recent::new(most);
+        self.runner.recent = Recent::new(most);
         self
     }
 
@@ -95,7 +94,7 @@ impl AgentWorker {
     /// Adds its workflow and activities to a worker of your own, to tune that or to give it other work too.
     pub fn register(self, options: &mut WorkerOptions) -> Result<(), Error> {
         options.register_workflow::<AgentWorkflow>().map_err(Error::temporal)?;
-        options.register_activities(self.activities);
+        options.register_activities(Activities(self.runner));
         Ok(())
     }
 }

@@ -9,11 +9,12 @@ use serde::{Deserialize, Serialize};
 use temporalio_common::RetryPolicy;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{
-    ActivityCancellationType, ActivityOptions, ApplicationFailure, ContinueAsNewOptions, WaitConditionOptions,
-    WorkflowCancellationToken, WorkflowContext, WorkflowContextView, WorkflowResult, WorkflowTermination,
+    ActivityCancellationType, ActivityCloseTimeouts, ActivityOptions, ApplicationFailure, ContinueAsNewOptions,
+    WaitConditionOptions, WorkflowCancellationToken, WorkflowContext, WorkflowContextView, WorkflowResult,
+    WorkflowTermination,
 };
 
-use crate::activities::{Activities, DecideInput, StepInput};
+use crate::activities::{Activities, DecideInput, DecisionReply, StepInput};
 use crate::decision::Decision;
 use crate::job::{Opening, Target};
 use crate::report::{Outcome, Pending, Report};
@@ -23,6 +24,8 @@ pub(crate) const VERSION: u32 = 1;
 const MOST_SETBACKS: u32 = 8;
 /// Tools and providers have time-outs of their own, and a dead worker is found by its heartbeat.
 const LONGEST_ACTIVITY: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+/// A workflow that is cancelled must end, even if its store never comes back.
+const LONGEST_CANCELLATION: Duration = Duration::from_secs(60 * 60);
 
 /// The workflow's input, and all that it carries over when it continues as new.
 #[derive(Clone, Serialize, Deserialize)]
@@ -35,13 +38,21 @@ pub struct Assignment {
     pub heartbeat_timeout: Duration,
 }
 
+/// The answer to the query.
+#[derive(Serialize, Deserialize)]
+pub struct Waiting {
+    /// The id of its first execution, which tells it from the conversation's other workflows.
+    pub workflow: String,
+    pub calls: Vec<Pending>,
+}
+
 #[workflow]
 pub struct AgentWorkflow {
     assignment: Assignment,
     /// The decisions that are not stored yet, each with its ticket.
     undecided: VecDeque<(u64, Decision)>,
     /// By ticket, until the update that waits for it takes it.
-    replies: BTreeMap<u64, Result<(), String>>,
+    replies: BTreeMap<u64, DecisionReply>,
     next_ticket: u64,
     has_ended: bool,
 }
@@ -77,12 +88,15 @@ impl AgentWorkflow {
     }
 
     #[query(name = "pending")]
-    pub fn pending(&self, _context: &WorkflowContextView) -> Vec<Pending> {
-        self.assignment.pending.clone()
+    pub fn pending(&self, context: &WorkflowContextView) -> Waiting {
+        Waiting { workflow: context.first_execution_run_id().to_owned(), calls: self.assignment.pending.clone() }
     }
 
     #[update_validator(decide)]
-    fn check_decision(&self, _context: &WorkflowContextView, decision: &Decision) -> Result<(), Refusal> {
+    fn check_decision(&self, context: &WorkflowContextView, decision: &Decision) -> Result<(), Refusal> {
+        if decision.workflow.as_ref().is_some_and(|meant| meant != context.first_execution_run_id()) {
+            return Err("the run has ended, and its conversation has gone on with another".into());
+        }
         Ok(decision.check(&self.assignment.pending)?)
     }
 
@@ -109,15 +123,18 @@ async fn take_steps(context: &Context) -> WorkflowResult<Outcome> {
         )));
     }
     loop {
-        let (run, pending) = match take_step(context).await? {
+        let pending = match take_step(context).await? {
             Report::Stopped(outcome) if context.cancellation_token().is_cancelled() => return cancelled(outcome),
             Report::Stopped(outcome) => return Ok(outcome),
             Report::Failed(message) | Report::Setback(message) => return Err(failure(message)),
-            Report::Ready { run } => (run, Vec::new()),
-            Report::Paused { run, pending } => (run, pending),
+            Report::Ready => Vec::new(),
+            Report::Paused(pending) => pending,
+            Report::Found { run } => {
+                context.state_mut(|workflow| workflow.assignment.target.run = Some(run));
+                continue;
+            }
         };
         context.state_mut(|workflow| {
-            workflow.assignment.target.run = Some(run);
             workflow.assignment.opening = None;
             workflow.assignment.pending = pending;
         });
@@ -138,8 +155,7 @@ async fn take_step(context: &Context) -> WorkflowResult<Report> {
         if context.cancellation_token().is_cancelled() {
             return Err(WorkflowTermination::cancelled());
         }
-        let Assignment { target, opening, .. } = context.state(|workflow| workflow.assignment.clone());
-        match context.execute_activity(Activities::step, StepInput { target, opening }, options(context)).await? {
+        match context.execute_activity(Activities::step, step_input(context), options(context)).await? {
             Report::Setback(_) if setbacks < MOST_SETBACKS => {
                 context.timer(Duration::from_secs(1 << setbacks)).await;
                 setbacks += 1;
@@ -157,9 +173,7 @@ async fn store_decisions(context: &Context) -> WorkflowResult<()> {
         if reply.is_ok() {
             let target = context.state(|workflow| workflow.assignment.target.clone());
             let input = DecideInput { target, decision };
-            if let Some(refusal) = context.execute_activity(Activities::decide, input, options(context)).await? {
-                reply = Err(refusal);
-            }
+            reply = context.execute_activity(Activities::decide, input, options(context)).await?;
         }
         context.state_mut(|workflow| {
             if reply.is_ok() {
@@ -185,9 +199,9 @@ async fn continue_as_new_once_idle(context: &Context) -> WorkflowResult<()> {
 async fn abandon(context: &Context) -> WorkflowResult<Outcome> {
     let mut options = options(context);
     options.cancellation_token = Some(WorkflowCancellationToken::new());
-    let target = context.state(|workflow| workflow.assignment.target.clone());
-    match context.execute_activity(Activities::abandon, target, options).await? {
-        Some(Report::Stopped(outcome)) => cancelled(outcome),
+    options.close_timeouts = ActivityCloseTimeouts::ScheduleToClose(LONGEST_CANCELLATION);
+    match context.execute_activity(Activities::abandon, step_input(context), options).await? {
+        Report::Stopped(outcome) => cancelled(outcome),
         _ => Err(WorkflowTermination::cancelled()),
     }
 }
@@ -203,6 +217,11 @@ fn cancelled(outcome: Outcome) -> WorkflowResult<Outcome> {
 async fn wait_whatever_happens(context: &Context, condition: impl FnMut(&AgentWorkflow) -> bool) {
     let options = WaitConditionOptions::builder().cancellation_token(WorkflowCancellationToken::new()).build();
     _ = context.wait_condition_with_options(condition, options).await;
+}
+
+fn step_input(context: &Context) -> StepInput {
+    let Assignment { target, opening, .. } = context.state(|workflow| workflow.assignment.clone());
+    StepInput { target, opening }
 }
 
 /// Retries have no limit. They are safe because the store, not Temporal, knows which calls have started.

@@ -7,6 +7,7 @@ use temporalio_client::WorkflowDescribeOptions;
 use temporalio_common::UntypedWorkflow;
 use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 use toolwright::Stop;
+use toolwright_temporal::Job;
 
 use crate::support::*;
 
@@ -91,4 +92,46 @@ async fn a_worker_that_shuts_down_finishes_its_call_and_does_not_cancel_the_run(
     drop(worker);
 
     assert_eq!(desk.with_worker(run.outcome()).await.unwrap().answer.unwrap(), "slow and sure");
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn a_job_that_is_cancelled_before_its_first_step_is_stored_so_that_no_late_step_can_begin_it() {
+    let desk = Desk::new().await;
+    let run = desk.queue.start(desk.job("write", json!({}))).await.unwrap();
+    run.cancel().await.unwrap();
+    desk.with_worker(run.outcome()).await.unwrap();
+    assert_eq!(desk.stored().await.stop(), Some(&Stop::Cancelled));
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn cancelling_a_job_neither_reads_nor_closes_another_owners_run() {
+    let desk = Desk::new().await;
+    let before = desk.agent().conversation_with_id(&desk.id).with_owner("ada").prompt("Private.").await.unwrap();
+    for job in [Job::resume(&desk.id), Job::prompt(&desk.id, "Me too.")] {
+        let run = desk.queue.start(job.owner("bob")).await.unwrap();
+        run.cancel().await.unwrap();
+        assert_eq!(desk.with_worker(run.outcome()).await.unwrap().answer, None);
+        assert_eq!(desk.stored().await, before);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn a_run_whose_scope_function_hangs_can_be_cancelled() {
+    let desk = Desk::new().await;
+    let started = desk.started.clone();
+    let worker = desk.queue.worker(desk.agent()).scope(move |()| {
+        started.add_permits(1);
+        std::future::pending()
+    });
+    let run = desk.queue.start(desk.job("write", json!({}))).await.unwrap();
+    let outcome = beside(worker, async {
+        desk.started.acquire().await.unwrap().forget();
+        run.cancel().await.unwrap();
+        run.outcome().await.unwrap()
+    });
+    assert_eq!(outcome.await.stop, Stop::Cancelled);
+    assert!(desk.history_has(&run, "the step was cancelled").await);
 }

@@ -150,3 +150,17 @@ async fn a_run_that_was_never_started_is_not_found() {
     let desk = Desk::new().await;
     assert_eq!(desk.queue.run(&desk.id).pending().await.unwrap_err().kind(), ErrorKind::NotFound);
 }
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn the_handle_of_a_run_that_has_ended_neither_sees_nor_decides_a_later_runs_calls() {
+    let desk = Desk::new().await;
+    desk.with_worker(async {
+        let earlier = desk.queue.start(Job::prompt(&desk.id, "Hello.")).await.unwrap();
+        earlier.outcome().await.unwrap();
+        desk.paused().await;
+        assert_eq!(earlier.wait_for_pending().await.unwrap(), []);
+        assert_eq!(earlier.approve("c1").await.unwrap_err().kind(), ErrorKind::Refused);
+    })
+    .await;
+}

@@ -5,7 +5,7 @@ use toolwright_temporal::{ErrorKind, replay};
 
 /// A setback, a pause, an edit that is refused, an approval and an answer.
 const APPROVED: &str = include_str!("fixtures/history-v1-approved.json");
-/// A pause, and then a cancellation.
+/// A job that resumes a paused run, and is cancelled.
 const CANCELLED: &str = include_str!("fixtures/history-v1-cancelled.json");
 /// Steps until it continues as new.
 const CONTINUED: &str = include_str!("fixtures/history-v1-continued.json");

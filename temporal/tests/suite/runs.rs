@@ -191,3 +191,22 @@ async fn a_job_that_is_too_large_is_refused() {
     let error = desk.queue.start(Job::prompt(&desk.id, "x".repeat(1024 * 1024))).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Refused);
 }
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn a_job_whose_key_no_worker_could_read_is_refused() {
+    let desk = Desk::new().await;
+    let mut key = json!(0);
+    for _ in 0..200 {
+        key = json!([key]);
+    }
+    let error = desk.queue.start(Job::prompt(&desk.id, "Hello.").key(key)).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Refused);
+}
+
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn a_job_whose_conversations_id_is_too_long_is_refused() {
+    let error = Desk::new().await.queue.start(Job::prompt("x".repeat(1_000), "Hello.")).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Refused);
+}
