@@ -3,10 +3,11 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use toolwright::Agent;
 use toolwright::store::{Entry, Recorder, RunState, Store, StoreError};
 use toolwright::testing::{MemoryStore, ScriptedModel};
+use toolwright::{Agent, CancelToken};
 
 use crate::background::export_tool;
 use crate::fleet::Fleet;
@@ -160,4 +161,36 @@ async fn reloading_reads_only_from_the_last_entry_that_it_knows() {
     conversation.reload().await.unwrap().unwrap();
     let length = store.inner.read("c", 0).await.unwrap().len() as u64;
     assert_eq!(*store.reads.lock().unwrap(), [length - 1]);
+}
+
+/// Its appends never end once it has gone down.
+struct Hanging(Arc<Unreliable<MemoryStore>>);
+
+impl Store for Hanging {
+    async fn append(&self, conversation: &str, position: u64, entries: &[Entry]) -> Result<(), StoreError> {
+        match self.0.append(conversation, position, entries).await {
+            Ok(()) => Ok(()),
+            Err(_) => std::future::pending().await,
+        }
+    }
+
+    async fn read(&self, conversation: &str, position: u64) -> Result<Vec<Entry>, StoreError> {
+        self.0.read(conversation, position).await
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_cancelled_turn_does_not_wait_behind_a_late_write_that_hangs() {
+    let (fleet, store) = (Fleet::on(MemoryStore::new()), Unreliable::working(MemoryStore::new()));
+    let mut conversation = fleet.replica_on(Hanging(store.clone())).conversation();
+    let cancel = CancelToken::new();
+    let go_down_and_cancel = async {
+        store.go_down();
+        cancel.cancel();
+    };
+    fleet.during(conversation.prompt("call slow").cancel_on(cancel.clone()), go_down_and_cancel).await.0.unwrap_err();
+    pass(1).await;
+
+    let next_turn = conversation.prompt("Hello?").cancel_on(cancel).into_future();
+    assert!(tokio::time::timeout(Duration::from_secs(2), next_turn).await.unwrap().is_err());
 }

@@ -75,7 +75,7 @@ impl Conversation {
             recorder.begin_turn(scope.cancel_token());
         }
         self.run.hold(executor.jobs().take_updates());
-        if !matches!(start, Start::Resume) && self.has_had_run(&options.run_id).await {
+        if !matches!(start, Start::Resume) && self.has_had_run(&options.run_id).await? {
             let message = format!("the conversation has had a run with the id {} already", quoted(&options.run_id));
             return Err(AgentError::new(AgentErrorKind::Settings, message));
         }
@@ -109,11 +109,10 @@ impl Conversation {
         Ok(())
     }
 
-    async fn has_had_run(&self, id: &str) -> bool {
+    async fn has_had_run(&self, id: &str) -> Result<bool, StoreError> {
         match &self.recorder {
-            _ if id == self.run.id() => true,
-            Some(recorder) => recorder.saw_run(id).await,
-            None => false,
+            Some(recorder) if id != self.run.id() => recorder.saw_run(id).await,
+            _ => Ok(id == self.run.id()),
         }
     }
 
@@ -270,12 +269,13 @@ impl Conversation {
             },
             Err(error) => error,
         };
+        // What this process made of a run that another has taken over is not written.
+        if error.store_error().is_some_and(|error| error.kind() == StoreErrorKind::Conflict) {
+            return Err(error);
+        }
         let message = self.masked_message(&error, options);
-        match error.store_error().map(StoreError::kind) {
-            // What this process made of a run that another has taken over is not written.
-            Some(StoreErrorKind::Conflict) => {}
-            _ if recorder.record_failure(&self.run, &message).await.is_ok() => {}
-            _ => recorder.record_failure_later(self.run.clone(), message),
+        if recorder.record_failure(&self.run, &message).await.is_err() {
+            recorder.record_failure_later(self.run.clone(), message);
         }
         Err(error)
     }

@@ -48,7 +48,7 @@ impl Recorder {
 
     /// Fails if the conversation was loaded in the middle of another process's turn, and that process still lives.
     pub(crate) async fn respect_lease(&self, conversation: &str) -> Result<(), StoreError> {
-        if self.store.lease().is_none() || !self.saw_another_running().await {
+        if self.store.lease().is_none() || !self.knows(|stored| stored.is_running_elsewhere(&self.writer)).await? {
             return Ok(());
         }
         let filter = Filter::new().conversation(conversation).state(RunState::Running);

@@ -14,6 +14,7 @@ mod lease;
 mod listing;
 mod patience;
 mod recorder;
+mod repeats;
 mod replay;
 mod standing;
 

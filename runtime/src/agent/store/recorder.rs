@@ -97,17 +97,6 @@ impl Recorder {
         self.record_with(run, |stored| self.failure_changes(stored, run, message)).await
     }
 
-    /// Makes the calls that another process had in flight due again, if `is_safe` holds for the name of each.
-    pub(crate) async fn repeat_calls(&self, is_safe: impl Fn(&str) -> bool + Sync) -> Result<Option<Run>, StoreError> {
-        let mut guard = self.cursor.lock().await;
-        let Some(cursor) = &mut *guard else { return Ok(None) };
-        if cursor.stored.repeats(&is_safe).is_empty() {
-            return Ok(None);
-        }
-        self.append(cursor, |stored| Ok(stored.repeats(&is_safe))).await?;
-        cursor.stored.load(&cursor.conversation)
-    }
-
     /// Replaces the waiting results that `run` gave up on with the true ones, where those have been stored since.
     pub(crate) async fn adopt_arrivals(&self, run: &mut Run) -> Result<(), StoreError> {
         if !run.inbox.iter().any(ToolResult::is_outcome_unknown) {
@@ -157,18 +146,14 @@ impl Recorder {
     }
 
     /// Whether the conversation that it has loaded or written has had a run with this id.
-    pub(crate) async fn saw_run(&self, id: &str) -> bool {
-        self.cursor.lock().await.as_ref().is_some_and(|cursor| cursor.stored.run_ids.contains(id))
+    pub(crate) async fn saw_run(&self, id: &str) -> Result<bool, StoreError> {
+        self.knows(|stored| stored.run_ids.contains(id)).await
     }
 
-    /// Whether it loaded a conversation in which another process had calls in flight that could start again.
-    pub(crate) async fn saw_calls_cut_off(&self) -> bool {
-        let Some(Cursor { stored, .. }) = &*self.cursor.lock().await else { return false };
-        stored.standing_writer != *self.writer && !stored.repeats(|_| true).is_empty()
-    }
-
-    pub(super) async fn saw_another_running(&self) -> bool {
-        self.cursor.lock().await.as_ref().is_some_and(|cursor| self.is_anothers_turn(&cursor.stored))
+    /// Whether `test` holds for what it last saw stored. It reads nothing, but may have to wait for a write.
+    pub(super) async fn knows(&self, test: impl FnOnce(&Replay) -> bool) -> Result<bool, StoreError> {
+        let look = async { Ok(self.cursor.lock().await.as_ref().is_some_and(|cursor| test(&cursor.stored))) };
+        self.patience.wait_for(look).await
     }
 
     /// Adds to the conversation that this recorder has, if it has one.
@@ -198,14 +183,10 @@ impl Recorder {
     fn listed_changes(&self, stored: &Replay, run: &Run, unfinished: RunState) -> Result<Vec<Change>, StoreError> {
         let mut list = changes(stored, run)?;
         let standing = Standing::of(run, unfinished);
-        if stored.standing.as_ref() != Some(&standing) || self.is_anothers_turn(stored) {
+        if stored.standing.as_ref() != Some(&standing) || stored.is_running_elsewhere(&self.writer) {
             list.push(Change::Standing(standing));
         }
         Ok(list)
-    }
-
-    fn is_anothers_turn(&self, stored: &Replay) -> bool {
-        stored.running_writer().is_some_and(|writer| writer != &*self.writer)
     }
 
     async fn record_with(&self, run: &Run, changes: impl NewChanges) -> Result<(), StoreError> {

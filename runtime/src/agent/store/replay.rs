@@ -9,9 +9,6 @@ use crate::call::ToolResult;
 use crate::json::quoted;
 use crate::model::{DeclaredTool, Message};
 
-/// A call that kills every process which runs it must not be started for ever.
-const MOST_REPEATS: u32 = 2;
-
 /// A conversation as the entries so far describe it.
 #[derive(Clone, Default)]
 pub(crate) struct Replay {
@@ -92,22 +89,8 @@ impl Replay {
         is_running.then_some(&self.standing_writer)
     }
 
-    /// What lets the calls in flight start again. Nothing unless all of them may.
-    pub(super) fn repeats(&self, is_safe: impl Fn(&str) -> bool) -> Vec<Change> {
-        let (Some(step), Some(standing)) = (&self.open, &self.standing) else { return Vec::new() };
-        let mut changes = Vec::new();
-        for (call, _) in step.calls().filter(|(_, state)| **state == CallState::Started) {
-            let has_made_calls = step.journals.contains_key(call.id());
-            let has_tries_left = step.repeats.get(call.id()).is_none_or(|repeats| *repeats < MOST_REPEATS);
-            if has_made_calls || !has_tries_left || !is_safe(call.name()) {
-                return Vec::new();
-            }
-            changes.push(Change::Repeat(call.id().to_owned()));
-        }
-        if !changes.is_empty() {
-            changes.push(Change::Standing(Standing { state: RunState::Ready, ..standing.clone() }));
-        }
-        changes
+    pub(super) fn is_running_elsewhere(&self, own_writer: &str) -> bool {
+        self.running_writer().is_some_and(|writer| writer != own_writer)
     }
 
     /// The result of a background call, under an id of its own if another process has given that call up meanwhile.
