@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use futures::future::try_join_all;
 use toolwright::Agent;
 use toolwright::log::RunLog;
+use toolwright::store::Store;
 use toolwright::testing::MemoryStore;
 use toolwright_temporal::Job;
 
@@ -35,6 +36,12 @@ pub async fn print() -> Result<()> {
     for (name, agent) in &stored {
         print_steps(name, async || Ok(agent.run(&prompt).await?)).await?;
     }
+
+    let store = MemoryStore::new();
+    let run = builder()?.store(store.clone()).build()?.run(&prompt).await?;
+    let entries = store.read(run.conversation_id(), 0).await?;
+    let bytes: usize = entries.iter().map(|entry| entry.to_json().len()).sum();
+    println!("any store: {} entries and {bytes} bytes for {STEPS} steps", entries.len());
 
     let name = servers::unique("figures");
     let (_worker, queue) = (servers::spawn_worker(&name, &effects_file)?, servers::queue(&name).await?);
