@@ -89,6 +89,23 @@ async fn a_lease_is_renewed_on_postgres() {
     assert_eq!(fleet.state().await, RunState::Running);
 }
 
+#[tokio::test]
+#[ignore = "needs a server"]
+async fn a_lease_begins_anew_once_postgres_has_recovered_however_long_that_took() {
+    let database = Database::new().await;
+    let fleet = Fleet::on(database.store().await);
+    fleet.die_in(&["write"]).await;
+    let as_long_as_the_uptime =
+        "UPDATE toolwright.conversations SET lease = now() - pg_postmaster_start_time(), renewed_at = '2000-01-01'";
+    database.execute(as_long_as_the_uptime).await;
+    assert_eq!(fleet.state().await, RunState::Interrupted);
+
+    // A crash does this. The fleet's check has a real one.
+    database.execute("TRUNCATE toolwright.recovery").await;
+    assert_eq!(fleet.state().await, RunState::Running);
+    assert_eq!(database.texts("SELECT ended_at::text FROM toolwright.recovery").await.len(), 1);
+}
+
 // On the paused clock
 
 #[tokio::test(start_paused = true)]

@@ -97,6 +97,7 @@ pub(super) async fn read(client: Client, conversation: &str, position: u64) -> R
 }
 
 pub(super) async fn list(client: Client, filter: &Filter) -> Result<Vec<Listing>, Fault> {
+    client.execute_typed("INSERT INTO toolwright.recovery DEFAULT VALUES ON CONFLICT DO NOTHING", &[]).await?;
     let last = filter.after.as_ref();
     let rows = client
         .query_typed(

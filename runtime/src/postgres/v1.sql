@@ -36,12 +36,23 @@ CREATE TABLE toolwright.entries (
     PRIMARY KEY (conversation_id, position)
 );
 
+-- When the server was first seen after its last crash or failover, either of which empties an unlogged table.
+-- Its start time will not do there, since that comes before a recovery of any length.
+CREATE UNLOGGED TABLE toolwright.recovery (
+    one_row  boolean PRIMARY KEY DEFAULT true CHECK (one_row),
+    ended_at timestamptz NOT NULL DEFAULT now()
+);
+INSERT INTO toolwright.recovery (ended_at) VALUES ('-infinity');
+
 -- No process could renew while the server was down, so a restart begins every lease anew.
 CREATE VIEW toolwright.listings AS
 SELECT id, owner, pending, created_at, updated_at, state AS recorded_state,
-       CASE WHEN state = 'running' AND greatest(renewed_at, pg_postmaster_start_time()) + lease <= now()
-            THEN 'interrupted' ELSE state END AS state
-FROM toolwright.conversations WHERE state != 'deleted';
+       CASE WHEN state = 'running' AND greatest(renewed_at, up_since) + lease <= now() THEN 'interrupted' ELSE state END
+           AS state
+FROM toolwright.conversations, (
+    SELECT greatest(pg_postmaster_start_time(), coalesce((SELECT ended_at FROM toolwright.recovery), now())) AS up_since
+) AS server
+WHERE state != 'deleted';
 
 -- The rest is for people to query.
 
