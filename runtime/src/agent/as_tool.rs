@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::builder::AgentConfig;
-use super::start::Start;
 use super::step_model::OVER_BUDGET;
+use super::turn::Start;
 use super::{Agent, Run, Turn};
 use crate::call::{ToolError, ToolOutput, fresh_id};
 use crate::executor::{Nest, WithoutHandler};

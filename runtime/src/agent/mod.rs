@@ -8,7 +8,6 @@ mod driver;
 mod event;
 mod reply;
 mod run;
-mod start;
 mod step_model;
 pub mod store;
 mod stored;
@@ -26,9 +25,9 @@ pub use event::RunEvent;
 pub use reply::ReplyStatus;
 pub use run::{AgentError, AgentErrorKind, Next, Run, Step, Stop};
 pub(crate) use run::{CallState, Header, OpenStep};
-use start::Start;
 use store::Recorder;
 pub use stream::RunStream;
+use turn::Start;
 pub use turn::Turn;
 
 use crate::call::fresh_id;

@@ -1,5 +1,11 @@
 //! A run that is about to start, and the ways to wait for it.
 
+mod drive;
+mod end;
+mod options;
+mod owed_reply;
+mod start;
+
 use std::fmt;
 use std::future::IntoFuture;
 use std::pin::Pin;
@@ -9,9 +15,11 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use tracing::Instrument;
 
+pub(super) use options::Start;
+use options::{Extent, Options};
+
 use super::driver::Listener;
-use super::start::{Extent, Options, Start};
-use super::{AgentError, AgentErrorKind, Conversation, Run, RunEvent, RunStream, Stop, trace};
+use super::{AgentError, AgentErrorKind, Conversation, Run, RunStream, trace};
 use crate::call::{CancelToken, Origin, Scope, fresh_id};
 use crate::model::{Model, Prompt, Settings};
 use crate::sync::BoxFuture;
@@ -220,30 +228,6 @@ impl<'c> Turn<'c> {
                 Err(error) => Err(error.with_run(ownership.into_run())),
             }
         })
-    }
-}
-
-impl Conversation {
-    fn last_event(&self, error: Option<&AgentError>, options: &Options) -> RunEvent {
-        let origin = self.run.ids().origin();
-        if let Some(error) = error {
-            return RunEvent::Failed { kind: error.kind(), message: self.masked_message(error, options), origin };
-        }
-        // A run has no stop only where it had failed before, and this turn found nothing to reply to.
-        match self.run.stop().unwrap_or(&Stop::Cancelled) {
-            Stop::Paused => {
-                let secrets = self.secrets(options);
-                let mut pending = self.run.pending();
-                for pending in &mut pending {
-                    pending.call = secrets.masked_call(&pending.call);
-                }
-                RunEvent::Paused { pending, origin }
-            }
-            stop => {
-                let answer = self.run.answer().map(str::to_owned);
-                RunEvent::Finished { stop: stop.clone(), answer, usage: self.run.usage(), origin }
-            }
-        }
     }
 }
 
