@@ -2,15 +2,19 @@
 
 mod answer;
 mod background;
+mod begin;
 mod calls;
 mod decisions;
 mod declarations;
 mod error;
 mod failed_calls;
+mod halt;
+mod header;
 mod leaks;
 mod names;
 mod nested;
 mod outcome;
+mod prefix;
 mod repeats;
 mod replies;
 mod requests;
@@ -28,6 +32,8 @@ use std::time::Duration;
 use answer::AnswerFormat;
 pub(super) use declarations::Declarations;
 pub use error::{AgentError, AgentErrorKind};
+pub(crate) use header::Header;
+pub(crate) use prefix::Prefix;
 use serde::{Deserialize, Serialize};
 pub(crate) use step::OpenStep;
 pub use step::Step;
@@ -36,10 +42,8 @@ use view::Sent;
 pub(crate) use view::View;
 
 pub(crate) use crate::call::CallState;
-use crate::call::{Scope, ToolCall, ToolResult, Totals, derived_id, fresh_id};
+use crate::call::{Scope, ToolCall, ToolResult, Totals, fresh_id};
 use crate::model::{Message, Prompt, Settings, Usage};
-
-const OPENING: &str = "[The conversation begins. You speak first.]";
 
 /// A run of the loop: its outcome once it has stopped, and until then the state machine itself.
 ///
@@ -97,21 +101,6 @@ pub struct Run {
     call_ids: BTreeSet<u64>,
 }
 
-/// What is set when a run begins.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Header {
-    pub(crate) id: String,
-    pub(crate) profile: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) owner: Option<String>,
-    /// Where in the history this run began.
-    pub(crate) first: usize,
-    /// Whether the model speaks first in this run.
-    pub(crate) is_opening: bool,
-    pub(crate) settings: Settings,
-    pub(crate) answer_format: Option<AnswerFormat>,
-}
-
 /// What a run gathers as it goes, besides its steps.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Tally {
@@ -121,16 +110,6 @@ pub(crate) struct Tally {
     /// What its requests for summaries used.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) summary_usage: Option<Usage>,
-}
-
-/// What became of the start that a conversation's requests share: its instructions and its declarations.
-#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Prefix {
-    /// The next request is to declare the tools anew.
-    wants_refresh: bool,
-    /// It has changed since a provider signed a reply.
-    has_changed: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -212,66 +191,6 @@ impl Run {
         }
     }
 
-    /// Starts the next run of the same conversation. Calls that were still pending are [abandoned](Self::abandon).
-    ///
-    /// The new run's id is derived from the last one's.
-    pub fn begin(&mut self, prompt: impl Into<Prompt>, settings: Settings) -> Result<(), AgentError> {
-        check_budget(&settings)?;
-        self.abandon();
-        self.note_instructions(&settings);
-        self.header = Header {
-            id: derived_id("run_", &format!("{} {} {}", self.conversation, self.header.id, self.history.len())),
-            profile: self.header.profile.take(),
-            owner: self.header.owner.take(),
-            first: self.history.len(),
-            is_opening: false,
-            settings,
-            answer_format: None,
-        };
-        self.tally = Tally::default();
-        self.steps = Vec::new();
-        self.usage = Usage::default();
-        self.totals = Totals::default();
-        self.view.undo_overflows();
-        self.phase = Phase::Ask;
-        self.push(Message::User(prompt.into()));
-        if self.max_steps() == 0 {
-            self.halt(Stop::MaxSteps);
-        }
-        Ok(())
-    }
-
-    /// Like [`begin`](Self::begin), for a run in which the model speaks first and `ignore_on_enter` tools are withheld.
-    pub fn open(&mut self, settings: Settings) -> Result<(), AgentError> {
-        self.begin(OPENING, settings)?;
-        self.header.is_opening = true;
-        Ok(())
-    }
-
-    /// Gives the conversation and this run ids of your own. Do so before the run is first recorded.
-    pub fn set_ids(&mut self, conversation: impl Into<String>, run: impl Into<String>) {
-        self.conversation = conversation.into();
-        self.header.id = run.into();
-    }
-
-    /// Replaces the settings, for a run that has paused or failed. One that has stopped stays stopped.
-    pub fn set_settings(&mut self, settings: Settings) -> Result<(), AgentError> {
-        check_budget(&settings)?;
-        self.note_instructions(&settings);
-        self.header.settings = settings;
-        Ok(())
-    }
-
-    /// Notes the name of the [profile](super::AgentBuilder::profile) whose tools the conversation has.
-    pub fn set_profile(&mut self, profile: Option<String>) {
-        self.header.profile = profile;
-    }
-
-    /// Gives the conversation an owner's key, by which a store [lists](super::Agent::list) it.
-    pub fn set_owner(&mut self, key: impl Into<String>) {
-        self.header.owner = Some(key.into());
-    }
-
     /// Adds to its [`duration`](Self::duration), since a run reads no clock itself.
     pub fn add_duration(&mut self, spent: Duration) {
         self.tally.duration = self.tally.duration.saturating_add(spent);
@@ -302,52 +221,6 @@ impl Run {
         }
     }
 
-    /// Stops the run for good. Each open call is answered truthfully, so the history stays valid.
-    ///
-    /// If it paused under `after_call` hooks, an [answer](Self::answer_call) that they have not seen yet is withheld.
-    pub fn abandon(&mut self) {
-        self.halt(Stop::Cancelled);
-    }
-
-    /// Like [`abandon`](Self::abandon), for a copy whose store has answered with a conflict.
-    ///
-    /// The other process may have run the open calls, whatever this copy decided, so their outcome is unknown.
-    pub fn concede(&mut self) {
-        if let Phase::Calls(step) = &mut self.phase {
-            for state in step.states.iter_mut().filter(|state| !matches!(state, CallState::Done(_))) {
-                *state = CallState::Started;
-            }
-        }
-        self.abandon();
-    }
-
-    /// Like [`abandon`](Self::abandon), with [`Stop::Condition`] as the reason: for a stop condition of your own.
-    pub fn stop_on_condition(&mut self) {
-        self.halt(Stop::Condition);
-    }
-
-    fn halt(&mut self, stop: Stop) {
-        self.close_open_step(&stop.to_string());
-        if !matches!(self.phase, Phase::Stopped(_)) {
-            self.phase = Phase::Stopped(stop);
-            self.deliver_inbox();
-        }
-    }
-
-    fn note_instructions(&mut self, new: &Settings) {
-        if new.instructions != self.header.settings.instructions {
-            self.note_changed_prefix();
-        }
-    }
-
-    fn note_changed_prefix(&mut self) {
-        let is_signed = |step: &Message| matches!(step, Message::Assistant(reply) if reply.any_native().is_some());
-        let open_is_signed = self.open_step().is_some_and(|step| step.reply.any_native().is_some());
-        if open_is_signed || self.history.iter().any(is_signed) {
-            self.prefix.has_changed = true;
-        }
-    }
-
     pub(super) fn open_step(&self) -> Option<&OpenStep> {
         match &self.phase {
             Phase::Calls(step) => Some(step),
@@ -365,16 +238,6 @@ impl Run {
         }
         Arc::make_mut(&mut self.history).push(message);
     }
-}
-
-fn check_budget(settings: &Settings) -> Result<(), AgentError> {
-    let fault = match (settings.max_cost, settings.prices) {
-        (Some(_), None) => "a cost budget needs prices; set `Settings::prices`",
-        (Some(most), _) if !most.is_finite() => "a cost budget must be a finite number",
-        (_, Some(prices)) if !prices.are_sound() => "prices must be finite and not negative",
-        _ => return Ok(()),
-    };
-    Err(AgentError::new(AgentErrorKind::Settings, fault))
 }
 
 impl fmt::Debug for Run {

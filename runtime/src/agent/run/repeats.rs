@@ -1,30 +1,15 @@
-//! Stopping a model that calls one tool too often, or goes round in circles.
+//! Stopping a model that goes round in circles.
 
 use std::collections::HashSet;
 
 use super::{Run, Stop};
-use crate::call::{ToolCall, ToolError, ToolResult};
-use crate::executor::past_cap;
+use crate::call::ToolResult;
 use crate::model::{Message, Prompt};
 
 const WARNING: &str = "[You are repeating calls that you have already made, and getting the same results. \
                        Do something else, or give your answer. If you repeat them again, the run will be stopped.]";
 
 impl Run {
-    /// The refusal of a call that is past its tool's cap. `due` has the calls before it in its reply that are to run.
-    pub(super) fn past_its_cap(&self, call: &ToolCall, due: &[&ToolCall]) -> Option<ToolError> {
-        let name = call.name();
-        let most = self.declarations.max_calls_per_run(name)?;
-        let made = self.totals.calls_of(name);
-        let promised = due.iter().filter(|earlier| earlier.name() == name).count();
-        if made.saturating_add(promised) < most {
-            return None;
-        }
-        // An earlier call of this reply may yet be refused, and leave its place.
-        let advice = if made < most { "the calls before this one take what is left" } else { "go on without it" };
-        Some(past_cap(name, most, advice))
-    }
-
     /// After a step: tells the model once it has repeated itself as often as it may, and stops it if it goes on.
     pub(super) fn check_for_repeats(&mut self) {
         let Some(most) = self.header.settings.max_repeats.map(|most| most.max(1)) else { return };

@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use super::{AgentError, CallState, OpenStep, Phase, Run, Step, Stop};
 use crate::call::{ErrorKind, ToolCall, ToolError, ToolResult, derived_id};
-use crate::executor::{looks_nested, not_callable};
+use crate::executor::{looks_nested, not_callable, past_cap};
 use crate::json::{Json, clip, quoted};
 use crate::model::{Finish, Message, ModelError, ModelErrorKind, Prompt, Reply, Usage};
 
@@ -137,6 +137,20 @@ impl Run {
             return Some(ToolError::new(ErrorKind::NotFound, message));
         }
         self.past_its_cap(call, due)
+    }
+
+    /// The refusal of a call that is past its tool's cap. `due` has the calls before it in its reply that are to run.
+    fn past_its_cap(&self, call: &ToolCall, due: &[&ToolCall]) -> Option<ToolError> {
+        let name = call.name();
+        let most = self.declarations.max_calls_per_run(name)?;
+        let made = self.totals.calls_of(name);
+        let promised = due.iter().filter(|earlier| earlier.name() == name).count();
+        if made.saturating_add(promised) < most {
+            return None;
+        }
+        // An earlier call of this reply may yet be refused, and leave its place.
+        let advice = if made < most { "the calls before this one take what is left" } else { "go on without it" };
+        Some(past_cap(name, most, advice))
     }
 
     fn may_be_called(&self, call: &ToolCall) -> bool {

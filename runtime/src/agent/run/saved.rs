@@ -6,10 +6,10 @@ use std::time::Duration;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::header::check_budget;
 use super::replies::id_hash;
 use super::{
-    AgentError, AgentErrorKind, AnswerFormat, Declarations, Header, Phase, Prefix, Run, Step, Tally, View,
-    check_budget, usage,
+    AgentError, AgentErrorKind, AnswerFormat, Declarations, Header, Phase, Prefix, Run, Step, Tally, View, usage,
 };
 use crate::call::ToolResult;
 use crate::model::{DeclaredTool, Message, Settings, Usage, check_history};
