@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use toolwright::Turn;
 use toolwright::log::RunLog;
 use toolwright::store::{Filter, Recorder, RunState, Store};
 use toolwright::testing::MemoryStore;
@@ -15,6 +16,13 @@ on_every_store! {
     a_run_in_mid_call_is_listed_as_running,
     a_copy_that_was_loaded_in_a_live_turn_cannot_take_it_over,
     a_turn_that_is_dropped_is_listed_as_interrupted_and_can_be_resumed,
+}
+
+async fn drop_in_mid_call(fleet: &Fleet<impl Store + Clone>, turn: Turn<'_>) {
+    tokio::select! {
+        _ = turn.into_future() => unreachable!(),
+        () = fleet.until_a_slow_call_starts() => {}
+    }
 }
 
 async fn a_run_in_mid_call_is_listed_as_running(store: impl Store + Clone) {
@@ -34,10 +42,7 @@ async fn a_copy_that_was_loaded_in_a_live_turn_cannot_take_it_over(store: impl S
 async fn a_turn_that_is_dropped_is_listed_as_interrupted_and_can_be_resumed(store: impl Store + Clone) {
     let fleet = Fleet::on(store);
     let mut conversation = fleet.begin();
-    tokio::select! {
-        _ = conversation.prompt("call slow").into_future() => unreachable!(),
-        () = fleet.until_a_slow_call_starts() => {}
-    }
+    drop_in_mid_call(&fleet, conversation.prompt("call slow")).await;
     fleet.until_state(RunState::Interrupted).await;
     assert_outcome_unknown(fleet.load().await.resume().await.unwrap().results().next().unwrap());
 }
@@ -148,10 +153,7 @@ async fn a_copy_that_is_restored_takes_over_at_once() {
 async fn the_mark_of_a_dropped_turn_does_not_hit_the_next_turn() {
     let fleet = Fleet::on(MemoryStore::new());
     let mut conversation = fleet.begin();
-    tokio::select! {
-        _ = conversation.prompt("call slow").into_future() => unreachable!(),
-        () = fleet.until_a_slow_call_starts() => {}
-    }
+    drop_in_mid_call(&fleet, conversation.prompt("call slow")).await;
     assert_eq!(fleet.during(conversation.prompt("call slow"), fleet.state()).await.1, RunState::Running);
 }
 
@@ -186,10 +188,7 @@ async fn a_read_only_call_whose_process_died_starts_again() {
 async fn a_read_only_call_whose_turn_was_dropped_starts_again() {
     let fleet = Fleet::on(MemoryStore::new());
     let mut conversation = fleet.begin();
-    tokio::select! {
-        _ = conversation.prompt("call slow_read").into_future() => unreachable!(),
-        () = fleet.until_a_slow_call_starts() => {}
-    }
+    drop_in_mid_call(&fleet, conversation.prompt("call slow_read")).await;
     assert_eq!(recovered(&fleet).await.run().open_calls().len(), 1);
 }
 
