@@ -1,88 +1,112 @@
 //! toolwright and rmcp against the floor.
 
-use harness::work::{self, Customer, Item, Order, Pair, Receipt, Text};
+mod ours;
+mod peer;
+
+use harness::work::{self, PAIR, Pair};
 use harness::{Contender, compare, contender, runtime};
+use peer::Peer;
+use rmcp::ServiceExt;
 use rmcp::handler::server::tool::{ToolCallContext, ToolRouter};
-use rmcp::handler::server::wrapper::Parameters;
 use rmcp::model::{CallToolRequestParams, CallToolResponse, CallToolResult, RequestId};
 use rmcp::service::RequestContext;
-use rmcp::{ServerHandler, ServiceExt};
-use toolwright::{Dialect, Executor, Registry, ToolCall, ToolResult, tool};
-
-#[tool]
-async fn add(a: i64, b: i64) -> i64 {
-    a + b
-}
-
-#[tool]
-async fn order(customer: Customer, items: Vec<Item>, note: Option<String>) -> Receipt {
-    work::receipt(customer, items, note).await
-}
-
-#[tool]
-async fn length(text: &str) -> usize {
-    text.len()
-}
-
-#[derive(Clone)]
-struct Peer {
-    router: ToolRouter<Self>,
-}
-
-// Text is rmcp's cheapest output: `Json` would also build structured content.
-#[rmcp::tool_router]
-impl Peer {
-    #[rmcp::tool]
-    async fn add(&self, Parameters(pair): Parameters<Pair>) -> String {
-        (pair.a + pair.b).to_string()
-    }
-
-    #[rmcp::tool]
-    async fn order(&self, Parameters(order): Parameters<Order>) -> String {
-        serde_json::to_string(&work::receipt(order.customer, order.items, order.note).await).unwrap()
-    }
-
-    #[rmcp::tool]
-    async fn length(&self, Parameters(text): Parameters<Text>) -> String {
-        text.text.len().to_string()
-    }
-}
-
-#[rmcp::tool_handler(router = self.router)]
-impl ServerHandler for Peer {}
+use toolwright::{BeforeCall, Dialect, Executor, Policy, Registry, ToolCall, ToolResult};
 
 fn text_of(result: CallToolResult) -> String {
     result.content[0].as_text().unwrap().text.clone()
 }
 
-fn calls(registry: &Registry, peer: &Peer) {
-    let executor = Executor::new(registry.clone());
+fn result_text(result: ToolResult) -> String {
+    result.text().to_owned()
+}
+
+fn direct<'a>(name: &'static str, registry: &'a Registry, call: &'a ToolCall) -> Contender<'a> {
+    contender(name, move || call, async |call| registry.call(call).await, result_text)
+}
+
+fn through_executor<'a>(executor: &'a Executor, call: &'a ToolCall) -> Contender<'a> {
+    contender("toolwright executor", move || call, async |call| executor.call(call).await, result_text)
+}
+
+fn through_router<'a>(peer: &'a Peer, call: &'a ToolCall) -> Contender<'a> {
     let (pipe, _other_end) = tokio::io::duplex(64);
     let session = runtime().block_on(async { rmcp::service::serve_directly(peer.clone(), pipe, None) });
+    let request = move || {
+        let context = RequestContext::new(RequestId::Number(1), session.peer().clone());
+        (CallToolRequestParams::new(call.name().to_owned()), context)
+    };
+    let work = async |(params, request): (CallToolRequestParams, _)| {
+        let params = params.with_arguments(serde_json::from_str(call.arguments()).unwrap());
+        peer.router.call(ToolCallContext::new(peer, params, request)).await.unwrap()
+    };
+    contender("rmcp", request, work, |response| match response {
+        CallToolResponse::Complete(result) => text_of(result),
+        other => panic!("{other:?}"),
+    })
+}
+
+fn calls(registry: &Registry, peer: &Peer) {
+    let executor = Executor::new(registry.clone());
     for (name, arguments, times) in work::cases() {
-        let (call, text) = (ToolCall::new(name, &arguments), |result: ToolResult| result.text().to_owned());
-        let through_router = async |(params, request): (CallToolRequestParams, _)| {
-            let params = params.with_arguments(serde_json::from_str(&arguments).unwrap());
-            peer.router.call(ToolCallContext::new(peer, params, request)).await.unwrap()
-        };
-        let request =
-            || (CallToolRequestParams::new(name), RequestContext::new(RequestId::Number(1), session.peer().clone()));
+        let call = ToolCall::new(name, &arguments);
         let contenders = vec![
             work::floor(name, &arguments),
-            contender("toolwright", || &call, async |call| registry.call(call).await, text),
-            contender("toolwright executor", || &call, async |call| executor.call(call).await, text),
-            contender("rmcp", request, through_router, |response| match response {
-                CallToolResponse::Complete(result) => text_of(result),
-                other => panic!("{other:?}"),
-            }),
+            direct("toolwright", registry, &call),
+            through_executor(&executor, &call),
+            through_router(peer, &call),
         ];
         compare(name, times, contenders);
     }
 }
 
+/// Each of the three gates looks at the call, and lets it pass.
+fn gated(registry: &Registry, peer: &Peer) {
+    let executor = Executor::builder(registry.clone())
+        .policy(Policy::new().deny_tags(["admin"]).deny_destructive())
+        .before_call(|call, _| match call.name() {
+            "shut_down" => BeforeCall::Cancel("not today".into()),
+            _ => BeforeCall::Continue,
+        })
+        .build();
+    let (bare, gated) = (ToolCall::new("add", PAIR), ToolCall::new("add_unless_large", PAIR));
+    compare("gated", 2_000, vec![through_router(peer, &bare), through_executor(&executor, &gated)]);
+}
+
+fn on_a_thread(registry: &Registry) {
+    let add = || {
+        let pair: Pair = serde_json::from_str(PAIR).unwrap();
+        serde_json::to_string(&(pair.a + pair.b)).unwrap()
+    };
+    let bare = contender("spawn_blocking", || (), async |()| tokio::task::spawn_blocking(add).await.unwrap(), |text| text);
+    let (executor, call) = (Executor::new(registry.clone()), ToolCall::new("add_on_a_thread", PAIR));
+    compare("sync", 500, vec![bare, through_executor(&executor, &call)]);
+}
+
+/// Neither peer repairs arguments.
+fn repaired(registry: &Registry) {
+    let order = work::order_text(8);
+    let (head, items) = order.split_once(r#""items":"#).unwrap();
+    let (items, note) = items.split_once(r#","note""#).unwrap();
+    let encoded_items = serde_json::to_string(items).unwrap();
+    let cases = [
+        ("repair: two integers, one quoted", "add", PAIR, PAIR.replace("1231", r#""1231""#)),
+        ("repair: two integers, bare keys", "add", PAIR, PAIR.replace('"', "")),
+        ("repair: order, trailing comma", "order", &order, order.replace("}]", "},]")),
+        ("repair: order, code fence", "order", &order, format!("```json\n{order}\n```")),
+        ("repair: order, single quotes", "order", &order, order.replace('"', "'")),
+        ("repair: order, quoted number", "order", &order, order.replace(r#""quantity":8"#, r#""quantity":"8""#)),
+        ("repair: order, list in a string", "order", &order, format!(r#"{head}"items":{encoded_items},"note"{note}"#)),
+    ];
+    for (case, tool, valid, sloppy) in cases {
+        assert_ne!(valid, sloppy);
+        let (valid, sloppy) = (ToolCall::new(tool, valid), ToolCall::new(tool, sloppy));
+        compare(case, 500, vec![direct("valid", registry, &valid), direct("toolwright", registry, &sloppy)]);
+    }
+}
+
 fn declarations(peer: &Peer) {
     let registry =
-        Registry::builder().with_all((0..100).map(|n| order_tool().with_name(format!("t{n:03}")))).build().unwrap();
+        Registry::builder().with_all((0..100).map(|n| ours::order_tool().with_name(format!("t{n:03}")))).build().unwrap();
     let mut router = ToolRouter::<Peer>::new();
     for n in 0..100 {
         let mut route = peer.router.map["order"].clone();
@@ -114,7 +138,7 @@ fn over_mcp(registry: &Registry, peer: &Peer) {
         runtime().spawn(serve(theirs));
         let client = runtime().block_on(().serve(ours)).unwrap();
         let params = || {
-            CallToolRequestParams::new("add").with_arguments(serde_json::from_str(r#"{"a":1231,"b":2331}"#).unwrap())
+            CallToolRequestParams::new("add").with_arguments(serde_json::from_str(PAIR).unwrap())
         };
         contender(name, params, async move |params| client.call_tool(params).await.unwrap(), text_of)
     }
@@ -128,9 +152,11 @@ fn over_mcp(registry: &Registry, peer: &Peer) {
 }
 
 fn main() {
-    let registry = Registry::builder().with_all([add_tool(), order_tool(), length_tool()]).build().unwrap();
-    let peer = Peer { router: Peer::tool_router() };
+    let (registry, peer) = (ours::registry(), Peer::new());
     calls(&registry, &peer);
+    gated(&registry, &peer);
+    on_a_thread(&registry);
+    repaired(&registry);
     declarations(&peer);
     over_mcp(&registry, &peer);
 }

@@ -1,6 +1,7 @@
 //! Times contenders in interleaved rounds, and holds the work that they all do.
 
 mod memory;
+pub mod shapes;
 pub mod work;
 
 use std::hint::black_box;
@@ -54,10 +55,20 @@ fn timed_section(work: impl Future<Output = ()>) {
 }
 
 /// Prints a row for each contender, with its median time as a ratio to the first's.
+///
+/// With one argument, the program runs only the cases that have that word. With three, it runs one contender for callgrind.
 pub fn compare(case: &str, times: usize, mut contenders: Vec<Contender<'_>>) {
-    if let [_, wanted_case, wanted, times] = &std::env::args().collect::<Vec<_>>()[..] {
-        let chosen = contenders.iter_mut().filter(|(name, _)| case == wanted_case && name == wanted);
-        return chosen.for_each(|(_, run)| _ = run(times.parse().unwrap()));
+    match &std::env::args().collect::<Vec<_>>()[..] {
+        [_, word] if !case.contains(word) => return,
+        [_, wanted_case, wanted, times] => {
+            for (name, run) in &mut contenders {
+                if case == wanted_case && name == wanted {
+                    run(times.parse().unwrap());
+                }
+            }
+            return;
+        }
+        _ => {}
     }
     let rounds: Vec<Vec<Sample>> =
         (0..ROUNDS).map(|_| contenders.iter_mut().map(|(_, run)| run(times)).collect()).collect();

@@ -1,9 +1,12 @@
-//! The three tools' types, inputs and floors.
+//! The tools' inputs and floors, and the types of those that are not [shapes](crate::shapes).
+
+use std::hint::black_box;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::shapes::{self, Constrained, Escaped, Flat, Flattened, Nested, Tagged};
 use crate::{Contender, contender};
 
 #[derive(Deserialize, JsonSchema)]
@@ -57,21 +60,42 @@ pub fn order_text(items: usize) -> String {
     format!(r#"{{"customer":{customer},"items":[{}],"note":"Leave it at the side door."}}"#, items.join(","))
 }
 
+pub const PAIR: &str = r#"{"a":1231,"b":2331}"#;
+
 /// Each case's tool, argument text, and calls in a round.
-pub fn cases() -> [(&'static str, String, usize); 3] {
+pub fn cases() -> Vec<(&'static str, String, usize)> {
     let text = json!({"text": "All work and no play. ".repeat(3_000)[..64 << 10]}).to_string();
-    [("add", r#"{"a":1231,"b":2331}"#.into(), 5_000), ("order", order_text(8), 1_000), ("length", text, 100)]
+    vec![
+        ("add", PAIR.into(), 5_000),
+        ("flat", shapes::FLAT.into(), 1_000),
+        ("nested", shapes::NESTED.into(), 1_000),
+        ("tagged", shapes::TAGGED.into(), 1_000),
+        ("constrained", shapes::CONSTRAINED.into(), 1_000),
+        ("escaped", shapes::ESCAPED.into(), 1_000),
+        ("flattened", shapes::FLATTENED.into(), 1_000),
+        ("order", order_text(8), 1_000),
+        ("length", text, 100),
+    ]
 }
 
 /// `serde_json::from_str` into a derived struct, the call, and `to_string`.
 pub fn floor<'a>(tool: &str, arguments: &'a str) -> Contender<'a> {
     fn of<'a, A: Deserialize<'a>, O: Serialize>(arguments: &'a str, tool: impl AsyncFn(A) -> O + 'a) -> Contender<'a> {
-        let work =
-            async move |text: &'a str| serde_json::to_string(&tool(serde_json::from_str(text).unwrap()).await).unwrap();
+        let work = async move |text: &'a str| {
+            // Or the compiler could leave out the making of what the tool does not read.
+            let arguments = black_box(serde_json::from_str(text).unwrap());
+            serde_json::to_string(&tool(arguments).await).unwrap()
+        };
         contender("floor", move || arguments, work, |text| text)
     }
     match tool {
         "add" => of(arguments, async |pair: Pair| pair.a + pair.b),
+        "flat" => of(arguments, async |event: Flat| event.title.len()),
+        "nested" => of(arguments, async |nested: Nested| nested.plan.tasks.len()),
+        "tagged" => of(arguments, async |tagged: Tagged| tagged.actions.len()),
+        "constrained" => of(arguments, async |constrained: Constrained| constrained.reviews.len()),
+        "escaped" => of(arguments, async |file: Escaped| file.content.len()),
+        "flattened" => of(arguments, async |search: Flattened| search.filter.labels.len()),
         "order" => of(arguments, async |order: Order| receipt(order.customer, order.items, order.note).await),
         _ => of(arguments, async |text: Text| text.text.len()),
     }

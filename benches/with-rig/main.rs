@@ -1,5 +1,8 @@
 //! rig against the floor. It has a binary of its own, since it turns on serde_json features that slow the others.
 
+#![expect(unused_variables, reason = "the tools only measure what they are given")]
+
+use harness::shapes::{Action, Plan, Review};
 use harness::work::{self, Customer, Item, Receipt};
 use harness::{compare, contender};
 use rig::test_utils::{MockCompletionModel, MockTurn};
@@ -22,6 +25,67 @@ async fn length(text: String) -> Result<usize, ToolExecutionError> {
     Ok(text.len())
 }
 
+#[rig::rig_tool]
+#[expect(clippy::too_many_arguments)]
+async fn flat(
+    title: String,
+    description: String,
+    location: String,
+    organiser: String,
+    starts_at: String,
+    time_zone: String,
+    minutes: u32,
+    seats: u32,
+    price: f64,
+    is_private: bool,
+    send_invitations: bool,
+    link: Option<String>,
+) -> Result<usize, ToolExecutionError> {
+    Ok(title.len())
+}
+
+#[rig::rig_tool]
+async fn nested(plan: Plan) -> Result<usize, ToolExecutionError> {
+    Ok(plan.tasks.len())
+}
+
+#[rig::rig_tool]
+async fn tagged(actions: Vec<Action>) -> Result<usize, ToolExecutionError> {
+    Ok(actions.len())
+}
+
+#[rig::rig_tool]
+async fn constrained(product: String, reviews: Vec<Review>) -> Result<usize, ToolExecutionError> {
+    Ok(reviews.len())
+}
+
+#[rig::rig_tool]
+async fn escaped(path: String, content: String) -> Result<usize, ToolExecutionError> {
+    Ok(content.len())
+}
+
+/// rig's attribute cannot flatten a parameter, so this one implements the trait.
+struct Flattened;
+
+impl rig::tool::Tool for Flattened {
+    const NAME: &'static str = "flattened";
+    type Error = ToolExecutionError;
+    type Args = harness::shapes::Flattened;
+    type Output = usize;
+
+    fn description(&self) -> String {
+        String::new()
+    }
+
+    fn parameters(&self) -> serde_json::Value {
+        schemars::schema_for!(Self::Args).into()
+    }
+
+    async fn call(&self, _: &mut ToolContext, search: Self::Args) -> Result<usize, ToolExecutionError> {
+        Ok(search.filter.labels.len())
+    }
+}
+
 #[toolwright::tool(name = "add")]
 async fn our_add(a: i64, b: i64) -> i64 {
     a + b
@@ -30,6 +94,8 @@ async fn our_add(a: i64, b: i64) -> i64 {
 fn calls() {
     let mut tools = ToolSet::default();
     _ = [tools.add_tool(Add), tools.add_tool(Order), tools.add_tool(Length)];
+    _ = [tools.add_tool(Flat), tools.add_tool(Nested), tools.add_tool(Tagged)];
+    _ = [tools.add_tool(Constrained), tools.add_tool(Escaped), tools.add_tool(Flattened)];
     for (name, arguments, times) in work::cases() {
         let prepare = || (arguments.clone(), ToolContext::default());
         let execute = async |(arguments, mut context): (String, ToolContext)| {
