@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures_util::future::select_all;
 
+use super::shared_list::SharedList;
 use crate::sync::Watched;
 
 /// Stops the runs and batches that it was given to. Clones share one state, which never resets.
@@ -15,7 +16,7 @@ pub struct CancelToken(Switches);
 struct Switches {
     own: Switch,
     /// The switches of the tokens that it descends from.
-    ancestors: Vec<Switch>,
+    ancestors: SharedList<Switch>,
 }
 
 type Switch = Arc<Watched<bool>>;
@@ -29,7 +30,7 @@ impl CancelToken {
     /// A token that is cancelled when this one is. Cancelling the child leaves this one alone.
     #[must_use]
     pub fn child(&self) -> Self {
-        Self(Switches { own: Switch::default(), ancestors: self.switches().cloned().collect() })
+        Self(Switches { own: Switch::default(), ancestors: self.lineage() })
     }
 
     /// Cancels it and its children, from any thread.
@@ -52,13 +53,18 @@ impl CancelToken {
 
     /// A child of both tokens.
     pub(super) fn or(&self, other: &Self) -> Self {
-        let mut child = self.child();
-        child.0.ancestors.extend(other.switches().cloned());
-        child
+        Self(Switches { own: Switch::default(), ancestors: self.lineage().and(&other.lineage()) })
+    }
+
+    /// The ancestors that a child of it has.
+    fn lineage(&self) -> SharedList<Switch> {
+        let mut switches = self.0.ancestors.clone();
+        switches.push(self.0.own.clone());
+        switches
     }
 
     fn switches(&self) -> impl Iterator<Item = &Switch> {
-        std::iter::once(&self.0.own).chain(&self.0.ancestors)
+        std::iter::once(&self.0.own).chain(self.0.ancestors.iter())
     }
 }
 

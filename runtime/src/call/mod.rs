@@ -11,6 +11,7 @@ mod progress;
 mod result;
 mod scope;
 mod secrets;
+mod shared_list;
 mod state;
 mod tool_call;
 mod totals;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::shared_list::SharedList;
 use super::{CancelToken, Secrets, StateMap, ToolCall};
 use crate::sync::{catch, if_any};
 
@@ -38,7 +39,7 @@ pub struct Scope {
     run: Option<Arc<str>>,
     parent: Option<ToolCall>,
     cancel: Option<CancelToken>,
-    filters: Vec<Filter>,
+    filters: SharedList<Filter>,
     secrets: Secrets,
 }
 
@@ -69,7 +70,7 @@ impl Scope {
             run: None,
             parent: None,
             cancel: None,
-            filters: Vec::new(),
+            filters: SharedList::EMPTY,
             secrets: Secrets::NONE,
         }
     }
@@ -160,7 +161,7 @@ impl Scope {
             run: self.run.clone().or(outer.run.clone()),
             parent: self.parent.clone().or(outer.parent.clone()),
             cancel: self.cancel.clone(),
-            filters: [&outer.filters[..], &self.filters[..]].concat(),
+            filters: outer.filters.and(&self.filters),
             secrets: self.secrets.and(&outer.secrets),
         };
         match &outer.cancel {

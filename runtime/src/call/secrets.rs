@@ -4,6 +4,7 @@ use std::error::Error;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::shared_list::SharedList;
 use super::{Attachment, Progress, ToolCall, ToolError, ToolOutput, ToolResult};
 use crate::json::{Json, MAX_DEPTH, is_valid};
 
@@ -13,10 +14,10 @@ const MIN_CLIPPED: usize = 8;
 
 /// Each secret, in each spelling that is looked for.
 #[derive(Clone, Default)]
-pub(crate) struct Secrets(Vec<Arc<str>>);
+pub(crate) struct Secrets(SharedList<Arc<str>>);
 
 impl Secrets {
-    pub(crate) const NONE: Self = Self(Vec::new());
+    pub(crate) const NONE: Self = Self(SharedList::EMPTY);
 
     /// Looks for `secret` as it is, and as JSON and `{:?}` write it inside a string.
     pub(crate) fn add(&mut self, secret: &str) {
@@ -30,7 +31,7 @@ impl Secrets {
     }
 
     pub(crate) fn and(&self, others: &Self) -> Self {
-        Self([&self.0[..], &others.0[..]].concat())
+        Self(self.0.and(&others.0))
     }
 
     #[inline]
@@ -41,7 +42,7 @@ impl Secrets {
     /// The text with each secret replaced, if it holds any.
     pub(crate) fn masked(&self, text: &str) -> Option<String> {
         let mut found: Vec<Range<usize>> = Vec::new();
-        for secret in &self.0 {
+        for secret in self.0.iter() {
             found.extend(text.match_indices(&**secret).map(|(start, _)| start..start + secret.len()));
             found.extend(text.match_indices('…').filter_map(|(end, _)| clipped_secret(&text[..end], secret)));
         }

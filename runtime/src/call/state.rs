@@ -3,12 +3,14 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use super::shared_list::SharedList;
+
 /// Values of any types. Where several have one type, the first wins.
 #[derive(Clone, Default)]
-pub(crate) struct StateMap(Vec<Arc<dyn Any + Send + Sync>>);
+pub(crate) struct StateMap(SharedList<Arc<dyn Any + Send + Sync>>);
 
 impl StateMap {
-    pub(crate) const EMPTY: Self = Self(Vec::new());
+    pub(crate) const EMPTY: Self = Self(SharedList::EMPTY);
 
     /// Replaces any value of the same type.
     pub(crate) fn insert<T: Send + Sync + 'static>(&mut self, value: T) {
@@ -46,6 +48,6 @@ impl StateMap {
 
     /// These values, with `outer` filling in the types that they lack.
     pub(crate) fn or(&self, outer: &Self) -> Self {
-        Self([&self.0[..], &outer.0[..]].concat())
+        Self(self.0.and(&outer.0))
     }
 }
