@@ -15,17 +15,35 @@ enum Style {
 }
 
 impl Json<'_> {
+    /// Stands for a value that is too large to be copied twice.
+    #[cfg(feature = "http")]
+    pub(crate) const GAP: Self = Self::Raw(Cow::Borrowed(""));
+
     pub(crate) fn to_text(&self) -> String {
-        self.written(Style::AsWritten)
+        self.to_text_of_about(0)
+    }
+
+    /// Like [`to_text`](Self::to_text), with room for so many bytes from the start.
+    pub(crate) fn to_text_of_about(&self, bytes: usize) -> String {
+        self.written(String::with_capacity(bytes), Style::AsWritten)
     }
 
     /// Text that is the same for values that JSON Schema calls equal, whatever their key order or number spelling.
     pub(crate) fn canonical(&self) -> String {
-        self.written(Style::Canonical)
+        self.written(String::new(), Style::Canonical)
     }
 
-    fn written(&self, style: Style) -> String {
-        let mut text = String::new();
+    /// The text of an object, in which `fill` writes the value that is a [`GAP`](Self::GAP), of about `bytes`.
+    #[cfg(feature = "http")]
+    pub(crate) fn to_text_filling_gap(&self, bytes: usize, fill: impl Fn(&mut String)) -> String {
+        let mut text = String::with_capacity(self.weight() + bytes);
+        write_object(self.entries(), &mut text, |value, out| {
+            if *value == Self::GAP { fill(out) } else { value.write(out, Style::AsWritten) }
+        });
+        text
+    }
+
+    fn written(&self, mut text: String, style: Style) -> String {
         self.write(&mut text, style);
         budget::charge(budget::VALUE + 2 * text.len());
         text
@@ -46,9 +64,9 @@ impl Json<'_> {
             Self::Object(entries) if style == Style::Canonical => {
                 let mut sorted: Vec<_> = entries.iter().collect();
                 sorted.sort_by(|left, right| left.0.cmp(&right.0));
-                write_object(sorted, out, style);
+                write_object(sorted, out, |value, out| value.write(out, style));
             }
-            Self::Object(entries) => write_object(entries, out, style),
+            Self::Object(entries) => write_object(entries, out, |value, out| value.write(out, style)),
         }
     }
 }
@@ -64,7 +82,11 @@ fn write_array(items: &[Json<'_>], out: &mut String, style: Style) {
     out.push(']');
 }
 
-fn write_object<'a>(entries: impl IntoIterator<Item = &'a (Cow<'a, str>, Json<'a>)>, out: &mut String, style: Style) {
+fn write_object<'e, 'a: 'e>(
+    entries: impl IntoIterator<Item = &'e (Cow<'a, str>, Json<'a>)>,
+    out: &mut String,
+    write_value: impl Fn(&Json<'a>, &mut String),
+) {
     out.push('{');
     for (index, (key, value)) in entries.into_iter().enumerate() {
         if index > 0 {
@@ -72,7 +94,7 @@ fn write_object<'a>(entries: impl IntoIterator<Item = &'a (Cow<'a, str>, Json<'a
         }
         write_string(key, out);
         out.push(':');
-        value.write(out, style);
+        write_value(value, out);
     }
     out.push('}');
 }

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::loaded::Loaded;
 use super::recipient::Recipient;
 use crate::call::ToolResult;
@@ -63,6 +65,12 @@ pub(super) enum PartKind {
     Other,
 }
 
+impl PartKind {
+    pub(super) fn is_hosted(&self) -> bool {
+        matches!(self, Self::HostedCall(_) | Self::HostedResult(_))
+    }
+}
+
 impl Part {
     pub(super) fn new(kind: PartKind, json: &Json<'_>) -> Self {
         Self { kind, json: json.to_text() }
@@ -89,6 +97,10 @@ impl<'p> HostedPairs<'p> {
         pairs
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.calls.is_empty() && self.results.is_empty()
+    }
+
     pub(super) fn is_unpaired(&self, kind: &PartKind) -> bool {
         match kind {
             PartKind::HostedCall(id) => !self.results.contains(id.as_str()),
@@ -98,28 +110,32 @@ impl<'p> HostedPairs<'p> {
     }
 }
 
+/// Most replies have few, and a long history has many replies.
+pub(super) type Parts<'w> = SmallVec<[&'w Part; 3]>;
+
 /// One message of a request.
 pub(super) enum Entry<'w> {
     User(&'w str),
-    Reply(Vec<&'w Part>),
+    Reply(Parts<'w>),
     Results(&'w str),
     /// A message of instructions.
     System(&'w str),
     /// Anthropic's blocks that announce late tools.
-    Announcement(Vec<&'w Part>),
+    Announcement(Parts<'w>),
 }
 
 /// What was written, and how many of the history's messages there are up to its end.
 pub(super) struct Placed {
-    pub(super) written: Arc<Written>,
+    kept: Arc<Kept>,
     pub(super) end: usize,
 }
 
-/// A step as it was last written, and what that depended on besides its reply.
-struct Cached {
+/// What was written, and what that depended on besides its reply.
+#[derive(Default)]
+struct Kept {
     recipient: u64,
     results: Option<Arc<[ToolResult]>>,
-    written: Arc<Written>,
+    written: Written,
 }
 
 pub(super) fn write<W: Writer>(writer: &W, recipient: &Recipient, history: &[Message]) -> Vec<Placed> {
@@ -131,15 +147,15 @@ pub(super) fn write<W: Writer>(writer: &W, recipient: &Recipient, history: &[Mes
     for (position, message) in history.iter().enumerate() {
         let end = position + 1;
         match (message, history.get(end)) {
-            (Message::User(prompt), _) => placed.push(Placed { written: write_prompt(writer, prompt), end }),
+            (Message::User(prompt), _) => placed.push(Placed { kept: write_prompt(writer, prompt), end }),
             (Message::Assistant(reply), Some(Message::Results(results))) => {
-                placed.push(Placed { written: write_step(writer, recipient, reply, Some(results)), end: end + 1 });
+                placed.push(Placed { kept: write_step(writer, recipient, reply, Some(results)), end: end + 1 });
             }
             (Message::Assistant(reply), next) => {
-                placed.push(Placed { written: write_step(writer, recipient, reply, None), end });
+                placed.push(Placed { kept: write_step(writer, recipient, reply, None), end });
                 let is_taken_up = *reply.finish() == Finish::Continue && !matches!(next, Some(Message::User(_)));
                 if is_taken_up && !writer.can_take_up(reply) {
-                    placed.push(Placed { written: write_prompt(writer, &Prompt::new(GO_ON)), end });
+                    placed.push(Placed { kept: write_prompt(writer, &Prompt::new(GO_ON)), end });
                 }
             }
             // They went with the reply before them.
@@ -149,75 +165,51 @@ pub(super) fn write<W: Writer>(writer: &W, recipient: &Recipient, history: &[Mes
     placed
 }
 
-fn write_prompt(writer: &impl Writer, prompt: &Prompt) -> Arc<Written> {
-    Arc::new(Written { user: Some(writer.prompt(prompt)), ..Written::default() })
+fn write_prompt(writer: &impl Writer, prompt: &Prompt) -> Arc<Kept> {
+    Arc::new(Kept { written: Written { user: Some(writer.prompt(prompt)), ..Written::default() }, ..Kept::default() })
 }
 
-fn write_step(
-    writer: &impl Writer,
-    recipient: u64,
-    reply: &Reply,
-    results: Option<&Arc<[ToolResult]>>,
-) -> Arc<Written> {
-    if let Some(cached) = reply.wire_cache().get::<Cached>()
-        && cached.recipient == recipient
-        && cached.results.as_ref().map(Arc::as_ptr) == results.map(Arc::as_ptr)
+fn write_step(writer: &impl Writer, recipient: u64, reply: &Reply, results: Option<&Arc<[ToolResult]>>) -> Arc<Kept> {
+    if let Some(kept) = reply.wire_cache().get::<Kept>()
+        && kept.recipient == recipient
+        && kept.results.as_ref().map(Arc::as_ptr) == results.map(Arc::as_ptr)
     {
-        return cached.written.clone();
+        return kept;
     }
     let answers = results.map_or(&[][..], |results| results);
-    let written = Arc::new(writer.step(reply, answers));
+    let kept = Arc::new(Kept { recipient, results: results.cloned(), written: writer.step(reply, answers) });
     // Whether an attachment is shown depends on the rest of the request, and a second copy of one would be large.
     if answers.iter().all(|result| result.attachments().is_empty()) {
-        reply.wire_cache().set(Arc::new(Cached { recipient, results: results.cloned(), written: written.clone() }));
+        reply.wire_cache().set(kept.clone());
     }
-    written
+    kept
 }
 
-impl Written {
+impl Placed {
     pub(super) fn push_entries<'w>(&'w self, entries: &mut Vec<Entry<'w>>) {
-        if let Some(parts) = &self.reply {
+        let Written { reply, results, user } = &self.kept.written;
+        if let Some(parts) = reply {
             entries.push(Entry::Reply(parts.iter().collect()));
         }
-        entries.extend(self.results.iter().map(|json| Entry::Results(json)));
-        entries.extend(self.user.as_deref().map(Entry::User));
+        for json in results {
+            entries.push(Entry::Results(json));
+        }
+        if let Some(json) = user {
+            entries.push(Entry::User(json));
+        }
+    }
+
+    pub(super) fn has_hosted_parts(&self) -> bool {
+        self.kept.written.reply.iter().flatten().any(|part| part.kind.is_hosted())
     }
 }
 
 pub(super) fn entries(placed: &[Placed]) -> Vec<Entry<'_>> {
-    let mut entries = Vec::with_capacity(2 * placed.len());
-    for Placed { written, .. } in placed {
-        written.push_entries(&mut entries);
+    let mut entries = Vec::with_capacity(2 * placed.len() + 1);
+    for step in placed {
+        step.push_entries(&mut entries);
     }
     entries
-}
-
-/// The JSON list of the entries. A reply's parts stand between `open` and `close`, with commas between them.
-pub(super) fn to_json(entries: &[Entry<'_>], open: &str, close: &str) -> Json<'static> {
-    let mut text = String::from("[");
-    for entry in entries {
-        if text.len() > 1 {
-            text.push(',');
-        }
-        match entry {
-            Entry::User(json) | Entry::Results(json) | Entry::System(json) => text += json,
-            Entry::Reply(parts) => push_parts(&mut text, open, parts, close),
-            Entry::Announcement(parts) => push_parts(&mut text, r#"{"role":"system","content":["#, parts, "]}"),
-        }
-    }
-    text.push(']');
-    Json::Raw(text.into())
-}
-
-fn push_parts(text: &mut String, open: &str, parts: &[&Part], close: &str) {
-    text.push_str(open);
-    for (index, part) in parts.iter().enumerate() {
-        if index > 0 {
-            text.push(',');
-        }
-        text.push_str(&part.json);
-    }
-    text.push_str(close);
 }
 
 /// Takes out the replies that have no part left, which every provider refuses.
@@ -225,10 +217,12 @@ pub(super) fn drop_empty_replies(entries: &mut Vec<Entry<'_>>) {
     entries.retain(|entry| !matches!(entry, Entry::Reply(parts) if parts.is_empty()));
 }
 
-pub(super) fn drop_trailing_reasoning(parts: &mut Vec<&Part>) {
-    while parts.pop_if(|part| part.kind == PartKind::Reasoning).is_some() {}
+pub(super) fn drop_trailing_reasoning(parts: &mut Parts<'_>) {
+    while parts.last().is_some_and(|part| part.kind == PartKind::Reasoning) {
+        parts.pop();
+    }
 }
 
-pub(super) fn replies<'e, 'w>(entries: &'e mut [Entry<'w>]) -> impl Iterator<Item = &'e mut Vec<&'w Part>> {
+pub(super) fn replies<'e, 'w>(entries: &'e mut [Entry<'w>]) -> impl Iterator<Item = &'e mut Parts<'w>> {
     entries.iter_mut().filter_map(|entry| if let Entry::Reply(parts) = entry { Some(parts) } else { None })
 }

@@ -198,12 +198,13 @@ impl Media {
     }
 }
 
-fn attachments_of(message: &Message) -> Vec<&Attachment> {
-    match message {
-        Message::User(prompt) => prompt.attachments().iter().collect(),
-        Message::Results(results) => results.iter().flat_map(ToolResult::attachments).collect(),
-        Message::Assistant(_) => Vec::new(),
-    }
+fn attachments_of(message: &Message) -> impl Iterator<Item = &Attachment> {
+    let (of_prompt, results) = match message {
+        Message::User(prompt) => (prompt.attachments(), &[][..]),
+        Message::Results(results) => (&[][..], &results[..]),
+        Message::Assistant(_) => (&[][..], &[][..]),
+    };
+    of_prompt.iter().chain(results.iter().flat_map(ToolResult::attachments))
 }
 
 fn identify(attachment: &Attachment) -> Result<File<'_>, Refusal> {

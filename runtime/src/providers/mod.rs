@@ -17,6 +17,7 @@ mod anthropic;
 mod builder;
 #[cfg(feature = "openai-chat")]
 mod chat;
+mod entry_list;
 mod facts;
 mod failure;
 #[cfg(feature = "gemini")]

@@ -1,5 +1,6 @@
 //! The model that a request is written for.
 
+use super::entry_list::EntryList;
 use super::facts::ModelFacts;
 use crate::json::{Json, OwnedJson, object};
 use crate::model::{Native, Reply};
@@ -49,6 +50,12 @@ impl Recipient {
     pub(super) fn body_text(&self, mut body: Json<'_>) -> String {
         overlay(&mut body, &self.body_fields);
         body.to_text()
+    }
+
+    /// The same for a body with a [gap](Json::GAP) where its history goes.
+    pub(super) fn body_text_with(&self, mut body: Json<'_>, history: &EntryList<'_, '_>) -> String {
+        overlay(&mut body, &self.body_fields);
+        body.to_text_filling_gap(history.bytes(), |text| history.write(text))
     }
 }
 

@@ -88,7 +88,7 @@ impl Adapter for Anthropic {
 
     fn request_for(&self, recipient: &Recipient, request: &Request<'_>) -> Result<HttpRequest, ModelError> {
         let (body, beta) = request::body(self, recipient, request)?;
-        let mut post = HttpRequest::new("/messages", recipient.body_text(body));
+        let mut post = HttpRequest::new("/messages", body);
         post.headers.push(("anthropic-version", self.version.clone()));
         if let Some(beta) = beta {
             post.headers.push(("anthropic-beta", beta.into()));

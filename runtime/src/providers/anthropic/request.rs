@@ -1,10 +1,13 @@
 //! Messages requests.
 
+use smallvec::smallvec;
+
 use super::blocks::{Blocks, MEDIA};
 use super::thinking::Reasoning;
 use super::{Anthropic, FORMAT, rules};
 use crate::json::{Json, object};
 use crate::model::{Addition, Message, ModelError, ModelErrorKind, Request, ToolChoice};
+use crate::providers::entry_list::{Around, EntryList};
 use crate::providers::facts::{Quirk, word};
 use crate::providers::history::{self, Entry, Part, PartKind, Placed};
 use crate::providers::loaded::Loaded;
@@ -16,6 +19,7 @@ use crate::tool::Tool;
 
 const DEFAULT_MAX_TOKENS: u64 = 16_000;
 const PLACEHOLDER: &str = "deferred_placeholder";
+const AROUND_REPLIES: Around = Around { open: r#"{"role":"assistant","content":["#, close: "]}" };
 
 /// How the reasoning that was signed in earlier replies is kept valid.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,11 +52,11 @@ impl Signatures {
 }
 
 /// The body, and the beta that it needs.
-pub(super) fn body<'a>(
+pub(super) fn body(
     options: &Anthropic,
-    recipient: &'a Recipient,
-    request: &Request<'a>,
-) -> Result<(Json<'a>, Option<&'static str>), ModelError> {
+    recipient: &Recipient,
+    request: &Request<'_>,
+) -> Result<(String, Option<&'static str>), ModelError> {
     check_hosted_tools(request)?;
     let loaded = Loaded::of(recipient, request);
     let name_of = |addition: &Addition| request.tools()[addition.tool].name();
@@ -80,7 +84,7 @@ pub(super) fn body<'a>(
 
     let mut body = object! {"model": recipient.model.as_str(), "max_tokens": max_tokens};
     body.set_some("system", request.instructions());
-    body.set("messages", history::to_json(&entries, r#"{"role":"assistant","content":["#, "]}"));
+    body.set("messages", Json::GAP);
     let definitions = request.definitions(if options.strict { Dialect::AnthropicStrict } else { Dialect::Anthropic });
     if !definitions.is_empty() {
         let is_deferred = |name: &str| loaded.contains(name) || announced.iter().any(|late| name_of(late) == name);
@@ -107,7 +111,8 @@ pub(super) fn body<'a>(
     body.set_some("temperature", request.temperature());
     body.set_some("top_p", request.top_p());
     body.set_some("stream", request.is_streaming().then_some(true));
-    Ok((body, beta))
+    let messages = EntryList { entries: &entries, around_replies: AROUND_REPLIES };
+    Ok((recipient.body_text_with(body, &messages), beta))
 }
 
 fn check_hosted_tools(request: &Request<'_>) -> Result<(), ModelError> {
@@ -132,10 +137,10 @@ fn announcements(request: &Request<'_>, announced: &[Addition]) -> Vec<(usize, P
 fn entries<'w>(placed: &'w [Placed], announcements: &'w [(usize, Part)]) -> Vec<Entry<'w>> {
     let mut entries = Vec::with_capacity(2 * placed.len());
     let mut announcements = announcements.iter().peekable();
-    for Placed { written, end } in placed {
-        written.push_entries(&mut entries);
-        while let Some((_, block)) = announcements.next_if(|(after, _)| after <= end) {
-            entries.push(Entry::Announcement(vec![block]));
+    for step in placed {
+        step.push_entries(&mut entries);
+        while let Some((_, block)) = announcements.next_if(|(after, _)| *after <= step.end) {
+            entries.push(Entry::Announcement(smallvec![block]));
         }
     }
     entries

@@ -1,6 +1,6 @@
 //! What makes a history valid on Messages, as a last pass over it.
 
-use crate::providers::history::{self, Entry, HostedPairs, Part, PartKind, Placed};
+use crate::providers::history::{self, Entry, HostedPairs, Part, PartKind, Parts, Placed};
 
 pub(super) fn apply(entries: &mut Vec<Entry<'_>>) {
     drop_unpaired_hosted_blocks(entries);
@@ -20,13 +20,15 @@ pub(super) fn drop_all_reasoning(entries: &mut [Entry<'_>]) {
 
 /// Whether the pass takes out a hosted block, which earlier requests may have had.
 pub(super) fn gives_up_a_hosted_call(placed: &[Placed]) -> bool {
-    drop_unpaired_hosted_blocks(&mut history::entries(placed))
+    placed.iter().any(Placed::has_hosted_parts) && drop_unpaired_hosted_blocks(&mut history::entries(placed))
 }
 
 /// A hosted call needs its result, unless its turn is still going on. True if anything was dropped.
 fn drop_unpaired_hosted_blocks(entries: &mut [Entry<'_>]) -> bool {
-    let all_parts: Vec<&Part> = history::replies(entries).flatten().map(|part| *part).collect();
-    let pairs = HostedPairs::among(all_parts.iter().map(|part| &part.kind));
+    let pairs = HostedPairs::among(history::replies(entries).flatten().map(|part| &part.kind));
+    if pairs.is_empty() {
+        return false;
+    }
     let open_turn = start_of_open_turn(entries);
     let mut has_dropped = false;
     for (position, entry) in entries.iter_mut().enumerate() {
@@ -50,7 +52,10 @@ fn start_of_open_turn(entries: &[Entry<'_>]) -> usize {
 /// An announcement follows a user's message, and either comes before a reply or ends the list. So it waits for such a
 /// place.
 fn place_announcements(entries: &mut Vec<Entry<'_>>) {
-    let mut waiting = Vec::new();
+    if !entries.iter().any(|entry| matches!(entry, Entry::Announcement(_))) {
+        return;
+    }
+    let mut waiting = Parts::new();
     for entry in std::mem::take(entries) {
         if let Entry::Announcement(parts) = entry {
             waiting.extend(parts);
@@ -64,7 +69,7 @@ fn place_announcements(entries: &mut Vec<Entry<'_>>) {
     announce_after_user(entries, &mut waiting);
 }
 
-fn announce_after_user<'w>(entries: &mut Vec<Entry<'w>>, waiting: &mut Vec<&'w Part>) {
+fn announce_after_user<'w>(entries: &mut Vec<Entry<'w>>, waiting: &mut Parts<'w>) {
     if !waiting.is_empty() && matches!(entries.last(), Some(Entry::User(_) | Entry::Results(_))) {
         entries.push(Entry::Announcement(std::mem::take(waiting)));
     }

@@ -65,7 +65,7 @@ impl Adapter for OpenAiChat {
 
     fn request_for(&self, recipient: &Recipient, request: &Request<'_>) -> Result<HttpRequest, ModelError> {
         let body = request::body(*self, recipient, request)?;
-        Ok(HttpRequest::new("/chat/completions", recipient.body_text(body)))
+        Ok(HttpRequest::new("/chat/completions", body))
     }
 
     fn read(&self, body: &str) -> Result<Reply, ModelError> {

@@ -4,6 +4,7 @@ use super::messages::{MEDIA, Messages};
 use super::{OpenAiChat, rules};
 use crate::json::{Json, object};
 use crate::model::{Effort, ModelError, ModelErrorKind, Request};
+use crate::providers::entry_list::{Around, EntryList};
 use crate::providers::facts::{Quirk, word};
 use crate::providers::history::{self, Entry};
 use crate::providers::loaded::crowded_out;
@@ -12,13 +13,23 @@ use crate::providers::recipient::Recipient;
 use crate::providers::wire;
 use crate::schema::Dialect;
 
-pub(super) fn body<'a>(
-    options: OpenAiChat,
-    recipient: &'a Recipient,
-    request: &Request<'a>,
-) -> Result<Json<'a>, ModelError> {
+const AROUND_REPLIES: Around = Around { open: r#"{"role":"assistant","#, close: "}" };
+
+pub(super) fn body(options: OpenAiChat, recipient: &Recipient, request: &Request<'_>) -> Result<String, ModelError> {
+    let writer = Messages { recipient, media: Media::of(request, &MEDIA)? };
+    let placed = history::write(&writer, recipient, request.history());
+    let system = request.instructions().map(|text| object! {"role": "system", "content": text}.to_text());
+    let mut entries = history::entries(&placed);
+    rules::apply(&mut entries, &recipient.facts);
+    entries.splice(..0, system.as_deref().map(Entry::System));
+    let messages = EntryList { entries: &entries, around_replies: AROUND_REPLIES };
+    Ok(recipient.body_text_with(fields(options, recipient, request)?, &messages))
+}
+
+/// The body, with a gap for the messages.
+fn fields<'a>(options: OpenAiChat, recipient: &'a Recipient, request: &Request<'a>) -> Result<Json<'a>, ModelError> {
     let facts = &recipient.facts;
-    let mut body = object! {"model": recipient.model.as_str(), "messages": messages(recipient, request)?};
+    let mut body = object! {"model": recipient.model.as_str(), "messages": Json::GAP};
     let dialect = if options.strict { Dialect::OpenAiChatStrict } else { Dialect::OpenAiChat };
     let mut effort = facts.nearest_effort(request.effort());
     if let Some(tools) = wire::declarations(request, dialect) {
@@ -72,14 +83,4 @@ fn effort_beside_tools(recipient: &Recipient, effort: Option<Effort>) -> Result<
         return Ok(Some(Effort::None));
     }
     if facts.has(Quirk::ChatToolsTakeNoEffort) && asks_to_reason { Ok(None) } else { Ok(effort) }
-}
-
-fn messages(recipient: &Recipient, request: &Request<'_>) -> Result<Json<'static>, ModelError> {
-    let writer = Messages { recipient, media: Media::of(request, &MEDIA)? };
-    let placed = history::write(&writer, recipient, request.history());
-    let system = request.instructions().map(|text| object! {"role": "system", "content": text}.to_text());
-    let mut entries = history::entries(&placed);
-    rules::apply(&mut entries, &recipient.facts);
-    entries.splice(..0, system.as_deref().map(Entry::System));
-    Ok(history::to_json(&entries, r#"{"role":"assistant","#, "}"))
 }

@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use smallvec::smallvec;
+
 use super::messages::field;
 use crate::providers::facts::{ModelFacts, Quirk};
 use crate::providers::history::{Entry, Part, PartKind, replies};
@@ -23,7 +25,7 @@ pub(super) fn apply(entries: &mut Vec<Entry<'_>>, facts: &ModelFacts) {
 fn fill_empty_replies(entries: &mut [Entry<'_>]) {
     for parts in replies(entries) {
         if !parts.iter().any(|part| matches!(part.kind, PartKind::Text | PartKind::Call)) {
-            *parts = vec![&NO_REPLY];
+            *parts = smallvec![&*NO_REPLY];
         }
     }
 }
@@ -31,7 +33,7 @@ fn fill_empty_replies(entries: &mut [Entry<'_>]) {
 fn part_results_from_prompts(entries: &mut Vec<Entry<'_>>) {
     for entry in std::mem::take(entries) {
         if let (Some(Entry::Results(_)), Entry::User(_)) = (entries.last(), &entry) {
-            entries.push(Entry::Reply(vec![&NO_REPLY]));
+            entries.push(Entry::Reply(smallvec![&*NO_REPLY]));
         }
         entries.push(entry);
     }

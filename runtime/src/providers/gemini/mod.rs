@@ -62,7 +62,7 @@ impl Adapter for Gemini {
     fn request_for(&self, recipient: &Recipient, request: &Request<'_>) -> Result<HttpRequest, ModelError> {
         let method = if request.is_streaming() { "streamGenerateContent?alt=sse" } else { "generateContent" };
         let body = request::body(*self, recipient, request)?;
-        Ok(HttpRequest::new(format!("{}:{method}", path_of(&recipient.model)), recipient.body_text(body)))
+        Ok(HttpRequest::new(format!("{}:{method}", path_of(&recipient.model)), body))
     }
 
     fn read(&self, body: &str) -> Result<Reply, ModelError> {

@@ -4,6 +4,7 @@ use super::parts::{MEDIA, Parts, continuation_token};
 use super::{Gemini, rules};
 use crate::json::{Json, object};
 use crate::model::{Effort, Message, ModelError, Request, ToolChoice};
+use crate::providers::entry_list::{Around, EntryList};
 use crate::providers::facts::{ModelFacts, Quirk, Thinking, thinking_budget, word};
 use crate::providers::history::{self, Writer};
 use crate::providers::media::Media;
@@ -11,8 +12,27 @@ use crate::providers::recipient::Recipient;
 use crate::providers::wire;
 use crate::schema::{Dialect, Family};
 
-pub(super) fn body<'a>(options: Gemini, recipient: &Recipient, request: &Request<'a>) -> Result<Json<'a>, ModelError> {
-    let mut body = object! {"contents": contents(recipient, request)?};
+const AROUND_REPLIES: Around = Around { open: r#"{"role":"model","parts":["#, close: "]}" };
+
+pub(super) fn body(options: Gemini, recipient: &Recipient, request: &Request<'_>) -> Result<String, ModelError> {
+    let writer = Parts { recipient, media: Media::of(request, &MEDIA)? };
+    let mut messages = request.history();
+    // A token goes with the request that first got one, and stands for all that was written since.
+    while let [earlier @ .., Message::Assistant(reply)] = messages
+        && writer.can_take_up(reply)
+    {
+        messages = earlier;
+    }
+    let placed = history::write(&writer, recipient, messages);
+    let mut entries = history::entries(&placed);
+    rules::apply(&mut entries);
+    let contents = EntryList { entries: &entries, around_replies: AROUND_REPLIES };
+    Ok(recipient.body_text_with(fields(options, recipient, request), &contents))
+}
+
+/// The body, with a gap for the contents.
+fn fields<'a>(options: Gemini, recipient: &Recipient, request: &Request<'a>) -> Json<'a> {
+    let mut body = object! {"contents": Json::GAP};
     if let Some(Message::Assistant(reply)) = request.history().last() {
         body.set_some("continuationToken", continuation_token(recipient, reply));
     }
@@ -41,22 +61,7 @@ pub(super) fn body<'a>(options: Gemini, recipient: &Recipient, request: &Request
     body.set_filled("tools", tools);
     body.set_filled("toolConfig", config);
     body.set_filled("generationConfig", generation_config(&recipient.facts, request));
-    Ok(body)
-}
-
-fn contents(recipient: &Recipient, request: &Request<'_>) -> Result<Json<'static>, ModelError> {
-    let writer = Parts { recipient, media: Media::of(request, &MEDIA)? };
-    let mut messages = request.history();
-    // A token goes with the request that first got one, and stands for all that was written since.
-    while let [earlier @ .., Message::Assistant(reply)] = messages
-        && writer.can_take_up(reply)
-    {
-        messages = earlier;
-    }
-    let placed = history::write(&writer, recipient, messages);
-    let mut entries = history::entries(&placed);
-    rules::apply(&mut entries);
-    Ok(history::to_json(&entries, r#"{"role":"model","parts":["#, "]}"))
+    body
 }
 
 fn function_calling_config<'a>(options: Gemini, request: &Request<'a>) -> Option<Json<'a>> {

@@ -20,10 +20,11 @@ pub(super) fn apply(entries: &mut Vec<Entry<'_>>) {
 
 /// A call must follow a user's turn.
 fn join_turns_of_the_model(entries: &mut Vec<Entry<'_>>) {
-    for entry in std::mem::take(entries) {
-        match (entries.last_mut(), entry) {
-            (Some(Entry::Reply(earlier)), Entry::Reply(parts)) => earlier.extend(parts),
-            (_, entry) => entries.push(entry),
+    entries.dedup_by(|entry, earlier| match (earlier, entry) {
+        (Entry::Reply(earlier), Entry::Reply(parts)) => {
+            earlier.append(parts);
+            true
         }
-    }
+        _ => false,
+    });
 }

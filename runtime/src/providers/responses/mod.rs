@@ -67,7 +67,7 @@ impl Adapter for OpenAi {
 
     fn request_for(&self, recipient: &Recipient, request: &Request<'_>) -> Result<HttpRequest, ModelError> {
         let body = request::body(*self, recipient, request)?;
-        Ok(HttpRequest::new("/responses", recipient.body_text(body)))
+        Ok(HttpRequest::new("/responses", body))
     }
 
     fn read(&self, body: &str) -> Result<Reply, ModelError> {

@@ -4,6 +4,7 @@ use super::items::{Items, MEDIA};
 use super::{OpenAi, rules};
 use crate::json::{Json, OwnedJson, object};
 use crate::model::{ModelError, Request, ToolChoice};
+use crate::providers::entry_list::{Around, EntryList};
 use crate::providers::facts::{Quirk, word};
 use crate::providers::history::{self, Entry};
 use crate::providers::loaded::Loaded;
@@ -12,11 +13,10 @@ use crate::providers::recipient::Recipient;
 use crate::providers::wire;
 use crate::schema::Dialect;
 
-pub(super) fn body<'a>(
-    options: OpenAi,
-    recipient: &'a Recipient,
-    request: &Request<'a>,
-) -> Result<Json<'a>, ModelError> {
+/// A reply's parts are items of the list itself.
+const AROUND_REPLIES: Around = Around { open: "", close: "" };
+
+pub(super) fn body(options: OpenAi, recipient: &Recipient, request: &Request<'_>) -> Result<String, ModelError> {
     let facts = &recipient.facts;
     let can_reason = !facts.efforts().is_empty();
     let (leading, instructions) = if facts.has(Quirk::UncachedInstructions) {
@@ -32,8 +32,7 @@ pub(super) fn body<'a>(
     }
     let (tools, loaded_tools) = split_off(wire::declarations(request, dialect), &loaded);
     let writer = Items { recipient, media: Media::of(request, &MEDIA)?, loaded: &loaded, loaded_tools: &loaded_tools };
-    let input = input(&writer, request, leading);
-    let mut body = object! {"model": recipient.model.as_str(), "input": input, "store": false};
+    let mut body = object! {"model": recipient.model.as_str(), "input": Json::GAP, "store": false};
     if can_reason {
         body.set("include", vec![Json::from("reasoning.encrypted_content")]);
     }
@@ -63,7 +62,7 @@ pub(super) fn body<'a>(
         body.set("text", object! {"format": format});
     }
     body.set_some("stream", request.is_streaming().then_some(true));
-    Ok(body)
+    Ok(with_input(body, &writer, request, leading))
 }
 
 /// The declarations for the request's list, and those of the loaded tools, which go into the history instead.
@@ -77,11 +76,11 @@ fn split_off<'a>(declarations: Option<Json<'a>>, loaded: &Loaded<'_>) -> (Option
     (Some(in_list.into()), in_history)
 }
 
-fn input(writer: &Items<'_>, request: &Request<'_>, instructions: Option<&str>) -> OwnedJson {
+fn with_input(body: Json<'_>, writer: &Items<'_>, request: &Request<'_>, instructions: Option<&str>) -> String {
     let placed = history::write(writer, writer.recipient, request.history());
     let system = instructions.map(|text| object! {"role": "developer", "content": text}.to_text());
     let mut entries = history::entries(&placed);
     rules::apply(&mut entries);
     entries.splice(..0, system.as_deref().map(Entry::System));
-    history::to_json(&entries, "", "")
+    writer.recipient.body_text_with(body, &EntryList { entries: &entries, around_replies: AROUND_REPLIES })
 }

@@ -4,9 +4,12 @@ use crate::providers::history::{self, Entry, HostedPairs, PartKind};
 
 pub(super) fn apply(entries: &mut Vec<Entry<'_>>) {
     for parts in history::replies(entries) {
-        // A call needs its output.
-        let pairs = HostedPairs::among(parts.iter().map(|part| &part.kind));
-        parts.retain(|part| part.kind != PartKind::Blank && !pairs.is_unpaired(&part.kind));
+        if parts.iter().any(|part| part.kind.is_hosted()) {
+            // A call needs its output.
+            let pairs = HostedPairs::among(parts.iter().map(|part| &part.kind));
+            parts.retain(|part| !pairs.is_unpaired(&part.kind));
+        }
+        parts.retain(|part| part.kind != PartKind::Blank);
         // A reasoning item needs the item that follows it.
         history::drop_trailing_reasoning(parts);
     }
