@@ -1,21 +1,24 @@
 //! A schema in normal form, compiled to a graph that is quick to walk.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::Range;
 
 use super::choices::Choices;
 use super::constraints::Constraints;
 use super::kinds::Kinds;
+use super::obvious::Obvious;
 use super::pattern::Pattern;
 use super::spelling::spelling;
 use crate::budget;
-use crate::json::{Json, OwnedJson};
+use crate::json::{Json, Literal, OwnedJson};
 use crate::schema::{branches, reference};
 
 pub(super) type NodeId = usize;
 
 /// The node that allows everything, and is its own child.
 pub(super) const ANY: NodeId = 0;
+
+/// They are tried one by one, and at no charge.
+const MOST_TAGGED_BRANCHES: usize = 32;
 
 pub(crate) struct Checker {
     nodes: Vec<Node>,
@@ -40,10 +43,7 @@ pub(crate) struct Checker {
 pub(super) struct Node {
     /// For a union, the kinds of all its branches.
     pub(super) kinds: Kinds,
-    /// The kinds for which a value needs no further look of its own.
-    pub(super) unconstrained: Kinds,
-    /// The integers that need no further look.
-    pub(super) integers: Range<i64>,
+    pub(super) obvious: Obvious,
     pub(super) constraints: Option<Box<Constraints>>,
     pub(super) width: Option<IntegerWidth>,
     pub(super) is_f32: bool,
@@ -56,6 +56,8 @@ pub(super) struct Node {
     pub(super) items: NodeId,
     /// The choices of a union, none of which is a union itself.
     pub(super) branches: Vec<NodeId>,
+    /// The first few of those that begin with a tag, all under the same key.
+    pub(super) tagged_branches: Vec<TaggedBranch>,
     /// Further schemas that the value must fit as it is.
     pub(super) all_of: Vec<NodeId>,
     /// Whether a list or object can be checked as it streams by.
@@ -71,11 +73,20 @@ pub(super) struct IntegerWidth {
 
 pub(super) struct Property {
     pub(super) name: String,
-    /// The name as JSON text.
-    pub(super) quoted: String,
+    /// The name as JSON text, and the colon after it.
+    pub(super) label: Literal,
     pub(super) spelling: String,
     pub(super) node: NodeId,
     pub(super) required: bool,
+    /// In the root, the position of the parameter that takes it, unless that is flattened.
+    pub(super) parameter: Option<usize>,
+}
+
+/// An object in a union that begins with a tag.
+pub(super) struct TaggedBranch {
+    pub(super) node: NodeId,
+    /// The tag's value as JSON text.
+    pub(super) tag: Literal,
 }
 
 /// What an object does with a key that it does not name.
@@ -99,8 +110,14 @@ impl Node {
         if required && index < 64 {
             self.required |= 1 << index;
         }
-        let quoted = Json::from(name).to_text();
-        self.properties.push(Property { name: name.to_owned(), quoted, spelling: spelling(name), node, required });
+        self.properties.push(Property {
+            name: name.to_owned(),
+            label: Literal::new(Json::from(name).to_text() + ":"),
+            spelling: spelling(name),
+            node,
+            required,
+            parameter: None,
+        });
     }
 
     #[inline]
@@ -161,8 +178,7 @@ impl Checker {
     pub(crate) fn compile(schema: &OwnedJson, typed: bool) -> Self {
         let any = Node {
             kinds: Kinds::ANY,
-            unconstrained: Kinds::ANY,
-            integers: i64::MIN..i64::MAX,
+            obvious: Obvious::of(Kinds::ANY, None),
             extra: Extra::Taken(ANY),
             streams: true,
             ..Node::default()
@@ -194,6 +210,14 @@ impl Checker {
             compiler.checker.find_overlapping_variants();
         }
         compiler.checker
+    }
+
+    /// Says that the root's property of this name is the parameter at `position`.
+    pub(crate) fn assign(&mut self, name: &str, position: usize) {
+        let properties = &mut self.nodes[self.root].properties;
+        if let Some(property) = properties.iter_mut().find(|property| property.name == name) {
+            property.parameter = Some(position);
+        }
     }
 
     #[inline]
@@ -282,12 +306,27 @@ impl Checker {
             }
         }
         for (id, branches) in unions {
-            let mut kinds = Kinds::default();
-            for &branch in &branches {
-                kinds = kinds.with(self.nodes[branch].kinds);
-            }
-            self.nodes[id] = Node { kinds, branches, ..Node::default() };
+            self.nodes[id] = self.union_of(branches);
         }
+    }
+
+    fn union_of(&self, branches: Vec<NodeId>) -> Node {
+        let mut union = Node::default();
+        let mut tag_key = None;
+        for &id in &branches {
+            let branch = self.node(id);
+            union.kinds = union.kinds.with(branch.kinds);
+            union.obvious.add_branch(&branch.obvious);
+            if union.tagged_branches.len() < MOST_TAGGED_BRANCHES
+                && branch.streams
+                && let Some(first) = branch.properties.first()
+                && let Some(tag) = self.node(first.node).tag()
+                && *tag_key.get_or_insert(&first.name) == &first.name
+            {
+                union.tagged_branches.push(TaggedBranch { node: id, tag: Literal::new(Json::from(tag).to_text()) });
+            }
+        }
+        Node { branches, ..union }
     }
 
     /// The nodes under a union that are not unions themselves, each once and in order.
@@ -368,11 +407,8 @@ impl Compiler<'_> {
             && node.properties.len() <= 64
             && !key_may_have_two_schemas
             && !node.constraints.as_ref().is_some_and(|constraints| constraints.needs_whole_container());
-        if node.constraints.is_none() && node.all_of.is_empty() {
-            node.unconstrained = node.kinds;
-        }
-        if node.kinds.has(Kinds::INTEGER) && node.all_of.is_empty() {
-            node.integers = node.constraints.as_deref().map_or(i64::MIN..i64::MAX, Constraints::integers);
+        if node.all_of.is_empty() {
+            node.obvious = Obvious::of(node.kinds, node.constraints.as_deref());
         }
         node
     }

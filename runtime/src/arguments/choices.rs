@@ -39,6 +39,10 @@ impl Choices {
         &self.values
     }
 
+    pub(super) fn strings(&self) -> &[String] {
+        &self.strings
+    }
+
     #[inline]
     pub(super) fn has_string(&self, text: &str) -> bool {
         self.strings.binary_search_by(|listed| listed.as_str().cmp(text)).is_ok()

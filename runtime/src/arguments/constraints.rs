@@ -30,6 +30,16 @@ impl CountRange {
         count as u64 >= self.min && self.max.is_none_or(|max| count as u64 <= max)
     }
 
+    fn is_bounded(self) -> bool {
+        self.min > 0 || self.max.is_some()
+    }
+
+    fn contains_length_of(self, text: &str) -> bool {
+        // A character takes one to four bytes, which mostly settles it.
+        let is_sure = self.contains(text.len()) && self.contains(text.len().div_ceil(4));
+        is_sure || self.contains(if text.is_ascii() { text.len() } else { text.chars().count() })
+    }
+
     fn words(self, unit: &str) -> Option<String> {
         Some(match (self.min, self.max) {
             (0, None) => return None,
@@ -112,13 +122,35 @@ impl Constraints {
             Some(Num::Int(bound)) => Some(bound.clamp(i64::MIN.into(), i64::MAX.into()) as i64),
             Some(Num::Float(_)) => None,
         };
-        let is_plain = self.exclusive_minimum.is_none()
+        match (whole(self.minimum, i64::MIN), whole(self.maximum, i64::MAX)) {
+            (Some(min), Some(max)) if self.allows_all_between_bounds() => min..max.saturating_add(1),
+            _ => 0..0,
+        }
+    }
+
+    /// The same for numbers that a float holds exactly, or that are not whole.
+    pub(super) fn floats(&self) -> Range<f64> {
+        if !self.allows_all_between_bounds() {
+            return 0.0..0.0;
+        }
+        let min = self.minimum.map_or(f64::MIN, Num::as_f64);
+        let max = self.maximum.map_or(f64::MAX, Num::as_f64);
+        min..max.next_up()
+    }
+
+    fn allows_all_between_bounds(&self) -> bool {
+        self.exclusive_minimum.is_none()
             && self.exclusive_maximum.is_none()
             && self.multiple_of.is_none()
-            && self.values.is_none();
-        match (whole(self.minimum, i64::MIN), whole(self.maximum, i64::MAX)) {
-            (Some(min), Some(max)) if is_plain => min..max.saturating_add(1),
-            _ => 0..0,
+            && self.values.is_none()
+    }
+
+    /// Strings that are surely allowed.
+    pub(super) fn listed_strings(&self) -> &[String] {
+        let asks_for_a_form = self.characters.is_bounded() || self.pattern.is_some() || self.format.is_some();
+        match &self.values {
+            Some(values) if !asks_for_a_form => values.strings(),
+            _ => &[],
         }
     }
 
@@ -139,8 +171,7 @@ impl Constraints {
     /// Whether a string's length, pattern and format are right.
     pub(super) fn allows_form(&self, text: &str) -> bool {
         budget::charge(text.len() / 4);
-        let is_unbounded = self.characters.min == 0 && self.characters.max.is_none();
-        (is_unbounded || self.characters.contains(text.chars().count()))
+        self.characters.contains_length_of(text)
             && self.pattern.as_ref().is_none_or(|pattern| pattern.is_match(text))
             && self.format.is_none_or(|format| format.allows(text))
     }

@@ -79,6 +79,10 @@ impl Repairs {
     }
 
     pub(crate) fn absorb(&mut self, other: Self) {
+        if self.0.is_empty() {
+            *self = other;
+            return;
+        }
         for repair in other.0 {
             self.note(repair);
         }

@@ -69,7 +69,8 @@ impl ToolCall {
     ///
     /// Its floats have lost their source text, so they are not read as strings or as integers from 2^53 up.
     pub fn from_value(name: impl Into<String>, arguments: &serde_json::Value) -> Self {
-        Self::new(name, arguments.to_string()).parsed()
+        // Much quicker than `Display`, and it cannot fail for a `Value`.
+        Self::new(name, serde_json::to_string(arguments).unwrap_or_default()).parsed()
     }
 
     /// Sets the id that the provider gave. An empty one is ignored.
@@ -229,12 +230,16 @@ impl ToolCall {
     }
 
     pub(crate) fn mended(&self, arguments: String, repairs: &[Repair]) -> Self {
-        let mut call = self.with_arguments(arguments);
-        let parts = Arc::make_mut(&mut call.0);
-        parts.parsed = self.0.parsed;
-        parts.original = Some(self.original_arguments().to_owned());
-        parts.repairs = [self.repairs(), repairs].concat();
-        call
+        Self(Arc::new(CallParts {
+            id: self.0.id.clone(),
+            name: self.0.name.clone(),
+            arguments,
+            parsed: self.0.parsed,
+            original: Some(self.original_arguments().to_owned()),
+            repairs: [self.repairs(), repairs].concat(),
+            ruling: None,
+            suspension: None,
+        }))
     }
 
     /// The call with arguments that any provider accepts in a history.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::Json;
+use super::{Json, Literal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Syntax {
@@ -29,6 +29,11 @@ impl<'a> Lexer<'a> {
     #[inline]
     pub(crate) fn rest(&self) -> &'a str {
         self.text.get(self.at..).unwrap_or_default()
+    }
+
+    #[inline]
+    fn rest_as_bytes(&self) -> &'a [u8] {
+        self.text.as_bytes().get(self.at..).unwrap_or_default()
     }
 
     #[inline]
@@ -64,9 +69,20 @@ impl<'a> Lexer<'a> {
 
     #[inline]
     pub(crate) fn eat_word(&mut self, word: &str) -> bool {
-        let found = self.text.as_bytes().get(self.at..).is_some_and(|rest| rest.starts_with(word.as_bytes()));
+        let found = self.rest_as_bytes().starts_with(word.as_bytes());
         if found {
             self.at += word.len();
+        }
+        found
+    }
+
+    /// Passes white space, and then `literal` if that comes next.
+    #[inline]
+    pub(crate) fn eat_literal(&mut self, literal: &Literal) -> bool {
+        self.peek();
+        let found = literal.begins(self.rest_as_bytes());
+        if found {
+            self.at += literal.len();
         }
         found
     }
@@ -93,44 +109,56 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn string(&mut self) -> Result<Cow<'a, str>, Syntax> {
-        self.expect(b'"')?;
-        let plain = self.plain();
-        if self.byte() == Some(b'"') {
-            self.at += 1;
-            return Ok(Cow::Borrowed(plain));
+        match self.plain_string() {
+            Some(text) => Ok(Cow::Borrowed(text)),
+            None => self.escaped_string().map(Cow::Owned),
         }
-        self.escaped(plain).map(Cow::Owned)
+    }
+
+    /// A string without escapes. Stays put at anything else.
+    pub(crate) fn plain_string(&mut self) -> Option<&'a str> {
+        let mut ahead = *self;
+        ahead.expect(b'"').ok()?;
+        let text = ahead.plain();
+        if ahead.byte() != Some(b'"') {
+            return None;
+        }
+        self.at = ahead.at + 1;
+        Some(text)
     }
 
     /// Passes the part of a string that needs no unescaping.
-    #[inline]
+    #[inline(always)]
     fn plain(&mut self) -> &'a str {
-        let rest = self.rest();
-        let length = plain_length(rest.as_bytes());
-        self.at += length;
-        &rest[..length]
+        let start = self.at;
+        self.at += plain_length(self.rest_as_bytes());
+        &self.text[start..self.at]
     }
 
     #[inline(never)]
-    fn escaped(&mut self, start: &str) -> Result<String, Syntax> {
-        let mut text = String::with_capacity(start.len() + 32);
-        text.push_str(start);
+    fn escaped_string(&mut self) -> Result<String, Syntax> {
+        self.expect(b'"')?;
+        // Giving back what is left over takes less than growing step by step.
+        let mut text = String::with_capacity(self.rest_as_bytes().len().min(1_000));
         loop {
             match self.byte() {
-                Some(b'"') => {
-                    self.at += 1;
-                    return Ok(text);
-                }
+                Some(b'"') => break,
                 Some(b'\\') => text.push(self.escape().ok_or(Syntax::At(self.at))?),
+                Some(b' '..) => text.push_str(self.plain()),
                 _ => return Err(Syntax::At(self.at)),
             }
-            text.push_str(self.plain());
         }
+        self.at += 1;
+        if text.capacity() > 2 * text.len() {
+            text.shrink_to_fit();
+        }
+        Ok(text)
     }
 
     /// Reads the escape at a backslash, and stays put when there is none.
+    #[inline]
     pub(crate) fn escape(&mut self) -> Option<char> {
         let (character, length) = match self.text.as_bytes().get(self.at + 1)? {
             b'"' => ('"', 2),
@@ -322,23 +350,17 @@ fn is_special(byte: u8) -> bool {
 }
 
 /// How many bytes come before the first quote, backslash or control character.
-#[inline]
+#[inline(always)]
 pub(super) fn plain_length(bytes: &[u8]) -> usize {
-    // Eight bytes are tested at once. `below` sets the top bit of the first byte that is under `limit`.
-    const ONES: u64 = 0x0101_0101_0101_0101;
-    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word;
     let mut at = 0;
-    while let Some(chunk) = bytes[at..].first_chunk::<8>() {
-        let word = u64::from_le_bytes(*chunk);
-        let controls = below(word, 0x20);
-        let quotes = below(word ^ (ONES * b'"' as u64), 1);
-        let backslashes = below(word ^ (ONES * b'\\' as u64), 1);
-        let hits = (controls | quotes | backslashes) & (ONES << 7);
-        if hits != 0 {
-            return at + hits.trailing_zeros() as usize / 8;
+    while let Some(block) = bytes[at..].first_chunk::<16>() {
+        // The compiler tests all 16 bytes at once.
+        let marks = u128::from_le_bytes(block.map(|byte| if is_special(byte) { u8::MAX } else { 0 }));
+        if marks != 0 {
+            return at + marks.trailing_zeros() as usize / 8;
         }
-        at += 8;
-        if at == 64 {
+        at += 16;
+        if at == 128 {
             at += plain_blocks(&bytes[at..]);
         }
     }
@@ -346,6 +368,7 @@ pub(super) fn plain_length(bytes: &[u8]) -> usize {
 }
 
 /// Skips whole blocks of plain bytes. The fold has no early exit, so that it is vectorised.
+#[inline(never)]
 fn plain_blocks(bytes: &[u8]) -> usize {
     let is_plain = |block: &&[u8]| !block.iter().fold(false, |found, &byte| found | is_special(byte));
     bytes.chunks_exact(64).take_while(is_plain).count() * 64

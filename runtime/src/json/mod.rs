@@ -2,6 +2,7 @@
 
 mod convert;
 mod lexer;
+mod literal;
 mod number;
 mod write;
 
@@ -10,6 +11,7 @@ use std::borrow::Cow;
 use crate::budget;
 
 pub(crate) use lexer::{Lexer, Syntax, ValueCount};
+pub(crate) use literal::Literal;
 pub(crate) use number::{Num, whole_number};
 
 pub(crate) type Entries<'a> = Vec<(Cow<'a, str>, Json<'a>)>;

@@ -16,7 +16,9 @@ impl Num {
         if let Ok(number) = text.parse() {
             return Self::Int(number);
         }
-        if let Some(digits) = whole_number(text)
+        let has_fraction = !text.ends_with('0') && text.contains('.') && !text.contains(['e', 'E']);
+        if !has_fraction
+            && let Some(digits) = whole_number(text)
             && let Ok(number) = digits.parse()
         {
             return Self::Int(number);

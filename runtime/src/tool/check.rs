@@ -61,15 +61,19 @@ impl Tool {
 
     /// Like [`check`](Self::check), but a costly check does not hold the async worker.
     pub(crate) async fn check_aside(&self, call: &ToolCall) -> Result<Checked, Rejected> {
-        if let Ok(verdict) = self.check_quickly(call) {
-            return verdict;
+        match self.check_quickly(call) {
+            Ok(verdict) => verdict,
+            Err(_) => self.check_on_a_thread(call).await,
         }
+    }
+
+    pub(crate) async fn check_on_a_thread(&self, call: &ToolCall) -> Result<Checked, Rejected> {
         let (tool, own_call) = (self.clone(), call.clone());
         let verdict = self.threads().aside(move || tool.check(&own_call)).await;
         verdict.unwrap_or_else(|error| Err(Rejected::because(call.presentable(), error)))
     }
 
-    fn check_quickly(&self, call: &ToolCall) -> Result<Result<Checked, Rejected>, Spent> {
+    pub(crate) fn check_quickly(&self, call: &ToolCall) -> Result<Result<Checked, Rejected>, Spent> {
         self.check_within(self.rules().quick_work_limit(call.arguments()), call)
     }
 
@@ -119,11 +123,23 @@ impl Tool {
         }
     }
 
+    /// The call with arguments that fit the schema, which its types have yet to read. None if that is not quick.
+    pub(super) fn mend_quickly(&self, plan: &Plan, call: &ToolCall) -> Option<Result<ToolCall, Rejected>> {
+        let mend = || {
+            let review = self.review(plan, call);
+            let mended = as_reviewed(call, &review);
+            match review.refusal {
+                Some(faults) => Err(Rejected::invalid(mended, self, faults)),
+                None => Ok(mended),
+            }
+        };
+        budget::within(self.rules().quick_work_limit(call.arguments()), mend).ok()
+    }
+
     fn mend_and_check(&self, call: &ToolCall) -> Result<Checked, Rejected> {
         let plan = self.plan_or_empty();
         let mut review = self.review(plan, call);
-        let for_history =
-            if review.changed { call.mended(review.value.to_text(), &review.repairs) } else { call.clone() };
+        let for_history = as_reviewed(call, &review);
         if let Some(faults) = review.refusal {
             return Err(Rejected::invalid(for_history, self, faults));
         }
@@ -195,4 +211,13 @@ impl Tool {
             Approval::If(predicate) => catch(|| predicate(call)).unwrap_or(true),
         }
     }
+}
+
+fn as_reviewed(call: &ToolCall, review: &Review<'_>) -> ToolCall {
+    if !review.changed {
+        return call.clone();
+    }
+    // With room for a few quotes more. Of a huge text, little may be left.
+    let bytes = call.arguments().len().min(4_096) + 16;
+    call.mended(review.value.to_text_of_about(bytes), &review.repairs)
 }

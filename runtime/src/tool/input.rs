@@ -6,7 +6,7 @@ use super::parameter::Parameter;
 use super::plan::{EMPTY, Flattened, Plan};
 use super::slot::Fill;
 use super::{Context, SchemaFn};
-use crate::arguments::{ArgumentRules, Audit, DecodeError, Decoder};
+use crate::arguments::{ArgumentRules, Audit, DecodeError, Decoder, RootKey};
 use crate::budget;
 use crate::call::{StateMap, ToolCall, ToolError, ToolOutput};
 use crate::json::Json;
@@ -27,10 +27,12 @@ pub(super) enum Purpose<'a> {
     Run(&'a Plan, Trust),
 }
 
-/// Whether the argument text has been held to the schema before.
+/// How far the argument text has been checked before.
 #[derive(Clone, Copy)]
 pub(super) enum Trust {
     Unchecked,
+    /// It fits the schema, but the types have not seen it yet.
+    Mended,
     Checked,
 }
 
@@ -76,7 +78,24 @@ pub struct Input<'a> {
     pub(super) context: Option<&'a Context>,
     pub(super) purpose: Purpose<'a>,
     /// Set when the body leaves without calling the function.
-    pub(super) early: Option<Box<Exit>>,
+    pub(super) early: Option<Early>,
+}
+
+/// An [`Exit`] in little room. The common ones need no box.
+pub(super) enum Early {
+    Checked,
+    Asked { needs_approval: bool },
+    Other(Box<Exit>),
+}
+
+impl From<Exit> for Early {
+    #[inline]
+    fn from(exit: Exit) -> Self {
+        match exit {
+            Exit::Checked => Self::Checked,
+            other => Self::Other(Box::new(other)),
+        }
+    }
 }
 
 type Slots<'s, 'a> = [&'s mut dyn Fill<'a>];
@@ -95,15 +114,15 @@ impl<'a> Input<'a> {
             },
             _ => self.look(slots),
         };
-        self.early = Some(Box::new(exit));
+        self.early = Some(exit.into());
         false
     }
 
-    /// A text that has had no check gets only a quick budget here. If that is not enough, it takes the slow path.
+    /// A text that has had no full check gets only a quick budget here. If that is not enough, it takes the slow path.
     #[inline]
     fn decode_to_run(&self, slots: &mut Slots<'_, 'a>, plan: &'a Plan, trust: Trust) -> Result<Injection, Undecoded> {
         let steps = match trust {
-            Trust::Unchecked => self.surroundings.rules.quick_work_limit(self.call.arguments()),
+            Trust::Unchecked | Trust::Mended => self.surroundings.rules.quick_work_limit(self.call.arguments()),
             Trust::Checked => budget::UNLIMITED,
         };
         budget::within(steps, || self.decode(slots, plan, trust)).unwrap_or(Err(Undecoded::UNFIT))
@@ -117,7 +136,7 @@ impl<'a> Input<'a> {
     }
 
     /// Serves the purposes that end before the function.
-    #[cold]
+    #[inline(never)]
     fn look(&self, slots: &mut Slots<'_, 'a>) -> Exit {
         let failure = match self.purpose {
             Purpose::Describe => {
@@ -149,13 +168,13 @@ impl<'a> Input<'a> {
         }
         let audit = self.audit(plan);
         let decoder = match trust {
-            Trust::Checked => Decoder::trusting(text, &plan.checker),
+            Trust::Mended | Trust::Checked => Decoder::trusting(text, &plan.checker),
             Trust::Unchecked => Decoder::checking(text, &plan.checker, self.surroundings.rules.depth_limit()),
         };
         let mut decoder = decoder.auditing(audit);
         let root = match plan.whole {
             Some(position) if text.trim_start().starts_with('{') => slots[position].decode(&mut decoder),
-            _ => decoder.entries(|index, key, decoder| decode_entry(slots, index, key, decoder)),
+            _ => decoder.entries(|key, decoder| decode_entry(slots, key, decoder)),
         };
         if let Err(error) = root.and_then(|()| decoder.end()) {
             return Err(Undecoded { error, offset: decoder.offset() });
@@ -179,7 +198,7 @@ impl<'a> Input<'a> {
     #[inline]
     fn audit(&self, plan: &Plan) -> Audit {
         match self.purpose {
-            Purpose::Check(..) | Purpose::Run(_, Trust::Unchecked) if plan.checker.typed => {
+            Purpose::Check(..) | Purpose::Run(_, Trust::Unchecked | Trust::Mended) if plan.checker.typed => {
                 if self.surroundings.rules.is_open() { Audit::NamedKeys } else { Audit::AllKeys }
             }
             _ => Audit::Off,
@@ -189,12 +208,12 @@ impl<'a> Input<'a> {
     /// True when the body was entered to ask its approval predicate, and these slots, which that reads, are filled.
     pub fn asks(&self, slots: &mut Slots<'_, 'a>) -> bool {
         matches!(self.purpose, Purpose::Ask(_))
-            && matches!(self.early.as_deref(), Some(Exit::Checked))
+            && matches!(self.early, Some(Early::Checked))
             && self.inject(slots).is_ok()
     }
 
     pub fn answer(&mut self, needs_approval: bool) {
-        self.early = Some(Box::new(Exit::Asked { needs_approval }));
+        self.early = Some(Early::Asked { needs_approval });
     }
 
     /// Takes the schema of the function's value, the value if it returned one, and its error if it failed.
@@ -212,9 +231,13 @@ impl<'a> Input<'a> {
     }
 
     pub(super) fn exit_early(self, schema: Option<SchemaFn>) -> Exit {
-        match self.early.map(|exit| *exit) {
-            Some(Exit::Described { parameters, .. }) => Exit::Described { parameters, output: schema },
-            Some(exit) => exit,
+        match self.early {
+            Some(Early::Checked) => Exit::Checked,
+            Some(Early::Asked { needs_approval }) => Exit::Asked { needs_approval },
+            Some(Early::Other(exit)) => match *exit {
+                Exit::Described { parameters, .. } => Exit::Described { parameters, output: schema },
+                other => other,
+            },
             None => Exit::Failed(ToolError::internal("the method is not part of an instance of its toolbox")),
         }
     }
@@ -241,11 +264,18 @@ fn decode_flattened<'a>(
     slot.decode(&mut decoder).map_err(|error| Undecoded { error, offset: decoder.offset() })
 }
 
-#[inline]
-fn decode_entry<'a>(
+#[inline(always)]
+fn decode_entry<'a>(slots: &mut Slots<'_, 'a>, key: RootKey<'_>, decoder: &mut Decoder<'a>) -> Result<(), DecodeError> {
+    match key {
+        RootKey::Parameter(position) => slots[position].decode(decoder),
+        RootKey::Other(name, index) => offer_entry(slots, name, index, decoder),
+    }
+}
+
+fn offer_entry<'a>(
     slots: &mut Slots<'_, 'a>,
-    index: usize,
     key: &str,
+    index: usize,
     decoder: &mut Decoder<'a>,
 ) -> Result<(), DecodeError> {
     // Models mostly send the keys in the order of the parameters.

@@ -14,18 +14,27 @@ use crate::sync::{BoxFuture, catch, catching};
 /// A call on the caller's task. Written by hand so that the common case makes its result once, in place.
 pub(crate) struct Invocation<'a> {
     tool: &'a Tool,
+    /// As the history keeps it.
     call: &'a ToolCall,
     scope: &'a Scope,
-    /// Set for as long as it waits for its check, when its tool has surely not run.
-    is_checking: &'a AtomicBool,
     stage: Stage<'a>,
 }
 
 enum Stage<'a> {
-    /// The body, on the text as it came and without a context.
-    Plain(BodyFuture<'a>),
+    /// The body alone, without a context.
+    Plain(BodyFuture<'a>, Text<'a>),
     /// With a context, or after mending.
     Full(BoxFuture<'a, ToolResult>),
+}
+
+/// The arguments that a plain body reads.
+#[derive(Clone, Copy)]
+enum Text<'a> {
+    /// The flag is set for as long as the call waits for its check, when its tool has surely not run.
+    AsSent {
+        is_checking: &'a AtomicBool,
+    },
+    Checked,
 }
 
 impl Future for Invocation<'_> {
@@ -34,7 +43,7 @@ impl Future for Invocation<'_> {
     #[inline]
     fn poll(mut self: Pin<&mut Self>, context: &mut task::Context<'_>) -> Poll<ToolResult> {
         let body = match &mut self.stage {
-            Stage::Plain(body) => body,
+            Stage::Plain(body, _) => body,
             Stage::Full(rest) => return rest.as_mut().poll(context),
         };
         let exit = match catch(|| body.as_mut().poll(context)) {
@@ -52,11 +61,13 @@ impl Future for Invocation<'_> {
 impl Invocation<'_> {
     #[cold]
     fn go_on(&mut self, exit: Result<Exit, String>, context: &mut task::Context<'_>) -> Poll<ToolResult> {
-        if !matches!(exit, Ok(Exit::Undecoded(_))) {
-            return Poll::Ready(ToolResult::of(self.call.clone(), self.tool.outcome(exit)).tried_once());
+        if let Ok(Exit::Undecoded(_)) = exit
+            && let Stage::Plain(_, Text::AsSent { is_checking }) = self.stage
+        {
+            self.stage = Stage::Full(Box::pin(self.tool.mend_and_invoke(self.call, self.scope, is_checking)));
+            return Pin::new(self).poll(context);
         }
-        self.stage = Stage::Full(Box::pin(self.tool.check_and_invoke(self.call, self.scope, self.is_checking)));
-        Pin::new(self).poll(context)
+        Poll::Ready(ToolResult::of(self.call.clone(), self.tool.outcome(exit)).tried_once())
     }
 }
 
@@ -81,10 +92,23 @@ impl Tool {
         is_checking: &'a AtomicBool,
     ) -> Invocation<'a> {
         let stage = match self.fast_plan(call) {
-            Some(plan) if plan.is_plain => Stage::Plain(self.enter(call, None, Purpose::Run(plan, Trust::Unchecked))),
+            Some(plan) if plan.is_plain => {
+                Stage::Plain(self.enter(call, None, Purpose::Run(plan, Trust::Unchecked)), Text::AsSent { is_checking })
+            }
             _ => Stage::Full(self.invoke_in_full(call, scope, is_checking)),
         };
-        Invocation { tool: self, call, scope, is_checking, stage }
+        Invocation { tool: self, call, scope, stage }
+    }
+
+    /// Runs a checked call on the caller's task.
+    pub(crate) fn invoke_checked<'a>(&'a self, checked: &'a Checked, scope: &'a Scope) -> Invocation<'a> {
+        let plan = self.plan_or_empty();
+        let stage = if plan.is_plain {
+            Stage::Plain(self.enter(&checked.for_tool, None, Purpose::Run(plan, Trust::Checked)), Text::Checked)
+        } else {
+            Stage::Full(Box::pin(self.invoke_checked_in_context(checked, scope)))
+        };
+        Invocation { tool: self, call: &checked.for_history, scope, stage }
     }
 
     #[inline(never)]
@@ -94,23 +118,47 @@ impl Tool {
         scope: &'a Scope,
         is_checking: &'a AtomicBool,
     ) -> BoxFuture<'a, ToolResult> {
-        Box::pin(async {
-            match self.invoke_as_sent(call, scope).await {
+        let Some(plan) = self.fast_plan(call) else { return Box::pin(self.check_and_invoke(call, scope, is_checking)) };
+        Box::pin(async move {
+            match self.try_in_context(call, scope, Purpose::Run(plan, Trust::Unchecked)).await {
                 Some(result) => result,
-                None => self.check_and_invoke(call, scope, is_checking).await,
+                None => Box::pin(self.mend_and_invoke(call, scope, is_checking)).await,
             }
         })
     }
 
-    /// None if the text cannot be decoded in one pass, in which case the tool has not run.
-    async fn invoke_as_sent(&self, call: &ToolCall, scope: &Scope) -> Option<ToolResult> {
-        let plan = self.fast_plan(call)?;
+    /// For a call that could not be decoded as it was sent. Most can be mended at once, and are then decoded only once.
+    async fn mend_and_invoke(&self, call: &ToolCall, scope: &Scope, is_checking: &AtomicBool) -> ToolResult {
+        let plan = self.plan_or_empty();
+        let purpose = Purpose::Run(plan, Trust::Mended);
+        let result = match self.mend_quickly(plan, call) {
+            Some(Ok(mended)) if plan.is_plain => self.try_without_context(&mended, purpose).await,
+            Some(Ok(mended)) => Box::pin(self.try_in_context(&mended, scope, purpose)).await,
+            Some(Err(rejected)) => Some(rejected.into_result()),
+            None => None,
+        };
+        match result {
+            Some(result) => result,
+            None => Box::pin(self.check_and_invoke(call, scope, is_checking)).await,
+        }
+    }
+
+    /// None if the text is not decoded, in which case the tool has not run.
+    async fn try_without_context(&self, call: &ToolCall, purpose: Purpose<'_>) -> Option<ToolResult> {
+        match catching(self.enter(call, None, purpose)).await {
+            Ok(Exit::Undecoded(_)) => None,
+            exit => Some(ToolResult::of(call.clone(), self.outcome(exit)).tried_once()),
+        }
+    }
+
+    /// The same for a tool that needs a context.
+    async fn try_in_context(&self, call: &ToolCall, scope: &Scope, purpose: Purpose<'_>) -> Option<ToolResult> {
         let context = self.context(call.clone(), scope, None);
         let access = match self.access(&context, Clock::None).await {
             Ok(access) => access,
             Err(refusal) => return Some(self.refuse(call, refusal)),
         };
-        let exit = catching(self.enter_to_run(&context, Purpose::Run(plan, Trust::Unchecked))).await;
+        let exit = catching(self.enter_to_run(&context, purpose)).await;
         drop(access);
         if matches!(exit, Ok(Exit::Undecoded(_))) {
             return None;
@@ -128,7 +176,7 @@ impl Tool {
         }
     }
 
-    pub(crate) async fn invoke_checked(&self, checked: &Checked, scope: &Scope) -> ToolResult {
+    async fn invoke_checked_in_context(&self, checked: &Checked, scope: &Scope) -> ToolResult {
         let context = self.context(checked.for_tool.clone(), scope, None);
         match self.access(&context, Clock::None).await {
             Ok(_access) => finished(&checked.for_history, self.run(&context).await, &context),

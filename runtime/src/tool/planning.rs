@@ -110,6 +110,11 @@ impl Tool {
             }
             None => self.plan_derived(derived, parameters, &Trials { tool: self, flattened: &flattened })?,
         };
+        for (position, parameter) in parameters.iter().enumerate() {
+            if !parameter.is_injected && !parameter.flatten {
+                plan.checker.assign(parameter.name, position);
+            }
+        }
         let from_the_model = parameters.iter().filter(|parameter| !parameter.is_injected).count();
         if let [only] = &flattened[..]
             && from_the_model == 1

@@ -72,6 +72,14 @@ impl<'a, T> Slot<'a, T> {
         self.value.as_ref().expect("a slot is filled before it is read")
     }
 
+    #[inline(never)]
+    fn fill_in(&mut self) -> Result<bool, DecodeError> {
+        if matches!(self.source, Source::Model(..)) {
+            self.value = Some(self.when_absent().ok_or_else(|| DecodeError::missing_field(self.name))?);
+        }
+        Ok(self.value.is_none())
+    }
+
     fn when_absent(&self) -> Option<T> {
         match (&self.default, &self.source) {
             (Some((default, _)), _) => Some(default()),
@@ -119,10 +127,7 @@ impl<'a, T> Fill<'a> for Slot<'a, T> {
     }
 
     fn complete(&mut self) -> Result<bool, DecodeError> {
-        if self.value.is_none() && matches!(self.source, Source::Model(..)) {
-            self.value = Some(self.when_absent().ok_or_else(|| DecodeError::missing_field(self.name))?);
-        }
-        Ok(self.value.is_none())
+        if self.value.is_some() { Ok(false) } else { self.fill_in() }
     }
 
     fn inject(&mut self, call: &'a ToolCall, context: Option<&'a Context>) -> Result<(), ToolError> {

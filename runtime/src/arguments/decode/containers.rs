@@ -8,6 +8,7 @@ use serde::de::{DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess,
 
 use super::key::Key;
 use super::{DecodeError, Decoder, Kinds, Node, Result, doubts};
+use crate::arguments::checker::Property;
 
 pub(super) struct Items<'d, 'de> {
     pub(super) decoder: &'d mut Decoder<'de>,
@@ -79,23 +80,34 @@ impl<'d, 'de> Members<'d, 'de> {
     }
 
     /// Passes the next key, and points the decoder at the schema of its value.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(&mut self) -> Result<Option<Cow<'de, str>>> {
-        if self.ended || !self.decoder.lexer.more(self.count == 0, b'}')? {
-            self.ended = true;
-            return Ok(None);
+        match self.predicted_key() {
+            Some(property) => Ok(Some(Cow::Borrowed(&property.name))),
+            None if self.has_more()? => self.unpredicted_key(),
+            None => Ok(None),
         }
+    }
+
+    /// Passes the next key if it is the likely one, and otherwise stays put.
+    #[inline]
+    fn predicted_key(&mut self) -> Option<&'de Property> {
+        let property = self.node.properties.get(self.likely_next)?;
+        let mut ahead = self.decoder.lexer;
+        if self.ended || (self.count > 0 && !ahead.eat(b',')) || !ahead.eat_literal(&property.label) {
+            return None;
+        }
+        self.enter(self.likely_next).ok()?;
+        self.decoder.lexer.at = ahead.at;
         self.count += 1;
-        let lexer = &mut self.decoder.lexer;
-        lexer.peek();
-        match self.node.properties.get(self.likely_next) {
-            Some(property) if lexer.eat_word(&property.quoted) => {
-                lexer.expect(b':')?;
-                self.enter(self.likely_next)?;
-                Ok(Some(Cow::Borrowed(&property.name)))
-            }
-            _ => self.unpredicted_key(),
-        }
+        Some(property)
+    }
+
+    /// Passes the comma before the next key, or else the closing brace.
+    #[inline]
+    fn has_more(&mut self) -> Result<bool> {
+        self.ended = self.ended || !self.decoder.lexer.more(self.count == 0, b'}')?;
+        Ok(!self.ended)
     }
 
     /// Marks a property as seen, and points the decoder at its schema.
@@ -112,44 +124,75 @@ impl<'d, 'de> Members<'d, 'de> {
 
     #[inline(never)]
     fn unpredicted_key(&mut self) -> Result<Option<Cow<'de, str>>> {
-        let mut key = self.decoder.lexer.key()?;
+        self.count += 1;
+        if self.decoder.trusted {
+            return self.visible_key();
+        }
+        let key = self.decoder.lexer.key()?;
         if let Some(index) = self.node.properties.iter().position(|property| property.name == key) {
             self.enter(index)?;
             return Ok(Some(key));
         }
-        let node = self.decoder.checker.node(self.node.other_key(&key).ok_or(DecodeError::UNFIT)?);
-        self.decoder.node = node;
-        if !self.decoder.trusted && !self.other_keys.get_or_insert_default().insert(key.clone()) {
-            return Err(DecodeError::UNFIT);
-        }
-        while self.decoder.is_hidden(&key) {
+        self.decoder.node = self.decoder.checker.node(self.node.other_key(&key).ok_or(DecodeError::UNFIT)?);
+        let is_new = self.other_keys.get_or_insert_default().insert(key.clone());
+        if is_new { Ok(Some(key)) } else { Err(DecodeError::UNFIT) }
+    }
+
+    /// The next key of a trusted text that is not hidden.
+    #[inline]
+    fn visible_key(&mut self) -> Result<Option<Cow<'de, str>>> {
+        loop {
+            let key = self.decoder.lexer.key()?;
+            if !self.decoder.is_hidden(&key) {
+                return Ok(Some(key));
+            }
             self.decoder.skip()?;
-            self.ended = !self.decoder.lexer.more(false, b'}')?;
-            if self.ended {
+            if !self.has_more()? {
                 return Ok(None);
             }
-            key = self.decoder.lexer.key()?;
         }
-        Ok(Some(key))
     }
 
     #[inline]
     pub(super) fn close(&mut self) -> Result<()> {
         self.decoder.depth_left += 1;
-        let fits = (self.ended || self.next()?.is_none())
+        let fits = (self.ended || self.has_no_key_left()?)
             && self.seen & self.node.required == self.node.required
             && self.node.constraints.as_ref().is_none_or(|constraints| constraints.keys.contains(self.count));
         if fits { Ok(()) } else { Err(DecodeError::UNFIT) }
     }
+
+    #[inline(never)]
+    fn has_no_key_left(&mut self) -> Result<bool> {
+        Ok(self.next()?.is_none())
+    }
+}
+
+/// A key of the arguments.
+pub(crate) enum RootKey<'k> {
+    /// It is that of the parameter at this position.
+    Parameter(usize),
+    /// Its name, and how many keys came before it.
+    Other(&'k str, usize),
 }
 
 impl<'de> Decoder<'de> {
-    /// Reads an object, calling `value` with each key and its position while the decoder stands at that key's value.
+    /// Reads the arguments, calling `value` with each key while the decoder stands at that key's value.
     #[inline]
-    pub(crate) fn entries(&mut self, mut value: impl FnMut(usize, &str, &mut Self) -> Result<()>) -> Result<()> {
+    pub(crate) fn entries(&mut self, mut value: impl FnMut(RootKey<'_>, &mut Self) -> Result<()>) -> Result<()> {
         let mut members = Members::open(self)?;
-        while let Some(key) = members.next()? {
-            value(members.count - 1, &key, members.decoder)?;
+        loop {
+            let index = members.count;
+            if let Some(property) = members.predicted_key() {
+                let key = property.parameter.map_or(RootKey::Other(&property.name, index), RootKey::Parameter);
+                value(key, members.decoder)?;
+            } else if members.has_more()?
+                && let Some(key) = members.unpredicted_key()?
+            {
+                value(RootKey::Other(&key, index), members.decoder)?;
+            } else {
+                break;
+            }
         }
         members.close()
     }

@@ -22,6 +22,7 @@ use super::constraints::Constraints;
 use super::kinds::Kinds;
 use crate::json::{Json, Lexer, Num};
 pub(crate) use audit::Audit;
+pub(crate) use containers::RootKey;
 pub use error::DecodeError;
 pub(crate) use error::FieldType;
 use trial::Trial;
@@ -98,6 +99,7 @@ impl<'de> Decoder<'de> {
         Self { hidden, ..self }
     }
 
+    #[inline]
     fn is_hidden(&self, key: &str) -> bool {
         let is_in_root = self.depth_left == TRUSTED_DEPTH - 1;
         is_in_root && self.hidden.iter().any(|hidden| hidden == key)
@@ -112,23 +114,33 @@ impl<'de> Decoder<'de> {
         Ok(self.lexer.end()?)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn string(&mut self) -> Result<Cow<'de, str>> {
         let text = self.lexer.string()?;
-        if !self.node.unconstrained.has(Kinds::STRING) {
-            self.check_scalar(Kinds::STRING, &|constraints| constraints.allows_string(&text))?;
+        if !self.node.obvious.kinds.has(Kinds::STRING) {
+            self.check_string(&text, &[])?;
         }
         Ok(text)
     }
 
-    /// A unit variant's name. The type's own list has the aliases too, which no schema shows.
+    /// A unit variant's name.
+    #[inline]
     fn variant(&mut self, names: &[&str]) -> Result<Cow<'de, str>> {
         let name = self.lexer.string()?;
-        let is_known = self.checker.takes_variant_aliases && names.contains(&&*name);
-        self.check_scalar(Kinds::STRING, &|constraints| {
-            if is_known { constraints.allows_form(&name) } else { constraints.allows_string(&name) }
-        })?;
+        self.check_string(&name, names)?;
         Ok(name)
+    }
+
+    /// `variants` is an enum's own list of names. It has the aliases too, which no schema shows.
+    fn check_string(&self, text: &str, variants: &[&str]) -> Result<()> {
+        if self.node.obvious.words.iter().any(|word| word == text) {
+            return Ok(());
+        }
+        if self.checker.takes_variant_aliases && variants.contains(&text) {
+            self.check_scalar(Kinds::STRING, |constraints| constraints.allows_form(text))
+        } else {
+            self.check_scalar(Kinds::STRING, |constraints| constraints.allows_string(text))
+        }
     }
 
     /// Passes a null, or the end of an absent value.
@@ -144,44 +156,65 @@ impl<'de> Decoder<'de> {
         }
     }
 
+    #[inline(always)]
     fn word(&mut self, word: &str, value: &Json<'_>) -> Result<()> {
         if !self.lexer.eat_word(word) {
             return Err(DecodeError::UNFIT);
         }
         let kind = Kinds::of(value);
-        if self.node.unconstrained.has(kind) {
+        if self.node.obvious.kinds.has(kind) {
             Ok(())
         } else {
-            self.check_scalar(kind, &|constraints| constraints.allows(value))
+            self.check_scalar(kind, |constraints| constraints.allows(value))
         }
     }
 
+    /// An integer that needs no further look. Stays put at anything else.
     #[inline]
-    fn small_integer(&mut self) -> Result<Option<i64>> {
-        let Some(number) = self.lexer.small_integer() else { return Ok(None) };
-        if !self.node.integers.contains(&number) {
-            self.check_scalar(Kinds::INTEGER, &move |constraints| constraints.allows_number(Num::Int(number.into())))?;
+    fn obvious_integer(&mut self) -> Option<i64> {
+        let mut ahead = self.lexer;
+        ahead.peek();
+        let number = ahead.small_integer()?;
+        if !self.node.obvious.integers.contains(&number) {
+            return None;
         }
-        Ok(Some(number))
+        self.lexer.at = ahead.at;
+        Some(number)
     }
 
+    /// The same for a float.
     #[inline]
+    fn obvious_float(&mut self) -> Option<f64> {
+        let mut ahead = self.lexer;
+        ahead.peek();
+        let number = ahead.short_decimal()?;
+        if !self.node.obvious.floats.contains(&number) {
+            return None;
+        }
+        self.lexer.at = ahead.at;
+        Some(number)
+    }
+
+    /// Any number, as its text.
     fn number(&mut self) -> Result<&'de str> {
+        self.lexer.peek();
         let text = self.lexer.number()?;
-        if !self.node.unconstrained.has(Kinds::FLOAT) {
+        if !self.node.obvious.kinds.has(Kinds::FLOAT) {
             let number = LazyCell::new(|| Num::parse(text));
-            self.check_scalar(Kinds::of_number(text), &|constraints| constraints.allows_number(*number))?;
+            self.check_scalar(Kinds::of_number(text), |constraints| constraints.allows_number(*number))?;
         }
         Ok(text)
     }
 
     /// Checks a scalar against each choice of the current node.
     #[inline(never)]
-    fn check_scalar(&self, kind: Kinds, allows: &dyn Fn(&Constraints) -> bool) -> Result<()> {
+    fn check_scalar(&self, kind: Kinds, allows: impl Fn(&Constraints) -> bool) -> Result<()> {
         let fits = |node: &Node| {
-            node.kinds.has(kind) && node.all_of.is_empty() && node.constraints.as_deref().is_none_or(allows)
+            node.kinds.has(kind) && node.all_of.is_empty() && node.constraints.as_deref().is_none_or(&allows)
         };
-        if self.checker.choices(self.node).any(fits) { Ok(()) } else { Err(DecodeError::UNFIT) }
+        let is_allowed =
+            if self.node.branches.is_empty() { fits(self.node) } else { self.checker.choices(self.node).any(fits) };
+        if is_allowed { Ok(()) } else { Err(DecodeError::UNFIT) }
     }
 
     /// Passes an opening bracket, and gives the schema of that container.
@@ -196,6 +229,9 @@ impl<'de> Decoder<'de> {
     /// Guesses a union's branch from the first entry. A wrong guess only costs a trip through the slow path.
     #[inline(never)]
     fn branch(&self, kind: Kinds) -> Option<&'de Node> {
+        if let Some(tagged) = self.tagged_branch() {
+            return Some(tagged);
+        }
         let mut ahead = self.lexer;
         let key = if kind == Kinds::OBJECT { ahead.key().ok() } else { None };
         let first_text = if key.is_some() { ahead.string().ok() } else { None };
@@ -206,5 +242,17 @@ impl<'de> Decoder<'de> {
             first_text.as_deref() == Some(tag)
         };
         self.checker.choices(self.node).find(|node| node.streams && node.kinds.has(kind) && is_likely(node))
+    }
+
+    /// The branch whose tag comes next, as it does in most objects of a tagged enum.
+    fn tagged_branch(&self) -> Option<&'de Node> {
+        let branches = &self.node.tagged_branches;
+        let label = &self.checker.node(branches.first()?.node).properties[0].label;
+        let mut ahead = self.lexer;
+        if !ahead.eat_literal(label) {
+            return None;
+        }
+        let branch = branches.iter().find(|branch| ahead.eat_literal(&branch.tag))?;
+        Some(self.checker.node(branch.node))
     }
 }

@@ -5,22 +5,21 @@ use serde::de::{Deserializer, Error, IgnoredAny, IntoDeserializer, Visitor};
 use super::containers::{Items, Members};
 use super::trial::{TriedItems, TriedMembers};
 use super::visit::{Number, Wanted, finite, forward, visit_text};
-use super::{DecodeError, Decoder, Kinds, Result};
+use super::{DecodeError, Decoder, Result};
 use crate::json::Json;
 
 impl Decoder<'_> {
     #[inline]
-    fn any_number(&mut self, wanted: Wanted) -> Result<Number> {
-        self.lexer.peek();
-        match self.small_integer()? {
-            Some(number) if number >= 0 => Ok(Number::Unsigned(number.cast_unsigned())),
-            Some(number) => Ok(Number::Signed(number)),
-            None => self.long_number(wanted),
+    fn visit_number<'de, V: Visitor<'de>>(&mut self, wanted: Wanted, visitor: V) -> Result<V::Value> {
+        match self.obvious_integer() {
+            Some(number) if number >= 0 => visitor.visit_u64(number.cast_unsigned()),
+            Some(number) => visitor.visit_i64(number),
+            None => self.other_number(wanted)?.visit(visitor),
         }
     }
 
     #[inline(never)]
-    fn long_number(&mut self, wanted: Wanted) -> Result<Number> {
+    fn other_number(&mut self, wanted: Wanted) -> Result<Number> {
         let number = Number::read(self.number()?, wanted)?;
         // serde would make infinity of it for an `f32`. The slow path knows whether it is one.
         let is_huge = matches!(number, Number::Float(float) if float.abs() > f32::MAX.into());
@@ -28,14 +27,19 @@ impl Decoder<'_> {
     }
 
     fn boolean(&mut self) -> Result<bool> {
-        let value = self.lexer.peek() == Some(b't');
-        self.word(if value { "true" } else { "false" }, &Json::Bool(value))?;
-        Ok(value)
+        if self.lexer.peek() == Some(b't') {
+            self.word("true", &Json::Bool(true))?;
+            return Ok(true);
+        }
+        self.word("false", &Json::Bool(false))?;
+        Ok(false)
     }
 
     /// Checks and passes a value that nobody reads.
     pub(crate) fn skip(&mut self) -> Result<()> {
         match self.lexer.peek() {
+            Some(b'"') => self.string().map(drop),
+            Some(b'-' | b'0'..=b'9') if self.obvious_integer().is_some() => Ok(()),
             Some(b'-' | b'0'..=b'9') => self.number().map(drop),
             _ => self.deserialize_any(IgnoredAny).map(drop),
         }
@@ -60,7 +64,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
                 self.none()?;
                 visitor.visit_unit()
             }
-            _ => self.any_number(Wanted::AnyNumber)?.visit(visitor),
+            _ => self.visit_number(Wanted::AnyNumber, visitor),
         }
     }
 
@@ -71,11 +75,10 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
 
     #[inline]
     fn deserialize_i64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.any_number(Wanted::Integer)?.visit(visitor)
+        self.visit_number(Wanted::Integer, visitor)
     }
 
     fn deserialize_f32<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.lexer.peek();
         match self.number()?.parse::<f32>() {
             Ok(number) if number.is_finite() => visitor.visit_f32(number),
             _ => Err(DecodeError::custom("the number is too large")),
@@ -84,9 +87,7 @@ impl<'de> Deserializer<'de> for &mut Decoder<'de> {
 
     #[inline]
     fn deserialize_f64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.lexer.peek();
-        let short = if self.node.unconstrained.has(Kinds::FLOAT) { self.lexer.short_decimal() } else { None };
-        let number = match short {
+        let number = match self.obvious_float() {
             Some(number) => number,
             None => finite(self.number()?)?,
         };

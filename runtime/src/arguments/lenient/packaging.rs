@@ -70,10 +70,12 @@ impl<'a> LenientParser<'a> {
     /// Passes an opening fence, and prose before it that holds no data.
     fn open_fence(&mut self) {
         let rest = self.lexer.rest();
-        let Some((lead, fenced)) = rest.split_once(FENCE) else { return };
-        if lead.contains(['{', '[']) || lead.starts_with(['"', '\'']) {
+        let before_data = &rest[..rest.find(['{', '[']).unwrap_or(rest.len())];
+        if before_data.is_empty() || rest.starts_with(['"', '\'']) {
             return;
         }
+        let Some(fence) = before_data.find(FENCE) else { return };
+        let fenced = &rest[fence + FENCE.len()..];
         let body =
             fenced.trim_start_matches(['`', ' ']).trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
         self.lexer.at += rest.len() - body.len();

@@ -33,6 +33,9 @@ struct StringContent {
 impl<'a> LenientParser<'a> {
     /// The string that starts here, if one does.
     pub(super) fn string(&mut self, place: Place) -> Result<Option<Cow<'a, str>>, Unreadable> {
+        if let Some(text) = self.simple_string(place) {
+            return Ok(Some(text.into()));
+        }
         if let Some(text) = self.between_tokens()? {
             return Ok(Some(text.into()));
         }
@@ -47,6 +50,26 @@ impl<'a> LenientParser<'a> {
         }
         self.lexer.at += open.len_utf8();
         self.content(close, place).map(|text| Some(text.into()))
+    }
+
+    /// The string that starts here, if it has nothing to unescape and its end is beyond doubt.
+    fn simple_string(&mut self, place: Place) -> Option<&'a str> {
+        let rest = self.lexer.rest();
+        let [quote @ (b'"' | b'\''), ref content @ ..] = *rest.as_bytes() else { return None };
+        let length = content.iter().position(|&byte| byte == quote || byte == b'\\' || byte < b' ')?;
+        let next = content.get(length + 1).copied();
+        let is_end = match place {
+            Place::Key => true,
+            Place::Value(bracket) => next == Some(b',') || next == bracket,
+        };
+        if content[length] != quote || !is_end {
+            return None;
+        }
+        if quote != b'"' {
+            self.repairs.note(Repair::QuoteStyle);
+        }
+        self.lexer.at += length + 2;
+        Some(&rest[1..=length])
     }
 
     /// The string that starts here, if a chat template's tokens stand for its quotes.

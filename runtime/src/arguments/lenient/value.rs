@@ -12,9 +12,6 @@ impl<'a> LenientParser<'a> {
     pub(super) fn value(&mut self, depth: usize, close: Option<u8>) -> Result<Json<'a>, Unreadable> {
         self.values.add_one().map_err(|_| Unreadable::TooMany)?;
         self.skip_blank();
-        if let Some(text) = self.string(Place::Value(close))? {
-            return Ok(Json::String(text));
-        }
         match self.lexer.peek() {
             Some(b'{') => self.object(depth, false),
             Some(b'[') => self.array(depth),
@@ -22,7 +19,10 @@ impl<'a> LenientParser<'a> {
                 Ok(text) => Ok(Json::Number(text.into())),
                 Err(_) => self.fail("this is not a JSON number"),
             },
-            _ => self.literal(),
+            _ => match self.string(Place::Value(close))? {
+                Some(text) => Ok(Json::String(text)),
+                None => self.literal(),
+            },
         }
     }
 
@@ -106,7 +106,14 @@ impl<'a> LenientParser<'a> {
     }
 
     /// Passes white space, comments, and white space that was escaped outside any string.
+    #[inline]
     pub(super) fn skip_blank(&mut self) {
+        if let Some(b'\\' | b'/') = self.lexer.peek() {
+            self.skip_comments_and_escapes();
+        }
+    }
+
+    fn skip_comments_and_escapes(&mut self) {
         loop {
             self.lexer.peek();
             let rest = self.lexer.rest();

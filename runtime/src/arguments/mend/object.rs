@@ -29,6 +29,12 @@ impl<'a> Mender<'_, 'a> {
         if !budget::affords(node.cost_of_matching(entries.len())) {
             return;
         }
+        if has_just_the_required_keys(node, entries) {
+            for ((key, value), property) in entries.iter_mut().zip(&node.properties) {
+                self.inside(PathSegment::Key(key.clone()), property.node, value);
+            }
+            return;
+        }
         if self.options.tolerance >= Tolerance::Adapt {
             self.rename_keys(id, entries);
         }
@@ -46,18 +52,16 @@ impl<'a> Mender<'_, 'a> {
         }
         for (key, value) in entries {
             let named = node.property(key).map(|property| property.node);
-            let mut schemas: Vec<_> = named.into_iter().chain(node.matching(key)).collect();
-            if schemas.is_empty() {
-                match node.other_key(key) {
-                    Some(schema) => schemas.push(schema),
-                    None => {
-                        self.unknown_key(id, key.clone(), &present);
-                        schemas.push(ANY);
-                    }
-                }
-            }
-            for schema in schemas {
+            let by_pattern: Vec<_> = node.matching(key).collect();
+            for &schema in named.iter().chain(&by_pattern) {
                 self.inside(PathSegment::Key(key.clone()), schema, value);
+            }
+            if named.is_none() && by_pattern.is_empty() {
+                let schema = node.other_key(key);
+                if schema.is_none() {
+                    self.unknown_key(id, key.clone(), &present);
+                }
+                self.inside(PathSegment::Key(key.clone()), schema.unwrap_or(ANY), value);
             }
             if self.gave_up() {
                 return;
@@ -88,6 +92,9 @@ impl<'a> Mender<'_, 'a> {
 
     fn rename_keys(&mut self, id: NodeId, entries: &mut Entries<'a>) {
         let node = self.options.checker.node(id);
+        if entries.iter().all(|(key, _)| node.property(key).is_some()) {
+            return;
+        }
         let present = presence(node, entries);
         for (key, _) in entries {
             if node.property(key).is_some() {
@@ -108,7 +115,7 @@ impl<'a> Mender<'_, 'a> {
     }
 
     fn drop_repeats(&mut self, entries: &mut Entries<'a>) {
-        if entries.len() < 2 {
+        if are_few_and_distinct(entries) {
             return;
         }
         let mut first_values = HashMap::with_capacity(entries.len());
@@ -180,4 +187,18 @@ fn misspelt_property<'n>(node: &'n Node, key: &str, present: &[bool]) -> Option<
 /// For each of the node's properties, whether it was sent.
 fn presence(node: &Node, entries: &Entries<'_>) -> Vec<bool> {
     node.properties.iter().map(|property| entries.iter().any(|(key, _)| *key == property.name)).collect()
+}
+
+/// Whether the keys are the node's own, in its order and all required, so that none needs looking up or mending.
+fn has_just_the_required_keys(node: &Node, entries: &Entries<'_>) -> bool {
+    let mut pairs = entries.iter().zip(&node.properties);
+    node.patterns.is_empty()
+        && entries.len() == node.properties.len()
+        && pairs.all(|((key, _), property)| property.required && *key == property.name)
+}
+
+/// Comparing each pair of a few keys is quicker than hashing them.
+fn are_few_and_distinct(entries: &Entries<'_>) -> bool {
+    let is_new = |position: usize| entries[..position].iter().all(|(key, _)| *key != entries[position].0);
+    entries.len() <= 16 && (0..entries.len()).all(is_new)
 }

@@ -2,7 +2,7 @@
 
 use super::Mender;
 use crate::arguments::Repair;
-use crate::arguments::checker::{Checker, Extra, Node, NodeId};
+use crate::arguments::checker::{Checker, Extra, Node, NodeId, Property};
 use crate::arguments::faults::PathSegment;
 use crate::json::Json;
 
@@ -81,13 +81,15 @@ impl<'a> Mender<'_, 'a> {
 
 fn unlisted_name(checker: &Checker, id: NodeId, value: &Json<'_>) -> Option<(NamePlace, String)> {
     let node = checker.node(id);
-    if node.branches.is_empty() && node.values().is_none() && !value.is_object() {
+    let is_tag = |property: &Property| checker.node(property.node).tag().is_some();
+    let may_be_variant = value.is_object() && (node.properties.len() == 1 || node.properties.iter().any(is_tag));
+    if node.branches.is_empty() && node.values().is_none() && !may_be_variant {
         return None;
     }
     let mut places = vec![NamePlace::Outside];
     for property in checker.choices(node).flat_map(|choice| &choice.properties) {
         let is_known = |place: &NamePlace| matches!(place, NamePlace::Tag(key) if *key == property.name);
-        if checker.node(property.node).tag().is_some() && !places.iter().any(is_known) {
+        if is_tag(property) && !places.iter().any(is_known) {
             places.push(NamePlace::Tag(property.name.clone()));
         }
     }

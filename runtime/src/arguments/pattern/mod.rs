@@ -2,6 +2,7 @@
 
 #[cfg(feature = "validate")]
 mod full;
+mod row;
 mod size;
 
 use std::sync::{Arc, LazyLock};
@@ -14,6 +15,7 @@ use crate::json::clip;
 use full::FullEngine;
 #[cfg(feature = "validate")]
 pub(super) use full::quick_options;
+use row::Row;
 use size::{MAX_BYTES, Size};
 
 /// The error that regex-lite gives past its size limit, which it has no name for.
@@ -31,7 +33,7 @@ struct Compiled {
 }
 
 enum Engine {
-    Lite(Regex),
+    Lite(Regex, Option<Row>),
     #[cfg(feature = "validate")]
     Full(Box<FullEngine>),
 }
@@ -47,7 +49,7 @@ impl Pattern {
             compiled = compile_lite(source, size);
         }
         let engine = match compiled {
-            Ok(regex) => Engine::Lite(regex),
+            Ok(regex) => Engine::Lite(regex, Row::of(source)),
             #[cfg(feature = "validate")]
             Err(error) => return Self::compile_for_full_validation(source).ok_or_else(|| cannot(&error.to_string())),
             #[cfg(not(feature = "validate"))]
@@ -73,7 +75,8 @@ impl Pattern {
             return false;
         }
         match &self.0.engine {
-            Engine::Lite(regex) => regex.is_match(text),
+            Engine::Lite(_, Some(row)) if row.surely_matches(text) => true,
+            Engine::Lite(regex, _) => regex.is_match(text),
             #[cfg(feature = "validate")]
             Engine::Full(engine) => engine.is_match(self.as_str(), self.0.size, text),
         }
