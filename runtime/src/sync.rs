@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::sync::Notify;
 
 pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
@@ -81,14 +82,15 @@ pub(crate) fn race<W: Future, I: Future>(work: W, interruption: I) -> Race<W, I>
 }
 
 /// Like [`race`], but when both are ready the interruption wins. Work that is interrupted already never starts.
-pub(crate) async fn race_interruption_first<W: Future, I: Future>(
+#[inline]
+pub(crate) fn race_interruption_first<W: Future, I: Future>(
     work: W,
     interruption: I,
-) -> Raced<W::Output, I::Output> {
-    match race(interruption, work).await {
+) -> impl Future<Output = Raced<W::Output, I::Output>> {
+    race(interruption, work).map(|raced| match raced {
         Raced::Finished(reason) => Raced::Interrupted(reason),
         Raced::Interrupted(output) => Raced::Finished(output),
-    }
+    })
 }
 
 pin_project_lite::pin_project! {
@@ -115,13 +117,9 @@ impl<W: Future, I: Future> Future for Race<W, I> {
 }
 
 /// Runs `work` to its end. Until then `companion` runs too, and its end changes nothing.
-pub(crate) async fn alongside<W: Future>(work: W, companion: impl Future<Output = ()>) -> W::Output {
-    let endless = async {
-        companion.await;
-        std::future::pending::<std::convert::Infallible>().await
-    };
-    let Raced::Finished(output) = race(work, endless).await;
-    output
+pub(crate) fn alongside<W: Future>(work: W, companion: impl Future<Output = ()>) -> impl Future<Output = W::Output> {
+    let endless = companion.then(|()| std::future::pending::<std::convert::Infallible>());
+    race(work, endless).map(|Raced::Finished(output)| output)
 }
 
 /// Ends when `future` does, or never.

@@ -23,10 +23,6 @@ pub(crate) fn derived_id(prefix: &str, seed: &str) -> String {
 
 fn spell(prefix: &str, number: u128) -> String {
     const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
-    let mut id = String::with_capacity(prefix.len() + 26);
-    id.push_str(prefix);
-    for place in (0..26).rev() {
-        id.push(char::from(ALPHABET[(number >> (5 * place)) as usize & 31]));
-    }
-    id
+    let digits: [u8; 26] = std::array::from_fn(|place| ALPHABET[(number >> (5 * (25 - place))) as usize & 31]);
+    [prefix, str::from_utf8(&digits).unwrap_or_default()].concat()
 }

@@ -1,5 +1,6 @@
 //! Supervised calls: holding the turn, releasing it at the first update, and reporting from the background.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use futures_util::future::join;
@@ -131,10 +132,10 @@ impl Executor {
             job.overdue.cancel();
         };
         let pass_on_cancellation = async { job.context.stop(caller.cancelled().await) };
-        let watch = async { _ = join(keep_turn_limit, pass_on_cancellation).await };
+        let watch = pin!(async { _ = join(keep_turn_limit, pass_on_cancellation).await });
 
         let mut held = HeldTurn { executor: self, call: None, may_go_on: caller.kind.takes_interim_results() };
-        let first = alongside(self.first_answer(held.call.insert(call)), watch).await;
+        let first = alongside(pin!(self.first_answer(held.call.insert(call))), watch).await;
         match (first, held.call.take()) {
             (Sent::Last(result), _) => FirstResult::last(result),
             (Sent::Update(update), call) => FirstResult {
@@ -209,7 +210,7 @@ impl Executor {
             match call.next().await {
                 Sent::Update(update @ Update { role: UpdateRole::Listed, .. }) => {
                     listed.truncate(MAX_LISTED_UPDATES - 1);
-                    listed.push(self.finish_listed_update(call, update).await);
+                    listed.push(Box::pin(self.finish_listed_update(call, update)).await);
                     tokio::task::coop::consume_budget().await;
                 }
                 Sent::Update(update) => return Sent::Update(update),

@@ -5,7 +5,7 @@ use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::config::ExecutorConfig;
+use super::config::{BeforeHook, ExecutorConfig};
 use super::tools::Tools;
 use super::{BeforeCall, Decision, Executor, Jobs, NestingLimits, NextCall, Policy, Retry, Scheduling, Templates};
 use crate::call::{Scope, ToolCall, ToolError, ToolResult};
@@ -56,8 +56,12 @@ impl ExecutorBuilder {
     ///
     /// The arguments have been mended as far as they can be. Hooks run in the order in which they were added, and one
     /// that panics denies the call.
-    pub fn before_call(self, hook: impl Fn(&ToolCall, Option<&Tool>) -> BeforeCall + Send + Sync + 'static) -> Self {
-        self.before_call_async(move |call, tool| ready(hook(&call, tool.as_ref())))
+    pub fn before_call(
+        mut self,
+        hook: impl Fn(&ToolCall, Option<&Tool>) -> BeforeCall + Send + Sync + 'static,
+    ) -> Self {
+        self.config.before.push(Arc::new(BeforeHook::Sync(Box::new(hook))));
+        self
     }
 
     /// Like [`before_call`](Self::before_call), for an async hook.
@@ -76,7 +80,8 @@ impl ExecutorBuilder {
     where
         F: Future<Output = BeforeCall> + Send + 'static,
     {
-        self.config.before.push(Arc::new(move |call, tool, scope| Box::pin(hook(call, tool, scope))));
+        let hook = BeforeHook::Async(Box::new(move |call, tool, scope| Box::pin(hook(call, tool, scope))));
+        self.config.before.push(Arc::new(hook));
         self
     }
 

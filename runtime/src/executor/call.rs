@@ -1,5 +1,8 @@
 //! The life of one call: through the gates, to the tool, and out through the hooks.
+//!
+//! A future is as large as its largest branch, and is copied when it is made. So the branches that few calls take are boxed.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
@@ -59,7 +62,7 @@ impl Executor {
             ending.end(&result);
             return CallOutcome::Done(result);
         }
-        Box::pin(self.settle_through_gates(call, caller).instrument(span)).await
+        Box::pin(self.settle_through_gates(call, caller)).instrument(span).await
     }
 
     async fn settle_through_gates(&self, call: &ToolCall, caller: &Caller<'_>) -> CallOutcome {
@@ -69,7 +72,8 @@ impl Executor {
                 Admission::Refused(ToolResult::of(original.clone(), outcome.clone()))
             }
             Some(Ruling::Approved(_)) | None => {
-                match race_interruption_first(self.admit(call, caller), caller.cancelled()).await {
+                let admitting = pin!(self.admit(call, caller));
+                match race_interruption_first(admitting, caller.cancelled()).await {
                     Raced::Finished(admission) => admission,
                     Raced::Interrupted(reason) => Admission::Refused(self.refuse(call.original(), reason.not_run())),
                 }
@@ -102,7 +106,7 @@ impl Executor {
         };
 
         let (result, ending) = match first.background {
-            Some(background) => (self.release(first.result, background, ending).await, None),
+            Some(background) => (Box::pin(self.release(first.result, background, ending)).await, None),
             None => (self.finish(first.result, &scope).await, Some(ending)),
         };
         trace::record_result(self, &result);
@@ -119,9 +123,19 @@ impl Executor {
         resumed: Option<&Journal>,
         caller: &Caller<'_>,
     ) -> FirstResult {
-        if !admitted.tool.takes_control() {
-            return self.run_with_middleware(admitted, caller).await;
+        if admitted.tool.takes_control() {
+            Box::pin(self.run_in_a_nest(admitted, resumed, caller)).await
+        } else {
+            self.run_with_middleware(admitted, caller).await
         }
+    }
+
+    async fn run_in_a_nest(
+        &self,
+        admitted: &mut Admitted,
+        resumed: Option<&Journal>,
+        caller: &Caller<'_>,
+    ) -> FirstResult {
         let nest = Arc::new(Nest::new(self, caller, &admitted.tool, &admitted.checked.for_tool, resumed));
         admitted.nest = Some(nest.clone());
         let mut first = nest.during(caller, Box::pin(self.run_with_middleware(admitted, caller))).await;
@@ -134,8 +148,13 @@ impl Executor {
 
     async fn run_with_middleware(&self, admitted: &Admitted, caller: &Caller<'_>) -> FirstResult {
         if self.config.around.is_empty() {
-            return self.run_tool(admitted, caller).await;
+            self.run_tool(admitted, caller).await
+        } else {
+            Box::pin(self.run_inside_middleware(admitted, caller)).await
         }
+    }
+
+    async fn run_inside_middleware(&self, admitted: &Admitted, caller: &Caller<'_>) -> FirstResult {
         let (next, requests) =
             NextCall::new(&self.config.around, admitted.checked.for_tool.clone(), admitted.scope.clone());
         let mut has_started = false;
@@ -174,7 +193,7 @@ impl Executor {
     async fn run_tool(&self, admitted: &Admitted, caller: &Caller<'_>) -> FirstResult {
         let Admitted { tool, checked, .. } = admitted;
         if needs_supervisor(tool, caller) {
-            self.run_supervised(admitted, caller).await
+            Box::pin(self.run_supervised(admitted, caller)).await
         } else {
             FirstResult::last(self.run_in_place(tool, &checked.for_history, Some(checked), caller).await)
         }
@@ -192,11 +211,9 @@ impl Executor {
         let attempts = AtomicU32::new(0);
         let is_checking = AtomicBool::new(false);
         let timeout = tool.timeout().or(self.config.timeout);
-        let attempt = || async {
-            match checked {
-                Some(checked) => Box::pin(tool.invoke_checked(checked, &caller.scope)).await,
-                None => tool.invoke(call, &caller.scope, &is_checking).await,
-            }
+        let attempt = || match checked {
+            Some(checked) => tool.invoke_checked(checked, &caller.scope),
+            None => tool.invoke(call, &caller.scope, &is_checking),
         };
         let deadline = || started.checked_add(timeout?);
         let work = self.config.retry.run(|| tool.is_safe_to_repeat(), deadline, &attempts, attempt);

@@ -13,10 +13,16 @@ use crate::call::{Scope, Secrets, ToolCall, ToolError, ToolResult};
 use crate::sync::BoxFuture;
 use crate::tool::Tool;
 
-pub(super) type BeforeHook = Arc<dyn Fn(ToolCall, Option<Tool>, Scope) -> BoxFuture<'static, BeforeCall> + Send + Sync>;
 type AfterHook = Arc<dyn Fn(ToolResult, Scope) -> BoxFuture<'static, ToolResult> + Send + Sync>;
 type Ranker = Arc<dyn Fn(String, Vec<Tool>, Scope) -> BoxFuture<'static, Result<Vec<Tool>, ToolError>> + Send + Sync>;
 type PolicyFn = Arc<dyn Fn(&Tool, &Scope) -> Result<(), String> + Send + Sync>;
+type SyncBeforeHook = dyn Fn(&ToolCall, Option<&Tool>) -> BeforeCall + Send + Sync;
+type AsyncBeforeHook = dyn Fn(ToolCall, Option<Tool>, Scope) -> BoxFuture<'static, BeforeCall> + Send + Sync;
+
+pub(super) enum BeforeHook {
+    Sync(Box<SyncBeforeHook>),
+    Async(Box<AsyncBeforeHook>),
+}
 
 #[derive(Clone)]
 pub(super) struct ExecutorConfig {
@@ -26,7 +32,7 @@ pub(super) struct ExecutorConfig {
     pub(super) nesting: NestingLimits,
     pub(super) policies: Vec<Policy>,
     pub(super) policy_fns: Vec<PolicyFn>,
-    pub(super) before: Vec<BeforeHook>,
+    pub(super) before: Vec<Arc<BeforeHook>>,
     pub(super) approvers: Approvers,
     /// Outermost first.
     pub(super) around: Vec<Middleware>,

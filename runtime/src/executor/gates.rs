@@ -115,7 +115,7 @@ impl Gate {
             Self::PolicyFns => Ok(config.check_policy_fns(&candidate.tool, &candidate.scope)?),
             Self::Preparation => {
                 let preparing = executor.all_tools().prepare_for(&candidate.tool);
-                Ok(limits::within(config.timeout, preparing).await.map_err(ToolError::not_run)??)
+                Ok(Box::pin(limits::within(config.timeout, preparing)).await.map_err(ToolError::not_run)??)
             }
             Self::BeforeHooks => Ok(candidate.pass_hooks(config).await?),
             Self::Approval => candidate.pass_approval(config, caller).await,
@@ -154,7 +154,7 @@ impl Executor {
     pub(super) async fn admit(&self, call: &ToolCall, caller: &Caller<'_>) -> Admission {
         let tool = match self.look_up(call.name()).await {
             Ok(tool) => tool,
-            Err(error) => return Admission::Refused(self.refuse_unknown(call, error, &caller.scope).await),
+            Err(error) => return Admission::Refused(Box::pin(self.refuse_unknown(call, error, &caller.scope)).await),
         };
         // A deploy during the pause may have given the tool effects of its own.
         if call.suspension::<Suspension>().is_some() && !tool.is_replayable() {
@@ -217,7 +217,8 @@ impl Executor {
         if let Some(tool) = self.all_tools().get(name) {
             return Ok(tool);
         }
-        limits::within(self.config.timeout, self.all_tools().resolve(name)).await.map_err(ToolError::not_run)?
+        let resolving = limits::within(self.config.timeout, self.all_tools().resolve(name));
+        Box::pin(resolving).await.map_err(ToolError::not_run)?
     }
 
     /// Hooks still see a call to an unknown name, and may cancel it in their own words.
@@ -273,6 +274,9 @@ impl Candidate {
             Some(_) => true,
             None => self.tool.asks_approval(checked, &self.scope),
         };
+        if !tool_asks && !config.approvers.has_rules() {
+            return Ok(());
+        }
         let can_wait = match config.approvers.judge(&checked.for_tool, &self.tool, &self.scope, tool_asks).await? {
             Verdict::Go => return Ok(()),
             Verdict::PutOff => caller.kind.waits_for_decisions(),
@@ -294,7 +298,10 @@ impl Candidate {
 
 impl ExecutorConfig {
     async fn check_in_time(&self, tool: &Tool, call: &ToolCall) -> Result<Checked, Rejected> {
-        match limits::within(tool.timeout().or(self.timeout), tool.check_aside(call)).await {
+        if let Ok(verdict) = tool.check_quickly(call) {
+            return verdict;
+        }
+        match Box::pin(limits::within(tool.timeout().or(self.timeout), tool.check_on_a_thread(call))).await {
             Ok(verdict) => verdict,
             Err(timeout) => Err(Rejected::because(call.presentable(), timeout.not_run())),
         }

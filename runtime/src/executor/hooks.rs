@@ -1,9 +1,11 @@
 //! Running the user's hooks, and all that happens to a result on its way out.
 
+use std::pin::pin;
+
 use super::config::BeforeHook;
 use super::{BeforeCall, Executor};
 use crate::call::{ErrorKind, Scope, ToolCall, ToolError, ToolResult};
-use crate::sync::catching;
+use crate::sync::{catch, catching};
 use crate::tool::Tool;
 
 /// Gives the new arguments, if the hook changed them.
@@ -13,7 +15,11 @@ pub(super) async fn run_before_hook(
     tool: Option<&Tool>,
     scope: &Scope,
 ) -> Result<Option<String>, ToolError> {
-    match run_check(async { hook(call.clone(), tool.cloned(), scope.clone()).await }).await? {
+    let verdict = match hook {
+        BeforeHook::Sync(hook) => catch(|| hook(call, tool)).map_err(failed_check)?,
+        BeforeHook::Async(hook) => run_check(async { hook(call.clone(), tool.cloned(), scope.clone()).await }).await?,
+    };
+    match verdict {
         BeforeCall::Continue => Ok(None),
         BeforeCall::Arguments(arguments) => Ok(Some(arguments)),
         BeforeCall::Cancel(reason) => Err(ToolError::cancelled(reason)),
@@ -22,7 +28,11 @@ pub(super) async fn run_before_hook(
 
 /// Runs the user's code that a call must pass before it starts. A panic in it denies the call.
 pub(super) async fn run_check<T>(check: impl Future<Output = T>) -> Result<T, ToolError> {
-    catching(Box::pin(check)).await.map_err(|panic| ToolError::denied("a check on it failed").with_source(panic))
+    catching(pin!(check)).await.map_err(failed_check)
+}
+
+fn failed_check(panic: String) -> ToolError {
+    ToolError::denied("a check on it failed").with_source(panic)
 }
 
 /// The error for a result that a hook or a middleware lost by panicking.

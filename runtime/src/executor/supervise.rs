@@ -1,5 +1,6 @@
 //! Watching over a call's tries, and deciding when to stop waiting for it.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
@@ -37,11 +38,11 @@ impl Supervision {
         let attempt = || async {
             Attempt::make(self.registration.clone(), deadline()).await.into_result(self.for_history.clone())
         };
-        let work = async {
+        let work = pin!(async {
             self.outlast_replaced().await;
             self.retry.run(is_safe_to_repeat, deadline, &attempts, attempt).await
-        };
-        let mut result = match race(work, give_up_on(job)).await {
+        });
+        let mut result = match race(work, pin!(give_up_on(job))).await {
             Raced::Finished(result) => result,
             Raced::Interrupted(reason) => {
                 let mut result = ToolResult::of(self.for_history.clone(), Err(job.context.interrupted(reason)));
@@ -70,7 +71,7 @@ impl Supervision {
 
 /// Ends, with the reason, once the tool should have stopped and has not.
 async fn give_up_on(job: &Job) -> ToolError {
-    let own_timeout = async { job.context.stop(limits::expiry(job.tool.timeout()).await) };
+    let own_timeout = pin!(async { job.context.stop(limits::expiry(job.tool.timeout()).await) });
     let time_is_up = race(own_timeout, job.overdue.cancelled());
     race(job.context.interruptible(), time_is_up).await;
     sleep(GRACE).await;

@@ -32,12 +32,12 @@ pub(super) fn record_arguments(executor: &Executor, call: &ToolCall, scope: &Sco
 }
 
 pub(super) fn record_result(executor: &Executor, result: &ToolResult) {
-    let span = Span::current();
     if let Some(error) = result.error() {
+        let span = Span::current();
         span.record("error.type", debug(error.kind()));
         span.record("otel.status_code", "ERROR");
     }
     if executor.config.trace_content {
-        span.record("gen_ai.tool.call.result", result.text());
+        Span::current().record("gen_ai.tool.call.result", result.text());
     }
 }

@@ -119,7 +119,7 @@ impl Registry {
 
     /// The tool of that name.
     pub fn get(&self, name: &str) -> Option<Tool> {
-        self.catalog().get(name).cloned()
+        self.with_catalog(|catalog| catalog.get(name).cloned())
     }
 
     /// Whether a tool has that name.

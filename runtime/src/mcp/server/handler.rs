@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use axum::http::request::Parts;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Extensions, Implementation, JsonObject, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, SubscriptionFilter,
+    PaginatedRequestParams, ProgressToken, ServerCapabilities, ServerConfig, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -34,6 +34,14 @@ pub(super) struct Handler {
     latest_scope: Arc<Mutex<Scope>>,
     announcer: OnceLock<AbortOnDrop>,
     input_ended: Option<CancelToken>,
+}
+
+/// What is known of one `tools/call`, besides the call.
+struct Exchange<'r> {
+    scope: Scope,
+    without_handler: WithoutHandler,
+    progress_token: Option<ProgressToken>,
+    context: &'r RequestContext<RoleServer>,
 }
 
 impl ServerHandler for Handler {
@@ -72,22 +80,29 @@ impl ServerHandler for Handler {
         mut params: CallToolRequestParams,
         mut context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        let without_handler = if approval::can_ask(&context) { WithoutHandler::Pause } else { WithoutHandler::Deny };
+        let progress_token = context.meta.get_progress_token();
         let request = request_of(&mut context);
         let revision = request.revision;
         let scope = request.into_scope();
         let tool = self.server.find(&params.name, &scope).await?;
-        let scope = self.server.scope_for(&tool, scope);
-        let arguments = params.arguments.take().unwrap_or_default();
-        let call = ToolCall::from_value(tool.name(), &arguments.into());
+        let exchange = Exchange {
+            scope: self.server.scope_for(&tool, scope),
+            without_handler,
+            // Only a tool with a context can report.
+            progress_token: if tool.takes_control() { progress_token } else { None },
+            context: &context,
+        };
+        let call = ToolCall::from_value(tool.name(), &params.arguments.take().unwrap_or_default().into());
         // rmcp moves this future several times, so what is large in it is boxed.
-        let mut outcome = Box::pin(self.run(&call, &scope, &context)).await;
+        let mut outcome = Box::pin(self.run(&call, &exchange)).await;
         if let CallOutcome::Pending(pending) = outcome {
             let decided = match Box::pin(approval::ask(&pending.call, &params, revision, &context)).await {
                 Verdict::Approved => pending.call.approved(Approved { original: call.clone(), was_edited: false }),
                 Verdict::Denied(reason) => pending.call.answered(Err(ToolError::denied(reason))),
                 Verdict::AskFirst(question) => return Ok(CallToolResponse::InputRequired(*question)),
             };
-            outcome = Box::pin(self.run(&decided, &scope, &context)).await;
+            outcome = Box::pin(self.run(&decided, &exchange)).await;
         }
         Ok(content::to_mcp(&outcome.into_result(&call), revision).into())
     }
@@ -140,12 +155,22 @@ impl Handler {
         Self { input_ended: Some(input_ended), ..self }
     }
 
-    async fn run(&self, call: &ToolCall, scope: &Scope, context: &RequestContext<RoleServer>) -> CallOutcome {
-        let without_handler = if approval::can_ask(context) { WithoutHandler::Pause } else { WithoutHandler::Deny };
-        let mut caller = Caller::new(CallerKind::McpClient(without_handler));
-        caller.scope = scope.clone();
-        let Some(token) = context.meta.get_progress_token() else { return self.settle(call, caller, context).await };
+    async fn run(&self, call: &ToolCall, exchange: &Exchange<'_>) -> CallOutcome {
+        let mut caller = Caller::new(CallerKind::McpClient(exchange.without_handler));
+        caller.scope = exchange.scope.clone();
+        match &exchange.progress_token {
+            Some(token) => Box::pin(self.settle_with_progress(call, caller, token.clone(), exchange.context)).await,
+            None => self.settle(call, caller, exchange.context).await,
+        }
+    }
 
+    async fn settle_with_progress(
+        &self,
+        call: &ToolCall,
+        mut caller: Caller<'_>,
+        token: ProgressToken,
+        context: &RequestContext<RoleServer>,
+    ) -> CallOutcome {
         let (listener, reports) = progress::channel();
         caller.listener = Some(Arc::new(listener));
         let call_ended = CancelToken::new();
@@ -179,13 +204,14 @@ impl Handler {
     }
 }
 
+/// Takes the `_meta` out of the context.
 fn request_of(context: &mut RequestContext<RoleServer>) -> McpRequest {
     let mut request = from_transport(&mut context.extensions);
-    request.meta = JsonObject::clone(&context.meta);
     request.client_name = context.client_info().map(|client| client.name);
     if let Some(version) = context.protocol_version() {
         request.revision = Revision::of(version.as_str());
     }
+    request.meta = std::mem::take::<JsonObject>(&mut context.meta);
     request
 }
 
