@@ -24,7 +24,7 @@ struct Task {
 
 /// What a sub-agent answers with.
 #[derive(Clone, Copy)]
-enum Answer {
+enum AnswerKind {
     Text,
     /// JSON of the type that this asks a turn for.
     Typed(fn(Turn<'static>) -> Turn<'static>),
@@ -69,14 +69,14 @@ impl Agent {
         let config = AgentConfig { recorder: None, without_handler: WithoutHandler::Deny, ..(*self.0).clone() };
         let agent = Self(config.into());
         let is_text = TypeId::of::<A>() == TypeId::of::<String>();
-        let answer = if is_text { Answer::Text } else { Answer::Typed(Turn::expect_answer::<A>) };
+        let answer = if is_text { AnswerKind::Text } else { AnswerKind::Typed(Turn::expect_answer::<A>) };
         let inner_tools = agent.executor().user_registry().clone();
         let run = move |input, context| agent.clone().answer_call(prompt(input), answer, context);
         let tool = Tool::from_fn(name, run).with_description(description).replayable().with_inner_tools(inner_tools);
         if is_text { tool } else { tool.with_output_schema(schemars::schema_for!(A)) }
     }
 
-    async fn answer_call(self, prompt: Prompt, answer: Answer, context: Context) -> Result<ToolOutput, ToolError> {
+    async fn answer_call(self, prompt: Prompt, answer: AnswerKind, context: Context) -> Result<ToolOutput, ToolError> {
         let nest = Nest::of(context.scope());
         let mut turn = match nest.and_then(|nest| nest.checkpoint()) {
             Some(saved) => self.resume(Run::from_json(&saved)?),
@@ -85,7 +85,7 @@ impl Agent {
                 Turn::alone(self.conversation_with_id(id), Start::Prompt(prompt))
             }
         };
-        if let Answer::Typed(expect) = answer {
+        if let AnswerKind::Typed(expect) = answer {
             turn = expect(turn);
         }
         let outcome = turn.scope(context.scope().child(context.call())).await;
@@ -107,7 +107,7 @@ impl Agent {
         match (run.answer(), run.stop()) {
             (Some(text), _) => {
                 let mut output = ToolOutput::new(text);
-                output.json = matches!(answer, Answer::Typed(_)) && is_valid(text, MAX_DEPTH);
+                output.json = matches!(answer, AnswerKind::Typed(_)) && is_valid(text, MAX_DEPTH);
                 Ok(output)
             }
             _ if is_over_budget => Err(no_answer(OVER_BUDGET)),

@@ -12,7 +12,7 @@ use futures_util::future::{Either, select};
 use crate::{
     AgentError, ErrorKind, Executor, NestedRecords, Next, Run, RunEvent, Scope, Step, ToolCall, ToolError, ToolResult,
     WithoutHandler,
-    model::{Delta, Model, Reply},
+    model::{Delta, Model, Reply, Request},
     store::{Recorder, StoreError, StoreErrorKind},
 };
 
@@ -73,14 +73,19 @@ impl<M: Model> Driver<'_, M> {
         let steps_before = self.run.steps().len();
         match reply {
             Ok(reply) => self.run.receive(reply)?,
-            Err(error) if error.model_error().is_some_and(|error| self.run.recover(error)) => {}
-            Err(error) => return Err(error),
+            Err(error) => self.recover(error)?,
         }
         let has_new_step = self.run.steps().len() > steps_before;
         if has_new_step && self.run.stop().is_none() && (self.should_stop)(self.run.steps()) {
             self.run.stop_on_condition();
         }
         Ok(())
+    }
+
+    /// Gives the error back, unless it is a model's and the run can go on after it.
+    fn recover(&mut self, error: AgentError) -> Result<(), AgentError> {
+        let Some(cause) = error.model_error() else { return Err(error) };
+        if self.run.recover(cause) { Ok(()) } else { Err(error) }
     }
 
     async fn ask(&mut self) -> Result<Reply, AgentError> {
@@ -91,10 +96,14 @@ impl<M: Model> Driver<'_, M> {
         self.record().await?;
 
         let request = self.run.planned_request();
-        let listener = match &self.listener {
-            Some(listener) if !request.is_summary() => listener,
-            _ => return Ok(self.model.respond(request).await?),
-        };
+        match &self.listener {
+            Some(listener) if !request.is_summary() => self.ask_aloud(request, listener).await,
+            _ => Ok(self.model.respond(request).await?),
+        }
+    }
+
+    /// The listener hears the reply as it streams in, or else as one piece at its end.
+    async fn ask_aloud(&self, request: Request<'_>, listener: &Listener) -> Result<Reply, AgentError> {
         let has_streamed = AtomicBool::new(false);
         let call_ids = Mutex::new(Vec::new());
         let forward = |mut delta: Delta| {
@@ -127,14 +136,15 @@ impl<M: Model> Driver<'_, M> {
             return Err(error.into());
         }
 
-        let (scope, runs_scope) = ((self.narrow)(self.ended_steps()), self.run.scope());
+        let narrowed_scope = (self.narrow)(self.ended_steps());
+        let ids_and_budgets = self.run.scope();
         let ledger =
             Ledger { run: tokio::sync::Mutex::new(self.run), recorder: self.recorder, failure: OnceLock::new() };
         let mut batch = self
             .executor
             .run(calls)
-            .scope(scope)
-            .scope(runs_scope)
+            .scope(narrowed_scope)
+            .scope(ids_and_budgets)
             .on_start(|call| ledger.claim(call))
             .on_nested(|records| ledger.note_nested(records))
             .on_result(|result| ledger.settle(result));
@@ -144,8 +154,8 @@ impl<M: Model> Driver<'_, M> {
         let pending = batch.until_paused(self.without_handler).await.pending;
         let failure = ledger.failure.into_inner();
 
-        for pending in pending {
-            self.run.pause(pending, self.executor)?;
+        for waiting in pending {
+            self.run.pause(waiting, self.executor)?;
         }
         match failure {
             Some(error) => {
@@ -191,24 +201,13 @@ impl Ledger<'_> {
     async fn claim(&self, call: ToolCall) -> Result<(), ToolError> {
         let mut run = self.run.lock().await;
         run.start(call.id()).map_err(ToolError::internal)?;
-        self.record_before_a_start(&run).await
+        self.record(&run).await.map_err(refusal_to_start)
     }
 
     async fn note_nested(&self, records: NestedRecords) -> Result<(), ToolError> {
         let mut run = self.run.lock().await;
         run.note_nested(records).map_err(ToolError::internal)?;
-        self.record_before_a_start(&run).await
-    }
-
-    async fn record_before_a_start(&self, run: &Run) -> Result<(), ToolError> {
-        let Err(failure) = self.record(run).await else { return Ok(()) };
-        let refusal = match failure.kind() {
-            StoreErrorKind::Conflict => {
-                ToolError::cancelled("another process has taken over the run").outcome_unknown()
-            }
-            _ => ToolError::new(ErrorKind::Unavailable, "the call could not be recorded; the call did not run"),
-        };
-        Err(refusal.with_source(failure))
+        self.record(&run).await.map_err(refusal_to_start)
     }
 
     async fn settle(&self, result: ToolResult) {
@@ -227,4 +226,13 @@ impl Ledger<'_> {
         }
         recorded
     }
+}
+
+/// The error of a call whose start could not be stored.
+fn refusal_to_start(failure: StoreError) -> ToolError {
+    let refusal = match failure.kind() {
+        StoreErrorKind::Conflict => ToolError::cancelled("another process has taken over the run").outcome_unknown(),
+        _ => ToolError::new(ErrorKind::Unavailable, "the call could not be recorded; the call did not run"),
+    };
+    refusal.with_source(failure)
 }

@@ -68,6 +68,6 @@ impl StepModel {
         if let (Some(nest), Ok(reply)) = (nest, &outcome) {
             nest.spend(Spending::of(reply.usage(), request.settings.prices));
         }
-        Ok(outcome?.or_from(model.name()))
+        Ok(outcome?.or_named(model.name()))
     }
 }

@@ -54,14 +54,18 @@ impl Conversation {
     /// They pass every gate again. A call starts three times at most, and not again once it has made nested calls.
     pub async fn repeat_safe_calls(&mut self) -> Result<(), AgentError> {
         let recorder = self.recorder()?.with_full_patience();
-        if !recorder.saw_calls_cut_off().await? {
+        let calls = recorder.calls_cut_off().await?;
+        if calls.is_empty() {
             return Ok(());
         }
         recorder.respect_lease(self.run.conversation_id()).await?;
         let executor = self.agent.profile(self.run.profile())?;
         executor.prepare().await?;
-        let is_safe = |name: &str| executor.all_tools().get(name).is_some_and(|tool| tool.is_safe_to_repeat());
-        if let Some(run) = recorder.repeat_calls(self.run.conversation_id(), is_safe).await? {
+        let is_safe = |name| executor.all_tools().get(name).is_some_and(|tool| tool.is_safe_to_repeat());
+        if !calls.iter().all(|call| is_safe(call.name())) {
+            return Ok(());
+        }
+        if let Some(run) = recorder.repeat_calls(self.run.conversation_id(), &calls).await? {
             self.run = run;
             self.run.give_up_running_calls();
         }

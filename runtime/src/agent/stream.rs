@@ -47,7 +47,7 @@ impl Outlet {
 #[must_use = "a stream does nothing until it is read"]
 pub struct RunStream<'c> {
     queue: Arc<Mutex<Queue>>,
-    stage: StreamState<'c>,
+    state: StreamState<'c>,
     origin: Origin,
 }
 
@@ -59,7 +59,7 @@ enum StreamState<'c> {
 impl<'c> RunStream<'c> {
     pub(super) fn new(origin: Origin, start: impl FnOnce(Outlet) -> BoxFuture<'c, Result<Run, AgentError>>) -> Self {
         let queue = Arc::default();
-        Self { stage: StreamState::Running(start(Outlet(Arc::downgrade(&queue)))), queue, origin }
+        Self { state: StreamState::Running(start(Outlet(Arc::downgrade(&queue)))), queue, origin }
     }
 
     /// The conversation and run that its events are about.
@@ -75,7 +75,7 @@ impl<'c> RunStream<'c> {
     /// Skips any events that are left, and gives the outcome.
     pub async fn finish(self) -> Result<Run, AgentError> {
         drop(self.queue);
-        match self.stage {
+        match self.state {
             StreamState::Running(run) => run.await,
             StreamState::Ended(outcome) => *outcome,
         }
@@ -89,17 +89,17 @@ impl Stream for RunStream<'_> {
         // The run is polled even while progress reports wait, so that a chatty tool cannot hold back its own time-out.
         let is_backed_up = lock(&self.queue).events.front().is_some_and(|event| !event.is_droppable());
         if !is_backed_up
-            && let StreamState::Running(run) = &mut self.stage
+            && let StreamState::Running(run) = &mut self.state
             && let Poll::Ready(outcome) = run.as_mut().poll(context)
         {
-            self.stage = StreamState::Ended(Box::new(outcome));
+            self.state = StreamState::Ended(Box::new(outcome));
             // Cuts off the background calls, which would otherwise keep the stream from ending.
             let last_events = std::mem::take(&mut *lock(&self.queue));
             self.queue = Arc::new(Mutex::new(last_events));
         }
         let mut queue = lock(&self.queue);
         match queue.events.pop_front() {
-            None if matches!(self.stage, StreamState::Running(_)) => {
+            None if matches!(self.state, StreamState::Running(_)) => {
                 queue.waker = Some(context.waker().clone());
                 Poll::Pending
             }

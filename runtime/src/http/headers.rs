@@ -34,6 +34,10 @@ pub(crate) fn header_text<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h 
 }
 
 pub(crate) fn parse_duration(text: &str, seconds_per_unit: f64) -> Option<Duration> {
-    let seconds = text.trim().parse::<f64>().ok().filter(|seconds| *seconds >= 0.0)? * seconds_per_unit;
-    Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
+    match text.trim().parse::<f64>() {
+        Ok(units) if units >= 0.0 => {
+            Some(Duration::try_from_secs_f64(units * seconds_per_unit).unwrap_or(Duration::MAX))
+        }
+        _ => None,
+    }
 }

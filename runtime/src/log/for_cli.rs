@@ -1,6 +1,6 @@
 //! What only the command line asks of a log.
 
-use super::rows::{json, rows};
+use super::rows::{read_json, rows};
 use super::{LogError, LogFault, LoggedRun, RunLog, report};
 
 impl RunLog {
@@ -37,8 +37,11 @@ impl RunLog {
 
     pub(crate) fn chosen_tools(&self, conversation: &str) -> Result<Vec<String>, LogError> {
         let sql = "SELECT names FROM chosen_tools WHERE conversation_id = ?";
-        let mut found = self.read_here(|log| rows(log, sql, [conversation], |row| json(row, "names")))?;
-        Ok(found.pop().flatten().unwrap_or_default())
+        let mut found = self.read_here(|log| rows(log, sql, [conversation], |row| read_json(row, "names")))?;
+        match found.pop() {
+            Some(Some(names)) => Ok(names),
+            _ => Ok(Vec::new()),
+        }
     }
 
     pub(crate) async fn choose_tools(&self, conversation: &str, names: &[String]) -> Result<(), LogError> {

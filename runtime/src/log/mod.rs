@@ -2,6 +2,7 @@
 
 mod conversations;
 mod entries;
+mod error;
 mod file;
 #[cfg(feature = "cli")]
 mod for_cli;
@@ -13,19 +14,18 @@ mod version_1;
 mod worker;
 
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 
+pub use error::{LogError, LogErrorKind};
 pub use report::LoggedRun;
 
-use crate::agent::store::{
-    DEFAULT_LEASE, Entry, Filter, Listing, Replay, Store, StoreError, StoreErrorKind, usable_lease,
-};
+use crate::agent::store::{DEFAULT_LEASE, Entry, Filter, Listing, Store, StoreError, StoredConversation, usable_lease};
 use crate::agent::{AgentBuilder, Run};
-use crate::json::quoted;
+use error::{LogFault, Result};
 use worker::Worker;
 
 /// A [`Store`] in a SQLite file, with tables of responses, tools, calls and results. Clones share their connections.
@@ -57,89 +57,6 @@ struct OpenLog {
     lease: Duration,
 }
 
-/// The kind of a [`LogError`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum LogErrorKind {
-    /// The file is not a run log.
-    Foreign,
-    /// The file is from a newer version.
-    Newer,
-    /// The file is damaged.
-    Damaged,
-    /// The log has no such conversation.
-    NotFound,
-    /// Another process has gone on with the conversation, or has started the call.
-    Conflict,
-    /// The file could not be opened, read or written.
-    Io,
-}
-
-/// Why a [`RunLog`] could not be used. A file that is refused is left as it was.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{}: {message}", path.display())]
-pub struct LogError {
-    kind: LogErrorKind,
-    path: PathBuf,
-    message: String,
-}
-
-impl LogError {
-    /// The kind.
-    pub fn kind(&self) -> LogErrorKind {
-        self.kind
-    }
-}
-
-/// A [`LogError`] that does not know its file yet.
-struct LogFault(LogErrorKind, String);
-
-type Result<T, E = LogFault> = std::result::Result<T, E>;
-
-impl LogFault {
-    fn damaged(why: impl fmt::Display) -> Self {
-        Self(LogErrorKind::Damaged, format!("the log is damaged: {why}"))
-    }
-
-    fn no_conversation(id: &str) -> Self {
-        Self(LogErrorKind::NotFound, format!("there is no conversation {}", quoted(id)))
-    }
-
-    fn of(self, path: &Path) -> LogError {
-        LogError { kind: self.0, path: path.to_owned(), message: self.1 }
-    }
-}
-
-impl From<rusqlite::Error> for LogFault {
-    fn from(error: rusqlite::Error) -> Self {
-        use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase, Unknown};
-        match error.sqlite_error_code() {
-            Some(NotADatabase) => Self(LogErrorKind::Foreign, "this is not a run log, nor any SQLite file".into()),
-            Some(DatabaseCorrupt | Unknown) | None => Self::damaged(error),
-            Some(_) => Self(LogErrorKind::Io, error.to_string()),
-        }
-    }
-}
-
-impl From<StoreError> for LogFault {
-    fn from(error: StoreError) -> Self {
-        let kind = match error.kind() {
-            StoreErrorKind::Conflict => LogErrorKind::Conflict,
-            StoreErrorKind::Unavailable | StoreErrorKind::Rejected => LogErrorKind::Io,
-            StoreErrorKind::Damaged => LogErrorKind::Damaged,
-            StoreErrorKind::Newer => LogErrorKind::Newer,
-            StoreErrorKind::Deleted => LogErrorKind::NotFound,
-        };
-        Self(kind, error.to_string())
-    }
-}
-
-impl From<serde_json::Error> for LogFault {
-    fn from(error: serde_json::Error) -> Self {
-        Self::damaged(error)
-    }
-}
-
 impl RunLog {
     /// Opens the log, creating it or bringing its tables up to date as needed.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, LogError> {
@@ -167,7 +84,10 @@ impl RunLog {
         self.read_here(|log| {
             let newest = "SELECT conversation_id FROM messages ORDER BY rowid DESC LIMIT 1";
             let id: Option<String> = log.query_row(newest, [], |row| row.get(0)).optional()?;
-            id.map(|id| load(log, &id)).transpose()
+            match id {
+                Some(id) => Ok(Some(load(log, &id)?)),
+                None => Ok(None),
+            }
         })
     }
 
@@ -181,14 +101,7 @@ impl RunLog {
     }
 
     fn store_error(&self, fault: LogFault) -> StoreError {
-        let kind = match fault.0 {
-            LogErrorKind::Conflict => StoreErrorKind::Conflict,
-            LogErrorKind::Newer => StoreErrorKind::Newer,
-            LogErrorKind::Damaged | LogErrorKind::Foreign => StoreErrorKind::Damaged,
-            LogErrorKind::NotFound => StoreErrorKind::Deleted,
-            LogErrorKind::Io => StoreErrorKind::Unavailable,
-        };
-        StoreError::new(kind, fault.of(&self.0.path))
+        fault.of(&self.0.path).into_store_error()
     }
 }
 
@@ -201,7 +114,7 @@ impl OpenLog {
 }
 
 fn load(log: &Connection, conversation: &str) -> Result<Run> {
-    let run = Replay::of(entries::read(log, conversation, 0)?)?.load(conversation)?;
+    let run = StoredConversation::of(entries::read(log, conversation, 0)?)?.load(conversation)?;
     run.ok_or_else(|| LogFault::no_conversation(conversation))
 }
 

@@ -3,7 +3,7 @@
 use rusqlite::params;
 
 use super::Result;
-use super::tables::{Tables, json, token_columns};
+use super::tables::{Tables, json_text, token_columns};
 use crate::call::CallState;
 use crate::executor::{Record, RecordKind};
 
@@ -18,7 +18,13 @@ impl Tables<'_> {
             ),
             RecordKind::State(CallState::Done(result)) => self.execute(
                 "UPDATE nested_calls SET (arguments, text, error) = (?3, ?4, ?5) WHERE conversation_id = ?1 AND id = ?2",
-                params![self.conversation, id, result.call().arguments(), result.full_text(), json(result.error())?],
+                params![
+                    self.conversation,
+                    id,
+                    result.call().arguments(),
+                    result.full_text(),
+                    json_text(result.error())?
+                ],
             ),
             RecordKind::State(state) if state.may_have_started() => self.execute(
                 "UPDATE nested_calls SET started_at = coalesce(started_at, strftime('%Y-%m-%dT%H:%M:%fZ'))

@@ -4,7 +4,7 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
 use super::Result;
-use super::rows::{calls, json, reply, rows, usage};
+use super::rows::{calls, read_json, reply, rows, usage};
 use crate::agent::{CallState, Stop};
 use crate::call::{ToolCall, ToolResult};
 use crate::model::Usage;
@@ -54,7 +54,7 @@ pub(super) fn runs(
             id: row.get("id")?,
             conversation: row.get("conversation_id")?,
             started_at: row.get("created_at")?,
-            stop: json(row, "stop")?,
+            stop: read_json(row, "stop")?,
             error: row.get("error")?,
             prompt: String::new(),
             model: None,

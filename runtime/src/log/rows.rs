@@ -5,7 +5,7 @@ use std::time::Duration;
 use rusqlite::{Connection, Row, params};
 use serde::de::DeserializeOwned;
 
-use super::{LogFault, Result};
+use super::Result;
 use crate::agent::CallState;
 use crate::call::{Attachment, ToolCall, ToolError, ToolOutput, ToolResult};
 use crate::model::{Reply, Usage};
@@ -19,17 +19,23 @@ pub(super) fn rows<T>(
     log.prepare_cached(sql)?.query_and_then(values, read)?.collect()
 }
 
-pub(super) fn json<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> Result<Option<T>> {
-    Ok(row.get::<_, Option<String>>(column)?.map(|text| serde_json::from_str(&text)).transpose()?)
+pub(super) fn read_json<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> Result<Option<T>> {
+    let Some(text) = row.get::<_, Option<String>>(column)? else { return Ok(None) };
+    Ok(Some(serde_json::from_str(&text)?))
 }
 
 pub(super) fn usage(row: &Row<'_>) -> Result<Option<Usage>> {
-    let tokens = |kind: &str| {
-        row.get::<_, Option<i64>>(format!("{kind}_tokens").as_str()).map(|count| count.map(|count| count.max(0) as u64))
-    };
-    let (Some(input), Some(output)) = (tokens("input")?, tokens("output")?) else { return Ok(None) };
-    let (read, written) = (tokens("cache_read")?.unwrap_or(0), tokens("cache_write")?.unwrap_or(0));
-    Ok(Some(Usage::new(input, output).with_cache(read, written)))
+    let input = tokens(row, "input_tokens")?;
+    let output = tokens(row, "output_tokens")?;
+    let (Some(input), Some(output)) = (input, output) else { return Ok(None) };
+    let cache_read = tokens(row, "cache_read_tokens")?.unwrap_or(0);
+    let cache_write = tokens(row, "cache_write_tokens")?.unwrap_or(0);
+    Ok(Some(Usage::new(input, output).with_cache(cache_read, cache_write)))
+}
+
+fn tokens(row: &Row<'_>, column: &str) -> Result<Option<u64>> {
+    let count: Option<i64> = row.get(column)?;
+    Ok(count.map(|count| count.max(0) as u64))
 }
 
 pub(super) fn reply(row: &Row<'_>) -> Result<Reply> {
@@ -37,27 +43,21 @@ pub(super) fn reply(row: &Row<'_>) -> Result<Reply> {
     let mut reply = Reply::new(row.get::<_, String>("text")?)
         .with_reasoning(text("reasoning")?.unwrap_or_default())
         .with_model(text("model")?.unwrap_or_default())
-        .with_finish(json(row, "finish")?.unwrap_or_default())
+        .with_finish(read_json(row, "finish")?.unwrap_or_default())
         .with_usage(usage(row)?);
-    if let Some((format, native)) = text("native_format")?.zip(text("native")?) {
+    if let (Some(format), Some(native)) = (text("native_format")?, text("native")?) {
         reply = reply.with_native(format, native);
     }
     Ok(if text("role")?.as_deref() == Some("background") { reply.background() } else { reply })
 }
 
-pub(super) fn calls(log: &Connection, id: &str, position: i64) -> Result<Vec<(ToolCall, CallState)>> {
+pub(super) fn calls(log: &Connection, conversation: &str, position: i64) -> Result<Vec<(ToolCall, CallState)>> {
     let sql = "SELECT * FROM calls c LEFT JOIN results r ON r.conversation_id = c.conversation_id AND r.call_id = c.id
                WHERE c.conversation_id = ? AND position = ? ORDER BY ordinal";
-    rows(log, sql, params![id, position], |row| {
-        let sent = |arguments| Ok::<_, LogFault>(ToolCall::identified(row.get("id")?, row.get("tool")?, arguments));
-        let call = match row.get::<_, Option<String>>("original_arguments")? {
-            Some(original) => {
-                sent(original)?.mended(row.get("arguments")?, &json::<Vec<_>>(row, "repairs")?.unwrap_or_default())
-            }
-            None => sent(row.get("arguments")?)?,
-        };
+    rows(log, sql, params![conversation, position], |row| {
+        let call = call(row)?;
         let state = match (row.get::<_, Option<String>>("text")?, row.get::<_, Option<String>>("started_at")?) {
-            (Some(text), _) => CallState::Done(result(log, id, row, call.clone(), text)?),
+            (Some(text), _) => CallState::Done(result(log, conversation, row, call.clone(), text)?),
             (None, Some(_)) => CallState::Started,
             (None, None) => CallState::Due,
         };
@@ -65,16 +65,27 @@ pub(super) fn calls(log: &Connection, id: &str, position: i64) -> Result<Vec<(To
     })
 }
 
-fn result(log: &Connection, id: &str, row: &Row<'_>, call: ToolCall, text: String) -> Result<ToolResult> {
-    let mut output = attachments(log, id, None, Some(call.id()))?
-        .into_iter()
-        .fold(ToolOutput::new(&*text), ToolOutput::with_attachment);
+/// With its mended arguments, and those that the model sent.
+fn call(row: &Row<'_>) -> Result<ToolCall> {
+    let arguments = row.get("arguments")?;
+    let Some(original) = row.get("original_arguments")? else {
+        return Ok(ToolCall::identified(row.get("id")?, row.get("tool")?, arguments));
+    };
+    let repairs: Vec<_> = read_json(row, "repairs")?.unwrap_or_default();
+    Ok(ToolCall::identified(row.get("id")?, row.get("tool")?, original).mended(arguments, &repairs))
+}
+
+fn result(log: &Connection, conversation: &str, row: &Row<'_>, call: ToolCall, text: String) -> Result<ToolResult> {
+    let mut output = ToolOutput::new(&*text);
+    for attachment in attachments(log, conversation, AttachedTo::Result { call: call.id() })? {
+        output = output.with_attachment(attachment);
+    }
     output.json = row.get("is_json")?;
-    let outcome = match json::<ToolError>(row, "error")? {
+    let outcome = match read_json::<ToolError>(row, "error")? {
         Some(error) => Err(error),
         None => Ok(output),
     };
-    let mut result = ToolResult::of(call, outcome).with_updates(json(row, "updates")?.unwrap_or_default());
+    let mut result = ToolResult::of(call, outcome).with_updates(read_json(row, "updates")?.unwrap_or_default());
     if let Some(detail) = row.get("error_detail")? {
         result = result.with_error_detail(detail);
     }
@@ -86,14 +97,26 @@ fn result(log: &Connection, id: &str, row: &Row<'_>, call: ToolCall, text: Strin
     Ok(if row.get("is_interim")? { result.interim() } else { result })
 }
 
-pub(super) fn attachments(
-    log: &Connection,
-    id: &str,
-    position: Option<i64>,
-    call: Option<&str>,
-) -> Result<Vec<Attachment>> {
+/// What a row of `attachments` belongs to. Of its columns `position` and `call_id`, one is NULL.
+#[derive(Clone, Copy)]
+pub(super) enum AttachedTo<'a> {
+    Prompt { position: i64 },
+    Result { call: &'a str },
+}
+
+impl<'a> AttachedTo<'a> {
+    pub(super) fn position(self) -> Option<i64> {
+        if let Self::Prompt { position } = self { Some(position) } else { None }
+    }
+
+    pub(super) fn call_id(self) -> Option<&'a str> {
+        if let Self::Result { call } = self { Some(call) } else { None }
+    }
+}
+
+pub(super) fn attachments(log: &Connection, conversation: &str, owner: AttachedTo<'_>) -> Result<Vec<Attachment>> {
     let sql = "SELECT * FROM attachments WHERE conversation_id = ? AND position IS ? AND call_id IS ? ORDER BY rowid";
-    rows(log, sql, params![id, position, call], |row| {
+    rows(log, sql, params![conversation, owner.position(), owner.call_id()], |row| {
         let media_type: String = row.get("media_type")?;
         let attachment = match row.get::<_, Option<String>>("url")? {
             Some(url) => Attachment::from_url(media_type, url),

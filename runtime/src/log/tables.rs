@@ -6,7 +6,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 
 use super::Result;
-use super::rows::rows;
+use super::rows::{AttachedTo, rows};
 use crate::agent::store::Change;
 use crate::agent::{CallState, Header};
 use crate::call::{Attachment, ToolCall, ToolResult};
@@ -33,7 +33,7 @@ impl Tables<'_> {
             }
             Change::Callable(names) => self.execute(
                 "UPDATE conversations SET callable = ?2 WHERE id = ?1",
-                params![self.conversation, json(names.as_ref())?],
+                params![self.conversation, json_text(names.as_ref())?],
             ),
             Change::Prompt { position, prompt } => self.write_prompt(*position as i64, prompt),
             Change::Reply { position, reply } => self.write_reply(*position as i64, reply),
@@ -46,7 +46,7 @@ impl Tables<'_> {
             }
             Change::Status(status) => self.execute(
                 concat!("UPDATE runs SET stop = ?2, error = NULL WHERE conversation_id = ?1 AND id = ", current_run!()),
-                params![self.conversation, json(status.stop.as_ref())?],
+                params![self.conversation, json_text(status.stop.as_ref())?],
             ),
             Change::Failed(message) => self.execute(
                 concat!("UPDATE runs SET error = ?2 WHERE conversation_id = ?1 AND id = ", current_run!()),
@@ -115,7 +115,7 @@ impl Tables<'_> {
 
     /// Each distinct definition is stored once.
     fn tool_id(&self, tool: &DeclaredTool) -> Result<i64> {
-        let host = json(tool.hosted_by)?;
+        let host = json_text(tool.hosted_by)?;
         let definition = params![tool.name, tool.description, tool.version, tool.schema, host, tool.open];
         let find =
             "SELECT id FROM tools WHERE (name, description, version, schema, hosted_by, is_open) IS (?, ?, ?, ?, ?, ?)";
@@ -141,12 +141,12 @@ impl Tables<'_> {
 
     fn write_prompt(&self, position: i64, prompt: &Prompt) -> Result<()> {
         self.write_message(position, "user", prompt.text())?;
-        self.write_attachments(Some(position), None, prompt.attachments())
+        self.write_attachments(AttachedTo::Prompt { position }, prompt.attachments())
     }
 
     fn write_reply(&self, position: i64, reply: &Reply) -> Result<()> {
         self.write_message(position, if reply.is_background() { "background" } else { "assistant" }, reply.text())?;
-        let (format, native) = reply.any_native().map(|native| (&native.format, &native.json)).unzip();
+        let native = reply.any_native();
         self.execute(
             "UPDATE messages SET (reasoning, model, finish, native_format, native) = (?3, ?4, ?5, ?6, ?7),
                                  callable = (SELECT callable FROM conversations WHERE id = ?1)
@@ -156,9 +156,9 @@ impl Tables<'_> {
                 position,
                 reply.reasoning(),
                 reply.model(),
-                json(Some(reply.finish()))?,
-                format,
-                native
+                json_text(Some(reply.finish()))?,
+                native.map(|native| &native.format),
+                native.map(|native| &native.json),
             ],
         )?;
         if let Some(usage) = reply.usage() {
@@ -208,7 +208,7 @@ impl Tables<'_> {
                 full_text,
                 result.is_json(),
                 result.is_interim(),
-                json(result.error())?,
+                json_text(result.error())?,
                 error_detail,
                 json_list(result.updates())?,
                 result.latency().as_secs_f64() * 1e3,
@@ -216,26 +216,25 @@ impl Tables<'_> {
             ],
         )?;
         self.write_arguments(result.call())?;
-        self.write_attachments(None, Some(id), result.full_attachments())
+        self.write_attachments(AttachedTo::Result { call: id }, result.full_attachments())
     }
 
     fn write_waiting(&self, result: &ToolResult) -> Result<()> {
         self.execute(
             "INSERT OR IGNORE INTO mail SELECT ?1, ?2, ?3
              WHERE NOT EXISTS (SELECT 1 FROM calls WHERE conversation_id = ?1 AND id = ?2)",
-            params![self.conversation, result.call().id(), json(Some(result))?],
+            params![self.conversation, result.call().id(), json_text(Some(result))?],
         )
     }
 
-    /// Of the prompt at `position`, or of the result of `call`.
-    fn write_attachments(&self, position: Option<i64>, call: Option<&str>, attachments: &[Attachment]) -> Result<()> {
+    fn write_attachments(&self, owner: AttachedTo<'_>, attachments: &[Attachment]) -> Result<()> {
         for attachment in attachments {
             self.execute(
                 "INSERT INTO attachments VALUES (?, ?, ?, ?, ?, ?, ?)",
                 params![
                     self.conversation,
-                    position,
-                    call,
+                    owner.position(),
+                    owner.call_id(),
                     attachment.media_type(),
                     attachment.name(),
                     attachment.url(),
@@ -252,11 +251,12 @@ pub(super) fn token_columns(usage: Usage) -> [i64; 4] {
         .map(|count| i64::try_from(count).unwrap_or(i64::MAX))
 }
 
-pub(super) fn json(value: Option<impl Serialize>) -> Result<Option<String>> {
-    Ok(value.map(|value| serde_json::to_string(&value)).transpose()?)
+pub(super) fn json_text(value: Option<impl Serialize>) -> Result<Option<String>> {
+    let Some(value) = value else { return Ok(None) };
+    Ok(Some(serde_json::to_string(&value)?))
 }
 
 /// NULL for an empty list.
 fn json_list(items: &[impl Serialize]) -> Result<Option<String>> {
-    if items.is_empty() { Ok(None) } else { json(Some(items)) }
+    if items.is_empty() { Ok(None) } else { json_text(Some(items)) }
 }

@@ -6,7 +6,7 @@ use std::time::Instant;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 use tokio::sync::oneshot;
 
-use super::file::PATIENCE;
+use super::file::BUSY_TIMEOUT;
 use super::{LogErrorKind, LogFault, Result};
 use crate::sync::{catch, lock};
 
@@ -29,7 +29,7 @@ impl Worker {
                 _ = catch(task);
             }
         };
-        thread.spawn(serve).map_err(|error| LogFault(LogErrorKind::Io, error.to_string()))?;
+        thread.spawn(serve).map_err(|error| LogFault::new(LogErrorKind::Io, error))?;
         Ok(Self { connection: Arc::new(Mutex::new(connection)), behaviour, tasks })
     }
 
@@ -51,11 +51,11 @@ impl Worker {
             drop(connection);
             _ = answer.send(outcome);
         }));
-        answered.await.unwrap_or_else(|_| Err(LogFault(LogErrorKind::Io, "the log's thread has failed".into())))
+        answered.await.unwrap_or_else(|_| Err(LogFault::new(LogErrorKind::Io, "the log's thread has failed")))
     }
 }
 
-/// Patience with a locked file counts from when the work was `asked` for, so that waits in a queue do not add up.
+/// The wait for a locked file counts from when the work was `asked` for, so that waits in a queue do not add up.
 fn transact<T>(
     connection: &Mutex<Connection>,
     behaviour: TransactionBehavior,
@@ -63,7 +63,7 @@ fn transact<T>(
     work: impl FnOnce(&Transaction<'_>) -> Result<T>,
 ) -> Result<T> {
     let mut connection = lock(connection);
-    connection.busy_timeout(PATIENCE.saturating_sub(asked.elapsed()))?;
+    connection.busy_timeout(BUSY_TIMEOUT.saturating_sub(asked.elapsed()))?;
     let transaction = connection.transaction_with_behavior(behaviour)?;
     let value = work(&transaction)?;
     transaction.commit()?;

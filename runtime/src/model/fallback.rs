@@ -99,5 +99,5 @@ impl Model for Fallback {
 
 async fn ask(model: &AnyModel, request: Request<'_>) -> Result<Reply, ModelError> {
     model.capabilities().check(model.name(), &request)?;
-    Ok(model.respond(request).await?.or_from(model.name()))
+    Ok(model.respond(request).await?.or_named(model.name()))
 }

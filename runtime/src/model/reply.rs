@@ -97,7 +97,8 @@ impl Reply {
 
     /// Sets the name that the provider gave for the model. An empty one is ignored.
     pub fn with_model(self, model: impl Into<String>) -> Self {
-        self.set(|parts| parts.model = Some(model.into()).filter(|name| !name.is_empty()))
+        let name = model.into();
+        self.set(|parts| parts.model = if name.is_empty() { None } else { Some(name) })
     }
 
     /// Keeps the provider's own JSON of this turn, signatures and all, for an adapter of `format` to replay.
@@ -157,7 +158,7 @@ impl Reply {
     }
 
     /// Names the model, unless its provider has.
-    pub(crate) fn or_from(self, model: &str) -> Self {
+    pub(crate) fn or_named(self, model: &str) -> Self {
         if self.model().is_some() { self } else { self.with_model(model) }
     }
 
@@ -171,7 +172,8 @@ impl Reply {
 
     /// None unless it has both a preamble and words after that.
     pub(crate) fn text_after_preamble(&self) -> Option<&str> {
-        self.text().get(self.0.preamble_end?..).filter(|rest| !rest.trim().is_empty())
+        let rest = self.text().get(self.0.preamble_end?..)?;
+        if rest.trim().is_empty() { None } else { Some(rest) }
     }
 
     pub(crate) fn wire_cache(&self) -> &WireCache {
@@ -196,7 +198,7 @@ impl Reply {
     }
 
     pub(crate) fn with_preamble(self, bytes: usize) -> Self {
-        self.set(|parts| parts.preamble_end = (bytes > 0).then_some(bytes))
+        self.set(|parts| parts.preamble_end = if bytes == 0 { None } else { Some(bytes) })
     }
 
     pub(crate) fn with_author(self, author: &ModelId) -> Self {

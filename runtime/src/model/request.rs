@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Addition, Capabilities, Effort, Message, ModelError, ModelErrorKind, Settings, ToolChoice};
+use super::{Addition, Capabilities, Effort, Message, ModelError, ModelErrorKind, Prompt, Settings, ToolChoice};
 use crate::registry::{Definitions, Offer};
 use crate::schema::{Dialect, Schema};
 use crate::tool::Tool;
@@ -100,7 +100,8 @@ impl<'a> Request<'a> {
 
     /// The schema of a typed final answer, with whether it meets the dialect's strict rules.
     pub fn answer_schema(&self, dialect: Dialect) -> Option<(&'a Schema, bool)> {
-        self.answer.map(|tool| tool.lowered(dialect)).map(|lowered| (&lowered.schema, lowered.strict))
+        let lowered = self.answer?.lowered(dialect);
+        Some((&lowered.schema, lowered.strict))
     }
 
     /// The most tokens of the reply.
@@ -158,6 +159,16 @@ impl<'a> Request<'a> {
     pub fn streaming(self, listener: &'a (dyn Fn(Delta) + Sync)) -> Self {
         Self { listener: Some(listener), ..self }
     }
+
+    /// None once it lies further back than one step's two messages.
+    fn newest_prompt(&self) -> Option<&'a Prompt> {
+        for message in self.history.iter().rev().take(3) {
+            if let Message::User(prompt) = message {
+                return Some(prompt);
+            }
+        }
+        None
+    }
 }
 
 impl Capabilities {
@@ -185,13 +196,9 @@ impl Capabilities {
             return Some("take a reasoning effort".into());
         }
         // Only the newest prompt: an earlier one may have gone to another model, and adapters describe what they drop.
-        for message in request.history().iter().rev().take(3) {
-            if let Message::User(prompt) = message {
-                let refused = prompt.attachments().iter().find(|attachment| !self.takes(attachment))?;
-                return Some(format!("take an attachment of type {}", refused.media_type()));
-            }
-        }
-        None
+        let attachments = request.newest_prompt()?.attachments();
+        let refused = attachments.iter().find(|attachment| !self.takes(attachment))?;
+        Some(format!("take an attachment of type {}", refused.media_type()))
     }
 }
 

@@ -51,7 +51,7 @@ impl PostgresStore {
 
     /// Trying an append again is safe: if the first try did land, the second is a conflict with its own entries, which
     /// a recorder knows by their writer.
-    async fn persist<T, F>(&self, work: impl Fn(Client) -> F) -> Result<T, StoreError>
+    async fn with_retries<T, F>(&self, work: impl Fn(Client) -> F) -> Result<T, StoreError>
     where
         F: Future<Output = Result<T, Fault>>,
     {
@@ -87,19 +87,19 @@ impl PostgresStore {
 
 impl Store for PostgresStore {
     async fn append(&self, conversation: &str, position: u64, entries: &[Entry]) -> Result<(), StoreError> {
-        self.persist(|client| queries::append(client, conversation, position, entries, self.lease)).await
+        self.with_retries(|client| queries::append(client, conversation, position, entries, self.lease)).await
     }
 
     async fn read(&self, conversation: &str, position: u64) -> Result<Vec<Entry>, StoreError> {
-        self.persist(|client| queries::read(client, conversation, position)).await
+        self.with_retries(|client| queries::read(client, conversation, position)).await
     }
 
     async fn list(&self, filter: &Filter) -> Result<Vec<Listing>, StoreError> {
-        self.persist(|client| queries::list(client, filter)).await
+        self.with_retries(|client| queries::list(client, filter)).await
     }
 
     async fn delete(&self, conversation: &str) -> Result<bool, StoreError> {
-        self.persist(|client| queries::delete(client, conversation)).await
+        self.with_retries(|client| queries::delete(client, conversation)).await
     }
 
     fn lease(&self) -> Option<Duration> {
@@ -107,7 +107,7 @@ impl Store for PostgresStore {
     }
 
     async fn renew(&self, conversation: &str) -> Result<(), StoreError> {
-        self.persist(|client| queries::renew(client, conversation, self.lease)).await
+        self.with_retries(|client| queries::renew(client, conversation, self.lease)).await
     }
 }
 

@@ -1,17 +1,18 @@
-//! Typed final answers, which are mended and checked as a tool's arguments are.
+//! A run's final answer. A typed one is mended and checked as a tool's arguments are.
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{AgentError, AgentErrorKind, Phase, Run, Sent};
+use super::{AgentError, AgentErrorKind, Phase, Run, Sent, Stop};
 use crate::call::ToolCall;
 use crate::json::Json;
-use crate::model::{Message, Prompt};
+use crate::model::{Message, Prompt, Reply};
 use crate::schema::{Dialect, StrictCost};
 use crate::tool::Tool;
 
 const NAME: &str = "answer";
+const DEFAULT_ANSWER_RETRIES: u32 = 2;
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(into = "SavedFormat", from = "SavedFormat")]
@@ -19,6 +20,7 @@ pub(crate) struct AnswerFormat {
     tool: Tool,
     /// Providers take only an object, so any other type travels as `{"value": ..}`.
     wrapped: bool,
+    /// Whether the schema goes to the provider, which can hold an answer to it.
     native: bool,
 }
 
@@ -58,34 +60,34 @@ struct Wrapped<T> {
 }
 
 impl AnswerFormat {
-    fn of<T: DeserializeOwned + JsonSchema + Send + 'static>() -> Self {
+    fn of<T: DeserializeOwned + JsonSchema + Send + 'static>(native: bool) -> Self {
         let schema = schemars::SchemaGenerator::default().into_root_schema_for::<T>();
         let is_struct = schema.get("properties").is_some()
             && ["oneOf", "anyOf", "allOf"].iter().all(|key| schema.get(*key).is_none());
         let wrapped = !is_struct || schema.get("type").is_none_or(|kind| kind != "object");
         let tool = if wrapped { Tool::reading::<Wrapped<T>>(NAME) } else { Tool::reading::<T>(NAME) };
         // As for a destructive tool, a missing brace may hide a lost key.
-        Self { tool: tool.destructive(), wrapped, native: false }
+        Self { tool: tool.destructive(), wrapped, native }
     }
 
     pub(super) fn native(&self) -> Option<&Tool> {
-        self.native.then_some(&self.tool)
+        if self.native { Some(&self.tool) } else { None }
     }
 
     /// The answer's mended JSON, or the faults in words.
     pub(super) fn read(&self, text: &str) -> Result<String, String> {
         let check = |text: &str| self.tool.check(&ToolCall::new(NAME, text));
-        if !self.wrapped {
-            return check(text)
-                .map(|checked| checked.for_tool.arguments().to_owned())
-                .map_err(|rejected| rejected.faults);
-        }
         let checked = match check(text) {
             Ok(checked) => checked,
             // The model may have left the wrapper out.
-            Err(rejected) => check(&format!("{{\"value\": {text}}}")).map_err(|_| rejected.faults)?,
+            Err(rejected) if self.wrapped => check(&format!("{{\"value\": {text}}}")).map_err(|_| rejected.faults)?,
+            Err(rejected) => return Err(rejected.faults),
         };
-        Ok(Json::parse(checked.for_tool.arguments()).unwrap_or_default().at("value").to_text())
+        let mended = checked.for_tool.arguments();
+        if !self.wrapped {
+            return Ok(mended.to_owned());
+        }
+        Ok(Json::parse(mended).unwrap_or_default().at("value").to_text())
     }
 
     /// Where a schema cannot be strict, providers treat it as a hint or refuse it.
@@ -105,7 +107,7 @@ impl Run {
         &mut self,
         native: bool,
     ) -> Result<(), AgentError> {
-        if let Some(demand) = self.set_answer_format(AnswerFormat { native, ..AnswerFormat::of::<T>() })?
+        if let Some(demand) = self.set_answer_format(AnswerFormat::of::<T>(native))?
             && let Some(Message::User(prompt)) = std::sync::Arc::make_mut(&mut self.history).last_mut()
         {
             *prompt = prompt.clone().followed_by(&demand);
@@ -119,7 +121,7 @@ impl Run {
         &mut self,
         native: bool,
     ) -> Result<(), AgentError> {
-        if let Some(demand) = self.set_answer_format(AnswerFormat { native, ..AnswerFormat::of::<T>() })? {
+        if let Some(demand) = self.set_answer_format(AnswerFormat::of::<T>(native))? {
             self.push(Message::User(Prompt::new(demand)));
         }
         Ok(())
@@ -141,6 +143,42 @@ impl Run {
         }
         self.header.answer_format = Some(format);
         Ok(demand)
+    }
+
+    /// Stops the run with its answer, or sends a typed one that is wrong back to the model.
+    pub(super) fn take_answer(&mut self, reply: &Reply) {
+        let text = self.newest_text();
+        let read = match &self.header.answer_format {
+            Some(format) => format.read(reply.text_after_preamble().unwrap_or(&text)),
+            None => Ok(text),
+        };
+        let retries = self.header.settings.answer_retries.unwrap_or(DEFAULT_ANSWER_RETRIES);
+        match read {
+            Ok(answer) => {
+                self.tally.answer = Some(answer);
+                self.phase = Phase::Stopped(Stop::Answer);
+            }
+            Err(faults) if self.tally.wrong_answers >= retries => {
+                self.phase = Phase::Stopped(Stop::WrongAnswer(faults));
+            }
+            Err(faults) => {
+                self.tally.wrong_answers += 1;
+                if let Some(limit) = self.limit_reached() {
+                    return self.halt(limit);
+                }
+                let correction = format!("Your answer was not accepted:{faults}\nReply with only the corrected JSON.");
+                self.push(Message::User(Prompt::new(correction)));
+            }
+        }
+    }
+
+    /// The newest reply's text, after that of any replies which broke off before it.
+    fn newest_text(&self) -> String {
+        let Some((newest, earlier)) = self.steps.split_last() else { return String::new() };
+        let partial = earlier.iter().rev().take_while(|step| step.reply.is_partial()).count();
+        let mut text: String = earlier[earlier.len() - partial..].iter().map(|step| step.reply.text()).collect();
+        text += newest.reply.text();
+        text
     }
 
     /// The [answer](Self::answer) as a `T`.

@@ -63,11 +63,10 @@ impl Run {
         let mut due = Vec::new();
         let mut is_held = false;
         for (call, state) in step.calls() {
-            match state {
-                CallState::Started => is_held = true,
-                _ if step.waits_at(call, state) => is_held = true,
-                CallState::Due | CallState::Approved { .. } | CallState::Suspended { .. } if is_held => {}
-                _ => due.extend(step.for_executor(call, state)),
+            if *state == CallState::Started || step.waits_at(call, state) {
+                is_held = true;
+            } else if !is_held || matches!(state, CallState::Answered(_)) {
+                due.extend(step.for_executor(call, state));
             }
         }
         due

@@ -111,9 +111,10 @@ impl Run {
     pub fn approve_edited(&mut self, id: &str, arguments: impl Into<String>) -> Result<(), AgentError> {
         let Waiting { original, pending, contract } = self.waiting_for_approval(id)?;
         let edited = pending.call.with_arguments(arguments.into());
-        let checker = match (&pending.parent, contract) {
-            (None, _) => self.checker_for(edited.name()),
-            (Some(_), contract) => contract.map(|contract| Tool::restored(edited.name(), &contract.schema, None)),
+        let checker = if pending.parent.is_some() {
+            contract.map(|contract| Tool::restored(edited.name(), &contract.schema, None))
+        } else {
+            self.checker_for(edited.name())
         };
         if let Some(tool) = checker
             && let Err(rejected) = tool.check(&edited)
@@ -164,26 +165,14 @@ impl Run {
 
     fn waiting(&self, id: &str) -> Result<Waiting, AgentError> {
         let own = self.open_step().and_then(|step| step.calls().find(|(call, _)| call.id() == id));
-        let (original, state, nested) = if let Some((original, state)) = own {
-            (original, state, None)
-        } else if let Some((_, nested)) = self.nested_call(id) {
-            (nested.call, nested.state, Some(nested))
-        } else {
+        if let Some((original, state)) = own {
+            return Ok(Waiting { original: original.clone(), pending: as_pending(id, state)?, contract: None });
+        }
+        let Some((_, nested)) = self.nested_call(id) else {
             return Err(not_pending(id, "is not among the run's open calls"));
         };
-        let why_not = match state {
-            CallState::Waiting { call, need } => {
-                let parent = nested.map(|nested| nested.parent.to_owned());
-                return Ok(Waiting {
-                    original: original.clone(),
-                    pending: PendingCall { call: call.clone(), need: *need, parent },
-                    contract: nested.and_then(|nested| nested.contract.cloned()),
-                });
-            }
-            CallState::Due | CallState::Started | CallState::Suspended { .. } => "is not waiting for a decision",
-            _ => "is settled already; a decision, once made, is final",
-        };
-        Err(not_pending(id, why_not))
+        let pending = PendingCall { parent: Some(nested.parent.to_owned()), ..as_pending(id, nested.state)? };
+        Ok(Waiting { original: nested.call.clone(), pending, contract: nested.contract.cloned() })
     }
 
     fn waiting_for_approval(&self, id: &str) -> Result<Waiting, AgentError> {
@@ -205,6 +194,19 @@ impl Run {
         let Some(current) = catalog.get(name) else { return Some(Difference::Missing) };
         let last_seen = self.declarations.get(name)?.last_contract();
         if last_seen.takes_same_calls(&Contract::of(current)) { None } else { Some(Difference::Changed) }
+    }
+}
+
+/// Fails, with the reason, unless the call `id` in this state waits for a decision.
+fn as_pending(id: &str, state: &CallState) -> Result<PendingCall, AgentError> {
+    match state {
+        CallState::Waiting { call, need } => Ok(PendingCall::new(call.clone(), *need)),
+        CallState::Due | CallState::Started | CallState::Suspended { .. } => {
+            Err(not_pending(id, "is not waiting for a decision"))
+        }
+        CallState::Approved { .. } | CallState::Answered(_) | CallState::Done(_) => {
+            Err(not_pending(id, "is settled already; a decision, once made, is final"))
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use crate::call::{ToolCall, derived_id};
 use crate::model::{Finish, LeakedCalls, Message, Prompt, Reply};
 
 const WRITTEN_AS_TEXT: &str = "it was written as text";
+const DEFAULT_CALL_RETRIES: u32 = 2;
 
 impl Run {
     /// A reply with a call in its text becomes one whose call has failed, or else one that makes the call.
@@ -19,8 +20,9 @@ impl Run {
         if self.is_the_typed_answer(reply.text()) {
             return reply;
         }
-        let (LeakedCalls::Run, Some(leaked)) = (policy, leak.calls) else {
-            return reply.with_failed_call("call_in_text", WRITTEN_AS_TEXT);
+        let leaked = match leak.calls {
+            Some(calls) if policy == LeakedCalls::Run => calls,
+            _ => return reply.with_failed_call("call_in_text", WRITTEN_AS_TEXT),
         };
         let mut calls = Vec::new();
         for (index, call) in leaked.into_iter().enumerate() {
@@ -66,6 +68,6 @@ impl Run {
     }
 
     pub(super) fn call_retries(&self) -> usize {
-        self.header.settings.call_retries.unwrap_or(2) as usize
+        self.header.settings.call_retries.unwrap_or(DEFAULT_CALL_RETRIES) as usize
     }
 }

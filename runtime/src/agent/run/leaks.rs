@@ -99,7 +99,10 @@ fn from_first_marked_call<'t>(text: &'t str, is_tool: &dyn Fn(&str) -> bool) -> 
         if is_call || call.starts_with("<function=") {
             return Some(&text[position..]);
         }
-        tries_left = tries_left.checked_sub(1)?;
+        if tries_left == 0 {
+            return None;
+        }
+        tries_left -= 1;
     }
     None
 }

@@ -11,10 +11,12 @@ mod failed_calls;
 mod halt;
 mod header;
 mod leaks;
+mod limits;
 mod names;
 mod nested;
 mod outcome;
 mod prefix;
+mod refusals;
 mod repeats;
 mod replies;
 mod requests;
@@ -92,7 +94,7 @@ pub struct Run {
     pub(super) phase: Phase,
     // The rest is not saved.
     steps: Vec<Step>,
-    /// That of its own requests.
+    /// The tokens of its own requests, without those of sub-agents.
     usage: Usage,
     /// The calls of its ended steps, and all that was used inside them.
     totals: Totals,
@@ -214,10 +216,10 @@ impl Run {
         match &self.phase {
             Phase::Ask => Next::Ask,
             Phase::Stopped(_) => Next::Done,
-            Phase::Calls(_) => match self.due_calls() {
-                calls if calls.is_empty() => Next::Wait,
-                calls => Next::Call(calls),
-            },
+            Phase::Calls(_) => {
+                let calls = self.due_calls();
+                if calls.is_empty() { Next::Wait } else { Next::Call(calls) }
+            }
         }
     }
 
@@ -226,10 +228,6 @@ impl Run {
             Phase::Calls(step) => Some(step),
             _ => None,
         }
-    }
-
-    fn max_steps(&self) -> usize {
-        self.header.settings.max_steps.unwrap_or(25)
     }
 
     fn push(&mut self, message: Message) {

@@ -11,17 +11,17 @@ impl Run {
     pub fn note_nested(&mut self, records: NestedRecords) -> Result<(), AgentError> {
         let NestedRecords { call, position, records } = records;
         let is_running = self.state_mut(&call).is_some_and(|state| state.result().is_none());
-        if let Phase::Calls(step) = &mut self.phase
-            && is_running
-            && step.journals.get(&call).map_or(0, |journal| journal.records().len()) == position
-        {
-            step.journals.entry(call).or_default().extend(&records);
-            return Ok(());
+        let unexpected = || not_pending(&call, "is not waiting for these records");
+        let Phase::Calls(step) = &mut self.phase else { return Err(unexpected()) };
+        let known_records = step.journals.get(&call).map_or(0, |journal| journal.records().len());
+        if !is_running || position != known_records {
+            return Err(unexpected());
         }
-        Err(not_pending(&call, "is not waiting for these records"))
+        step.journals.entry(call).or_default().extend(&records);
+        Ok(())
     }
 
-    /// It is told once for each call that waits inside the suspended one.
+    /// This is called once for each call that waits inside the suspended one, and keeps the longest journal.
     pub(super) fn suspend(&mut self, suspension: &Suspension) -> Result<(), AgentError> {
         let Suspension { call, journal } = suspension;
         match self.state_mut(call.id()) {

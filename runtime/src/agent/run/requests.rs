@@ -31,7 +31,7 @@ impl Run {
     /// Under a [`Compaction`](crate::model::Compaction) it may [ask for a summary](Request::is_summary). Its reply is
     /// [received](Self::receive) like any other, but is no step.
     pub fn planned_request(&self) -> Request<'_> {
-        // A step whose call failed is made again.
+        // A step whose call failed is made again, so it does not count.
         let is_first_step = self.steps.iter().all(|step| step.reply.failed_call().is_some());
         let tool_choice = match &self.header.settings.tool_choice {
             _ if self.offers_no_calls() => &ToolChoice::None,
@@ -77,7 +77,8 @@ impl Run {
         if !is_up_to_date {
             self.update_declarations(catalog, withholds);
         }
-        if catalog.first_offer.tools().len() < catalog.offer.tools().len() {
+        let has_deferred_tools = catalog.first_offer.tools().len() < catalog.offer.tools().len();
+        if has_deferred_tools {
             self.declare_forced_choice(catalog);
             self.declarations.declare_found(&self.history, catalog);
         }
@@ -109,7 +110,8 @@ impl Run {
     /// A deferred tool that the model is forced to call needs no search.
     fn declare_forced_choice(&mut self, catalog: &Catalog) {
         if let Some(ToolChoice::Tool(name)) = &self.header.settings.tool_choice
-            && let Some(tool) = catalog.get(name).filter(|tool| tool.is_deferred())
+            && let Some(tool) = catalog.get(name)
+            && tool.is_deferred()
         {
             self.declarations.declare(&[tool], self.history.len());
         }

@@ -86,6 +86,15 @@ impl Run {
         if !self.view.fits(&self.history) {
             return Err("its view does not fit its history".into());
         }
+        self.rebuild_ended_steps();
+        self.rebuild_open_step()?;
+        self.usage = self.steps.iter().filter_map(|step| step.reply.usage()).chain(self.tally.summary_usage).sum();
+        self.update_sent();
+        Ok(self)
+    }
+
+    /// Works out the call ids, the steps and the totals from the history.
+    fn rebuild_ended_steps(&mut self) {
         for (position, message) in self.history.iter().enumerate() {
             let Message::Assistant(reply) = message else { continue };
             self.call_ids.extend(reply.calls().iter().map(|call| id_hash(call.id())));
@@ -102,18 +111,20 @@ impl Run {
                 usage::count(results, &mut self.totals);
             }
         }
-        if let Phase::Calls(step) = &self.phase {
-            if !step.is_well_formed() {
-                return Err("the open calls do not match their states".into());
-            }
-            if !step.reply.calls().iter().all(|call| self.call_ids.insert(id_hash(call.id()))) {
+    }
+
+    fn rebuild_open_step(&mut self) -> Result<(), String> {
+        let Phase::Calls(step) = &self.phase else { return Ok(()) };
+        if !step.is_well_formed() {
+            return Err("the open calls do not match their states".into());
+        }
+        for call in step.reply.calls() {
+            if !self.call_ids.insert(id_hash(call.id())) {
                 return Err("two calls have one id".into());
             }
-            self.steps.push(Step { reply: step.reply.clone(), results: [].into() });
         }
-        self.usage = self.steps.iter().filter_map(|step| step.reply.usage()).chain(self.tally.summary_usage).sum();
-        self.update_sent();
-        Ok(self)
+        self.steps.push(Step { reply: step.reply.clone(), results: [].into() });
+        Ok(())
     }
 
     fn saved(&self) -> SavedRun {

@@ -2,26 +2,20 @@
 
 use std::sync::Arc;
 
-use super::conflicts::{is_same_reply, is_same_result, says_the_same, step_at};
-use super::{Change, Entry, Replay, Status, StoreError};
-use crate::agent::run::{CallState, Header, OpenStep, Run};
-use crate::call::ToolResult;
+use super::conflicts::{is_same_reply, is_same_result, may_append, step_at};
+use super::{Change, Entry, Status, StoreError, StoredConversation};
+use crate::agent::run::{CallState, OpenStep, Run};
 use crate::executor::Journal;
 use crate::model::{DeclaredTool, Message};
 
 /// The entries that store a whole run.
 pub(crate) fn entries_of(run: &Run, writer: &str) -> Result<Vec<Entry>, StoreError> {
-    Ok(changes(&Replay::default(), run)?.into_iter().map(|change| Entry::new(writer, change)).collect())
+    Ok(changes(&StoredConversation::default(), run)?.into_iter().map(|change| Entry::new(writer, change)).collect())
 }
 
 /// It looks only at what is new, so its cost does not grow with the history.
-pub(super) fn changes(stored: &Replay, run: &Run) -> Result<Vec<Change>, StoreError> {
-    if let Some(last) = stored.history.last()
-        && !run.history().get(stored.history.len() - 1).is_some_and(|own| says_the_same(last, own))
-    {
-        return Err(StoreError::conflict());
-    }
-    if hides_an_arrival(stored, run) || takes_an_earlier_id(stored, run) {
+pub(super) fn changes(stored: &StoredConversation, run: &Run) -> Result<Vec<Change>, StoreError> {
+    if !may_append(stored, run) {
         return Err(StoreError::conflict());
     }
     let mut changes =
@@ -36,7 +30,7 @@ pub(super) fn changes(stored: &Replay, run: &Run) -> Result<Vec<Change>, StoreEr
 }
 
 struct Changes<'c> {
-    stored: &'c Replay,
+    stored: &'c StoredConversation,
     run: &'c Run,
     list: Vec<Change>,
     /// Whether the run's header is stored, or in the list.
@@ -127,11 +121,8 @@ impl Changes<'_> {
     fn add_nested(&mut self, id: &str, stored: &OpenStep, own: &OpenStep) -> Result<(), StoreError> {
         let stored = stored.journals.get(id).map(Journal::records).unwrap_or_default();
         let own = own.journals.get(id).map(Journal::records).unwrap_or_default();
-        let Some((old, new)) = own.split_at_checked(stored.len()) else { return Err(StoreError::conflict()) };
-        // Records that both share are compared by address alone.
-        if old != stored {
-            return Err(StoreError::conflict());
-        }
+        // This is quick, since records that both share are compared by address alone.
+        let Some(new) = own.strip_prefix(stored) else { return Err(StoreError::conflict()) };
         if !new.is_empty() {
             self.list.push(Change::Nested { id: id.to_owned(), records: new.to_vec() });
         }
@@ -162,28 +153,6 @@ impl Changes<'_> {
 fn cause_of_failure(state: &CallState) -> Option<String> {
     let error = state.result()?.error()?;
     Some(error.source()?.to_string())
-}
-
-fn takes_an_earlier_id(stored: &Replay, run: &Run) -> bool {
-    let is_the_last_run = |last: &Header| last.id == run.id() && last.first == run.header.first;
-    stored.run_ids.contains(run.id()) && !stored.header.as_ref().is_some_and(is_the_last_run)
-}
-
-/// Whether the run has given up on a background call whose true result has been stored since.
-fn hides_an_arrival(stored: &Replay, run: &Run) -> bool {
-    let mut unstored: Vec<&ToolResult> = run.inbox.iter().collect();
-    for message in &run.history()[stored.history.len()..] {
-        if let Message::Results(results) = message {
-            unstored.extend(results.iter());
-        }
-    }
-    for given_up in unstored.iter().filter(|own| own.is_outcome_unknown()) {
-        let id = given_up.call().id();
-        if stored.inbox.iter().any(|arrived| arrived.call().id() == id && !arrived.is_outcome_unknown()) {
-            return true;
-        }
-    }
-    false
 }
 
 fn is_same_list(left: Option<&Arc<[DeclaredTool]>>, right: Option<&Arc<[DeclaredTool]>>) -> bool {

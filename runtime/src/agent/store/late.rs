@@ -6,7 +6,7 @@ use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep};
 
 use super::recorder::NewChanges;
-use super::{Change, Recorder, Replay, RunState, Standing, StoreError, StoreErrorKind};
+use super::{Change, Recorder, RunState, Standing, StoreError, StoreErrorKind, StoredConversation};
 use crate::agent::run::Run;
 use crate::call::ToolResult;
 
@@ -16,7 +16,7 @@ const GIVE_UP_AFTER: Duration = Duration::from_secs(60 * 60);
 impl Recorder {
     /// Records the final result of a background call, which may come when no turn is running.
     pub(crate) async fn record_arrival(&self, result: ToolResult) {
-        let arrival = move |stored: &Replay| Ok(vec![Change::Arrived(stored.as_arrival(&result))]);
+        let arrival = move |stored: &StoredConversation| Ok(vec![Change::Arrived(stored.as_arrival(&result))]);
         if self.amend(&arrival).await.is_ok() {
             return;
         }
@@ -41,12 +41,15 @@ impl Recorder {
         });
     }
 
-    /// A turn that the store never heard of is left out, since its caller was told that it failed.
+    /// Writes nothing once the run has been recorded again, or unless the store still has this turn as running.
+    ///
+    /// So a turn that the store never heard of is left out: its caller was told that it failed.
     fn end_turn_later(&self, changes: impl NewChanges + Send + Sync + 'static) {
-        let (recorder, records_so_far) = (self.clone(), self.records());
+        let recorder = self.clone();
+        let times_asked = self.times_asked();
         spawn(async move {
-            let unless_outdated = |stored: &Replay| {
-                let is_current = recorder.records() == records_so_far;
+            let unless_outdated = |stored: &StoredConversation| {
+                let is_current = recorder.times_asked() == times_asked;
                 if is_current && stored.running_writer() == Some(&*recorder.writer) {
                     changes(stored)
                 } else {
@@ -65,10 +68,10 @@ fn spawn(work: impl Future<Output = ()> + Send + 'static) {
     }
 }
 
-async fn keep_trying<F: Future<Output = Result<(), StoreError>>>(write: impl Fn() -> F, passing: &[StoreErrorKind]) {
+async fn keep_trying<F: Future<Output = Result<(), StoreError>>>(write: impl Fn() -> F, retry_on: &[StoreErrorKind]) {
     let started = Instant::now();
     while let Err(error) = write().await {
-        if !passing.contains(&error.kind()) || started.elapsed() > GIVE_UP_AFTER {
+        if !retry_on.contains(&error.kind()) || started.elapsed() > GIVE_UP_AFTER {
             tracing::warn!(%error, "the end of a turn or of a background call could not be stored");
             return;
         }

@@ -12,6 +12,8 @@ use crate::sync::AbortOnDrop;
 pub(crate) const DEFAULT_LEASE: Duration = Duration::from_secs(15);
 
 /// A lease that renewals can keep up with, and that any clock can add.
+///
+/// The built-in stores apply this to what they write, and a recorder to whatever a user's own store says.
 pub(crate) fn usable_lease(lease: Duration) -> Duration {
     lease.clamp(Duration::from_millis(100), Duration::from_secs(24 * 60 * 60))
 }
@@ -41,16 +43,23 @@ impl Recorder {
     /// Renews on a task of its own, since tools run on while nobody reads the turn's stream.
     pub(crate) fn hold_lease(&self, conversation: &str) -> Option<Lease> {
         let lease = usable_lease(self.store.lease()?);
-        Handle::try_current().ok()?;
+        if Handle::try_current().is_err() {
+            return None;
+        }
         let renewals = keep_renewing(Arc::downgrade(&self.store), conversation.to_owned(), lease);
         Some(Lease { recorder: Some(self.clone()), _renewals: AbortOnDrop::spawn(renewals) })
     }
 
     /// Fails if the conversation was loaded in the middle of another process's turn, and that process still lives.
     pub(crate) async fn respect_lease(&self, conversation: &str) -> Result<(), StoreError> {
-        if self.store.lease().is_none() || !self.knows(|stored| stored.is_running_elsewhere(&self.writer)).await? {
+        if self.store.lease().is_none() {
             return Ok(());
         }
+        let was_running_elsewhere = self.last_seen(|stored| stored.is_running_elsewhere(&self.writer)).await?;
+        if !was_running_elsewhere {
+            return Ok(());
+        }
+        // Only the store can tell whether that lease has run out.
         let filter = Filter::new().conversation(conversation).state(RunState::Running);
         if self.patience.wait_for(self.store.list(&filter)).await?.is_empty() {
             return Ok(());

@@ -29,7 +29,7 @@ pub use error::{StoreError, StoreErrorKind};
 pub(crate) use lease::{DEFAULT_LEASE, usable_lease};
 pub use listing::{Filter, Listing};
 pub use recorder::Recorder;
-pub(crate) use replay::Replay;
+pub(crate) use replay::StoredConversation;
 pub use standing::RunState;
 use standing::Standing;
 

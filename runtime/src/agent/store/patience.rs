@@ -6,14 +6,14 @@ use super::StoreError;
 use crate::call::CancelToken;
 use crate::sync::{Raced, race};
 
-/// For each use of the store. One that answers in time still gets the whole end of the turn.
+/// How long each use of the store may still take. A store that keeps to it gets all of the turn's last writes.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// By default it never runs out. Clones run out together.
 #[derive(Clone, Default)]
 pub(super) struct Patience {
     turn: CancelToken,
-    /// Thrown at the first wait that is given up, so that the rest do not each take as long.
+    /// Cancelled when the first wait is given up, so that the later ones end at once.
     run_out: CancelToken,
 }
 

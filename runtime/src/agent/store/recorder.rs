@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use tokio::sync::Mutex;
 
 use super::changes::changes;
-use super::conflicts::goes_on_from;
+use super::conflicts::agrees_with_store;
 use super::erased::AnyStore;
 use super::patience::Patience;
-use super::{Change, Entry, Replay, RunState, Standing, Store, StoreError, StoreErrorKind};
+use super::{Change, Entry, RunState, Standing, Store, StoreError, StoreErrorKind, StoredConversation};
 use crate::agent::run::Run;
 use crate::call::{CancelToken, ToolResult, fresh_id};
 
@@ -36,12 +36,12 @@ pub struct Recorder {
     pub(in crate::agent) store: Arc<dyn AnyStore>,
     /// In each entry that it writes.
     pub(super) writer: Arc<str>,
-    /// None until it has loaded a conversation, or has found that a run goes on from one.
+    /// None until it has loaded a conversation, or has found that a run agrees with one.
     cursor: Arc<Mutex<Option<Cursor>>>,
     /// How often it was asked to record a run. A late write gives way to any later one.
-    records: Arc<AtomicU64>,
+    times_asked: Arc<AtomicU64>,
     pub(super) patience: Patience,
-    /// How this clone lists a run that could go on.
+    /// How this clone lists a run that could go on: as running inside a turn, and otherwise as ready.
     unfinished: RunState,
 }
 
@@ -49,7 +49,7 @@ pub struct Recorder {
 #[derive(Clone)]
 struct Cursor {
     conversation: String,
-    stored: Replay,
+    stored: StoredConversation,
 }
 
 impl Recorder {
@@ -63,7 +63,7 @@ impl Recorder {
             store,
             writer: fresh_id("w_").into(),
             cursor: Arc::default(),
-            records: Arc::default(),
+            times_asked: Arc::default(),
             patience: Patience::default(),
             unfinished: RunState::Ready,
         }
@@ -76,11 +76,13 @@ impl Recorder {
     pub async fn load(&self, conversation: &str) -> Result<Option<Run>, StoreError> {
         let mut cursor = self.cursor.lock().await;
         let fresh = match cursor.take() {
-            Some(known) if known.conversation == conversation => self.read_on(known).await?,
+            Some(known) if known.conversation == conversation => self.read_newer(known).await?,
             _ => self.read_whole(conversation).await?,
         };
         let run = fresh.stored.load(conversation)?;
-        *cursor = run.is_some().then_some(fresh);
+        if run.is_some() {
+            *cursor = Some(fresh);
+        }
         Ok(run)
     }
 
@@ -141,19 +143,24 @@ impl Recorder {
         (&*self.store as &dyn Any).downcast_ref()
     }
 
-    pub(super) fn records(&self) -> u64 {
-        self.records.load(Ordering::SeqCst)
+    pub(super) fn times_asked(&self) -> u64 {
+        self.times_asked.load(Ordering::SeqCst)
     }
 
     /// Whether the conversation that it has loaded or written has had a run with this id.
-    pub(crate) async fn saw_run(&self, id: &str) -> Result<bool, StoreError> {
-        self.knows(|stored| stored.run_ids.contains(id)).await
+    pub(crate) async fn has_seen_run_id(&self, id: &str) -> Result<bool, StoreError> {
+        self.last_seen(|stored| stored.run_ids.contains(id)).await
     }
 
-    /// Whether `test` holds for what it last saw stored. It reads nothing, but may have to wait for a write.
-    pub(super) async fn knows(&self, test: impl FnOnce(&Replay) -> bool) -> Result<bool, StoreError> {
-        let look = async { Ok(self.cursor.lock().await.as_ref().is_some_and(|cursor| test(&cursor.stored))) };
-        self.patience.wait_for(look).await
+    /// Looks at what it last saw stored. It reads nothing from the store, but may have to wait for a write.
+    pub(super) async fn last_seen<T>(&self, look: impl FnOnce(&StoredConversation) -> T) -> Result<T, StoreError> {
+        let looking = async {
+            match &*self.cursor.lock().await {
+                Some(cursor) => Ok(look(&cursor.stored)),
+                None => Ok(look(&StoredConversation::default())),
+            }
+        };
+        self.patience.wait_for(looking).await
     }
 
     /// Adds to the conversation that this recorder has, if it has one.
@@ -167,20 +174,30 @@ impl Recorder {
     /// Like [`amend`](Self::amend), whatever others have written. This recorder still sees that as a conflict.
     pub(super) async fn amend_at_the_end(&self, changes: impl NewChanges) -> Result<(), StoreError> {
         let Some(known) = self.cursor.lock().await.clone() else { return Ok(()) };
-        let mut latest = self.read_on(known).await?;
+        let mut latest = self.read_newer(known).await?;
         if latest.stored.header.is_none() {
             return Ok(());
         }
         self.append(&mut latest, changes).await
     }
 
-    pub(super) fn failure_changes(&self, stored: &Replay, run: &Run, message: &str) -> Result<Vec<Change>, StoreError> {
+    pub(super) fn failure_changes(
+        &self,
+        stored: &StoredConversation,
+        run: &Run,
+        message: &str,
+    ) -> Result<Vec<Change>, StoreError> {
         let mut list = self.listed_changes(stored, run, RunState::Failed)?;
         list.push(Change::Failed(message.to_owned()));
         Ok(list)
     }
 
-    fn listed_changes(&self, stored: &Replay, run: &Run, unfinished: RunState) -> Result<Vec<Change>, StoreError> {
+    fn listed_changes(
+        &self,
+        stored: &StoredConversation,
+        run: &Run,
+        unfinished: RunState,
+    ) -> Result<Vec<Change>, StoreError> {
         let mut list = changes(stored, run)?;
         let standing = Standing::of(run, unfinished);
         if stored.standing.as_ref() != Some(&standing) || stored.is_running_elsewhere(&self.writer) {
@@ -190,14 +207,14 @@ impl Recorder {
     }
 
     async fn record_with(&self, run: &Run, changes: impl NewChanges) -> Result<(), StoreError> {
-        self.records.fetch_add(1, Ordering::SeqCst);
+        self.times_asked.fetch_add(1, Ordering::SeqCst);
         let write = async {
             let mut guard = self.cursor.lock().await;
             let cursor = match &mut *guard {
                 Some(cursor) if cursor.conversation == run.conversation_id() => cursor,
                 other => {
                     let fresh = self.read_whole(run.conversation_id()).await?;
-                    if !goes_on_from(&fresh.stored, run) {
+                    if !agrees_with_store(&fresh.stored, run) {
                         return Err(StoreError::conflict());
                     }
                     other.insert(fresh)
@@ -209,18 +226,18 @@ impl Recorder {
     }
 
     async fn read_whole(&self, conversation: &str) -> Result<Cursor, StoreError> {
-        let stored = Replay::of(self.store.read(conversation, 0).await?)?;
+        let stored = StoredConversation::of(self.store.read(conversation, 0).await?)?;
         Ok(Cursor { conversation: conversation.to_owned(), stored })
     }
 
-    async fn read_on(&self, mut known: Cursor) -> Result<Cursor, StoreError> {
+    async fn read_newer(&self, mut known: Cursor) -> Result<Cursor, StoreError> {
         // The last known entry is read again, since a conversation that was deleted has nothing new either.
         let Some(last) = known.stored.position.checked_sub(1) else {
             return self.read_whole(&known.conversation).await;
         };
         let mut entries = self.store.read(&known.conversation, last).await?;
         if entries.is_empty() {
-            known.stored = Replay::default();
+            known.stored = StoredConversation::default();
         } else {
             known.stored.extend(entries.split_off(1))?;
         }
@@ -242,7 +259,7 @@ impl Recorder {
         }
     }
 
-    /// Takes in the entries that are in the way, unless they show that another process has gone on.
+    /// Takes in the entries that made an append fail, unless they show that another process has gone on.
     ///
     /// They may be this recorder's own, from a write that was dropped or seemed to fail, or only background results.
     async fn catch_up(&self, cursor: &mut Cursor) -> Result<(), StoreError> {
@@ -261,9 +278,9 @@ impl Recorder {
 }
 
 /// What to append to a conversation. It is asked again if the store turns out to hold more.
-pub(super) trait NewChanges: Fn(&Replay) -> Result<Vec<Change>, StoreError> {}
+pub(super) trait NewChanges: Fn(&StoredConversation) -> Result<Vec<Change>, StoreError> {}
 
-impl<F: Fn(&Replay) -> Result<Vec<Change>, StoreError>> NewChanges for F {}
+impl<F: Fn(&StoredConversation) -> Result<Vec<Change>, StoreError>> NewChanges for F {}
 
 impl fmt::Debug for Recorder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

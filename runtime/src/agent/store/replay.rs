@@ -11,7 +11,7 @@ use crate::model::{DeclaredTool, Message};
 
 /// A conversation as the entries so far describe it.
 #[derive(Clone, Default)]
-pub(crate) struct Replay {
+pub(crate) struct StoredConversation {
     /// How many entries there were.
     pub(super) position: u64,
     pub(crate) header: Option<Header>,
@@ -22,10 +22,8 @@ pub(crate) struct Replay {
     pub(crate) history: Vec<Message>,
     pub(crate) open: Option<OpenStep>,
     pub(crate) inbox: Vec<ToolResult>,
-    /// The ids of the background results that are in the history.
-    delivered: HashSet<String>,
-    /// Those of them whose outcome is unknown.
-    delivered_as_unknown: HashSet<String>,
+    /// By id, the background results that are in the history.
+    delivered: HashMap<String, Outcome>,
     /// Of all its runs, the last one too.
     pub(super) run_ids: HashSet<String>,
     pub(super) standing: Option<Standing>,
@@ -35,7 +33,15 @@ pub(crate) struct Replay {
     before_start: HashMap<String, CallState>,
 }
 
-impl Replay {
+/// What a background result says of its call.
+#[derive(Clone, Copy, PartialEq)]
+enum Outcome {
+    Known,
+    /// The call was given up, so its true result may still come.
+    Unknown,
+}
+
+impl StoredConversation {
     pub(crate) fn of(entries: Vec<Entry>) -> Result<Self, StoreError> {
         let mut replay = Self::default();
         replay.extend(entries)?;
@@ -63,8 +69,10 @@ impl Replay {
 
     /// The run exactly as it was last recorded.
     pub(crate) fn to_run(&self, conversation: &str) -> Result<Option<Run>, StoreError> {
-        let Some(header) = &self.header else {
-            return if self.position == 0 { Ok(None) } else { Err(StoreError::damaged("it has no run")) };
+        let header = match &self.header {
+            Some(header) => header,
+            None if self.position == 0 => return Ok(None),
+            None => return Err(StoreError::damaged("it has no run")),
         };
         let mut run = Run::blank(conversation.to_owned());
         run.header = header.clone();
@@ -85,8 +93,10 @@ impl Replay {
 
     /// The writer that is in the middle of a turn, unless it has died.
     pub(super) fn running_writer(&self) -> Option<&str> {
-        let is_running = self.standing.as_ref()?.state == RunState::Running;
-        is_running.then_some(&self.standing_writer)
+        match self.standing.as_ref()?.state {
+            RunState::Running => Some(&self.standing_writer),
+            _ => None,
+        }
     }
 
     pub(super) fn is_running_elsewhere(&self, own_writer: &str) -> bool {
@@ -96,7 +106,7 @@ impl Replay {
     /// The result of a background call, under an id of its own if another process has given that call up meanwhile.
     pub(super) fn as_arrival(&self, result: &ToolResult) -> ToolResult {
         let id = result.call().id();
-        let is_given_up = self.delivered_as_unknown.contains(id)
+        let is_given_up = self.delivered.get(id) == Some(&Outcome::Unknown)
             || self.inbox.iter().any(|waiting| waiting.call().id() == id && waiting.is_outcome_unknown());
         let mut arrival = result.clone();
         if is_given_up && !result.is_outcome_unknown() {
@@ -192,10 +202,11 @@ impl Replay {
     fn end_step(&mut self) -> Result<(), String> {
         let step = self.open_step()?.closed().ok_or("the step ends before all its calls have results")?;
         if step.reply().is_background() {
-            self.delivered.extend(step.reply().calls().iter().map(|call| call.id().to_owned()));
-            let unknown = step.results().iter().filter(|result| result.is_outcome_unknown());
-            self.delivered_as_unknown.extend(unknown.map(|result| result.call().id().to_owned()));
-            self.inbox.retain(|result| !self.delivered.contains(result.call().id()));
+            for result in step.results() {
+                let outcome = if result.is_outcome_unknown() { Outcome::Unknown } else { Outcome::Known };
+                self.delivered.insert(result.call().id().to_owned(), outcome);
+            }
+            self.inbox.retain(|result| !self.delivered.contains_key(result.call().id()));
         }
         self.history.push(Message::Assistant(step.reply().clone()));
         self.history.push(Message::Results(step.results().into()));
@@ -207,7 +218,7 @@ impl Replay {
     /// A background task's write can come after the driver's own write of the same result.
     fn add_to_inbox(&mut self, result: ToolResult) {
         let id = result.call().id();
-        if !self.delivered.contains(id) && !self.inbox.iter().any(|waiting| waiting.call().id() == id) {
+        if !self.delivered.contains_key(id) && !self.inbox.iter().any(|waiting| waiting.call().id() == id) {
             self.inbox.push(result);
         }
     }

@@ -44,8 +44,8 @@ impl Conversation {
             Stop::Paused => {
                 let secrets = self.secrets(options);
                 let mut pending = self.run.pending();
-                for pending in &mut pending {
-                    pending.call = secrets.masked_call(&pending.call);
+                for waiting in &mut pending {
+                    waiting.call = secrets.masked_call(&waiting.call);
                 }
                 RunEvent::Paused { pending, origin }
             }

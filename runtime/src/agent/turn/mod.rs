@@ -184,7 +184,7 @@ impl<'c> Turn<'c> {
         let origin = self.choose_ids();
         RunStream::new(origin, |outlet| {
             self.options.listener = Some(Listener { send: Arc::new(move |event| outlet.send(event)), wants_deltas });
-            self.take()
+            self.run_to_end()
         })
     }
 
@@ -203,7 +203,7 @@ impl<'c> Turn<'c> {
         }
     }
 
-    fn take(self) -> BoxFuture<'c, Result<Run, AgentError>> {
+    fn run_to_end(self) -> BoxFuture<'c, Result<Run, AgentError>> {
         let Self { conversation: mut ownership, start, options } = self;
         Box::pin(async move {
             let conversation = ownership.get();
@@ -213,8 +213,9 @@ impl<'c> Turn<'c> {
 
             let outcome = conversation.take_turn(start, &options).instrument(span.clone()).await;
 
-            let has_run = conversation.run.id() == options.run_id;
-            let new_steps = if has_run { &conversation.run.steps()[steps_before..] } else { &[] };
+            // A turn that ended before its run began leaves the last run in the conversation.
+            let has_begun = conversation.run.id() == options.run_id;
+            let new_steps = if has_begun { &conversation.run.steps()[steps_before..] } else { &[] };
             trace::record_run(&span, new_steps, outcome.as_ref().err());
             let is_between_steps =
                 options.extent == Extent::Step && outcome.is_ok() && conversation.run.stop().is_none();
@@ -237,7 +238,7 @@ impl<'c> IntoFuture for Turn<'c> {
 
     fn into_future(mut self) -> Self::IntoFuture {
         self.choose_ids();
-        self.take()
+        self.run_to_end()
     }
 }
 

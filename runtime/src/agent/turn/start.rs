@@ -2,7 +2,7 @@
 
 use super::options::{Options, Start};
 use crate::agent::driver::Listener;
-use crate::agent::store::{StoreError, StoreErrorKind};
+use crate::agent::store::StoreErrorKind;
 use crate::agent::{AgentError, AgentErrorKind, Conversation, RunEvent, Stop};
 use crate::call::{Scope, ToolCall};
 use crate::executor::Executor;
@@ -18,9 +18,8 @@ impl Conversation {
             recorder.begin_turn(scope.cancel_token());
         }
         self.run.hold(executor.jobs().take_updates());
-        if !matches!(start, Start::Resume) && self.has_had_run(&options.run_id).await? {
-            let message = format!("the conversation has had a run with the id {} already", quoted(&options.run_id));
-            return Err(AgentError::new(AgentErrorKind::Settings, message));
+        if !matches!(start, Start::Resume) {
+            self.check_run_id_is_new(&options.run_id).await?;
         }
         if matches!(start, Start::Reply) && !self.owes_reply() {
             return Ok(());
@@ -39,24 +38,41 @@ impl Conversation {
         self.pass_answers_through_hooks(&executor, &scope, options).await?;
         self.begin(start, options, &executor, &scope).await?;
 
-        let lease = self.recorder.as_ref().and_then(|recorder| recorder.hold_lease(self.run.conversation_id()));
-        let outcome = self.drive(&executor, &self.run.ids().within(&scope), options).await;
-        let outcome = self.record_end(outcome, options).await;
-        if let Some(lease) = lease {
-            lease.end();
-        }
-        outcome?;
+        self.drive_and_record(&executor, &scope, options).await?;
         if let Some(reply) = scheduled_reply {
             reply.end(self.reply_status());
         }
         Ok(())
     }
 
-    async fn has_had_run(&self, id: &str) -> Result<bool, StoreError> {
-        match &self.recorder {
-            Some(recorder) if id != self.run.id() => recorder.saw_run(id).await,
-            _ => Ok(id == self.run.id()),
+    /// The lease is held until the store has been told how the turn ended.
+    async fn drive_and_record(
+        &mut self,
+        executor: &Executor,
+        scope: &Scope,
+        options: &Options,
+    ) -> Result<(), AgentError> {
+        let lease = self.recorder.as_ref().and_then(|recorder| recorder.hold_lease(self.run.conversation_id()));
+        let outcome = self.drive(executor, &self.run.ids().within(scope), options).await;
+        let outcome = self.record_end(outcome, options).await;
+        if let Some(lease) = lease {
+            lease.end();
         }
+        outcome
+    }
+
+    /// Without a store, only the id of the last run is known.
+    async fn check_run_id_is_new(&self, id: &str) -> Result<(), AgentError> {
+        let is_taken = match &self.recorder {
+            _ if id == self.run.id() => true,
+            Some(recorder) => recorder.has_seen_run_id(id).await?,
+            None => false,
+        };
+        if is_taken {
+            let message = format!("the conversation has had a run with the id {} already", quoted(id));
+            return Err(AgentError::new(AgentErrorKind::Settings, message));
+        }
+        Ok(())
     }
 
     fn executor_for(&mut self, chosen: Option<&str>) -> Result<Executor, AgentError> {

@@ -85,13 +85,14 @@ impl Run {
     /// Aims at half of what was refused, and lower still if that makes too little difference.
     fn halve(&mut self, strategy: Strategy) -> bool {
         let refused = self.sent_tokens();
+        let small_enough = refused - refused / 4;
         let mut target = refused / 2;
         while target >= FEWEST_TOKENS {
             let shares = Shares::of(target);
             let overflowed = Some(Cap { before: self.history.len(), tokens: shares.recent });
             self.view = self.smaller(View { overflowed, ..self.view.clone() }, strategy, &shares);
             self.update_sent();
-            if self.is_summary_due() || self.sent_tokens() <= refused - refused / 4 {
+            if self.is_summary_due() || self.sent_tokens() <= small_enough {
                 return true;
             }
             target /= 2;
@@ -111,6 +112,7 @@ impl Run {
             return view;
         }
         view.prompt = self.header.first;
+        // Where the steps that are sent whole begin. The model's last reply and all after it are always among them.
         let recent = self.earliest_within(&view, length, shares.recent).min(self.last_reply()).max(view.start);
         match strategy {
             Strategy::DropResults => {

@@ -75,7 +75,7 @@ impl View {
             && self.before_overflow.as_ref().is_none_or(|earlier| earlier.fits(history))
     }
 
-    /// The model has replied to it, so it stands.
+    /// Once the model has replied to a view, there is no going back to the one before an overflow.
     pub(super) fn keep(&mut self) {
         self.before_overflow = None;
     }
@@ -115,15 +115,20 @@ impl View {
         messages
     }
 
+    /// The prompt or the step at `position`, as it is sent.
     fn step(&self, step: &[Message], position: usize) -> Vec<Message> {
-        let cap_here = |cap: Option<Cap>| cap.filter(|cap| position < cap.before).map(|cap| cap.tokens);
         let is_the_prompt = position == self.prompt && matches!(step, [Message::User(_)]);
-        match (cap_here(self.old), cap_here(self.overflowed)) {
-            _ if is_the_prompt => step.to_vec(),
-            (Some(old), overflowed) => {
-                shorten::to_tokens(&shorten::without_results(step), old.min(overflowed.unwrap_or(old)))
-            }
-            (None, Some(tokens)) => shorten::to_tokens(step, tokens),
+        if is_the_prompt {
+            return step.to_vec();
+        }
+        let tokens_under = |cap: Option<Cap>| match cap {
+            Some(cap) if position < cap.before => Some(cap.tokens),
+            _ => None,
+        };
+        match (tokens_under(self.old), tokens_under(self.overflowed)) {
+            (Some(old), Some(overflowed)) => shorten::to_tokens(&shorten::without_results(step), old.min(overflowed)),
+            (Some(old), None) => shorten::to_tokens(&shorten::without_results(step), old),
+            (None, Some(overflowed)) => shorten::to_tokens(step, overflowed),
             (None, None) => step.to_vec(),
         }
     }

@@ -7,10 +7,16 @@ use crate::model::{Message, Settings};
 #[derive(Clone, Default)]
 pub(in crate::agent::run) struct Sent {
     pub(super) messages: Vec<Message>,
-    /// The view that they were made under, and the length of the history then.
-    made_from: Option<Box<(View, usize)>>,
+    made_from: Option<Box<Source>>,
     /// Set while the messages ask for a summary.
     pub(super) summary_settings: Option<Box<Settings>>,
+}
+
+/// What the messages were made from.
+#[derive(Clone)]
+struct Source {
+    view: View,
+    history_length: usize,
 }
 
 impl Sent {
@@ -20,13 +26,13 @@ impl Sent {
 
     pub(super) fn bring_up_to(&mut self, view: &View, history: &[Message]) {
         let known = match self.made_from.as_deref() {
-            Some((earlier, length)) if earlier == view => *length,
+            Some(source) if source.view == *view => source.history_length,
             _ => {
                 *self = Self { messages: Vec::from_iter(view.head(history)), ..Self::default() };
                 view.start
             }
         };
         self.messages.extend(view.messages(history, known..history.len()));
-        self.made_from = Some(Box::new((view.clone(), history.len())));
+        self.made_from = Some(Box::new(Source { view: view.clone(), history_length: history.len() }));
     }
 }

@@ -40,8 +40,10 @@ impl Run {
 
     /// At least one step, and then as many as fit.
     fn next_to_summarize(&self, due: Summarizing) -> Vec<Message> {
-        let overflowed = due.has_overflowed.then_some(Cap { before: due.until, tokens: due.request_tokens });
-        let view = View { overflowed, prompt: self.view.prompt, ..View::default() };
+        let mut view = View { prompt: self.view.prompt, ..View::default() };
+        if due.has_overflowed {
+            view.overflowed = Some(Cap { before: due.until, tokens: due.request_tokens });
+        }
         let mut messages = Vec::new();
         let mut tokens = 0;
         while self.view.start + messages.len() < due.until {
