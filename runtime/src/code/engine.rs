@@ -10,7 +10,7 @@ use rquickjs::{Context, Ctx, Exception, FromJs, Function, Object, Runtime};
 
 use super::limits::ScriptLimits;
 use super::literals;
-use super::messages::{Failure, Go, Report, Value};
+use super::messages::{Failure, Go, Report, ScriptState, Value};
 use super::printed::Printed;
 use crate::call::{CancelToken, ToolCall, ToolError};
 
@@ -27,15 +27,15 @@ type Intrinsics = (
     intrinsic::Promise,
 );
 
-pub(super) struct Job {
+/// All that a script's thread starts with.
+pub(super) struct Setup {
     pub(super) code: String,
     pub(super) seed: u32,
     pub(super) limits: ScriptLimits,
     pub(super) printed: Printed,
     pub(super) stop: CancelToken,
-    pub(super) turns: Receiver<Go>,
-    /// Each with the time at which the script stopped running.
-    pub(super) report: Sender<(Report, Instant)>,
+    pub(super) go: Receiver<Go>,
+    pub(super) reports: Sender<Report>,
 }
 
 /// What the script's functions and its interrupt share.
@@ -77,10 +77,10 @@ impl Shared {
     }
 }
 
-pub(super) fn run(job: &Job) {
+pub(super) fn run(setup: &Setup) {
     let shared = Rc::new(Shared {
-        limits: job.limits,
-        stop: job.stop.clone(),
+        limits: setup.limits,
+        stop: setup.stop.clone(),
         deadline: Cell::default(),
         broken: RefCell::default(),
         calls: RefCell::default(),
@@ -89,13 +89,13 @@ pub(super) fn run(job: &Job) {
     });
     let Ok(context) = new_context(&shared) else { return };
     context.with(|ctx| {
-        let outcome = Engine::new(ctx.clone(), job, &shared).and_then(|engine| engine.run());
-        let report = match (shared.broken.take(), outcome) {
-            (Some(failure), _) => Report::Failed(failure),
-            (None, Ok(report)) => report,
-            (None, Err(error)) => Report::Failed(engine_failure(&ctx, &error)),
+        let outcome = Engine::new(ctx.clone(), setup, &shared).and_then(|engine| engine.run());
+        let state = match (shared.broken.take(), outcome) {
+            (Some(failure), _) => ScriptState::Failed(failure),
+            (None, Ok(state)) => state,
+            (None, Err(error)) => ScriptState::Failed(engine_failure(&ctx, &error)),
         };
-        _ = job.report.send((report, Instant::now()));
+        _ = setup.reports.send(Report::now(state));
         ctx.catch();
         _ = ctx.remove_userdata::<Function<'_>>();
     });
@@ -141,39 +141,39 @@ fn new_context(shared: &Rc<Shared>) -> rquickjs::Result<Context> {
 
 struct Engine<'e, 'js> {
     ctx: Ctx<'js>,
-    job: &'e Job,
+    setup: &'e Setup,
     shared: &'e Shared,
     /// What `bridge.js` returns.
     bridge: Object<'js>,
 }
 
 impl<'e, 'js> Engine<'e, 'js> {
-    fn new(ctx: Ctx<'js>, job: &'e Job, shared: &'e Rc<Shared>) -> rquickjs::Result<Self> {
+    fn new(ctx: Ctx<'js>, setup: &'e Setup, shared: &'e Rc<Shared>) -> rquickjs::Result<Self> {
         let host = Object::new(ctx.clone())?;
-        let (for_stop, for_queue, printed) = (shared.clone(), shared.clone(), job.printed.clone());
+        let (for_stop, for_queue, printed) = (shared.clone(), shared.clone(), setup.printed.clone());
         // Only the engine's interrupt cannot be caught, so a script that must stop spins until that comes.
         let spin_while = install(&ctx, "(mustStop => () => { while (mustStop()); })")?;
         let must_stop = Function::new(ctx.clone(), move || for_stop.must_stop())?;
         host.set("stopIfDue", spin_while.call::<_, Function<'js>>((must_stop,))?)?;
         host.set("queue", Function::new(ctx.clone(), move |name, arguments| for_queue.queue(name, arguments))?)?;
         host.set("print", Function::new(ctx.clone(), move |line: String| printed.add_line(&line))?)?;
-        host.set("seed", job.seed)?;
-        host.set("memoryBytes", job.limits.memory_bytes as f64)?;
+        host.set("seed", setup.seed)?;
+        host.set("memoryBytes", setup.limits.memory_bytes as f64)?;
 
         let values: Object<'js> = install(&ctx, include_str!("values.js"))?.call(())?;
         let bridge: Object<'js> = install(&ctx, include_str!("bridge.js"))?.call((host.clone(), values))?;
         install(&ctx, include_str!("sandbox.js"))?.call::<_, ()>((host,))?;
         _ = ctx.store_userdata(bridge.get::<_, Function<'js>>("trackRejection")?);
-        Ok(Self { ctx, job, shared, bridge })
+        Ok(Self { ctx, setup, shared, bridge })
     }
 
-    fn run(&self) -> rquickjs::Result<Report> {
+    fn run(&self) -> rquickjs::Result<ScriptState> {
         if self.wait_for(Vec::new()).is_none() {
-            return Ok(Report::Failed(Failure::Time));
+            return Ok(ScriptState::Failed(Failure::Time));
         }
         let script = match self.compile() {
             Ok(script) => script,
-            Err(failure) => return Ok(Report::Failed(failure)),
+            Err(failure) => return Ok(ScriptState::Failed(failure)),
         };
         self.function("start")?.call::<_, ()>((script,))?;
         loop {
@@ -184,28 +184,28 @@ impl<'e, 'js> Engine<'e, 'js> {
             let ending = self.ending()?;
             let calls = self.shared.take_calls();
             // Calls that were not awaited still run, unless the script has failed.
-            if calls.is_empty() || self.shared.must_stop() || matches!(ending, Some(Report::Failed(_))) {
+            if calls.is_empty() || self.shared.must_stop() || matches!(ending, Some(ScriptState::Failed(_))) {
                 self.function("reportUnhandled")?.call::<_, ()>(())?;
-                return Ok(self.ending()?.unwrap_or(Report::Failed(Failure::Stalled)));
+                return Ok(self.ending()?.unwrap_or(ScriptState::Failed(Failure::Stalled)));
             }
-            let Some(answers) = self.wait_for(calls) else { return Ok(Report::Failed(Failure::Time)) };
+            let Some(answers) = self.wait_for(calls) else { return Ok(ScriptState::Failed(Failure::Time)) };
             for answer in answers {
                 self.settle(answer)?;
             }
         }
     }
 
-    /// None if the call has gone.
+    /// Reports these calls, and blocks until their answers come. None if the call of `run_code` has been dropped.
     fn wait_for(&self, calls: Vec<ToolCall>) -> Option<Vec<Result<Value, ToolError>>> {
-        self.job.report.send((Report::Waits(calls), Instant::now())).ok()?;
-        let Go { answers, deadline } = self.job.turns.recv().ok()?;
+        self.setup.reports.send(Report::now(ScriptState::Waits(calls))).ok()?;
+        let Go { answers, deadline } = self.setup.go.recv().ok()?;
         self.shared.deadline.set(deadline);
         Some(answers)
     }
 
     fn compile(&self) -> Result<Function<'js>, Failure> {
-        let script = self.parse(&self.job.code).map_err(|error| self.syntax_failure(&error))?;
-        if let Some(marked) = literals::marked(&self.job.code)
+        let script = self.parse(&self.setup.code).map_err(|error| self.syntax_failure(&error))?;
+        if let Some(marked) = literals::marked(&self.setup.code)
             && let Err(error) = self.parse(&marked)
             && let Failure::Threw { line, .. } = self.syntax_failure(&error)
         {
@@ -226,7 +226,7 @@ impl<'e, 'js> Engine<'e, 'js> {
         }
         let thrown = self.ctx.catch();
         let read = || read_failure(&self.function("failureOf")?.call((thrown,))?);
-        let last_line = self.job.code.split('\n').count() as u32;
+        let last_line = self.setup.code.split('\n').count() as u32;
         match read() {
             // The engine blames our own closing brackets.
             Ok(Failure::Threw { line: Some(line), .. }) if line > last_line => Failure::Threw {
@@ -251,13 +251,18 @@ impl<'e, 'js> Engine<'e, 'js> {
     }
 
     /// None while the script has neither returned nor thrown.
-    fn ending(&self) -> rquickjs::Result<Option<Report>> {
+    fn ending(&self) -> rquickjs::Result<Option<ScriptState>> {
         let Some(ending): Option<Object<'js>> = self.bridge.get("ending")? else { return Ok(None) };
         if ending.contains_key("cause")? {
-            return Ok(Some(Report::Failed(read_failure(&ending)?)));
+            return Ok(Some(ScriptState::Failed(read_failure(&ending)?)));
         }
-        let (text, json): (Option<String>, Option<String>) = (ending.get("text")?, ending.get("json")?);
-        Ok(Some(Report::Returned(text.map(Value::Text).or(json.map(Value::Json)))))
+        let text: Option<String> = ending.get("text")?;
+        let json: Option<String> = ending.get("json")?;
+        let returned = match text {
+            Some(text) => Some(Value::Text(text)),
+            None => json.map(Value::Json),
+        };
+        Ok(Some(ScriptState::Returned(returned)))
     }
 
     fn function(&self, name: &str) -> rquickjs::Result<Function<'js>> {

@@ -20,8 +20,21 @@ pub(super) enum Value {
     Json(String),
 }
 
+/// Says that the script has stopped running.
+pub(super) struct Report {
+    pub(super) state: ScriptState,
+    /// The script is not charged for the time that the report takes to be read.
+    pub(super) stopped_at: Instant,
+}
+
+impl Report {
+    pub(super) fn now(state: ScriptState) -> Self {
+        Self { state, stopped_at: Instant::now() }
+    }
+}
+
 /// Why the script has stopped running.
-pub(super) enum Report {
+pub(super) enum ScriptState {
     /// It can go no further without these calls. At first there are none.
     Waits(Vec<ToolCall>),
     Returned(Option<Value>),

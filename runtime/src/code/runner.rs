@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::description;
 use super::limits::ScriptLimits;
-use super::messages::{Report, Value};
+use super::messages::{ScriptState, Value};
 use super::printed::Printed;
 use super::script::Script;
 use super::threads::Threads;
@@ -55,9 +55,11 @@ impl Runner {
 
     async fn answer(self: Arc<Self>, code: String, context: Context) -> Result<ToolOutput, ToolError> {
         let printed = Printed::new(self.limits.output_bytes);
-        match (self.run(code, &context, &printed).await, printed.text()) {
-            (Ok(returned), printed) => Ok(self.output(returned, &printed)),
-            (Err(error), printed) => {
+        let outcome = self.run(code, &context, &printed).await;
+        let printed = printed.text();
+        match outcome {
+            Ok(returned) => Ok(self.output(returned, &printed)),
+            Err(error) => {
                 let mut message = clip(error.message(), self.limits.output_bytes.max(MIN_ERROR_BYTES)).into_owned();
                 if !printed.is_empty() {
                     message += &format!("\nIt had printed:\n{printed}");
@@ -89,9 +91,9 @@ impl Runner {
         let mut answers = Vec::new();
         loop {
             let calls = match script.run_on(answers).await? {
-                Report::Waits(calls) => calls,
-                Report::Returned(value) => return Ok(value),
-                Report::Failed(failure) => return Err(failure.into_error(&self.limits)),
+                ScriptState::Waits(calls) => calls,
+                ScriptState::Returned(value) => return Ok(value),
+                ScriptState::Failed(failure) => return Err(failure.into_error(&self.limits)),
             };
             let results = executor.run(calls).scope(context.scope().clone()).await;
             if let Some(nest) = nest {
@@ -118,27 +120,23 @@ impl Runner {
 
     /// What it printed, and then what it returned.
     fn output(&self, returned: Option<Value>, printed: &str) -> ToolOutput {
-        let (text, is_json) = match returned {
-            None if printed.is_empty() => return NO_OUTPUT.into(),
-            None => return printed.into(),
-            Some(Value::Text(text)) => (text, false),
-            Some(Value::Json(json)) => {
-                // A script can redefine what its value is written with.
-                let is_json = json.len() <= self.limits.output_bytes && is_valid(&json, MAX_DEPTH);
-                (json, is_json)
-            }
+        let Some(returned) = returned else {
+            return if printed.is_empty() { NO_OUTPUT.into() } else { printed.into() };
         };
+        let (Value::Text(text) | Value::Json(text)) = &returned;
         let below_printed =
             |text: &str| if printed.is_empty() { text.to_owned() } else { format!("{printed}\n{text}") };
         if text.len() > self.limits.output_bytes {
-            return below_printed(&cut(&text, self.limits.output_bytes)).into();
+            return below_printed(&cut(text, self.limits.output_bytes)).into();
         }
-        let mut output = ToolOutput::new(below_printed(&text));
+        // A script can redefine what its value is written with.
+        let is_json = matches!(returned, Value::Json(_)) && is_valid(text, MAX_DEPTH);
+        let mut output = ToolOutput::new(below_printed(text));
         if printed.is_empty() {
             output.json = is_json;
             return output;
         }
-        output.with_data_text(if is_json { text } else { Json::from(text).to_text() })
+        output.with_data_text(if is_json { text.clone() } else { Json::from(text.as_str()).to_text() })
     }
 }
 

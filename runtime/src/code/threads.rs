@@ -33,23 +33,35 @@ impl Threads {
     }
 
     pub(super) async fn take_place(&self) -> Result<ThreadPlace, ToolError> {
-        let has_too_many_runaways = |counts: &Counts| counts.runaways >= MAX_RUNAWAYS.min(self.most);
         loop {
-            self.counts.until(|counts| (counts.alive < self.most || has_too_many_runaways(counts)).then_some(())).await;
-            let is_taken = self.counts.update(|counts| {
-                if has_too_many_runaways(counts) {
-                    let message = "too many earlier scripts are past their time and still running";
-                    return Err(ToolError::new(ErrorKind::Unavailable, message).not_run());
-                }
-                // Another script may have been quicker.
-                let is_free = counts.alive < self.most;
-                counts.alive += usize::from(is_free);
-                Ok(is_free)
-            })?;
-            if is_taken {
-                return Ok(ThreadPlace { counts: self.counts.clone(), is_runaway: AtomicBool::new(false) });
+            self.counts
+                .until(|counts| (self.has_room(counts) || self.has_too_many_runaways(counts)).then_some(()))
+                .await;
+            if let Some(place) = self.counts.update(|counts| self.try_to_take(counts))? {
+                return Ok(place);
             }
         }
+    }
+
+    /// None if another script has been quicker.
+    fn try_to_take(&self, counts: &mut Counts) -> Result<Option<ThreadPlace>, ToolError> {
+        if self.has_too_many_runaways(counts) {
+            let message = "too many earlier scripts are past their time and still running";
+            return Err(ToolError::new(ErrorKind::Unavailable, message).not_run());
+        }
+        if !self.has_room(counts) {
+            return Ok(None);
+        }
+        counts.alive += 1;
+        Ok(Some(ThreadPlace { counts: self.counts.clone(), is_runaway: AtomicBool::new(false) }))
+    }
+
+    fn has_room(&self, counts: &Counts) -> bool {
+        counts.alive < self.most
+    }
+
+    fn has_too_many_runaways(&self, counts: &Counts) -> bool {
+        counts.runaways >= MAX_RUNAWAYS.min(self.most)
     }
 }
 
@@ -66,7 +78,9 @@ impl Drop for ThreadPlace {
         let was_runaway = *self.is_runaway.get_mut();
         self.counts.update(|counts| {
             counts.alive -= 1;
-            counts.runaways -= usize::from(was_runaway);
+            if was_runaway {
+                counts.runaways -= 1;
+            }
         });
     }
 }

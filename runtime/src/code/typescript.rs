@@ -36,18 +36,23 @@ struct Types {
     prefix: String,
 }
 
+/// One property of an object type.
+struct Member {
+    /// For the comment above it.
+    notes: String,
+    /// Such as `limit?: number`.
+    code: String,
+}
+
 pub(super) fn signature(tool: &Tool) -> Signature {
     let input = &tool.lowered(Dialect::Mcp).schema.0;
     let inputs = Types { prefix: format!("{}_", identifier(tool.name())) };
     let outputs = Types { prefix: format!("{}_out_", identifier(tool.name())) };
     let mut types = inputs.aliases(input);
 
-    let parameter = match inputs.of(input, 1) {
-        _ if input.at("additionalProperties") == &Json::Bool(false) && input.at("properties").entries().is_empty() => {
-            String::new()
-        }
-        written => format!("args: {written}"),
-    };
+    let takes_nothing =
+        input.at("additionalProperties") == &Json::Bool(false) && input.at("properties").entries().is_empty();
+    let parameter = if takes_nothing { String::new() } else { format!("args: {}", inputs.of(input, 1)) };
     let returned = match tool.output_schema().map(|schema| lower_output(&schema.0)) {
         Some(output) => {
             types += &outputs.aliases(&output);
@@ -74,7 +79,7 @@ impl Types {
         if alternatives.is_empty() { "any".to_owned() } else { alternatives.join(" | ") }
     }
 
-    /// None for a schema that allows anything.
+    /// Empty for a schema that allows anything.
     fn alternatives(&self, schema: &OwnedJson, depth: usize) -> Vec<String> {
         if depth > MAX_DEPTH {
             return Vec::new();
@@ -135,18 +140,22 @@ impl Types {
         let mut members = Vec::new();
         for (name, property) in properties {
             let mark = if required.contains(&**name) { "" } else { "?" };
-            members.push((notes(property), format!("{}{mark}: {}", key(name), self.of(property, depth + 1))));
+            let code = format!("{}{mark}: {}", key(name), self.of(property, depth + 1));
+            members.push(Member { notes: notes(property), code });
         }
-        if let Some(others) = schema.get("additionalProperties").filter(|others| others.is_object()) {
-            members.push((String::new(), format!("[key: string]: {}", self.of(others, depth + 1))));
+        let others = schema.at("additionalProperties");
+        if others.is_object() {
+            let code = format!("[key: string]: {}", self.of(others, depth + 1));
+            members.push(Member { notes: String::new(), code });
         }
-        if members.iter().all(|(notes, member)| notes.is_empty() && !member.contains('\n')) {
-            let members: Vec<_> = members.into_iter().map(|(_, member)| member).collect();
+        let fits_one_line = members.iter().all(|member| member.notes.is_empty() && !member.code.contains('\n'));
+        if fits_one_line {
+            let members: Vec<_> = members.into_iter().map(|member| member.code).collect();
             return format!("{{ {} }}", members.join("; "));
         }
         let mut text = "{\n".to_owned();
-        for (notes, member) in members {
-            text += &format!("{}{}{member};\n", comment(&notes, depth + 1), INDENT.repeat(depth + 1));
+        for Member { notes, code } in members {
+            text += &format!("{}{}{code};\n", comment(&notes, depth + 1), INDENT.repeat(depth + 1));
         }
         text + &INDENT.repeat(depth) + "}"
     }

@@ -31,17 +31,22 @@ impl Journal {
         totals
     }
 
-    /// Gives `result` its totals, and what the model could not know otherwise: which calls ran before an error, so that
-    /// it does not simply try again, and which a person edited.
+    /// Gives `result` its totals and its notes. One that has totals has had its notes, and does not get them again.
     pub(crate) fn account_for(&self, mut result: ToolResult) -> ToolResult {
-        let id = result.call().id().to_owned();
-        let totals = self.totals(&id);
-        let has_its_notes = result.nested().is_some();
-        if has_its_notes {
-            return result.with_nested(Some(totals));
+        let totals = self.totals(result.call().id());
+        if result.nested().is_none() {
+            result = self.with_notes(result);
         }
-        let calls = self.calls_inside(&id);
-        if let (Some(error), Some(made)) = (result.error().cloned(), describe(&calls)) {
+        result.with_nested(Some(totals))
+    }
+
+    /// Adds what the model could not know otherwise: which calls ran before an error, so that it does not simply try
+    /// again, and which a person edited.
+    fn with_notes(&self, mut result: ToolResult) -> ToolResult {
+        let calls = self.calls_inside(result.call().id());
+        if let Some(error) = result.error().cloned()
+            && let Some(made) = describe(&calls)
+        {
             // Another process may have gone on with the call.
             let which = if error.is_outcome_unknown() { "at least these" } else { "these" };
             let note = format!("It had made {which} calls: {made}.");
@@ -51,7 +56,7 @@ impl Journal {
             let arguments = clip(edited.arguments(), MAX_EDIT_BYTES);
             result = result.with_note(&format!("A person changed a call of {}, to {arguments}.", edited.name()));
         }
-        result.with_nested(Some(totals))
+        result
     }
 
     /// Those that have run, as their results have them: with the arguments that they were given, and secrets masked.

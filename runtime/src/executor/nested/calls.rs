@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::nest::Halt;
-use super::plan::{Plan, Planner};
+use super::plan::{CallPlan, Planner};
 use super::{Nest, RecordKind, Suspension};
 use crate::call::{CallState, ToolCall, ToolError, ToolResult};
 use crate::executor::{CallEvent, CallOutcome, Caller, Executor};
@@ -16,7 +16,7 @@ type Running<'c> = HashMap<String, RunningCall<'c>>;
 
 struct RunningCall<'c> {
     /// The id that the tool knows it by.
-    own_id: &'c str,
+    given_id: &'c str,
     is_resumed: bool,
 }
 
@@ -35,10 +35,10 @@ impl Nest {
 
         let mut to_run = Vec::new();
         let mut running = Running::new();
-        for (plan, own) in plans.iter().zip(calls) {
-            if let Plan::Run(call) = plan {
+        for (plan, given) in plans.iter().zip(calls) {
+            if let CallPlan::Run(call) = plan {
                 let is_resumed = call.suspension::<Suspension>().is_some();
-                running.insert(call.id().to_owned(), RunningCall { own_id: own.id(), is_resumed });
+                running.insert(call.id().to_owned(), RunningCall { given_id: given.id(), is_resumed });
                 to_run.push(call.clone());
             }
         }
@@ -46,33 +46,41 @@ impl Nest {
         let mut ran = executor.settle_all(&to_run, &nested_caller).await.into_iter();
 
         let mut outcomes = Vec::new();
-        for (plan, own) in plans.into_iter().zip(calls) {
+        for (plan, given) in plans.into_iter().zip(calls) {
             outcomes.push(match plan {
-                Plan::Run(call) => self.take_outcome(&executor, &call, ran.next().unwrap_or(CallOutcome::Held), own),
-                Plan::Known(result) => {
-                    let result = renamed(result, own.id());
+                CallPlan::Run(call) => {
+                    self.take_outcome(&executor, &call, ran.next().unwrap_or(CallOutcome::Held), given)
+                }
+                CallPlan::Known(result) => {
+                    let result = renamed(result, given.id());
                     caller.report(&result).await;
                     CallOutcome::Done(result)
                 }
-                Plan::Held => CallOutcome::Held,
+                CallPlan::Held => CallOutcome::Held,
             });
         }
         outcomes
     }
 
-    fn caller_for<'c>(&'c self, executor: &'c Executor, running: &'c Running<'_>, own: &'c Caller<'_>) -> Caller<'c> {
+    /// The caller for the nested batch. It writes to the journal, and passes all on to the hooks of `tools_caller`.
+    fn caller_for<'c>(
+        &'c self,
+        executor: &'c Executor,
+        running: &'c Running<'_>,
+        tools_caller: &'c Caller<'_>,
+    ) -> Caller<'c> {
         let mut caller = Caller::new(self.kind);
-        caller.scope = own.scope.clone().without_state::<Arc<Self>>().inside(&self.call, &self.scope);
+        caller.scope = tools_caller.scope.clone().without_state::<Arc<Self>>().inside(&self.call, &self.scope);
         caller.place = Some(self.place.clone());
-        caller.listener = match (self.listener.clone(), own.listener.clone()) {
+        caller.listener = match (self.listener.clone(), tools_caller.listener.clone()) {
             (Some(outer), Some(own)) => Some(Arc::new(move |event: CallEvent| {
                 own(event.clone());
                 outer(event);
             })),
             (outer, own) => outer.or(own),
         };
-        caller.on_start = Some(Box::new(move |call| Box::pin(self.claim(executor, call, running, own))));
-        caller.on_result = Some(Box::new(move |result| Box::pin(self.record(executor, result, running, own))));
+        caller.on_start = Some(Box::new(move |call| Box::pin(self.claim(executor, call, running, tools_caller))));
+        caller.on_result = Some(Box::new(move |result| Box::pin(self.record(executor, result, running, tools_caller))));
         caller
     }
 
@@ -81,20 +89,20 @@ impl Nest {
         executor: &Executor,
         call: ToolCall,
         running: &Running<'_>,
-        own: &Caller<'_>,
+        tools_caller: &Caller<'_>,
     ) -> Result<(), ToolError> {
-        let running = &running[call.id()];
-        if !running.is_resumed {
-            self.place.book.check_size(executor.config.nesting)?;
+        let RunningCall { given_id, is_resumed } = running[call.id()];
+        if !is_resumed {
+            self.place.journal.check_size(executor.config.nesting)?;
         }
-        if let Some(claim) = &own.on_start {
-            claim(call.clone().with_id(running.own_id)).await?;
+        if let Some(claim) = &tools_caller.on_start {
+            claim(call.clone().with_id(given_id)).await?;
         }
-        self.place.book.write(call.id(), RecordKind::State(CallState::Started));
-        self.place.book.recorded().await
+        self.place.journal.write(call.id(), RecordKind::State(CallState::Started));
+        self.place.journal.until_recorded().await
     }
 
-    async fn record(&self, executor: &Executor, result: ToolResult, running: &Running<'_>, own: &Caller<'_>) {
+    async fn record(&self, executor: &Executor, result: ToolResult, running: &Running<'_>, tools_caller: &Caller<'_>) {
         let call = result.call().clone();
         let is_capped = |tool: Tool| tool.attributes().max_calls_per_run.is_some();
         if !result.may_have_run() && executor.all_tools().get(call.name()).is_some_and(is_capped) {
@@ -104,26 +112,32 @@ impl Nest {
         }
         let mut for_journal = result.clone();
         // A tool, unlike a model, may have put a secret into the arguments.
-        for_journal.call = executor.secrets(&own.scope).masked_call(&call).presentable();
-        self.place.book.write(call.id(), RecordKind::State(CallState::Done(for_journal)));
+        for_journal.call = executor.secrets(&tools_caller.scope).masked_call(&call).presentable();
+        self.place.journal.write(call.id(), RecordKind::State(CallState::Done(for_journal)));
         // If this fails, so does the start of every later call.
-        _ = self.place.book.recorded().await;
-        own.report(&renamed(result, running[call.id()].own_id)).await;
+        _ = self.place.journal.until_recorded().await;
+        tools_caller.report(&renamed(result, running[call.id()].given_id)).await;
     }
 
     /// A result goes to the tool. For any other outcome, this writes where `call` stands, and pauses a tool that can.
-    fn take_outcome(&self, executor: &Executor, call: &ToolCall, outcome: CallOutcome, own: &ToolCall) -> CallOutcome {
+    fn take_outcome(
+        &self,
+        executor: &Executor,
+        call: &ToolCall,
+        outcome: CallOutcome,
+        given: &ToolCall,
+    ) -> CallOutcome {
         let new_state = match outcome {
-            CallOutcome::Done(result) => return CallOutcome::Done(renamed(result, own.id())),
+            CallOutcome::Done(result) => return CallOutcome::Done(renamed(result, given.id())),
             CallOutcome::Pending(pending) => Some(CallState::Waiting { call: pending.call, need: pending.need }),
             CallOutcome::Suspended(suspension) => Some(CallState::Suspended { call: suspension.call.clone() }),
             CallOutcome::Held => None,
         };
         if let Some(tool) = executor.all_tools().get(call.name()) {
-            self.place.book.write_contract(call.id(), &tool);
+            self.place.journal.write_contract(call.id(), &tool);
         }
         if let Some(state) = new_state {
-            self.place.book.write(call.id(), RecordKind::State(state));
+            self.place.journal.write(call.id(), RecordKind::State(state));
         }
         if self.kind.waits_for_answers() {
             lock(&self.activity).halt.get_or_insert(Halt::Paused);

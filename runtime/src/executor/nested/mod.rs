@@ -3,12 +3,11 @@
 //! Each is written into the `Journal` of the outermost call. When one has to wait, the calls around it are suspended,
 //! and later replayed against that journal.
 //!
-//! Every running call has a `Nest`. All the nests inside one outermost call share a `Book`, which holds the journal
-//! while they write it. A nest that was resumed also has a `Replay`: the calls that its tool must make again.
+//! Every running call has a `Nest`. All the nests inside one outermost call write to one `SharedJournal`. A nest that
+//! was resumed also has a `Replay`: the calls that its tool must make again.
 
 mod account;
 mod allowance;
-mod book;
 mod calls;
 mod checkpoint;
 mod context;
@@ -18,10 +17,11 @@ mod limits;
 mod nest;
 mod plan;
 mod replay;
+mod shared;
 
 pub(crate) use allowance::{Allowance, Budget};
-pub use book::NestedRecords;
-pub(super) use book::{NestedHook, Place};
 pub(crate) use journal::{Journal, NestedCall, Record, RecordKind, Suspension, looks_nested};
 pub use limits::NestingLimits;
 pub(crate) use nest::Nest;
+pub use shared::NestedRecords;
+pub(super) use shared::{NestedHook, Place};

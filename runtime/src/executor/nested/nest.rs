@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::book::{Book, Place};
 use super::checkpoint::Checkpoint;
 use super::replay::Replay;
+use super::shared::{Place, SharedJournal};
 use super::{Allowance, Journal, RecordKind, Suspension};
 use crate::call::{Scope, Spending, ToolCall, ToolError, ToolResult};
 use crate::executor::{CallEvent, Caller, CallerKind, Executor};
@@ -18,7 +18,7 @@ pub(crate) struct Nest {
     pub(super) scope: Scope,
     /// The one that runs the call, with the gates of those around it.
     pub(super) executor: Executor,
-    /// The rest is for the calls that it makes.
+    // The rest is for the calls that it makes.
     pub(super) kind: CallerKind,
     pub(super) listener: Option<Arc<dyn Fn(CallEvent) + Send + Sync>>,
     pub(super) place: Place,
@@ -33,6 +33,7 @@ pub(super) struct Activity {
     /// Whether the tool has made a call that a retry must not make again.
     pub(super) is_past_retrying: bool,
     pub(super) halt: Option<Halt>,
+    /// The deferred tools that its result loads.
     found: Vec<String>,
 }
 
@@ -61,9 +62,10 @@ impl Nest {
         call: &ToolCall,
         resumed: Option<&Journal>,
     ) -> Self {
-        let place = match &caller.place {
-            Some(Place { book, depth }) => Place { book: book.clone(), depth: depth + 1 },
-            None => Place { book: Arc::new(resumed.cloned().map(Book::of).unwrap_or_default()), depth: 1 },
+        let place = match (&caller.place, resumed) {
+            (Some(outer), _) => Place { journal: outer.journal.clone(), depth: outer.depth + 1 },
+            (None, Some(journal)) => Place { journal: Arc::new(SharedJournal::of(journal.clone())), depth: 1 },
+            (None, None) => Place { journal: Arc::default(), depth: 1 },
         };
         let activity = match resumed {
             Some(journal) => Activity { replay: Replay::of(journal, call.id()), is_used: true, ..Activity::default() },
@@ -92,7 +94,7 @@ impl Nest {
     /// Runs the call. The outermost one meanwhile hands its journal to a caller that asks for it.
     pub(in crate::executor) async fn during<T>(&self, caller: &Caller<'_>, work: impl Future<Output = T>) -> T {
         match &caller.on_nested {
-            Some(hook) => self.place.book.record_during(self.call.id(), hook, work).await,
+            Some(hook) => self.place.journal.record_during(self.call.id(), hook, work).await,
             None => work.await,
         }
     }
@@ -101,7 +103,7 @@ impl Nest {
     pub(crate) fn check_halt(&self) -> Result<(), ToolError> {
         match &lock(&self.activity).halt {
             Some(halt) => Err(halt.error()),
-            None => self.place.book.check_recording(),
+            None => self.place.journal.check_recording(),
         }
     }
 
@@ -145,14 +147,17 @@ impl Nest {
 
     fn write(&self, kind: RecordKind) {
         lock(&self.activity).is_used = true;
-        self.place.book.write(self.call.id(), kind);
+        self.place.journal.write(self.call.id(), kind);
     }
 
-    /// The tool's last result, unless that ignores a halt.
+    /// The tool's last result, with its account. If the tool was halted, the halt takes the place of what it returned.
     pub(in crate::executor) fn conclude(&self, mut result: ToolResult, context: &Context) -> ToolResult {
         let mut activity = lock(&self.activity);
-        if activity.halt.is_none() && !result.is_error() {
-            activity.halt = activity.replay.check_end().err().map(Halt::Diverged);
+        if activity.halt.is_none()
+            && !result.is_error()
+            && let Err(error) = activity.replay.check_end()
+        {
+            activity.halt = Some(Halt::Diverged(error));
         }
         if context.is_cancelled() && result.is_outcome_unknown() {
             // The tool was cut off, and may not have saved what it would go on from.
@@ -167,18 +172,26 @@ impl Nest {
         self.account_for(result)
     }
 
-    /// Doing this to a result a second time changes only its totals.
+    /// Adds what was found and used inside the call to its result.
+    ///
+    /// This is done when the tool ends, which may be in the background, and again after the middleware, which may have
+    /// answered in its place. The second time adds no notes to a result that has them.
     pub(in crate::executor) fn account_for(&self, result: ToolResult) -> ToolResult {
         let activity = lock(&self.activity);
-        let (is_used, result) = (activity.is_used, result.with_found(&activity.found));
+        let is_used = activity.is_used;
+        let result = result.with_found(&activity.found);
         drop(activity);
         // A result from a middleware's cache may bring the totals of another call.
-        if is_used { self.place.book.journal().account_for(result) } else { result.with_nested(None) }
+        if is_used { self.place.journal.snapshot().account_for(result) } else { result.with_nested(None) }
     }
 
-    /// Some if the call has ended only for now.
+    /// None unless the tool has ended because a call of its waits.
     pub(in crate::executor) fn suspension(&self) -> Option<Suspension> {
         let is_paused = matches!(lock(&self.activity).halt, Some(Halt::Paused));
-        if is_paused { Some(Suspension { call: self.call.clone(), journal: self.place.book.journal() }) } else { None }
+        if is_paused {
+            Some(Suspension { call: self.call.clone(), journal: self.place.journal.snapshot() })
+        } else {
+            None
+        }
     }
 }

@@ -9,7 +9,7 @@ use crate::tool::Contract;
 
 #[derive(Default)]
 pub(super) struct Replay {
-    expected: VecDeque<Earlier>,
+    expected: VecDeque<RecordedCall>,
     /// How many calls the tool has made in all.
     pub(super) made: usize,
     /// Empty if the tool saved none.
@@ -17,7 +17,7 @@ pub(super) struct Replay {
 }
 
 /// A call as the journal has it.
-pub(super) struct Earlier {
+pub(super) struct RecordedCall {
     /// With its secrets masked.
     pub(super) call: ToolCall,
     pub(super) state: CallState,
@@ -42,7 +42,7 @@ impl Replay {
         for nested in journal.calls_inside(id).into_iter().filter(|nested| nested.parent == id) {
             replay.made += 1;
             if !done_at_checkpoint.contains(nested.call.id()) {
-                replay.expected.push_back(Earlier {
+                replay.expected.push_back(RecordedCall {
                     call: nested.call.clone(),
                     state: nested.state.clone(),
                     contract: nested.contract.cloned(),
@@ -54,7 +54,7 @@ impl Replay {
 
     /// Fails unless `calls` are the next of those that were recorded, or go on from the last.
     pub(super) fn check(&self, calls: &[ToolCall]) -> Result<(), ToolError> {
-        for (call, Earlier { call: expected, .. }) in calls.iter().zip(&self.expected) {
+        for (call, RecordedCall { call: expected, .. }) in calls.iter().zip(&self.expected) {
             if call.name() != expected.name() || call.canonical_arguments() != expected.canonical_arguments() {
                 return Err(diverged(&format!("it called {} where it had called {}", show(call), show(expected))));
             }
@@ -62,13 +62,13 @@ impl Replay {
         Ok(())
     }
 
-    pub(super) fn next(&mut self) -> Option<Earlier> {
+    pub(super) fn next(&mut self) -> Option<RecordedCall> {
         self.expected.pop_front()
     }
 
     pub(super) fn check_end(&self) -> Result<(), ToolError> {
         match self.expected.front() {
-            Some(Earlier { call, .. }) => Err(diverged(&format!("it ended where it had called {}", show(call)))),
+            Some(RecordedCall { call, .. }) => Err(diverged(&format!("it ended where it had called {}", show(call)))),
             None => Ok(()),
         }
     }

@@ -27,16 +27,16 @@ pub(in crate::executor) type NestedHook<'c> =
 /// Where the calls of a nested batch stand.
 #[derive(Clone)]
 pub(in crate::executor) struct Place {
-    pub(super) book: Arc<Book>,
+    pub(super) journal: Arc<SharedJournal>,
     /// 1 for the calls that an outermost call makes.
     pub(super) depth: usize,
 }
 
 #[derive(Default)]
-pub(super) struct Book(Watched<Pages>);
+pub(super) struct SharedJournal(Watched<Contents>);
 
 #[derive(Default)]
-struct Pages {
+struct Contents {
     journal: Journal,
     calls: usize,
     bytes: usize,
@@ -58,8 +58,9 @@ enum Recording {
     Failed(ToolError),
 }
 
-impl Pages {
-    fn count(&mut self, position: usize) {
+impl Contents {
+    /// Adds the records from `position` on to the counts that the limits are checked against.
+    fn count_from(&mut self, position: usize) {
         for record in &self.journal.records()[position..] {
             match record.kind {
                 RecordKind::Made(_) => self.calls += 1,
@@ -73,68 +74,68 @@ impl Pages {
     fn write(&mut self, id: &str, kind: RecordKind) {
         let position = self.journal.records().len();
         self.journal.push(id, kind);
-        self.count(position);
+        self.count_from(position);
     }
 }
 
-impl Book {
+impl SharedJournal {
     pub(super) fn of(journal: Journal) -> Self {
-        let book = Self::default();
-        book.0.update(|pages| {
-            pages.recorded = journal.records().len();
-            pages.journal = journal;
-            pages.count(0);
+        let shared = Self::default();
+        shared.0.update(|contents| {
+            contents.recorded = journal.records().len();
+            contents.journal = journal;
+            contents.count_from(0);
         });
-        book
+        shared
     }
 
-    pub(super) fn journal(&self) -> Journal {
-        self.0.read(|pages| pages.journal.clone())
+    pub(super) fn snapshot(&self) -> Journal {
+        self.0.read(|contents| contents.journal.clone())
     }
 
     pub(super) fn write(&self, id: &str, kind: RecordKind) {
-        self.0.update(|pages| pages.write(id, kind));
+        self.0.update(|contents| contents.write(id, kind));
     }
 
     /// Writes what the tool of the call `id` is, unless an earlier pause has.
     pub(super) fn write_contract(&self, id: &str, tool: &Tool) {
-        if !self.0.read(|pages| pages.with_contract.contains(id)) {
+        if !self.0.read(|contents| contents.with_contract.contains(id)) {
             self.write(id, RecordKind::Contract(Contract::of(tool)));
         }
     }
 
     /// Writes that `parent` makes `call`, unless that is past a limit.
     pub(super) fn write_call(&self, parent: &str, call: &ToolCall, limits: NestingLimits) -> Result<(), ToolError> {
-        self.0.update(|pages| {
-            if pages.calls >= limits.calls {
+        self.0.update(|contents| {
+            if contents.calls >= limits.calls {
                 return Err(past_limit(&counted(limits.calls, "call")));
             }
-            if pages.bytes.saturating_add(call.arguments().len()) > limits.bytes {
+            if contents.bytes.saturating_add(call.arguments().len()) > limits.bytes {
                 return Err(past_bytes(limits));
             }
-            pages.write(parent, RecordKind::Made(call.clone()));
+            contents.write(parent, RecordKind::Made(call.clone()));
             Ok(())
         })
     }
 
     /// Asked again as a call starts, since the results of the calls before it in its batch count too.
     pub(super) fn check_size(&self, limits: NestingLimits) -> Result<(), ToolError> {
-        if self.0.read(|pages| pages.bytes > limits.bytes) { Err(past_bytes(limits)) } else { Ok(()) }
+        if self.0.read(|contents| contents.bytes > limits.bytes) { Err(past_bytes(limits)) } else { Ok(()) }
     }
 
     pub(super) fn check_recording(&self) -> Result<(), ToolError> {
-        self.0.read(|pages| match &pages.recording {
+        self.0.read(|contents| match &contents.recording {
             Recording::Failed(error) => Err(error.clone()),
             _ => Ok(()),
         })
     }
 
     /// Waits until the caller has all that is written so far.
-    pub(super) async fn recorded(&self) -> Result<(), ToolError> {
-        let written = self.0.read(|pages| pages.journal.records().len());
-        let look = |pages: &Pages| match &pages.recording {
+    pub(super) async fn until_recorded(&self) -> Result<(), ToolError> {
+        let written = self.0.read(|contents| contents.journal.records().len());
+        let look = |contents: &Contents| match &contents.recording {
             Recording::Failed(error) => Some(Err(error.clone())),
-            Recording::On | Recording::Closing if pages.recorded < written => None,
+            Recording::On | Recording::Closing if contents.recorded < written => None,
             _ => Some(Ok(())),
         };
         self.0.until(look).await
@@ -142,12 +143,12 @@ impl Book {
 
     /// Runs the outermost call, and meanwhile hands each new record to `hook`.
     pub(super) async fn record_during<T>(&self, id: &str, hook: &NestedHook<'_>, work: impl Future<Output = T>) -> T {
-        self.0.update(|pages| pages.recording = Recording::On);
+        self.0.update(|contents| contents.recording = Recording::On);
         let work = async {
             let output = work.await;
-            self.0.update(|pages| {
-                if let Recording::On = pages.recording {
-                    pages.recording = Recording::Closing;
+            self.0.update(|contents| {
+                if let Recording::On = contents.recording {
+                    contents.recording = Recording::Closing;
                 }
             });
             output
@@ -160,22 +161,26 @@ impl Book {
         while let Some(news) = self.next_records(id).await {
             let end = news.position + news.records.len();
             if let Err(error) = run_check(async { hook(news).await }).await.flatten() {
-                return self.0.update(|pages| pages.recording = Recording::Failed(error));
+                return self.0.update(|contents| contents.recording = Recording::Failed(error));
             }
-            self.0.update(|pages| pages.recorded = end);
+            self.0.update(|contents| contents.recorded = end);
         }
-        self.0.update(|pages| pages.recording = Recording::Off);
+        self.0.update(|contents| contents.recording = Recording::Off);
     }
 
     /// None once the outermost call has ended and nothing is left.
     async fn next_records(&self, id: &str) -> Option<NestedRecords> {
-        let has_news = |pages: &Pages| pages.recorded < pages.journal.records().len();
-        let has_ended = |pages: &Pages| !matches!(pages.recording, Recording::On);
-        self.0.until(|pages| (has_news(pages) || has_ended(pages)).then_some(())).await;
+        let has_news = |contents: &Contents| contents.recorded < contents.journal.records().len();
+        let has_ended = |contents: &Contents| !matches!(contents.recording, Recording::On);
+        self.0.until(|contents| (has_news(contents) || has_ended(contents)).then_some(())).await;
 
-        let (position, records) =
-            self.0.read(|pages| (pages.recorded, pages.journal.records()[pages.recorded..].to_vec()));
-        if records.is_empty() { None } else { Some(NestedRecords { call: id.to_owned(), position, records }) }
+        self.0.read(|contents| {
+            let records = contents.journal.records()[contents.recorded..].to_vec();
+            if records.is_empty() {
+                return None;
+            }
+            Some(NestedRecords { call: id.to_owned(), position: contents.recorded, records })
+        })
     }
 }
 
