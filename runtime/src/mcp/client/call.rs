@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::content::from_mcp;
 use super::options::ClientOptions;
-use super::status::{Service, Session};
+use super::status::{Session, Usefulness};
 use super::wire::{Failure, Mirror};
 use crate::call::{ErrorKind, ToolError, ToolOutput};
 use crate::json::{Json, OwnedJson, object};
@@ -94,10 +94,10 @@ impl Call<'_> {
             params.set_some("requestState", state);
             session.link.call(params, mirrors, self.context.clone()).await
         };
-        session.note(Service::WasCalled);
+        session.note(Usefulness::WasCalled);
         let answer = send_with(None).await;
         if matches!(answer, Ok(_) | Err(Failure::Refused { .. })) {
-            session.note(Service::AnsweredACall);
+            session.note(Usefulness::AnsweredACall);
         }
         let mut result = answer?;
         for repeat in 0..MAX_REPEATS {

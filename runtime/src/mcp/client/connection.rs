@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::call::{Call, MakeCall};
-use super::follower::Outlet;
+use super::follower::{Destination, WeakDestination};
 use super::options::ClientOptions;
 use super::status::{Phase, Session, Status};
 use super::supervisor::Supervisor;
@@ -66,37 +66,34 @@ impl Connection {
         }
     }
 
-    /// Tells whether it was not awake.
+    /// Starts the supervisor, or ends its parking. False if it was at work already.
     fn wake_supervisor(self: &Arc<Self>) -> bool {
-        if !self.status.read(|status| matches!(status.phase, Phase::Unsupervised | Phase::Parked)) {
+        let is_asleep = |status: &Status| matches!(status.phase, Phase::Unsupervised | Phase::Parked);
+        if !self.status.read(is_asleep) {
             return false;
         }
-        let needs_starting = self.status.update(|status| match status.phase {
-            Phase::Unsupervised => {
+        let has_no_supervisor = self.status.update(|status| {
+            let has_no_supervisor = matches!(status.phase, Phase::Unsupervised);
+            // Another call may have been quicker.
+            if is_asleep(status) {
                 status.phase = Phase::Connecting;
-                true
             }
-            Phase::Parked => {
-                status.phase = Phase::Connecting;
-                false
-            }
-            // Another call has been quicker.
-            _ => false,
+            has_no_supervisor
         });
-        if needs_starting {
-            let supervisor = Supervisor::new(self.options.clone(), self.status.clone(), self.outlet());
+        if has_no_supervisor {
+            let supervisor = Supervisor::new(self.options.clone(), self.status.clone(), self.destination());
             *lock(&self.supervisor) = Some(AbortOnDrop::spawn(supervisor.run()));
         }
         true
     }
 
     /// It holds the connection weakly, since the connection holds the supervisor.
-    fn outlet(self: &Arc<Self>) -> Outlet {
+    fn destination(self: &Arc<Self>) -> WeakDestination {
         let connection = Arc::downgrade(self);
         Box::new(move || {
             let connection = connection.upgrade()?;
-            let toolset = connection.toolset.get()?()?;
-            Some((toolset, connection.make_call()))
+            let upgrade_toolset = connection.toolset.get()?;
+            Some(Destination { toolset: upgrade_toolset()?, make_call: connection.make_call() })
         })
     }
 
@@ -111,6 +108,7 @@ impl Connection {
     }
 }
 
+/// What a call that wants a session finds.
 enum Prospect {
     Open(Arc<Session>),
     Failed(ToolError),

@@ -25,12 +25,19 @@ use crate::toolset::Toolset;
 /// However often a server says that its list has changed, it is in the end read only this often.
 const LONGEST_PAUSE_BETWEEN_LISTS: Duration = Duration::from_secs(5);
 
-/// The toolset that takes the tools, and what they call through, for as long as anyone wants them.
-pub(super) type Outlet = Box<dyn Fn() -> Option<(Toolset, MakeCall)> + Send + Sync>;
+/// Where a server's tools go.
+pub(super) struct Destination {
+    pub(super) toolset: Toolset,
+    /// What the tools call through.
+    pub(super) make_call: MakeCall,
+}
+
+/// Gives the destination for as long as anyone wants the tools, without keeping it alive.
+pub(super) type WeakDestination = Box<dyn Fn() -> Option<Destination> + Send + Sync>;
 
 pub(super) struct Follower<'s> {
     options: &'s Arc<ClientOptions>,
-    outlet: &'s Outlet,
+    destination: &'s WeakDestination,
     reporter: &'s Reporter,
     session: &'s Session,
     /// Tells a list from the one before it.
@@ -41,11 +48,11 @@ pub(super) struct Follower<'s> {
 impl<'s> Follower<'s> {
     pub(super) fn new(
         options: &'s Arc<ClientOptions>,
-        outlet: &'s Outlet,
+        destination: &'s WeakDestination,
         reporter: &'s Reporter,
         session: &'s Session,
     ) -> Self {
-        Self { options, outlet, reporter, session, hasher: RandomState::new(), list_hash: None }
+        Self { options, destination, reporter, session, hasher: RandomState::new(), list_hash: None }
     }
 
     /// Listens for changes, and reads the list after each.
@@ -63,20 +70,20 @@ impl<'s> Follower<'s> {
 
     async fn refresh_after_each_change(&mut self) -> Infallible {
         let session = self.session;
-        let mut streak = BackOff::default();
+        let mut pauses = BackOff::default();
         loop {
             let idle_since = Instant::now();
             let seen = session.list.read(|list| list.changes_seen);
             session.link.inbox.list_changes.until(|count| (*count > seen).then_some(())).await;
             if idle_since.elapsed() > LONGEST_PAUSE_BETWEEN_LISTS {
-                streak = BackOff::default();
+                pauses = BackOff::default();
             }
             if let Err(error) = self.refresh(self.options.connect_timeout).await {
                 // The old list stays until the new one can be read.
                 self.reporter.server_has_failed(&error);
                 session.link.inbox.doubt_the_list();
             }
-            let pause = streak.next_wait().min(LONGEST_PAUSE_BETWEEN_LISTS);
+            let pause = pauses.next_wait().min(LONGEST_PAUSE_BETWEEN_LISTS);
             race(sleep(pause), session.list_is_wanted.notified()).await;
         }
     }
@@ -114,7 +121,7 @@ impl<'s> Follower<'s> {
         if list_hash == self.list_hash {
             return Ok(());
         }
-        let Some((toolset, make_call)) = (self.outlet)() else { return Ok(()) };
+        let Some(Destination { toolset, make_call }) = (self.destination)() else { return Ok(()) };
         let importer = Importer::new(self.options.clone(), make_call, link.is_stateless_http());
         // Reading another's schemas can be costly.
         let imported = spawn_blocking(move || importer.import_all(&listed)).await.map_err(ToolError::internal)?;

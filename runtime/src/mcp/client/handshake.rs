@@ -119,7 +119,7 @@ impl Greeter {
 async fn negotiate_after_silence(link: &Link) -> Result<OwnedJson, Failure> {
     match initialize(link).await {
         // It may be slow and new.
-        Err(refusal @ (Failure::Refused { .. } | Failure::Status { .. })) => discover(link).await.or(Err(refusal)),
+        Err(refusal @ (Failure::Refused { .. } | Failure::Status { .. })) => discover(link).await.map_err(|_| refusal),
         outcome => outcome,
     }
 }

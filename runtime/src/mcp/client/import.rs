@@ -42,10 +42,13 @@ pub(super) struct Importer {
     shared_steps: usize,
 }
 
-struct LeftOut(McpWarningKind, String);
+struct LeftOut {
+    kind: McpWarningKind,
+    reason: String,
+}
 
 fn unusable(reason: impl Into<String>) -> LeftOut {
-    LeftOut(McpWarningKind::Unusable, reason.into())
+    LeftOut { kind: McpWarningKind::Unusable, reason: reason.into() }
 }
 
 impl Importer {
@@ -67,7 +70,7 @@ impl Importer {
                     imported.tools.push(tool);
                     imported.callable.insert(name.to_owned(), mirrors);
                 }
-                Err(LeftOut(kind, reason)) => {
+                Err(LeftOut { kind, reason }) => {
                     let (server, tool) = (self.options.name.clone(), Some(clip(name, 200).into_owned()));
                     imported.warnings.push(McpWarning { kind, server, tool, reason });
                 }
@@ -87,7 +90,7 @@ impl Importer {
         if !self.names.insert(tool.name().to_owned()) {
             return Err(unusable("another has its name"));
         }
-        // A spent budget shows as the tool's flaw.
+        // The first `flaw()` reads the schema and keeps its verdict, so a spent budget shows in the second.
         _ = budget::within(self.shared_steps + STEPS_PER_TOOL + STEPS_PER_BYTE * length, || {
             tool.flaw();
             self.shared_steps = self.shared_steps.min(budget::left());
@@ -98,10 +101,12 @@ impl Importer {
         if let Some(lock) = &self.options.pin
             && let Some(departure) = lock.departure(&self.name_in_registry(&tool), &tool)
         {
-            return Err(LeftOut(McpWarningKind::Withheld, departure.into()));
+            return Err(LeftOut { kind: McpWarningKind::Withheld, reason: departure.into() });
         }
-        let mirrors = if self.needs_mirrors { Mirror::all_in(listed.at("inputSchema")) } else { Ok(Vec::new()) };
-        Ok((tool, mirrors.map_err(unusable)?))
+        if !self.needs_mirrors {
+            return Ok((tool, Vec::new()));
+        }
+        Ok((tool, Mirror::all_in(listed.at("inputSchema")).map_err(unusable)?))
     }
 
     fn define(&self, listed: &Json<'_>) -> Tool {

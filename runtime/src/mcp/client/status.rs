@@ -39,12 +39,12 @@ pub(super) struct Session {
     pub(super) list: Watched<List>,
     /// A call waits for the list, so the pause before it is read again is cut short.
     pub(super) list_is_wanted: Notify,
-    service: Mutex<Service>,
+    usefulness: Mutex<Usefulness>,
 }
 
 /// The most that a session has done.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Service {
+pub(super) enum Usefulness {
     Unused,
     WasCalled,
     AnsweredACall,
@@ -60,19 +60,28 @@ pub(super) struct List {
     pub(super) error: Option<ToolError>,
 }
 
+impl List {
+    fn outcome(&self) -> Result<(), ToolError> {
+        match &self.error {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
+    }
+}
+
 impl Session {
     pub(super) fn new(link: Arc<Link>, capabilities: OwnedJson) -> Self {
-        let service = Mutex::new(Service::Unused);
-        Self { link, capabilities, list: Watched::default(), list_is_wanted: Notify::new(), service }
+        let usefulness = Mutex::new(Usefulness::Unused);
+        Self { link, capabilities, list: Watched::default(), list_is_wanted: Notify::new(), usefulness }
     }
 
-    pub(super) fn service(&self) -> Service {
-        *lock(&self.service)
+    pub(super) fn usefulness(&self) -> Usefulness {
+        *lock(&self.usefulness)
     }
 
-    pub(super) fn note(&self, service: Service) {
-        let mut most = lock(&self.service);
-        *most = service.max(*most);
+    pub(super) fn note(&self, usefulness: Usefulness) {
+        let mut most = lock(&self.usefulness);
+        *most = usefulness.max(*most);
     }
 
     /// Waits until the list has been read since the last change that was announced.
@@ -91,10 +100,10 @@ impl Session {
         }
         loop {
             let changes = announced();
-            match self.list.until(|list| (list.changes_seen >= changes).then(|| list.error.clone())).await {
-                Some(error) => return Err(error),
-                None if announced() == changes => return Ok(()),
-                None => {}
+            let once_read = |list: &List| if list.changes_seen >= changes { Some(list.outcome()) } else { None };
+            self.list.until(once_read).await?;
+            if announced() == changes {
+                return Ok(());
             }
         }
     }

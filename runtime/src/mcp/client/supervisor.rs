@@ -5,11 +5,11 @@ use std::sync::Arc;
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::back_off::{BackOff, LONGEST_BACK_OFF};
-use super::follower::{Follower, Outlet};
+use super::follower::{Follower, WeakDestination};
 use super::handshake::{Greeted, Greeter};
 use super::options::ClientOptions;
 use super::reporter::Reporter;
-use super::status::{Phase, Service, Session, Status};
+use super::status::{Phase, Session, Status, Usefulness};
 use super::wire::Failure;
 use crate::call::ToolError;
 use crate::sync::{Raced, Watched, race};
@@ -17,7 +17,7 @@ use crate::sync::{Raced, Watched, race};
 pub(super) struct Supervisor {
     options: Arc<ClientOptions>,
     status: Arc<Watched<Status>>,
-    outlet: Outlet,
+    destination: WeakDestination,
     greeter: Greeter,
     reporter: Reporter,
 }
@@ -33,11 +33,17 @@ enum Ending {
     WhileUnused,
 }
 
+/// An attempt that is over. Each ends in an error, if only that of losing its session.
+struct Attempt {
+    ending: Ending,
+    error: ToolError,
+}
+
 impl Supervisor {
-    pub(super) fn new(options: Arc<ClientOptions>, status: Arc<Watched<Status>>, outlet: Outlet) -> Self {
+    pub(super) fn new(options: Arc<ClientOptions>, status: Arc<Watched<Status>>, destination: WeakDestination) -> Self {
         let greeter = Greeter::new(options.clone());
         let reporter = Reporter::new(options.clone());
-        Self { options, status, outlet, greeter, reporter }
+        Self { options, status, destination, greeter, reporter }
     }
 
     pub(super) async fn run(mut self) {
@@ -45,25 +51,26 @@ impl Supervisor {
         let mut setbacks = BackOff::default();
         let mut unused_sessions = BackOff::default();
         loop {
-            let (ending, error) = self.attempt().await;
+            let attempt = self.attempt().await;
+            let ending = attempt.ending;
             has_connected |= ending != Ending::NeverOpened;
             // A server that is needed and never came up fails its `prepare`, and is tried again by the next.
             if !has_connected && !self.options.is_optional {
-                self.set_back(Phase::Parked, ending, error);
+                self.enter_after(Phase::Parked, attempt);
                 self.until_wanted().await;
                 continue;
             }
-            self.reporter.server_has_failed(&error);
+            self.reporter.server_has_failed(&attempt.error);
             if ending == Ending::AfterGoodService {
                 setbacks = BackOff::default();
                 unused_sessions = BackOff::default();
             }
             if ending == Ending::WhileUnused {
-                self.set_back(Phase::Parked, ending, error);
+                self.enter_after(Phase::Parked, attempt);
                 race(sleep(unused_sessions.next_wait()), self.until_wanted()).await;
             } else {
                 let next_attempt = Instant::now() + setbacks.next_wait();
-                self.set_back(Phase::BackingOff(next_attempt), ending, error);
+                self.enter_after(Phase::BackingOff(next_attempt), attempt);
                 sleep_until(next_attempt).await;
             }
             self.enter(Phase::Connecting);
@@ -71,19 +78,20 @@ impl Supervisor {
     }
 
     /// Connects, lets calls use the session, and follows its list until it ends.
-    async fn attempt(&mut self) -> (Ending, ToolError) {
+    async fn attempt(&mut self) -> Attempt {
+        let never_opened = |error| Attempt { ending: Ending::NeverOpened, error };
         let Greeted { link, capabilities, started } = match self.greeter.greet().await {
             Ok(greeted) => greeted,
-            Err(error) => return (Ending::NeverOpened, error),
+            Err(error) => return never_opened(error),
         };
         let session = Arc::new(Session::new(link, capabilities));
-        let mut follower = Follower::new(&self.options, &self.outlet, &self.reporter, &session);
+        let mut follower = Follower::new(&self.options, &self.destination, &self.reporter, &session);
         let time_left = self.options.connect_timeout.saturating_sub(started.elapsed());
         if let Err(error) = follower.refresh(time_left).await {
-            return (Ending::NeverOpened, error);
+            return never_opened(error);
         }
         if let Some(reason) = session.link.inbox.why_closed() {
-            return (Ending::NeverOpened, self.options.error(Failure::Lost(reason)));
+            return never_opened(self.options.error(Failure::Lost(reason)));
         }
 
         let opened = Instant::now();
@@ -91,26 +99,27 @@ impl Supervisor {
         self.enter(Phase::Open(session.clone()));
         let Raced::Finished(reason) = race(session.link.inbox.closed(), follower.follow()).await;
 
-        let ending = match session.service() {
+        let ending = match session.usefulness() {
             _ if opened.elapsed() > LONGEST_BACK_OFF => Ending::AfterGoodService,
-            Service::AnsweredACall => Ending::AfterGoodService,
-            Service::WasCalled => Ending::OnItsFirstCalls,
-            Service::Unused => Ending::WhileUnused,
+            Usefulness::AnsweredACall => Ending::AfterGoodService,
+            Usefulness::WasCalled => Ending::OnItsFirstCalls,
+            Usefulness::Unused => Ending::WhileUnused,
         };
-        (ending, self.options.error(Failure::Lost(reason)))
+        Attempt { ending, error: self.options.error(Failure::Lost(reason)) }
     }
 
     async fn until_wanted(&self) {
         self.status.until(|status| matches!(status.phase, Phase::Connecting).then_some(())).await;
     }
 
-    fn set_back(&self, phase: Phase, ending: Ending, error: ToolError) {
+    /// Enters `phase`, and tells the calls that wait how the attempt went.
+    fn enter_after(&self, phase: Phase, attempt: Attempt) {
         // Named, so that a session is dropped after the lock is released.
         let _earlier = self.status.update(|status| {
-            if ending == Ending::NeverOpened {
+            if attempt.ending == Ending::NeverOpened {
                 status.failed_attempts += 1;
             }
-            status.last_error = Some(error);
+            status.last_error = Some(attempt.error);
             std::mem::replace(&mut status.phase, phase)
         });
     }

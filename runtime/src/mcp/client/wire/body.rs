@@ -41,7 +41,7 @@ pub(super) struct Events {
 impl Events {
     pub(super) fn of(response: Response) -> Self {
         let unfinished = Arc::new(AtomicUsize::new(0));
-        let chunks = stream::try_unfold((response, unfinished.clone()), next_chunk);
+        let chunks = stream::try_unfold(Chunks { response, unfinished: unfinished.clone() }, Chunks::next);
         // Some servers leave out the blank line after their last event.
         let closed = chunks.chain(stream::iter([Ok(Bytes::from_static(b"\n\n"))]));
         Self { stream: Box::pin(SseByteStream::new(closed)), unfinished }
@@ -61,13 +61,20 @@ impl Events {
     }
 }
 
-type Reading = (Response, Arc<AtomicUsize>);
+/// The bytes of a stream of events, which fail once one event is too long.
+struct Chunks {
+    response: Response,
+    /// Shared with [`Events`], which sets it back after each event.
+    unfinished: Arc<AtomicUsize>,
+}
 
-async fn next_chunk((mut response, unfinished): Reading) -> io::Result<Option<(Bytes, Reading)>> {
-    if unfinished.load(Ordering::Relaxed) > MAX_MESSAGE_BYTES {
-        return Err(io::Error::other(TOO_LONG));
+impl Chunks {
+    async fn next(mut self) -> io::Result<Option<(Bytes, Self)>> {
+        if self.unfinished.load(Ordering::Relaxed) > MAX_MESSAGE_BYTES {
+            return Err(io::Error::other(TOO_LONG));
+        }
+        let Some(chunk) = self.response.chunk().await.map_err(io::Error::other)? else { return Ok(None) };
+        self.unfinished.fetch_add(chunk.len(), Ordering::Relaxed);
+        Ok(Some((chunk, self)))
     }
-    let Some(chunk) = response.chunk().await.map_err(io::Error::other)? else { return Ok(None) };
-    unfinished.fetch_add(chunk.len(), Ordering::Relaxed);
-    Ok(Some((chunk, (response, unfinished))))
 }

@@ -101,10 +101,12 @@ async fn read_lines(output: &mut ChildStdout, inbox: &Inbox) -> io::Result<()> {
             return Ok(());
         }
         let is_cut = line.len() == MAX_MESSAGE_BYTES && !line.ends_with(b"\n");
-        match (is_skipping, is_cut) {
-            (false, false) => inbox.deliver(&String::from_utf8_lossy(&line)),
-            (false, true) => inbox.fail_all(&Failure::Lost(TOO_LONG.into())),
-            (true, _) => {}
+        if is_skipping {
+            // This is more of a line that was too long.
+        } else if is_cut {
+            inbox.fail_all(&Failure::Lost(TOO_LONG.into()));
+        } else {
+            inbox.deliver(&String::from_utf8_lossy(&line));
         }
         is_skipping = is_cut;
         // A flood of short lines must not keep other tasks waiting.

@@ -99,6 +99,7 @@ impl Inbox {
         }
     }
 
+    /// Has the list of tools read again.
     pub(crate) fn doubt_the_list(&self) {
         self.list_changes.update(|count| *count += 1);
     }
@@ -130,7 +131,7 @@ impl Inbox {
         let Ok(message) = serde_json::from_str::<Envelope<'_>>(text) else { return };
         match (message.method.as_deref(), message.id) {
             (Some(method), Some(id)) => self.reply_to(method, id),
-            (Some("notifications/progress"), None) => _ = self.pass_on_progress(message.params),
+            (Some("notifications/progress"), None) => self.pass_on_progress(message.params),
             (Some("notifications/tools/list_changed"), None) => self.doubt_the_list(),
             (Some("notifications/subscriptions/acknowledged"), None) => self.note_a_stream(),
             (None, Some(id)) => self.pass_on_answer(id, &message),
@@ -153,18 +154,23 @@ impl Inbox {
         place.send(reply);
     }
 
-    fn pass_on_progress(&self, params: Option<&RawValue>) -> Option<()> {
-        let report = read(params?).ok()?;
-        let id = request_id(report.at("progressToken"))?;
-        let context = lock(&self.waiting).get(&id)?.context.clone()?;
+    fn pass_on_progress(&self, params: Option<&RawValue>) {
+        let Some(Ok(report)) = params.map(read) else { return };
+        let Some(context) = self.context_of(report.at("progressToken")) else { return };
         let count = |key| Some(report.at(key).as_num()?.as_f64() as u64);
         let message = report.at("message").as_str().map(|message| clip(message, 2_000).into_owned());
         context.progress(Progress { done: count("progress"), total: count("total"), message });
-        Some(())
+    }
+
+    /// The context of the call that gave this progress token, while that waits.
+    fn context_of(&self, token: &Json<'_>) -> Option<Context> {
+        let id = request_id(token)?;
+        lock(&self.waiting).get(&id)?.context.clone()
     }
 
     fn pass_on_answer(&self, id: &RawValue, message: &Envelope<'_>) {
-        let Some(id) = read(id).ok().as_ref().and_then(request_id) else { return };
+        let Ok(id) = read(id) else { return };
+        let Some(id) = request_id(&id) else { return };
         let Some(waiting) = lock(&self.waiting).remove(&id) else { return };
         _ = waiting.answer.send(answer_in(message));
     }

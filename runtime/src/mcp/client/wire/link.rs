@@ -14,7 +14,7 @@ use super::inbox::{Answer, Inbox};
 use super::mirror::header_value;
 use super::one_stream::OneStream;
 use super::remote::add_header;
-use super::streamable::{Streamable, VERSION_HEADER};
+use super::streamable::{AfterResponse, Streamable, VERSION_HEADER};
 use super::{Failure, Mirror, Remote};
 use crate::json::{Json, OwnedJson, object};
 use crate::mcp::revision::{CAPABILITIES_KEY, CLIENT_KEY, Revision, VERSION_KEY};
@@ -47,7 +47,10 @@ impl Link {
             Err(error) => {
                 let program = command.as_std().get_program().to_string_lossy();
                 // What follows a space may be arguments in the wrong place, with a token among them.
-                let name = program.split_once(' ').map_or(program.to_string(), |(first, _)| format!("{first} …"));
+                let name = match program.split_once(' ') {
+                    Some((first, _)) => format!("{first} …"),
+                    None => program.to_string(),
+                };
                 Err(Failure::Unsent(format!("{name:?} could not be started: {error}")))
             }
         }
@@ -78,7 +81,7 @@ impl Link {
         lock(&self.version).as_deref().map(Revision::of).unwrap_or_default()
     }
 
-    /// There, parts of a request are repeated in headers, and closing its response cancels it.
+    /// Over stateless HTTP, parts of a request are repeated in headers, and closing its response cancels it.
     pub(crate) fn is_stateless_http(&self) -> bool {
         matches!(self.transport, Transport::Streamable(_)) && self.revision() == Revision::Stateless
     }
@@ -111,7 +114,7 @@ impl Link {
         self.tell(&self.message(method, params)).await
     }
 
-    /// Hears what the server sends unasked, until that stream ends. Where it always comes, this never ends.
+    /// Hears what the server sends unasked, until that stream ends. On a transport with one stream, this never ends.
     pub(crate) async fn listen(&self) -> Result<(), Failure> {
         match (self.revision(), &self.transport) {
             (Revision::Stateless, _) => {
@@ -147,21 +150,27 @@ impl Link {
         }
         request.set("id", id);
         let headers = self.headers(&request, mirrors)?;
-        let send_then_fail = async {
-            let sent = match &self.transport {
-                Transport::Child(child) => child.send(request.to_text()).await,
-                Transport::Streamable(http) => http.ask(request.to_text(), headers, &self.inbox).await,
-                Transport::OneStream(http) => http.send(request.to_text(), headers).await,
-            };
-            match sent {
-                Ok(()) => Failure::Lost(self.inbox.closed().await),
-                Err(failure) => failure,
-            }
-        };
-        match race(&mut answer, send_then_fail).await {
+        match race(&mut answer, self.send_until_hopeless(request.to_text(), headers)).await {
             Raced::Finished(answer) => answer.unwrap_or_else(|dropped| Err(Failure::Lost(dropped.to_string()))),
             // The answer may have come in the very response that ended.
             Raced::Interrupted(failure) => answer.try_recv().unwrap_or(Err(failure)),
+        }
+    }
+
+    /// Sends a request, and ends when no answer can come any more. It gives the failure for the case that none has.
+    async fn send_until_hopeless(&self, request: String, headers: HeaderMap) -> Failure {
+        let sent = match &self.transport {
+            Transport::Child(child) => child.send(request).await,
+            Transport::OneStream(http) => http.send(request, headers).await,
+            Transport::Streamable(http) => match http.ask(request, headers, &self.inbox).await {
+                Ok(AfterResponse::Ended { if_unanswered }) => return if_unanswered,
+                Ok(AfterResponse::Accepted) => Ok(()),
+                Err(failure) => Err(failure),
+            },
+        };
+        match sent {
+            Ok(()) => Failure::Lost(self.inbox.closed().await),
+            Err(failure) => failure,
         }
     }
 

@@ -45,8 +45,9 @@ fn find<'s>(schema: &'s Json<'_>, path: &mut Vec<&'s str>, found: &mut Vec<Mirro
         if let Some(mark) = property.get(MARK) {
             let fault = |why| format!("the `{MARK}` of {} {why}", clip(&path.join("."), 100));
             let name = mark.as_str().unwrap_or_default();
-            let (false, Ok(header)) = (name.is_empty(), HeaderName::try_from(format!("mcp-param-{name}"))) else {
-                return Err(fault("is no name for a header"));
+            let header = match HeaderName::try_from(format!("mcp-param-{name}")) {
+                Ok(header) if !name.is_empty() => header,
+                _ => return Err(fault("is no name for a header")),
             };
             if !["string", "integer", "boolean"].contains(&property.text("type")) {
                 return Err(fault("is not on a string, an integer or a boolean"));

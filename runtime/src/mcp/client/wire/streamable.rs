@@ -33,6 +33,14 @@ struct Bookmark {
     retry: Option<Duration>,
 }
 
+/// How a request stands once its response has been read. Any answer in that has gone to the inbox.
+pub(super) enum AfterResponse {
+    /// The answer may yet come on the session's own stream.
+    Accepted,
+    /// Nothing more will come.
+    Ended { if_unanswered: Failure },
+}
+
 impl Streamable {
     pub(super) fn new(remote: Remote) -> Self {
         Self { remote, session: OnceLock::new() }
@@ -44,8 +52,13 @@ impl Streamable {
         if response.status().is_success() { Ok(()) } else { Err(status_failure(&response)) }
     }
 
-    /// Sends a request and delivers its response. The error counts only if the answer was not in that.
-    pub(super) async fn ask(&self, message: String, headers: HeaderMap, inbox: &Inbox) -> Result<(), Failure> {
+    /// Sends a request, and delivers what its response holds.
+    pub(super) async fn ask(
+        &self,
+        message: String,
+        headers: HeaderMap,
+        inbox: &Inbox,
+    ) -> Result<AfterResponse, Failure> {
         let response = self.remote.post(&self.remote.url, self.in_session(headers.clone()), message).await?;
         if response.status().is_success() {
             return self.read_success(response, headers, inbox).await;
@@ -64,7 +77,7 @@ impl Streamable {
         if let Failure::Status { detail, .. } = &mut failure {
             *detail = error_in(&text).map(|error| error.to_string());
         }
-        Err(failure)
+        Ok(AfterResponse::Ended { if_unanswered: failure })
     }
 
     /// Many servers answer 400, not the 404 that is specified, for a session that they do not know. A ping tells
@@ -112,25 +125,30 @@ impl Streamable {
         }
     }
 
-    async fn read_success(&self, response: Response, headers: HeaderMap, inbox: &Inbox) -> Result<(), Failure> {
+    async fn read_success(
+        &self,
+        response: Response,
+        headers: HeaderMap,
+        inbox: &Inbox,
+    ) -> Result<AfterResponse, Failure> {
         // Only `initialize` opens a session, and only it is sent without a version.
         if !headers.contains_key(VERSION_HEADER)
             && let Some(session) = response.headers().get(SESSION_HEADER)
         {
             _ = self.session.set(session.clone());
         }
-        // The answer may yet come on the session's own stream.
         if response.status() == StatusCode::ACCEPTED {
-            return Ok(());
+            return Ok(AfterResponse::Accepted);
         }
         if !body::is_event_stream(&response) {
             inbox.deliver(&body::text(response).await?);
-            return Err(Failure::Lost("its response holds no answer to the request".into()));
+            let if_unanswered = Failure::Lost("its response holds no answer to the request".into());
+            return Ok(AfterResponse::Ended { if_unanswered });
         }
         let mut bookmark = Bookmark::default();
         deliver_all(Events::of(response), &mut bookmark, inbox).await?;
         self.resume(bookmark, headers, inbox).await?;
-        Err(Failure::Lost("its response ended before the answer".into()))
+        Ok(AfterResponse::Ended { if_unanswered: Failure::Lost("its response ended before the answer".into()) })
     }
 
     /// A server that gives its events ids may end a stream early, and send the rest when it is asked for.
