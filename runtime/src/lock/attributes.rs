@@ -6,11 +6,11 @@ use serde::Serialize;
 
 use super::change::ChangeKind::{Breaking, Compatible, Loosened, Reworded};
 use super::change::{ChangeKind, ToolChanges};
-use super::entry::{Entry, Flag, NeedsApproval};
+use super::entry::{Flag, LockedTool, NeedsApproval};
 use crate::arguments::ArgumentRules;
 use crate::tool::{DuplicateBy, OnDuplicate};
 
-pub(super) fn compare(old: &Entry, new: &Entry, changes: &mut ToolChanges<'_>) {
+pub(super) fn compare(old: &LockedTool, new: &LockedTool, changes: &mut ToolChanges<'_>) {
     let texts = [
         (Breaking, "name for MCP clients", old.mcp_name != new.mcp_name),
         (Breaking, "hints of its server", old.server_hints != new.server_hints),
@@ -34,12 +34,12 @@ pub(super) fn compare(old: &Entry, new: &Entry, changes: &mut ToolChanges<'_>) {
     for flag in old.flags.difference(&new.flags) {
         changes.add(flag.when_removed(), format!("the flag {} was removed", shown(flag)));
     }
-    approval(&old.needs_approval, &new.needs_approval, changes);
-    labels("effect", &old.effects, &new.effects, changes);
-    labels("tag", &old.tags, &new.tags, changes);
-    labels("limit", &old.limits, &new.limits, changes);
-    duplicates(old, new, changes);
-    limits(old, new, changes);
+    compare_approval(&old.needs_approval, &new.needs_approval, changes);
+    compare_labels("effect", &old.effects, &new.effects, changes);
+    compare_labels("tag", &old.tags, &new.tags, changes);
+    compare_labels("limit", &old.limits, &new.limits, changes);
+    compare_duplicates(old, new, changes);
+    compare_limits(old, new, changes);
 }
 
 impl Flag {
@@ -67,7 +67,7 @@ impl Flag {
     }
 }
 
-fn approval(old: &NeedsApproval, new: &NeedsApproval, changes: &mut ToolChanges<'_>) {
+fn compare_approval(old: &NeedsApproval, new: &NeedsApproval, changes: &mut ToolChanges<'_>) {
     use NeedsApproval::{Always, If, Never};
     match (old, new) {
         (Never, Never) | (Always, Always) => {}
@@ -95,8 +95,8 @@ fn without_spacing(source: &str) -> String {
     kept
 }
 
-/// Each may hold a call back, as a policy may forbid a tool for any of its tags and effects.
-fn labels(what: &str, old: &BTreeSet<String>, new: &BTreeSet<String>, changes: &mut ToolChanges<'_>) {
+/// Removing one loosens a safeguard, since a policy may forbid a tool for any of its tags and effects.
+fn compare_labels(what: &str, old: &BTreeSet<String>, new: &BTreeSet<String>, changes: &mut ToolChanges<'_>) {
     for label in old.difference(new) {
         changes.add(Loosened, format!("the {what} {} was removed", shown(label)));
     }
@@ -105,7 +105,7 @@ fn labels(what: &str, old: &BTreeSet<String>, new: &BTreeSet<String>, changes: &
     }
 }
 
-fn duplicates(old: &Entry, new: &Entry, changes: &mut ToolChanges<'_>) {
+fn compare_duplicates(old: &LockedTool, new: &LockedTool, changes: &mut ToolChanges<'_>) {
     if old.on_duplicate != new.on_duplicate {
         let kind = if new.on_duplicate == OnDuplicate::Allow { Loosened } else { Breaking };
         changes.add(kind, from_to("`on_duplicate`", &old.on_duplicate, &new.on_duplicate));
@@ -116,10 +116,10 @@ fn duplicates(old: &Entry, new: &Entry, changes: &mut ToolChanges<'_>) {
     }
 }
 
-fn limits(old: &Entry, new: &Entry, changes: &mut ToolChanges<'_>) {
+fn compare_limits(old: &LockedTool, new: &LockedTool, changes: &mut ToolChanges<'_>) {
     if old.timeout_ms != new.timeout_ms {
         // Without one of its own, a tool has its executor's, which may be shorter or longer.
-        let is_longer = old.timeout_ms.zip(new.timeout_ms).is_some_and(|(old, new)| new > old);
+        let is_longer = matches!((old.timeout_ms, new.timeout_ms), (Some(old), Some(new)) if new > old);
         let kind = if is_longer { Compatible } else { Breaking };
         changes.add(kind, from_to("the time-out in ms", &old.timeout_ms, &new.timeout_ms));
     }

@@ -1,8 +1,10 @@
-//! What one schema in normal form allows that another does not. Whatever cannot be proven counts as such.
+//! What one schema in normal form, the source, allows that another, the target, does not.
+//!
+//! Whatever cannot be proven to be allowed by the target counts as such an excess.
 
 use std::collections::BTreeSet;
 
-use super::scalars::{self, Plain};
+use super::scalars::{self, Plain, Size};
 use crate::arguments::OwnConstraints;
 use crate::budget;
 use crate::json::{Json, Num, OwnedJson, clip};
@@ -22,6 +24,7 @@ pub(super) struct Document<'s> {
     pub(super) root: &'s OwnedJson,
     /// Whether an object with `properties` takes other keys, if it does not say.
     pub(super) is_open: bool,
+    /// Whether a `format` such as `int32` bounds a number, as it does a Rust type.
     pub(super) has_widths: bool,
 }
 
@@ -157,22 +160,24 @@ impl<'s> Walk<'s> {
     fn fits_form(&self, value: &OwnedJson, source: &'s OwnedJson, target: &'s OwnedJson) -> bool {
         const INNER: [&str; 6] =
             ["properties", "required", "additionalProperties", "patternProperties", "items", "prefixItems"];
-        let (_, other) = self.plain(source, target);
         match value {
             Json::Array(_) | Json::Object(_) => {
                 !INNER.iter().any(|keyword| target.has(keyword)) || self.is_same(source, target)
             }
-            Json::Number(text) if other.has_widths => other.holds_in_its_width(Num::parse(text)),
+            Json::Number(text) if self.target.has_widths => {
+                self.target.plain(target).holds_in_its_width(Num::parse(text))
+            }
             Json::Number(_) | Json::String(_) => !target.has("format") || target.get("format") == source.get("format"),
             _ => true,
         }
     }
 
-    /// What the closest of the targets lacks.
+    /// The excess over whichever of the targets takes the most of the source's values of this type.
     fn of_type(&mut self, kind: Type, source: &'s OwnedJson, targets: &[&'s OwnedJson], path: &str) -> Vec<Excess> {
         let mut candidates = targets.to_vec();
         candidates.retain(|target| kind.is_allowed_by(target));
         let tags = tag_entries(source);
+        // A variant of a tagged union is compared only with the variant that has the same tags.
         let has_twin = !tags.is_empty() && candidates.iter().any(|target| tag_entries(target) == tags);
         if has_twin {
             candidates.retain(|target| tag_entries(target) == tags);
@@ -196,22 +201,22 @@ impl<'s> Walk<'s> {
         }
     }
 
+    /// Compares the source's values of one type with one choice of the target.
     fn pair(&mut self, kind: Type, source: &'s OwnedJson, target: &'s OwnedJson, path: &str) -> Vec<Excess> {
         if listed_values(target).is_some() {
             return vec![values(path, format!("{} outside its list of values", kind.words()))];
         }
-        let (own, other) = self.plain(source, target);
-        let (words, mut found) = match kind {
-            Type::Integer | Type::Fraction => (scalars::numbers(own, other), Vec::new()),
-            Type::String => (scalars::strings(own, other), Vec::new()),
-            Type::Array => (
-                scalars::counts(("minItems", "maxItems"), "lists", "items", own, other),
-                self.items(source, target, path),
-            ),
-            Type::Object => (
-                scalars::counts(("minProperties", "maxProperties"), "objects", "keys", own, other),
-                self.keys(source, target, path),
-            ),
+        let mut found = match kind {
+            Type::Array => self.items(source, target, path),
+            Type::Object => self.keys(source, target, path),
+            Type::Integer | Type::Fraction | Type::String => Vec::new(),
+        };
+        let (plain_source, plain_target) = (self.source.plain(source), self.target.plain(target));
+        let words = match kind {
+            Type::Integer | Type::Fraction => scalars::numbers(plain_source, plain_target),
+            Type::String => scalars::strings(plain_source, plain_target),
+            Type::Array => scalars::sizes(Size::OF_LISTS, plain_source, plain_target),
+            Type::Object => scalars::sizes(Size::OF_OBJECTS, plain_source, plain_target),
         };
         found.extend(words.into_iter().map(|words| values(path, words)));
         if let Some(keyword) = self.opaque_keyword(source, target) {
@@ -236,18 +241,18 @@ impl<'s> Walk<'s> {
     }
 
     fn keys(&mut self, source: &'s OwnedJson, target: &'s OwnedJson, path: &str) -> Vec<Excess> {
-        let (own_names, other_names) = (names(source), names(target));
+        let (source_names, target_names) = (names(source), names(target));
         let mut found = self.patterns(source, target, path);
-        if (source.has("patternProperties") || target.has("patternProperties")) && own_names != other_names {
+        if (source.has("patternProperties") || target.has("patternProperties")) && source_names != target_names {
             found.push(excess(path, ExcessKind::Doubt("a key beside `patternProperties`".into())));
         }
-        for name in own_names.union(&other_names) {
+        for name in source_names.union(&target_names) {
             let path = join_path(path, name);
             if is_required(target, name) && !is_required(source, name) {
                 found.push(excess(&path, ExcessKind::Absence));
             }
             let inner = self.key(name, source, target, &path);
-            if own_names.contains(name) {
+            if source_names.contains(name) {
                 found.extend(inner);
             } else if !inner.is_empty() {
                 // The source takes this key only as it takes any other, so one line says it all.
@@ -260,33 +265,33 @@ impl<'s> Walk<'s> {
     }
 
     fn key(&mut self, name: &str, source: &'s OwnedJson, target: &'s OwnedJson, path: &str) -> Vec<Excess> {
-        let Some(own) = self.source.key(source, name) else { return Vec::new() };
+        let Some(of_source) = self.source.key(source, name) else { return Vec::new() };
         match self.target.key(target, name) {
-            Some(other) => self.schemas(own, other, path),
-            None if is_never(own) => Vec::new(),
+            Some(of_target) => self.schemas(of_source, of_target, path),
+            None if is_never(of_source) => Vec::new(),
             None => vec![excess(path, ExcessKind::Key)],
         }
     }
 
     /// Compares what the two objects do with keys that neither names.
     fn other_keys(&mut self, source: &'s OwnedJson, target: &'s OwnedJson, path: &str) -> Vec<Excess> {
-        let Some(own) = self.source.other_keys(source) else { return Vec::new() };
+        let Some(of_source) = self.source.other_keys(source) else { return Vec::new() };
         match self.target.other_keys(target) {
-            Some(other) => self.schemas(own, other, &join_path(path, "*")),
+            Some(of_target) => self.schemas(of_source, of_target, &join_path(path, "*")),
             None => vec![values(path, "keys that it does not name")],
         }
     }
 
     fn patterns(&mut self, source: &'s OwnedJson, target: &'s OwnedJson, path: &str) -> Vec<Excess> {
-        let (own, other) = (source.at("patternProperties"), target.at("patternProperties"));
+        let (of_source, of_target) = (source.at("patternProperties"), target.at("patternProperties"));
         let doubt = || vec![excess(path, ExcessKind::Doubt("`patternProperties`".into()))];
-        if own.entries().len() != other.entries().len() {
+        if of_source.entries().len() != of_target.entries().len() {
             return doubt();
         }
         let mut found = Vec::new();
-        for (pattern, schema) in own.entries() {
-            let Some(other_schema) = other.get(pattern) else { return doubt() };
-            found.extend(self.schemas(schema, other_schema, &join_path(path, "*")));
+        for (pattern, schema) in of_source.entries() {
+            let Some(in_target) = of_target.get(pattern) else { return doubt() };
+            found.extend(self.schemas(schema, in_target, &join_path(path, "*")));
         }
         found
     }
@@ -313,14 +318,13 @@ impl<'s> Walk<'s> {
         let text = without_wording(target);
         without_wording(source) == text && (self.has_same_definitions || !text.contains("\"$ref\""))
     }
-
-    fn plain(&self, source: &'s OwnedJson, target: &'s OwnedJson) -> (Plain<'s>, Plain<'s>) {
-        let own = Plain { schema: source, has_widths: self.source.has_widths };
-        (own, Plain { schema: target, has_widths: self.target.has_widths })
-    }
 }
 
 impl<'s> Document<'s> {
+    fn plain(self, schema: &'s OwnedJson) -> Plain<'s> {
+        Plain { schema, has_widths: self.has_widths }
+    }
+
     /// The schema for this key's value. None if the object refuses the key.
     fn key(self, object: &'s OwnedJson, name: &str) -> Option<&'s OwnedJson> {
         match object.at("properties").get(name) {

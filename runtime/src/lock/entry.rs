@@ -14,7 +14,7 @@ use crate::tool::{Approval, DuplicateBy, Limit, OnDuplicate, Tool};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Entry {
+pub(super) struct LockedTool {
     pub(super) name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) mcp_name: Option<String>,
@@ -51,7 +51,7 @@ pub(super) struct Entry {
     pub(super) max_depth: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) max_work: Option<usize>,
-    pub(super) arguments: Stored,
+    pub(super) arguments: OrderedJson,
     /// Each with the key that it stands for.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) aliases: BTreeMap<String, String>,
@@ -62,14 +62,14 @@ pub(super) struct Entry {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(super) shadowed_keys: BTreeSet<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) output: Option<Stored>,
+    pub(super) output: Option<OrderedJson>,
     /// The provider's own declaration of a tool that it runs.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) hosted: Option<Stored>,
+    pub(super) hosted: Option<OrderedJson>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) icons: Option<Stored>,
+    pub(super) icons: Option<OrderedJson>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) meta: Option<Stored>,
+    pub(super) meta: Option<OrderedJson>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -107,9 +107,9 @@ pub(super) enum NeedsApproval {
 
 /// JSON whose keys keep their order.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub(super) struct Stored(pub(super) OwnedJson);
+pub(super) struct OrderedJson(pub(super) OwnedJson);
 
-impl Entry {
+impl LockedTool {
     pub(super) fn of(tool: &Tool) -> Self {
         let attributes = tool.attributes();
         let plan = tool.plan_or_empty();
@@ -138,14 +138,14 @@ impl Entry {
             max_bytes: unless_default(rules.byte_limit(), default_rules.byte_limit()),
             max_depth: unless_default(rules.depth_limit(), default_rules.depth_limit()),
             max_work: unless_default(rules.work_limit(""), default_rules.work_limit("")),
-            arguments: Stored::of(tool.schema()),
+            arguments: OrderedJson::of(tool.schema()),
             aliases: plan.aliases.iter().cloned().collect(),
             distinct_nulls: distinct_nulls.iter().cloned().collect(),
             shadowed_keys: plan.checker.shadowed_keys.iter().cloned().collect(),
-            output: tool.output_schema().map(Stored::of),
-            hosted: tool.hosted_by().map(|(_, declaration)| Stored::of(&declaration.0.as_ref().ok())),
-            icons: if attributes.icons.is_empty() { None } else { Some(Stored::of(&attributes.icons)) },
-            meta: attributes.meta.as_ref().map(Stored::of),
+            output: tool.output_schema().map(OrderedJson::of),
+            hosted: tool.hosted_by().map(|(_, declaration)| OrderedJson::of(&declaration.0.as_ref().ok())),
+            icons: if attributes.icons.is_empty() { None } else { Some(OrderedJson::of(&attributes.icons)) },
+            meta: attributes.meta.as_ref().map(OrderedJson::of),
         }
     }
 
@@ -196,14 +196,14 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-impl Stored {
+impl OrderedJson {
     /// Goes through text, so that a number is spelt as it will be once the file is read back.
     fn of(value: &impl Serialize) -> Self {
         Self(Json::from_serialize(value).unwrap_or_default())
     }
 }
 
-impl<'de> Deserialize<'de> for Stored {
+impl<'de> Deserialize<'de> for OrderedJson {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = <&RawValue>::deserialize(deserializer)?;
         Ok(Self::of(&Json::parse(text.get()).map_err(D::Error::custom)?))

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::change::{ChangeKind, Changes, ToolChanges};
-use super::entry::Entry;
+use super::entry::LockedTool;
 use super::{attributes, schemas};
 use crate::registry::Registry;
 use crate::tool::Tool;
@@ -21,14 +21,22 @@ const MAX_INNER_DEPTH: usize = 4;
 /// Its text is the same on every run, whatever the order of the tools. Later releases will read it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LockFile {
-    tools: BTreeMap<String, Entry>,
+    tools: BTreeMap<String, LockedTool>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Document {
+struct SavedLock {
     version: u64,
-    tools: Vec<Entry>,
+    tools: Vec<LockedTool>,
+}
+
+/// A registry whose tools are still to be recorded.
+struct Unread {
+    registry: Registry,
+    /// The names of the tools around it, such as `run_code/`.
+    prefix: String,
+    depth: usize,
 }
 
 /// Why a lock file could not be read or written.
@@ -58,17 +66,17 @@ impl LockFile {
     /// The tools of a script or a sub-agent are there too, under names such as `run_code/charge`.
     pub async fn of(registry: &Registry) -> Result<Self, PrepareError> {
         let mut tools = BTreeMap::new();
-        let mut registries = vec![(String::new(), registry.clone(), 0)];
-        while let Some((prefix, registry, depth)) = registries.pop() {
+        let mut unread = vec![Unread { registry: registry.clone(), prefix: String::new(), depth: 0 }];
+        while let Some(Unread { registry, prefix, depth }) = unread.pop() {
             registry.prepare().await?;
             for tool in registry.tools() {
                 let name = format!("{prefix}{}", tool.name());
                 if let Some(inner) = tool.inner_tools()
                     && depth < MAX_INNER_DEPTH
                 {
-                    registries.push((format!("{name}/"), inner.clone(), depth + 1));
+                    unread.push(Unread { registry: inner.clone(), prefix: format!("{name}/"), depth: depth + 1 });
                 }
-                tools.insert(name.clone(), Entry::of(&tool.with_name(name)));
+                tools.insert(name.clone(), LockedTool::of(&tool.with_name(name)));
             }
         }
         Ok(Self { tools })
@@ -101,7 +109,7 @@ impl LockFile {
             newer => return Err(LockError::Newer(newer)),
         }
         let mut tools = BTreeMap::new();
-        for entry in serde_json::from_str::<Document>(text).map_err(damaged)?.tools {
+        for entry in serde_json::from_str::<SavedLock>(text).map_err(damaged)?.tools {
             if let Some(twin) = tools.insert(entry.name.clone(), entry) {
                 return Err(LockError::Damaged(format!("it has two tools named {:?}", twin.name)));
             }
@@ -111,7 +119,7 @@ impl LockFile {
 
     /// The text: indented JSON, with the tools sorted by name.
     pub fn to_json(&self) -> String {
-        let document = Document { version: VERSION, tools: self.tools.values().cloned().collect() };
+        let document = SavedLock { version: VERSION, tools: self.tools.values().cloned().collect() };
         serde_json::to_string_pretty(&document).unwrap_or_default() + "\n"
     }
 
@@ -136,8 +144,8 @@ impl LockFile {
     /// How a server's tool, which a registry calls `name`, departs from what the server once said of it.
     pub(crate) fn departure(&self, name: &str, tool: &Tool) -> Option<&'static str> {
         let Some(locked) = self.tools.get(name) else { return Some("it is not in the lock file") };
-        let current = Entry::of(tool);
-        let output_of = |entry: &Entry| entry.output.as_ref().map(|schema| schema.0.canonical());
+        let current = LockedTool::of(tool);
+        let output_of = |entry: &LockedTool| entry.output.as_ref().map(|schema| schema.0.canonical());
         if locked.description != current.description {
             Some("its description differs from the lock file")
         } else if locked.title != current.title {

@@ -38,20 +38,22 @@ pub(super) fn places(root: &OwnedJson, distinct_nulls: &BTreeSet<String>) -> Pla
 }
 
 /// Finds the calls that stay valid, and now mean something else.
-pub(super) fn meanings(old: &Places, new: &Places, changes: &mut ToolChanges<'_>) {
-    for (path, was) in old {
-        let Some(is) = new.get(path) else { continue };
-        let known = changes.list.len();
-        for (lead, before) in &was.defaults {
-            if let Some(after) = is.defaults.get(lead)
-                && before != after
+pub(super) fn compare_meanings(old: &Places, new: &Places, changes: &mut ToolChanges<'_>) {
+    for (path, before) in old {
+        let Some(after) = new.get(path) else { continue };
+        let mut has_new_default = false;
+        for (lead, old_defaults) in &before.defaults {
+            if let Some(new_defaults) = after.defaults.get(lead)
+                && old_defaults != new_defaults
             {
-                let message = format!("the default changed from {} to {}", before.join(" or "), after.join(" or "));
-                changes.add_at(ChangeKind::Breaking, path, message);
+                let (from, to) = (old_defaults.join(" or "), new_defaults.join(" or "));
+                changes.add_at(ChangeKind::Breaking, path, format!("the default changed from {from} to {to}"));
+                has_new_default = true;
             }
         }
-        let null_has_changed = was.takes_null && is.takes_null && was.has_distinct_null != is.has_distinct_null;
-        if null_has_changed && changes.list.len() == known {
+        let null_has_changed =
+            before.takes_null && after.takes_null && before.has_distinct_null != after.has_distinct_null;
+        if null_has_changed && !has_new_default {
             changes.add_at(ChangeKind::Breaking, path, "null has another meaning");
         }
     }

@@ -1,4 +1,4 @@
-//! The numbers, strings and counts that one plain schema allows and another does not.
+//! The numbers, strings and sizes that one plain schema allows and another does not.
 
 use crate::arguments::integer_range;
 use crate::json::{Num, OwnedJson, clip};
@@ -60,10 +60,15 @@ impl Plain<'_> {
             End::Lower => ("minimum", "exclusiveMinimum", self.width().map(|(min, _)| min)),
             End::Upper => ("maximum", "exclusiveMaximum", self.width().map(|(_, max)| max)),
         };
-        let stated = [(self.schema.at(inclusive).as_num(), false), (self.schema.at(exclusive).as_num(), true)];
         let mut bounds = Vec::new();
-        for (value, is_exclusive) in stated.into_iter().chain([(width, false)]) {
-            bounds.extend(value.map(|value| Bound { value, is_exclusive }));
+        if let Some(value) = self.schema.at(inclusive).as_num() {
+            bounds.push(Bound { value, is_exclusive: false });
+        }
+        if let Some(value) = self.schema.at(exclusive).as_num() {
+            bounds.push(Bound { value, is_exclusive: true });
+        }
+        if let Some(value) = width {
+            bounds.push(Bound { value, is_exclusive: false });
         }
         bounds
     }
@@ -98,21 +103,31 @@ pub(super) fn numbers(source: Plain<'_>, target: Plain<'_>) -> Vec<String> {
 }
 
 pub(super) fn strings(source: Plain<'_>, target: Plain<'_>) -> Vec<String> {
-    let mut beyond = counts(("minLength", "maxLength"), "strings", "characters", source, target);
+    let mut beyond = sizes(Size::OF_STRINGS, source, target);
     for keyword in ["pattern", "format", "contentEncoding", "contentMediaType", "contentSchema"] {
         beyond.extend(unless_same(keyword, "strings", source, target));
     }
     beyond
 }
 
-/// Compares the keywords that bound how many `units` one of the `things` has.
-pub(super) fn counts(
-    (least, most): (&str, &str),
-    things: &str,
-    units: &str,
-    source: Plain<'_>,
-    target: Plain<'_>,
-) -> Vec<String> {
+/// The two keywords that bound the size of a string, a list or an object, and the words for them.
+#[derive(Clone, Copy)]
+pub(super) struct Size {
+    least: &'static str,
+    most: &'static str,
+    things: &'static str,
+    units: &'static str,
+}
+
+impl Size {
+    const OF_STRINGS: Self = Self { least: "minLength", most: "maxLength", things: "strings", units: "characters" };
+    pub(super) const OF_LISTS: Self = Self { least: "minItems", most: "maxItems", things: "lists", units: "items" };
+    pub(super) const OF_OBJECTS: Self =
+        Self { least: "minProperties", most: "maxProperties", things: "objects", units: "keys" };
+}
+
+pub(super) fn sizes(size: Size, source: Plain<'_>, target: Plain<'_>) -> Vec<String> {
+    let Size { least, most, things, units } = size;
     let mut beyond = Vec::new();
     if let Some(bound) = target.schema.at(least).as_u64()
         && source.schema.at(least).as_u64().unwrap_or(0) < bound

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::change::ChangeKind::{Breaking, Compatible, Reworded};
 use super::change::ToolChanges;
 use super::containment::{Document, Excess, ExcessKind, excesses};
-use super::entry::{Entry, Flag};
-use super::places::{Places, meanings, places};
+use super::entry::{Flag, LockedTool};
+use super::places::{Places, compare_meanings, places};
 use crate::json::{Json, OwnedJson, object};
 use crate::schema::{Gap, GapKind, merge, normalise, read_written, within_budget, without_wording};
 
@@ -20,7 +20,7 @@ enum Side {
 }
 
 /// A schema, as it was stored and in normal form.
-struct Version<'e> {
+struct SchemaVersion<'e> {
     stored: &'e OwnedJson,
     normal: OwnedJson,
     gaps: Vec<Gap>,
@@ -28,14 +28,14 @@ struct Version<'e> {
     has_widths: bool,
 }
 
-pub(super) fn compare(old: &Entry, new: &Entry, changes: &mut ToolChanges<'_>) {
-    if let Err(flaw) = within_budget(&new.arguments.0, || arguments(old, new, changes)) {
+pub(super) fn compare(old: &LockedTool, new: &LockedTool, changes: &mut ToolChanges<'_>) {
+    if let Err(flaw) = within_budget(&new.arguments.0, || compare_arguments(old, new, changes)) {
         changes.add(Breaking, format!("the arguments cannot be compared: {flaw}"));
     }
     let root = Side::Output.path("");
     match (&old.output, &new.output) {
         (Some(old), Some(new)) if old != new => {
-            if let Err(flaw) = within_budget(&new.0, || output(&old.0, &new.0, changes)) {
+            if let Err(flaw) = within_budget(&new.0, || compare_output(&old.0, &new.0, changes)) {
                 changes.add_at(Breaking, &root, format!("cannot be compared: {flaw}"));
             }
         }
@@ -45,45 +45,50 @@ pub(super) fn compare(old: &Entry, new: &Entry, changes: &mut ToolChanges<'_>) {
     }
 }
 
-fn arguments(old: &Entry, new: &Entry, changes: &mut ToolChanges<'_>) -> Result<(), String> {
+fn compare_arguments(old: &LockedTool, new: &LockedTool, changes: &mut ToolChanges<'_>) -> Result<(), String> {
     let is_read_alike = old.distinct_nulls == new.distinct_nulls && old.shadowed_keys == new.shadowed_keys;
     if old.arguments == new.arguments && old.aliases == new.aliases && is_read_alike {
         return Ok(());
     }
-    let (mut before, after) = (Version::of_arguments(old)?, Version::of_arguments(new)?);
-    let known = changes.list.len();
+    let (mut before, after) = (SchemaVersion::of_arguments(old)?, SchemaVersion::of_arguments(new)?);
+    let changes_before = changes.list.len();
     let mut old_nulls = old.distinct_nulls.clone();
-    for (alias, key) in aliases(old, new, &before.normal, changes) {
+    for (alias, key) in compare_aliases(old, new, &before.normal, changes) {
         rename(&mut before.normal, alias, key);
         old_nulls = old_nulls.iter().map(|path| renamed_path(path, alias, key)).collect();
     }
     let old_places = places(&before.normal, &old_nulls);
     let new_places = places(&after.normal, &new.distinct_nulls);
-    values(Side::Arguments, &before, &after, changes);
-    wording(Side::Arguments, &old_places, &new_places, changes);
-    meanings(&old_places, &new_places, changes);
+    compare_values(Side::Arguments, &before, &after, changes);
+    compare_wording(Side::Arguments, &old_places, &new_places, changes);
+    compare_meanings(&old_places, &new_places, changes);
     for key in new.shadowed_keys.difference(&old.shadowed_keys) {
         changes.add(Breaking, format!("an earlier variant of an untagged enum now hides the one with `{key}`"));
     }
-    if changes.list.len() == known {
-        respelling(Side::Arguments, &before, &after, changes);
+    if changes.list.len() == changes_before {
+        note_respelling(Side::Arguments, &before, &after, changes);
     }
     Ok(())
 }
 
-fn output(old: &OwnedJson, new: &OwnedJson, changes: &mut ToolChanges<'_>) -> Result<(), String> {
-    let (before, after) = (Version::of_output(old)?, Version::of_output(new)?);
-    let known = changes.list.len();
-    values(Side::Output, &before, &after, changes);
-    wording(Side::Output, &places(&before.normal, &BTreeSet::new()), &places(&after.normal, &BTreeSet::new()), changes);
-    if changes.list.len() == known {
-        respelling(Side::Output, &before, &after, changes);
+fn compare_output(old: &OwnedJson, new: &OwnedJson, changes: &mut ToolChanges<'_>) -> Result<(), String> {
+    let (before, after) = (SchemaVersion::of_output(old)?, SchemaVersion::of_output(new)?);
+    let changes_before = changes.list.len();
+    compare_values(Side::Output, &before, &after, changes);
+    compare_wording(
+        Side::Output,
+        &places(&before.normal, &BTreeSet::new()),
+        &places(&after.normal, &BTreeSet::new()),
+        changes,
+    );
+    if changes.list.len() == changes_before {
+        note_respelling(Side::Output, &before, &after, changes);
     }
     Ok(())
 }
 
-impl<'e> Version<'e> {
-    fn of_arguments(entry: &'e Entry) -> Result<Self, String> {
+impl<'e> SchemaVersion<'e> {
+    fn of_arguments(entry: &'e LockedTool) -> Result<Self, String> {
         let stored = &entry.arguments.0;
         let is_raw = entry.has(Flag::RawSchema);
         let mut read = if is_raw { read_written(stored)? } else { normalise(stored)? };
@@ -104,9 +109,9 @@ impl<'e> Version<'e> {
 }
 
 /// Gives the old and the new name of each parameter whose old one lives on as an alias.
-fn aliases<'e>(
-    old: &Entry,
-    new: &'e Entry,
+fn compare_aliases<'e>(
+    old: &LockedTool,
+    new: &'e LockedTool,
     old_root: &OwnedJson,
     changes: &mut ToolChanges<'_>,
 ) -> Vec<(&'e str, &'e str)> {
@@ -149,7 +154,7 @@ fn rename(object: &mut OwnedJson, old: &str, new: &str) {
 }
 
 /// Compares the values that the two versions allow.
-fn values(side: Side, before: &Version<'_>, after: &Version<'_>, changes: &mut ToolChanges<'_>) {
+fn compare_values(side: Side, before: &SchemaVersion<'_>, after: &SchemaVersion<'_>, changes: &mut ToolChanges<'_>) {
     let (given, taken) = if side == Side::Arguments { (before, after) } else { (after, before) };
     let harmful = excesses(given.document(), taken.document());
     for Excess { path, kind } in &harmful {
@@ -214,16 +219,16 @@ impl Side {
     }
 }
 
-fn wording(side: Side, old: &Places, new: &Places, changes: &mut ToolChanges<'_>) {
-    for (path, was) in old {
-        if new.get(path).is_some_and(|is| is.wording != was.wording) {
+fn compare_wording(side: Side, old: &Places, new: &Places, changes: &mut ToolChanges<'_>) {
+    for (path, before) in old {
+        if new.get(path).is_some_and(|after| after.wording != before.wording) {
             changes.add_at(Reworded, &side.path(path), "the description changed");
         }
     }
 }
 
 /// For a difference in which nothing else was found.
-fn respelling(side: Side, before: &Version<'_>, after: &Version<'_>, changes: &mut ToolChanges<'_>) {
+fn note_respelling(side: Side, before: &SchemaVersion<'_>, after: &SchemaVersion<'_>, changes: &mut ToolChanges<'_>) {
     if without_wording(before.stored) == without_wording(after.stored) {
         changes.add_at(Reworded, &side.path(""), "the schema's wording or order changed");
     } else {

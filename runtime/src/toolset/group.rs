@@ -7,36 +7,12 @@ use std::sync::{Arc, Mutex};
 
 use tokio::sync::Notify;
 
+use super::RegistryError;
 use super::hook::Prepare;
 use crate::arguments::ArgumentRules;
 use crate::call::{ErrorText, Secrets, StateMap};
-use crate::name::is_name_character;
 use crate::sync::lock;
-use crate::tool::{Deferred, SetErrorText, Tool};
-
-/// Why tools cannot be put together.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum RegistryError {
-    /// Two different tools have this name.
-    #[error("two different tools are named {0:?}; rename one, or give its toolset a prefix")]
-    Duplicate(String),
-    /// A provider would refuse this name.
-    #[error("{0:?} cannot be a tool's name: use up to 64 letters, digits, `_` and `-`, starting with a letter or `_`")]
-    InvalidName(String),
-    /// A tool's schema or settings cannot be used.
-    #[error("tool {tool:?} cannot be used: {reason}")]
-    #[non_exhaustive]
-    InvalidTool {
-        /// The tool's name.
-        tool: String,
-        /// What is wrong with it.
-        reason: String,
-    },
-    /// No tool has this name.
-    #[error("no tool is named {0:?}")]
-    NotFound(String),
-}
+use crate::tool::{SetErrorText, Tool};
 
 /// A named group of tools, toolboxes and further toolsets, with settings that apply to all of them.
 ///
@@ -60,11 +36,11 @@ pub struct Toolset(pub(super) Arc<Group>);
 pub(super) struct Group {
     /// None for the unnamed group at the root of a registry.
     name: Option<String>,
-    prefix: Option<String>,
+    pub(super) prefix: Option<String>,
     view: View,
-    defers: bool,
-    rules: ArgumentRules,
-    state: StateMap,
+    pub(super) defers: bool,
+    pub(super) rules: ArgumentRules,
+    pub(super) state: StateMap,
     secrets: Secrets,
     pub(super) prepare: Option<Prepare>,
     members: Mutex<Vec<Member>>,
@@ -73,12 +49,12 @@ pub(super) struct Group {
     changed: Notify,
 }
 
-pub(crate) type Filter = Arc<dyn Fn(&Tool) -> bool + Send + Sync>;
+pub(crate) type ToolFilter = Arc<dyn Fn(&Tool) -> bool + Send + Sync>;
 
 /// Which of its members a group shows.
 #[derive(Clone, Default)]
 pub(crate) struct View {
-    pub(crate) filter: Option<Filter>,
+    pub(crate) filter: Option<ToolFilter>,
     /// By name: the tool that takes a member's place, or none.
     pub(crate) overrides: HashMap<String, Option<Tool>>,
 }
@@ -320,50 +296,6 @@ impl Member {
     fn tool(&self) -> Option<&Tool> {
         if let Self::Tool(tool) | Self::Late(tool) = self { Some(tool) } else { None }
     }
-}
-
-impl Tool {
-    /// Whether the tool can be offered to every provider.
-    pub(crate) fn validate(&self) -> Result<(), RegistryError> {
-        if !is_portable_name(self.name()) {
-            return Err(RegistryError::InvalidName(self.name().to_owned()));
-        }
-        match self.flaw() {
-            Some(reason) => Err(RegistryError::InvalidTool { tool: self.name().to_owned(), reason: reason.to_owned() }),
-            None => Ok(()),
-        }
-    }
-
-    /// The tool as a member of `toolset`.
-    pub(crate) fn inside(mut self, toolset: &Toolset) -> Self {
-        let group = &toolset.0;
-        if let Some(prefix) = &group.prefix {
-            let name = format!("{prefix}_{}", self.name());
-            self = self.with_name(name);
-        }
-        let mut values = group.state.clone();
-        values.push(toolset.clone());
-        if group.defers {
-            values.push(Deferred);
-        }
-        self.inheriting(group.rules, &values)
-    }
-
-    /// The toolsets around it, innermost first.
-    #[inline]
-    pub(crate) fn toolsets(&self) -> impl DoubleEndedIterator<Item = &Toolset> {
-        self.inherited().all()
-    }
-
-    pub(crate) fn is_inside(&self, toolset: &Toolset) -> bool {
-        self.toolsets().any(|own| own == toolset)
-    }
-}
-
-fn is_portable_name(name: &str) -> bool {
-    name.len() <= 64
-        && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.chars().all(is_name_character)
 }
 
 impl PartialEq for Toolset {

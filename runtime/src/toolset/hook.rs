@@ -25,11 +25,18 @@ pub(super) type Hook = Arc<dyn Fn() -> BoxFuture<'static, Result<Vec<Tool>, Tool
 
 pub(super) struct Prepare {
     hook: Hook,
-    blocking: bool,
+    runs_on: RunsOn,
     done: Arc<AtomicBool>,
     latest: Mutex<Option<Arc<Try>>>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum RunsOn {
+    Task,
+    BlockingPool,
+}
+
+/// One run of the hook.
 struct Try {
     started: Instant,
     first_caller_waits: AtomicBool,
@@ -52,8 +59,8 @@ enum Role {
 }
 
 impl Prepare {
-    pub(super) fn new(hook: Hook, blocking: bool) -> Self {
-        Self { hook, blocking, done: Arc::default(), latest: Mutex::default() }
+    pub(super) fn new(hook: Hook, runs_on: RunsOn) -> Self {
+        Self { hook, runs_on, done: Arc::default(), latest: Mutex::default() }
     }
 
     #[inline]
@@ -110,7 +117,9 @@ impl Prepare {
         add: impl FnOnce(Vec<Tool>) -> Result<(), ToolError> + Send + 'static,
     ) -> Result<(), ToolError> {
         let _waits = FirstCaller(&own);
-        let (hook, done, running) = (self.hook.clone(), self.done.clone(), Running(own.clone()));
+        let hook = self.hook.clone();
+        let done = self.done.clone();
+        let running = Running(own.clone());
         let mut around = tries_around();
         around.push(own.clone());
         let work = async move {
@@ -128,9 +137,12 @@ impl Prepare {
     /// Leaves `work` to a thread or a task. Without a runtime there is neither, and it is done here.
     async fn detach(&self, mut work: BoxFuture<'static, ()>) {
         let Ok(runtime) = Handle::try_current() else { return work.await };
-        if self.blocking {
+        if self.runs_on == RunsOn::BlockingPool {
             runtime.spawn_blocking(|| park_on(work));
-        } else if let Raced::Interrupted(()) = race(&mut work, ready(())).await {
+            return;
+        }
+        // Work that ends in its first poll needs no task.
+        if let Raced::Interrupted(()) = race(&mut work, ready(())).await {
             runtime.spawn(work);
         }
     }

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
-use super::hook::Prepare;
+use super::hook::{Prepare, RunsOn};
 use super::{Toolset, ToolsetBuilder};
 use crate::call::{ErrorKind, ErrorText, Secrets, ToolError};
 use crate::tool::Tool;
@@ -72,7 +72,7 @@ impl ToolsetBuilder {
     where
         F: Future<Output = Result<Vec<Tool>, ToolError>> + Send + 'static,
     {
-        self.0.prepare = Some(Prepare::new(Arc::new(move || Box::pin(hook())), false));
+        self.0.prepare = Some(Prepare::new(Arc::new(move || Box::pin(hook())), RunsOn::Task));
         self
     }
 }

@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use super::hook::{Hook, Prepare};
+use super::hook::{Hook, Prepare, RunsOn};
 use super::lock::{Queued, Unlocked};
 use super::{Locked, Member, Read, ToolSource, Toolset, ToolsetBuilder, Write};
 use crate::call::ToolError;
@@ -87,9 +87,13 @@ pub(super) fn toolset_of<T: Toolbox>(mut builder: ToolsetBuilder, tools: Vec<Too
         let shared = Arc::new((method, access));
         let hook: Hook = Arc::new(move || {
             let shared = shared.clone();
-            Box::pin(async move { prepare(&shared.0, &shared.1).await })
+            Box::pin(async move {
+                let (method, access) = &*shared;
+                prepare(method, access).await
+            })
         });
-        builder.0.prepare = Some(Prepare::new(hook, blocking));
+        let runs_on = if blocking { RunsOn::BlockingPool } else { RunsOn::Task };
+        builder.0.prepare = Some(Prepare::new(hook, runs_on));
     }
     builder.build()
 }
