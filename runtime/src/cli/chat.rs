@@ -7,7 +7,7 @@ use super::input::{ChatCommand, HELP, Input, Reader};
 use super::inspect::{self, ListFormat};
 use super::servers::IfUnreachable;
 use super::{Cli, CommandResult, EarlyExit, args, earlier, lines, logs, options};
-use crate::agent::{Agent, Conversation, RunStream, Stop};
+use crate::agent::{Agent, Conversation, Run, RunStream, Stop};
 use crate::call::CancelToken;
 use crate::log::RunLog;
 use crate::model::Settings;
@@ -71,9 +71,15 @@ struct Chat {
     args: args::ChatArgs,
 }
 
+/// What a turn replies to.
+enum Cause {
+    Prompt(String),
+    BackgroundResults,
+}
+
 impl Chat {
     async fn once(&mut self, prompt: String) -> CommandResult {
-        self.turn(Some(prompt)).await?;
+        self.turn(Cause::Prompt(prompt)).await?;
         self.finish_background_work().await
     }
 
@@ -85,7 +91,7 @@ impl Chat {
         }
         loop {
             match race(self.conversation.wait_for_results(), console::interrupt()).await {
-                Raced::Finished(has_results) if has_results => self.turn(None).await?,
+                Raced::Finished(has_results) if has_results => self.turn(Cause::BackgroundResults).await?,
                 Raced::Finished(_) => return Ok(()),
                 Raced::Interrupted(()) => return Err(EarlyExit::Interrupted),
             }
@@ -104,8 +110,8 @@ impl Chat {
             // After a failure, waiting results go along with the next prompt rather than being tried again at once.
             let has_results = async { !last_turn_failed && self.conversation.wait_for_results().await };
             let outcome = match reader.next(has_results).await? {
-                Input::Prompt(prompt) => self.turn(Some(prompt)).await,
-                Input::BackgroundResults => self.turn(None).await,
+                Input::Prompt(prompt) => self.turn(Cause::Prompt(prompt)).await,
+                Input::BackgroundResults => self.turn(Cause::BackgroundResults).await,
                 Input::Command(command) => self.obey(command).await,
                 Input::BlankLine => continue,
                 Input::Exit => return result.and(self.finish_background_work().await),
@@ -155,8 +161,7 @@ impl Chat {
         }
     }
 
-    /// Without a prompt, a reply to the background results that are waiting.
-    async fn turn(&mut self, prompt: Option<String>) -> CommandResult {
+    async fn turn(&mut self, cause: Cause) -> CommandResult {
         // Before the turn, so that not even a crash lets `--continue` offer more tools.
         if let Some(log) = &self.log
             && !self.args.select.tools.is_empty()
@@ -165,37 +170,46 @@ impl Chat {
         }
         let cancel = CancelToken::new();
         let mut display = Display::new(if self.args.debug { Verbosity::Debug } else { Verbosity::Brief });
-        let mut turn = match prompt {
-            Some(prompt) => self.conversation.prompt(prompt),
-            None => self.conversation.reply(),
+        let mut turn = match cause {
+            Cause::Prompt(prompt) => self.conversation.prompt(prompt),
+            Cause::BackgroundResults => self.conversation.reply(),
         };
         if let Some(profile) = &self.args.select.profile {
             turn = turn.profile(profile);
         }
-        let mut stream = turn.settings(self.settings.clone()).cancel_on(cancel.clone()).events(!self.args.no_stream);
-        let showing = show_run(&mut display, &mut stream, &mut self.questions);
-        let shown = match race_interruption_first(showing, console::interrupt()).await {
-            Raced::Finished(shown) => shown,
-            Raced::Interrupted(()) => Err(EarlyExit::Interrupted),
-        };
-        // After Ctrl-C or a closed pipe, the run still answers its open calls and writes its log.
-        cancel.cancel();
-        let finished = race(stream.finish(), console::interrupt()).await;
-        let line_ended = display.end_line();
-        if matches!(shown, Err(EarlyExit::Interrupted)) {
-            console::note(&[(DIM, "\ninterrupted\n")]);
-        }
-        shown?;
-        line_ended?;
-        let run = match finished {
-            Raced::Finished(run) => run?,
-            Raced::Interrupted(()) => return Err(EarlyExit::Interrupted),
-        };
+        let stream = turn.settings(self.settings.clone()).cancel_on(cancel.clone()).events(!self.args.no_stream);
+        let run = follow(stream, &cancel, &mut display, &mut self.questions).await?;
         match run.stop() {
             Some(Stop::Tool) => console::out_line(run.answer().unwrap_or_default()),
             Some(Stop::Answer | Stop::Condition) | None => Ok(()),
             Some(stop) => Err(EarlyExit::failure(stop)),
         }
+    }
+}
+
+/// Shows a run, and gives its outcome. The first Ctrl-C cancels it, and a second stops waiting for its end.
+async fn follow(
+    mut stream: RunStream<'_>,
+    cancel: &CancelToken,
+    display: &mut Display,
+    questions: &mut Questions,
+) -> Result<Run, EarlyExit> {
+    let shown = match race_interruption_first(show_run(display, &mut stream, questions), console::interrupt()).await {
+        Raced::Finished(shown) => shown,
+        Raced::Interrupted(()) => Err(EarlyExit::Interrupted),
+    };
+    // After Ctrl-C or a closed pipe, the run still answers its open calls and writes its log.
+    cancel.cancel();
+    let finished = race(stream.finish(), console::interrupt()).await;
+    let line_ended = display.end_line();
+    if matches!(shown, Err(EarlyExit::Interrupted)) {
+        console::note(&[(DIM, "\ninterrupted\n")]);
+    }
+    shown?;
+    line_ended?;
+    match finished {
+        Raced::Finished(run) => Ok(run?),
+        Raced::Interrupted(()) => Err(EarlyExit::Interrupted),
     }
 }
 

@@ -78,13 +78,9 @@ impl Display {
     }
 
     pub(super) fn show_call(&mut self, event: &CallEvent) -> CommandResult {
-        if let CallEvent::Progressed { id, progress, .. } = event {
-            if let Some(bar) = self.running.get(id) {
-                advance(bar, progress);
-            }
-            return Ok(());
+        if !matches!(event, CallEvent::Progressed { .. }) {
+            self.end_line()?;
         }
-        self.end_line()?;
         match event {
             CallEvent::Started { call, .. } => {
                 self.line(&[
@@ -100,7 +96,11 @@ impl Display {
                 self.stop_bar(id);
                 self.show_result(result);
             }
-            CallEvent::Progressed { .. } => {}
+            CallEvent::Progressed { id, progress, .. } => {
+                if let Some(bar) = self.running.get(id) {
+                    advance(bar, progress);
+                }
+            }
         }
         Ok(())
     }

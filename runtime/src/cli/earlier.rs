@@ -6,7 +6,7 @@ use crate::agent::Run;
 use crate::log::RunLog;
 use crate::registry::Registry;
 
-/// Loads it. Where its id stood in the place of the prompt, only the prompt is left in `args`.
+/// Loads it. `--continue ID PROMPT` arrives as two prompts, so this takes the id out of `args` and leaves the prompt.
 pub(super) fn load(log: Option<&RunLog>, args: &mut ChatArgs) -> Result<Option<Run>, EarlyExit> {
     let mut words: Vec<String> = args.prompt.take().into_iter().chain(args.second_word.take()).collect();
     let run = match (log, args.continues.clone()) {
@@ -41,7 +41,7 @@ fn find(log: &RunLog, given_id: Option<String>, words: &mut Vec<String>) -> Resu
 
 fn take_id(words: &mut Vec<String>, log: &RunLog) -> Result<Option<String>, EarlyExit> {
     for (index, word) in words.iter().enumerate() {
-        // A mistyped id must not go to the model as a prompt. For the next thousand years, ours begin like this.
+        // A mistyped id must not go to the model as a prompt. Ours begin with the time, whose first digit stays 0.
         let looks_like_one = word.starts_with("cv_0") && !word.contains(char::is_whitespace);
         if looks_like_one || log.has(word)? {
             return Ok(Some(words.remove(index)));

@@ -39,21 +39,28 @@ pub(super) enum ListFormat {
 }
 
 pub(super) fn list(registry: &Registry, format: ListFormat) -> CommandResult {
-    let tools = registry.tools();
-    if format == ListFormat::Json {
-        let listed = tools.iter().map(|tool| ToolListing {
-            name: tool.name(),
-            title: tool.title(),
-            description: tool.description(),
-            flags: flags(tool),
-            effects: tool.effects(),
-            tags: tool.tags(),
-            parameters: &tool.lowered(Dialect::Mcp).schema,
-            output: tool.output_schema(),
-        });
-        return out_json(&listed.collect::<Vec<_>>());
+    match format {
+        ListFormat::Text => list_as_text(&registry.tools()),
+        ListFormat::Json => list_as_json(&registry.tools()),
     }
-    for tool in &tools {
+}
+
+fn list_as_json(tools: &[Tool]) -> CommandResult {
+    let listed = tools.iter().map(|tool| ToolListing {
+        name: tool.name(),
+        title: tool.title(),
+        description: tool.description(),
+        flags: flags(tool),
+        effects: tool.effects(),
+        tags: tool.tags(),
+        parameters: &tool.lowered(Dialect::Mcp).schema,
+        output: tool.output_schema(),
+    });
+    out_json(&listed.collect::<Vec<_>>())
+}
+
+fn list_as_text(tools: &[Tool]) -> CommandResult {
+    for tool in tools {
         let schema = &tool.lowered(Dialect::Mcp).schema.0;
         let parameter = |name: &str| format!("{name}{}", if is_required(schema, name) { "" } else { "?" });
         let parameters: Vec<_> = schema.at("properties").entries().iter().map(|(name, _)| parameter(name)).collect();

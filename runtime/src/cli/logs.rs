@@ -20,10 +20,13 @@ fn chosen_path(args: &args::LogFile) -> Option<PathBuf> {
 }
 
 fn default_path(cli: &Cli) -> Result<PathBuf, EarlyExit> {
-    let state = path_from_env("XDG_STATE_HOME")
-        .or_else(|| path_from_env("LOCALAPPDATA"))
-        .or_else(|| Some(path_from_env("HOME")?.join(".local/state")));
-    let state = state.ok_or_else(|| EarlyExit::usage("there is no home folder for the log; name a file with --log"))?;
+    let state = if let Some(folder) = path_from_env("XDG_STATE_HOME").or_else(|| path_from_env("LOCALAPPDATA")) {
+        folder
+    } else if let Some(home) = path_from_env("HOME") {
+        home.join(".local/state")
+    } else {
+        return Err(EarlyExit::usage("there is no home folder for the log; name a file with --log"));
+    };
     Ok(state.join(&*crate::name::portable(&cli.name, 64)).join("log.sqlite"))
 }
 

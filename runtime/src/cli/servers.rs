@@ -23,7 +23,10 @@ pub(super) async fn add(registry: &Registry, args: &SelectArgs, rule: IfUnreacha
     if args.mcp.is_empty() {
         return Ok(registry);
     }
-    let pin = args.pin.as_ref().map(LockFile::read).transpose().map_err(EarlyExit::usage)?;
+    let pin = match &args.pin {
+        Some(path) => Some(LockFile::read(path).map_err(EarlyExit::usage)?),
+        None => None,
+    };
     let mut servers = Registry::builder();
     for mut client in clients(args)? {
         if rule == IfUnreachable::Warn {
