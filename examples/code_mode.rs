@@ -11,6 +11,7 @@ use toolwright::code::CodeMode;
 use toolwright::testing::ScriptedModel;
 use toolwright::{Agent, Registry, Run, Stop, tool};
 
+/// Shows that no order is read again when the script resumes.
 static READS: AtomicU32 = AtomicU32::new(0);
 
 #[derive(Serialize, JsonSchema)]
@@ -32,25 +33,35 @@ fn refund(id: u32) -> String {
     format!("Order {id} was refunded.")
 }
 
+/// What a model would write.
 const SCRIPT: &str = "
-    const orders = await Promise.all(Array.from({length: 50}, (_, id) => tools.order({id})));
-    for (const {id} of orders.filter(order => order.days_late > 18)) {
-        console.log(await tools.refund({id}));
+    const reads = [];
+    for (let id = 0; id < 50; id++) {
+        reads.push(tools.order({id}));
+    }
+    const orders = await Promise.all(reads);
+    for (const order of orders) {
+        if (order.days_late > 18) {
+            console.log(await tools.refund({id: order.id}));
+        }
     }";
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let inner = Registry::builder().with(order_tool()).with(refund_tool()).build()?;
-    let tools = Registry::builder().with(CodeMode::new(inner)).build()?;
+    let tools_for_scripts = Registry::builder().with(order_tool()).with(refund_tool()).build()?;
+    let tools = Registry::builder().with(CodeMode::new(tools_for_scripts)).build()?;
     for tool in tools.tools() {
         println!("The model is shown `{}`:\n{}\n", tool.name(), tool.description().unwrap_or_default());
     }
-    let model = ScriptedModel::new().call("run_code", json!({"code": SCRIPT}).to_string()).text("Done.");
+
+    let arguments = json!({"code": SCRIPT}).to_string();
+    let model = ScriptedModel::new().call("run_code", arguments).text("Done.");
     let agent = Agent::builder(model).tools(tools).pause_for_approval().build()?;
 
     let mut run = agent.run("Refund the orders that are more than 18 days late.").blocking()?;
     while run.stop() == Some(&Stop::Paused) {
-        // As another process would get it.
-        run = Run::from_json(&run.to_json())?;
+        // A paused run is only data, so another process could load it.
+        let saved = run.to_json();
+        run = Run::from_json(&saved)?;
         for pending in run.pending() {
             println!("Approving: {} {}", pending.call.name(), pending.call.arguments());
             run.approve(pending.call.id())?;

@@ -18,7 +18,8 @@ const TODAY: &str = "notes:///today";
 /// Greet someone.
 #[tool(read_only)]
 fn greet(name: &str, request: State<McpRequest>) -> String {
-    format!("Hello, {name} at {}.", request.client_name().unwrap_or("an unknown client"))
+    let client = request.client_name().unwrap_or("an unknown client");
+    format!("Hello, {name} at {client}.")
 }
 
 pub(crate) struct Handler {
@@ -27,7 +28,8 @@ pub(crate) struct Handler {
 
 impl Handler {
     pub(crate) fn new() -> Self {
-        Self { tools: McpServer::new(Registry::builder().with(greet_tool()).build().expect("valid tools")) }
+        let registry = Registry::builder().with(greet_tool()).build().expect("valid tools");
+        Self { tools: McpServer::new(registry) }
     }
 }
 
@@ -43,7 +45,8 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: Context,
     ) -> Result<ListResourcesResult, ErrorData> {
-        Ok(ListResourcesResult::with_all_items(vec![Resource::new(TODAY, "today")]))
+        let resources = vec![Resource::new(TODAY, "today")];
+        Ok(ListResourcesResult::with_all_items(resources))
     }
 
     async fn read_resource(
@@ -54,7 +57,8 @@ impl ServerHandler for Handler {
         if params.uri != TODAY {
             return Err(ErrorData::resource_not_found("there is no such note", None));
         }
-        Ok(ReadResourceResult::new(vec![ResourceContents::text("Buy tea.", TODAY)]).into())
+        let contents = vec![ResourceContents::text("Buy tea.", TODAY)];
+        Ok(ReadResourceResult::new(contents).into())
     }
 
     async fn list_tools(
@@ -62,26 +66,33 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         context: Context,
     ) -> Result<ListToolsResult, ErrorData> {
-        let listed = self.tools.list_tools(request_of(&context)).await.map_err(to_rmcp)?;
-        serde_json::from_value(listed).map_err(unreadable)
+        // toolwright takes and gives JSON here, so that it fits any version of rmcp.
+        let listed = self.tools.list_tools(request_of(&context)).await.map_err(rmcp_error)?;
+        serde_json::from_value(listed).map_err(internal_error)
     }
 
     async fn call_tool(&self, params: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
-        let cancel = CancelToken::new();
-        let request = request_of(&context).with_scope(Scope::new().cancel_on(cancel.clone()));
+        let cancel_token = CancelToken::new();
+        let scope = Scope::new().cancel_on(cancel_token.clone());
+        let request = request_of(&context).with_scope(scope);
+
+        // When the client cancels, the call is told so and still awaited, so that its tool can stop in good order.
         let mut call = std::pin::pin!(self.tools.call_tool(json!(params), request));
         let outcome = tokio::select! {
             outcome = &mut call => outcome,
             () = context.ct.cancelled() => {
-                cancel.cancel();
+                cancel_token.cancel();
                 call.await
             }
         };
-        let result: CallToolResult = serde_json::from_value(outcome.map_err(to_rmcp)?).map_err(unreadable)?;
+
+        let result_json = outcome.map_err(rmcp_error)?;
+        let result: CallToolResult = serde_json::from_value(result_json).map_err(internal_error)?;
         Ok(result.into())
     }
 }
 
+/// What tools and gates get to know about the caller.
 fn request_of(context: &Context) -> McpRequest {
     let mut request = McpRequest::new().with_meta(&context.meta);
     if let Some(client) = context.client_info() {
@@ -94,16 +105,17 @@ fn request_of(context: &Context) -> McpRequest {
     request
 }
 
-fn to_rmcp(error: McpError) -> ErrorData {
+fn rmcp_error(error: McpError) -> ErrorData {
     ErrorData::new(ErrorCode(error.code), error.message, None)
 }
 
-fn unreadable(error: serde_json::Error) -> ErrorData {
+fn internal_error(error: serde_json::Error) -> ErrorData {
     ErrorData::internal_error(error.to_string(), None)
 }
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    Handler::new().serve(rmcp::transport::stdio()).await?.waiting().await?;
+    let server = Handler::new().serve(rmcp::transport::stdio()).await?;
+    server.waiting().await?;
     Ok(())
 }

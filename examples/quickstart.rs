@@ -21,33 +21,41 @@ impl Model for Scripted {
     }
 
     async fn respond(&self, request: Request<'_>) -> Result<Reply, ModelError> {
-        Ok(match request.history().last() {
-            Some(Message::Results(results)) => Reply::new(format!("1231 * 2331 is {}.", results[0].text())),
-            _ => Reply::default().with_call(ToolCall::new("multiply", r#"{"a": 1231, "b": 2331}"#)),
-        })
+        if let Some(Message::Results(results)) = request.history().last() {
+            let product = results[0].text();
+            return Ok(Reply::new(format!("1231 * 2331 is {product}.")));
+        }
+        let call = ToolCall::new("multiply", r#"{"a": 1231, "b": 2331}"#);
+        Ok(Reply::default().with_call(call))
     }
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let model = match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
+    let command_line: Vec<String> = std::env::args().skip(1).collect();
+    let model = match command_line.as_slice() {
         [] => AnyModel::new(Scripted),
-        [url, name] => AnyModel::new(HttpModel::builder(OpenAiChat::new(), name).base_url(url).build()?),
+        [url, name] => {
+            let real_model = HttpModel::builder(OpenAiChat::new(), name).base_url(url).build()?;
+            AnyModel::new(real_model)
+        }
         _ => return Err("give a base URL and a model name, or nothing".into()),
     };
     let registry = Registry::builder().with(multiply_tool()).build()?;
     println!("model:  {}", model.name());
     println!("schema: {}", registry.definitions(Dialect::OpenAiChat).as_json());
 
-    let agent = Agent::builder(model).tools(registry).settings(Settings::new().max_steps(4)).build()?;
+    let settings = Settings::new().max_steps(4);
+    let agent = Agent::builder(model).tools(registry).settings(settings).build()?;
     let run = agent.run("What is 1231 * 2331?").blocking()?;
+
+    // A model's text is escaped, so that it cannot send control codes to the terminal.
     for result in run.results() {
-        println!(
-            "call:   {} {}",
-            result.call().name().escape_debug(),
-            result.call().parse_arguments::<serde_json::Value>()?
-        );
+        let call = result.call();
+        let arguments: serde_json::Value = call.parse_arguments()?;
+        println!("call:   {} {arguments}", call.name().escape_debug());
         println!("result: {}", result.text().escape_debug());
     }
-    println!("answer: {}", run.answer().ok_or("the model gave no answer")?.escape_debug());
+    let answer = run.answer().ok_or("the model gave no answer")?;
+    println!("answer: {}", answer.escape_debug());
     Ok(())
 }

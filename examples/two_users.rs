@@ -23,13 +23,17 @@ impl Notes {
     /// Keep a note.
     #[tool]
     fn add(&mut self, text: String, user: State<User>) {
-        self.by_user.entry(user.name).or_default().push(text);
+        let notes = self.by_user.entry(user.name).or_default();
+        notes.push(text);
     }
 
     /// List your notes.
     #[tool(read_only)]
     fn list(&self, user: State<User>) -> Vec<String> {
-        self.by_user.get(user.name).cloned().unwrap_or_default()
+        match self.by_user.get(user.name) {
+            Some(notes) => notes.clone(),
+            None => Vec::new(),
+        }
     }
 
     /// Count all users' notes.
@@ -46,17 +50,23 @@ async fn authenticate(request: McpRequest) -> Result<Identity, Rejection> {
         Some("bobs-token") => User { name: "bob", is_admin: false },
         _ => return Err(Rejection::Unauthorized),
     };
-    Ok(Identity::new(user.name, Scope::new().with_state(user)))
+    let name = user.name;
+    // This is where a tool's `State<User>` comes from.
+    let scope = Scope::new().with_state(user);
+    Ok(Identity::new(name, scope))
 }
 
 fn is_visible(tool: &Tool, caller: &Scope) -> bool {
     let Some(user) = caller.state::<User>() else { return false };
-    user.is_admin || !tool.tags().iter().any(|tag| tag == "admin")
+    let is_for_admins = tool.tags().iter().any(|tag| tag == "admin");
+    user.is_admin || !is_for_admins
 }
 
 pub(crate) async fn listen() -> std::io::Result<HttpServer> {
     let registry = Registry::builder().with(Notes::default()).build().expect("valid tools");
-    McpServer::new(registry).visible_if(is_visible).bind(HttpOptions::new().authenticate(authenticate)).await
+    let server = McpServer::new(registry).visible_if(is_visible);
+    let options = HttpOptions::new().authenticate(authenticate);
+    server.bind(options).await
 }
 
 #[tokio::main]

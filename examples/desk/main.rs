@@ -5,6 +5,7 @@
 
 mod clerk;
 mod recovery;
+mod refusal;
 mod routes;
 mod turns;
 mod users;
@@ -16,18 +17,21 @@ use toolwright::{Agent, Registry};
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let tools = Registry::builder().with(clerk::refund_tool()).build()?;
-    let agent = Agent::builder(clerk::Script).tools(tools).pause_for_approval();
+    let builder = Agent::builder(clerk::ScriptedClerk).tools(tools).pause_for_approval();
 
-    let store = std::env::args().nth(1).unwrap_or("desk.sqlite".to_owned());
-    let agent = if store.contains("://") {
-        agent.store(PostgresStore::connect(&store).await?).build()?
+    let url_or_path = std::env::args().nth(1).unwrap_or("desk.sqlite".to_owned());
+    let agent = if url_or_path.contains("://") {
+        let store = PostgresStore::connect(&url_or_path).await?;
+        builder.store(store).build()?
     } else {
-        agent.store(RunLog::open(&store)?).build()?
+        let store = RunLog::open(&url_or_path)?;
+        builder.store(store).build()?
     };
     tokio::spawn(recovery::keep_resuming(agent.clone()));
 
     let port = std::env::var("PORT").unwrap_or("3000".to_owned());
     let listener = tokio::net::TcpListener::bind(format!("127.0.0.1:{port}")).await?;
     println!("Listening on http://{}", listener.local_addr()?);
-    Ok(axum::serve(listener, routes::router(agent)).await?)
+    axum::serve(listener, routes::router(agent)).await?;
+    Ok(())
 }

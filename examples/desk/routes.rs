@@ -10,7 +10,8 @@ use toolwright::model::Message;
 use toolwright::store::{Filter, Listing, RunState};
 use toolwright::{Agent, Conversation};
 
-use crate::turns::{Refusal, Start, stream_turn};
+use crate::refusal::Refusal;
+use crate::turns::{Start, stream_turn};
 use crate::users::{Staff, User};
 
 pub fn router(agent: Agent) -> Router {
@@ -23,7 +24,8 @@ pub fn router(agent: Agent) -> Router {
 }
 
 async fn list(State(agent): State<Agent>, user: User) -> Result<Json<Vec<Listing>>, Refusal> {
-    Ok(Json(agent.list(Filter::new().owner(user.name)).await?))
+    let tickets = agent.list(Filter::new().owner(user.name)).await?;
+    Ok(Json(tickets))
 }
 
 async fn write(
@@ -33,9 +35,10 @@ async fn write(
     message: String,
 ) -> Result<Response, Refusal> {
     let conversation = match agent.load(&ticket).await? {
-        Some(conversation) => owned_by(conversation, &user)?,
+        Some(conversation) => conversation,
         None => agent.conversation_with_id(ticket).with_owner(user.name),
     };
+    check_owner(&conversation, &user)?;
     stream_turn(conversation, Start::Prompt(message)).await
 }
 
@@ -48,7 +51,9 @@ enum Line {
 
 /// What a browser that was disconnected has missed.
 async fn read(State(agent): State<Agent>, user: User, Path(ticket): Path<String>) -> Result<Json<Vec<Line>>, Refusal> {
-    let conversation = owned_by(load(&agent, &ticket).await?, &user)?;
+    let conversation = load(&agent, &ticket).await?;
+    check_owner(&conversation, &user)?;
+
     let mut lines = Vec::new();
     for message in conversation.history() {
         match message {
@@ -61,13 +66,16 @@ async fn read(State(agent): State<Agent>, user: User, Path(ticket): Path<String>
 }
 
 async fn delete(State(agent): State<Agent>, user: User, Path(ticket): Path<String>) -> Result<StatusCode, Refusal> {
-    owned_by(load(&agent, &ticket).await?, &user)?;
+    let conversation = load(&agent, &ticket).await?;
+    check_owner(&conversation, &user)?;
     agent.delete(&ticket).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
+/// Taking a `Staff` is what keeps customers out, here and in `decide`.
 async fn list_waiting(State(agent): State<Agent>, _: Staff) -> Result<Json<Vec<Listing>>, Refusal> {
-    Ok(Json(agent.list(Filter::new().state(RunState::Paused)).await?))
+    let tickets = agent.list(Filter::new().state(RunState::Paused)).await?;
+    Ok(Json(tickets))
 }
 
 #[derive(Deserialize)]
@@ -77,15 +85,18 @@ enum Verdict {
     Deny,
 }
 
-async fn decide(
-    State(agent): State<Agent>,
-    _: Staff,
-    Path((ticket, call, verdict)): Path<(String, String, Verdict)>,
-) -> Result<Response, Refusal> {
-    let mut conversation = load(&agent, &ticket).await?;
-    match verdict {
-        Verdict::Approve => conversation.run_mut().approve(&call)?,
-        Verdict::Deny => conversation.run_mut().deny(&call, "the staff said no")?,
+#[derive(Deserialize)]
+struct DecisionPath {
+    ticket: String,
+    call: String,
+    verdict: Verdict,
+}
+
+async fn decide(State(agent): State<Agent>, _: Staff, Path(path): Path<DecisionPath>) -> Result<Response, Refusal> {
+    let mut conversation = load(&agent, &path.ticket).await?;
+    match path.verdict {
+        Verdict::Approve => conversation.run_mut().approve(&path.call)?,
+        Verdict::Deny => conversation.run_mut().deny(&path.call, "the staff said no")?,
     }
     stream_turn(conversation, Start::Resume).await
 }
@@ -94,6 +105,10 @@ async fn load(agent: &Agent, ticket: &str) -> Result<Conversation, Refusal> {
     agent.load(ticket).await?.ok_or(Refusal::NotFound)
 }
 
-fn owned_by(conversation: Conversation, user: &User) -> Result<Conversation, Refusal> {
-    if conversation.run().owner() == Some(user.name) { Ok(conversation) } else { Err(Refusal::NotFound) }
+/// Another customer's ticket gets the same answer as one that does not exist.
+fn check_owner(conversation: &Conversation, user: &User) -> Result<(), Refusal> {
+    if conversation.run().owner() != Some(user.name) {
+        return Err(Refusal::NotFound);
+    }
+    Ok(())
 }

@@ -1,14 +1,13 @@
 //! Running a turn for a request, and telling the browser how it goes.
 
-use axum::http::StatusCode;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use tokio::sync::mpsc;
-use toolwright::store::{StoreError, StoreErrorKind};
-use toolwright::{AgentError, AgentErrorKind, ClientEventKind, Conversation};
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use toolwright::{AgentError, ClientEvent, ClientEventKind, Conversation};
 
 use crate::clerk::Customer;
+use crate::refusal::Refusal;
 
 pub enum Start {
     Prompt(String),
@@ -16,68 +15,52 @@ pub enum Start {
 }
 
 /// State is never stored, so each turn gets it anew. Whoever resumes a ticket, its tools act for its owner.
-pub fn for_its_customer(conversation: Conversation) -> Conversation {
-    let customer = Customer(conversation.run().owner().unwrap_or_default().to_owned());
-    conversation.with_state(customer)
+pub fn with_customer(conversation: Conversation) -> Conversation {
+    let name = conversation.run().owner().unwrap_or_default().to_owned();
+    conversation.with_state(Customer { name })
 }
 
 pub async fn stream_turn(conversation: Conversation, start: Start) -> Result<Response, Refusal> {
     let (sender, mut receiver) = mpsc::unbounded_channel();
     // On a task of its own, since axum drops the response when the browser goes, and that would cancel the turn.
-    let task = tokio::spawn(async move {
-        let mut conversation = for_its_customer(conversation);
-        let turn = match start {
-            Start::Prompt(message) => conversation.prompt(message),
-            Start::Resume => conversation.resume(),
-        };
-        let mut events = turn.stream().for_client();
-        while let Some(event) = events.next().await {
-            _ = sender.send(event);
-        }
-        events.finish().await
-    });
+    let task = tokio::spawn(run_turn(conversation, start, sender));
 
+    let Some(first_event) = receiver.recv().await else {
+        return Err(Refusal::Broken);
+    };
     // A turn that fails at once, as the loser of a race does, gets a status instead of a stream.
-    let first = receiver.recv().await.ok_or(Refusal::Broken)?;
-    if let ClientEventKind::Failed { .. } = first.kind {
-        task.await.map_err(|_| Refusal::Broken)??;
-    }
-    let rest = stream::poll_fn(move |context| receiver.poll_recv(context));
-    let events = stream::iter([first]).chain(rest).map(|event| Event::default().json_data(event));
-    Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
-}
-
-pub enum Refusal {
-    NotFound,
-    Conflict,
-    BadName,
-    Unavailable,
-    Broken,
-}
-
-impl From<AgentError> for Refusal {
-    fn from(error: AgentError) -> Self {
-        eprintln!("{error}");
-        match error.store_error().map(StoreError::kind) {
-            Some(StoreErrorKind::Conflict) => Self::Conflict,
-            Some(StoreErrorKind::Deleted) => Self::NotFound,
-            Some(StoreErrorKind::Rejected) => Self::BadName,
-            Some(StoreErrorKind::Unavailable) => Self::Unavailable,
-            _ if error.kind() == AgentErrorKind::NotPending => Self::Conflict,
-            _ => Self::Broken,
-        }
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        let answer = match self {
-            Self::NotFound => (StatusCode::NOT_FOUND, "There is no such ticket.\n"),
-            Self::Conflict => (StatusCode::CONFLICT, "The ticket is busy, or has moved on. Look at it again.\n"),
-            Self::BadName => (StatusCode::BAD_REQUEST, "A ticket cannot have that name.\n"),
-            Self::Unavailable => (StatusCode::SERVICE_UNAVAILABLE, "Try again in a moment.\n"),
-            Self::Broken => (StatusCode::INTERNAL_SERVER_ERROR, "Something went wrong.\n"),
+    if let ClientEventKind::Failed { .. } = first_event.kind {
+        let Ok(outcome) = task.await else {
+            return Err(Refusal::Broken);
         };
-        answer.into_response()
+        outcome?;
     }
+    Ok(server_sent_events(first_event, receiver))
+}
+
+async fn run_turn(
+    conversation: Conversation,
+    start: Start,
+    sender: UnboundedSender<ClientEvent>,
+) -> Result<(), AgentError> {
+    let mut conversation = with_customer(conversation);
+    let turn = match start {
+        Start::Prompt(message) => conversation.prompt(message),
+        Start::Resume => conversation.resume(),
+    };
+    let mut events = turn.stream().for_client();
+    while let Some(event) = events.next().await {
+        // Sending fails once the browser has gone. The turn goes on without it.
+        _ = sender.send(event);
+    }
+    events.finish().await?;
+    Ok(())
+}
+
+fn server_sent_events(first_event: ClientEvent, mut receiver: UnboundedReceiver<ClientEvent>) -> Response {
+    // axum wants a `Stream`, which a receiver is not.
+    let later_events = stream::poll_fn(move |context| receiver.poll_recv(context));
+    let all_events = stream::iter([first_event]).chain(later_events);
+    let as_json = all_events.map(|event| Event::default().json_data(event));
+    Sse::new(as_json).keep_alive(KeepAlive::default()).into_response()
 }

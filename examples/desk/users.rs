@@ -18,10 +18,13 @@ impl<S: Sync> FromRequestParts<S> for User {
     type Rejection = StatusCode;
 
     async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, StatusCode> {
-        match request.headers.get(AUTHORIZATION).map(|header| header.as_bytes()) {
-            Some(b"Bearer adas-token") => Ok(Self { name: "ada", is_staff: false }),
-            Some(b"Bearer bobs-token") => Ok(Self { name: "bob", is_staff: false }),
-            Some(b"Bearer sams-token") => Ok(Self { name: "sam", is_staff: true }),
+        let Some(header) = request.headers.get(AUTHORIZATION) else {
+            return Err(StatusCode::UNAUTHORIZED);
+        };
+        match header.as_bytes() {
+            b"Bearer adas-token" => Ok(Self { name: "ada", is_staff: false }),
+            b"Bearer bobs-token" => Ok(Self { name: "bob", is_staff: false }),
+            b"Bearer sams-token" => Ok(Self { name: "sam", is_staff: true }),
             _ => Err(StatusCode::UNAUTHORIZED),
         }
     }

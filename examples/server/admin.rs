@@ -14,7 +14,8 @@ impl Desk {
         let mut counts = BTreeMap::new();
         for ticket in self.tickets.values() {
             if ticket.status == Status::Open {
-                *counts.entry(ticket.team.as_str()).or_default() += 1;
+                let count = counts.entry(ticket.team.as_str()).or_insert(0);
+                *count += 1;
             }
         }
         counts
@@ -25,6 +26,7 @@ impl Desk {
     /// # Arguments
     /// * `id` - The ticket's number.
     /// * `cents` - How much.
+    // The closure names the parameters that it reads. `_limit` is there only for it.
     #[tool(needs_approval = |cents, limit| *cents > limit.cents, effects = ["money"], timeout = "30s")]
     fn credit(&mut self, id: u32, #[arg(min = 1)] cents: u32, _limit: State<CreditLimit>) -> Result<(), DeskError> {
         let ticket = self.ticket_mut(id)?;

@@ -70,7 +70,14 @@ impl Desk {
 }
 
 fn main() -> ExitCode {
-    let desk = Desk { tickets: BTreeMap::new(), last_id: 0, teams: vec!["billing".into(), "shipping".into()] };
-    let registry = Registry::builder().with(desk).state(CreditLimit { cents: 2_000 }).error_text(ErrorText::Hidden);
-    toolwright::cli::main(registry.build().expect("valid tools"))
+    let teams = vec!["billing".to_owned(), "shipping".to_owned()];
+    let desk = Desk { tickets: BTreeMap::new(), last_id: 0, teams };
+    let registry = Registry::builder()
+        .with(desk)
+        .state(CreditLimit { cents: 2_000 })
+        // Clients read only the messages that were written for them, such as `DeskError`'s.
+        .error_text(ErrorText::Hidden)
+        .build()
+        .expect("valid tools");
+    toolwright::cli::main(registry)
 }

@@ -14,6 +14,20 @@ struct Filter {
     status: Option<Status>,
 }
 
+impl Filter {
+    fn matches(&self, ticket: &Ticket) -> bool {
+        let text_matches = match &self.text {
+            Some(text) => ticket.title.contains(text),
+            None => true,
+        };
+        let status_matches = match self.status {
+            Some(status) => ticket.status == status,
+            None => true,
+        };
+        text_matches && status_matches
+    }
+}
+
 #[toolbox(part = tickets)]
 impl Desk {
     /// Open a ticket, and give its number.
@@ -29,8 +43,8 @@ impl Desk {
     ) -> u32 {
         self.last_id += 1;
         let id = self.last_id;
-        let comments = Vec::new();
-        let ticket = Ticket { id, title, team, status: Status::Open, assignee: None, comments, credited_cents: 0 };
+        let ticket =
+            Ticket { id, title, team, status: Status::Open, assignee: None, comments: Vec::new(), credited_cents: 0 };
         self.tickets.insert(id, ticket);
         id
     }
@@ -46,17 +60,18 @@ impl Desk {
 
     /// Find the numbers of tickets.
     #[tool(read_only)]
-    fn find_tickets(&self, #[arg(flatten)] Filter { text, status }: Filter) -> Result<ToolOutput, ToolError> {
-        let mut found = Vec::new();
+    fn find_tickets(&self, #[arg(flatten)] filter: Filter) -> Result<ToolOutput, ToolError> {
+        let mut ids = Vec::new();
+        let mut tickets = Vec::new();
         for ticket in self.tickets.values() {
-            let has_text = text.as_ref().is_none_or(|text| ticket.title.contains(text));
-            if has_text && status.is_none_or(|status| ticket.status == status) {
-                found.push(ticket);
+            if filter.matches(ticket) {
+                ids.push(ticket.id);
+                tickets.push(ticket);
             }
         }
-        let ids: Vec<u32> = found.iter().map(|ticket| ticket.id).collect();
         // The model reads the numbers, and a program also gets the tickets.
-        ToolOutput::new(format!("Found: {ids:?}")).with_data(&serde_json::json!({"tickets": found}))
+        let data = serde_json::json!({"tickets": tickets});
+        ToolOutput::new(format!("Found: {ids:?}")).with_data(&data)
     }
 
     /// Change a ticket. What is left out stays as it is.
@@ -76,6 +91,7 @@ impl Desk {
         if let Some(title) = title {
             ticket.title = title;
         }
+        // `None` means that it was left out, and `Some(None)` that it was null.
         if let Some(assignee) = assignee {
             ticket.assignee = assignee;
         }
