@@ -17,11 +17,13 @@ macro_rules! pages {
 
 pages! {
     readme: "../README.md",
+    tutorial: "../docs/tutorial.md",
     tools: "../docs/tools.md",
     toolboxes: "../docs/toolboxes.md",
     outputs: "../docs/outputs.md",
     lock_file: "../docs/lock-file.md",
     porting: "../docs/porting.md",
+    attributes: "../docs/attributes.md",
     arguments: "../docs/arguments.md",
     schemas: "../docs/schemas.md",
     executor: "../docs/executor.md",
