@@ -78,7 +78,7 @@ pub(super) struct Property {
     pub(super) spelling: String,
     pub(super) node: NodeId,
     pub(super) required: bool,
-    /// In the root, the position of the parameter that takes it, unless that is flattened.
+    /// In the root, the position of the parameter that takes it.
     pub(super) parameter: Option<usize>,
 }
 

@@ -26,7 +26,7 @@ mod wrapper;
 pub(crate) use backtracking::Backtracking;
 pub(crate) use checker::{Checker, integer_range};
 pub(crate) use constraints::OwnConstraints;
-pub(crate) use decode::{Audit, FieldType, RootKey};
+pub(crate) use decode::{Audit, FieldType, RootKey, Share};
 pub use decode::{DecodeError, Decoder};
 pub(crate) use faults::rejection;
 pub(crate) use format::{ENFORCE_FORMAT, Format};

@@ -17,7 +17,7 @@ use super::updates::{Outbox, Reporter, Update, UpdateRole};
 use super::{Caller, Executor, Jobs, limits};
 use crate::call::{Scope, ToolCall, ToolError, ToolResult};
 use crate::sync::{BoxFuture, Raced, Watched, alongside, race};
-use crate::tool::{Locking, MAX_LISTED_UPDATES};
+use crate::tool::{Link, Locking, MAX_LISTED_UPDATES};
 
 /// The result that answers a call.
 pub(super) struct FirstResult {
@@ -158,28 +158,37 @@ impl Executor {
         let places = self.config.max_background_calls;
         let outbox = Arc::<Watched<Outbox>>::default();
         let emitter = Emitter::new(self, caller);
-        let reporter = Reporter {
-            call_id: checked.for_tool.id().to_owned(),
-            background: can_release.then(|| Background { owner: Arc::downgrade(&owner), tool: tool.clone(), places }),
-            outbox: outbox.clone(),
-            emitter: emitter.clone(),
-            secrets: self.secrets(scope),
-            has_after_hooks: self.has_after_hooks(),
-        };
-
         let origin = Arc::downgrade(self.jobs.table());
-        // A sub-agent has no calls in the background, and those of the conversation are not its own.
-        let home = if caller.place.is_some() { None } else { Some(origin.clone()) };
-        let mut tools_scope = scope.clone().with_state(Home(home));
+        let mut tools_scope = scope.clone();
+        let mut reporter: Option<Box<dyn Link>> = None;
+        if tool.takes_state() {
+            // A sub-agent has no calls in the background, and those of the conversation are not its own.
+            let home = if caller.place.is_some() { None } else { Some(origin.clone()) };
+            tools_scope = tools_scope.with_state(Home(home));
+        }
         if let Some(nest) = nest {
             tools_scope = tools_scope.with_state(nest.clone());
+        }
+        if tool.takes_control() {
+            reporter = Some(Box::new(Reporter {
+                call_id: checked.for_tool.id().to_owned(),
+                background: can_release.then(|| Background {
+                    owner: Arc::downgrade(&owner),
+                    tool: tool.clone(),
+                    places,
+                }),
+                outbox: outbox.clone(),
+                emitter: emitter.clone(),
+                secrets: self.secrets(scope),
+                has_after_hooks: self.has_after_hooks(),
+            }));
         }
         let job = Arc::new(Job {
             number: Job::next_number(),
             tool: tool.clone(),
             key: duplicates::key(tool, &checked.for_tool),
             user,
-            context: tool.context(checked.for_tool.clone(), &tools_scope, Some(Box::new(reporter))),
+            context: tool.context(checked.for_tool.clone(), &tools_scope, reporter),
             origin,
             owner: Arc::downgrade(&owner),
             settled: false.into(),

@@ -49,8 +49,8 @@ impl Executor {
         // With no gate to pass, the arguments are decoded only once, and nothing is boxed or locked.
         if !is_watched
             && let Some(tool) = self.all_tools().ready(call)
-            && self.has_no_gates(tool, call, caller)
             && !needs_supervisor(tool, caller)
+            && self.has_no_gates(tool, call, caller)
         {
             let ending = Ending::start(self, caller, call);
             let mut result = self.run_in_place(tool, call, None, caller).await;

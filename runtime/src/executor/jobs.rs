@@ -119,12 +119,9 @@ impl Job {
     }
 
     /// Its origin and its owner, each once, as far as they still exist.
-    pub(super) fn tables(&self) -> Vec<Arc<Table>> {
-        let mut tables = Vec::from_iter(self.origin.upgrade());
-        if !self.origin.ptr_eq(&self.owner) {
-            tables.extend(self.owner.upgrade());
-        }
-        tables
+    pub(super) fn tables(&self) -> impl Iterator<Item = Arc<Table>> + use<> {
+        let other_owner = if self.origin.ptr_eq(&self.owner) { None } else { self.owner.upgrade() };
+        [self.origin.upgrade(), other_owner].into_iter().flatten()
     }
 
     /// To the conversation that started it, or once that is gone to the toolset that owns it.

@@ -77,7 +77,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Passes white space, and then `literal` if that comes next.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn eat_literal(&mut self, literal: &Literal) -> bool {
         self.peek();
         let found = literal.begins(self.rest_as_bytes());
@@ -244,12 +244,14 @@ impl<'a> Lexer<'a> {
     /// `value` with at least one more digit, and how many there were. Past 18 in all, the value is meaningless.
     #[inline]
     fn append_digits(&mut self, mut value: i64) -> Option<(i64, usize)> {
-        let start = self.at;
-        while let Some(digit @ 0..10) = self.byte().map(|byte| byte.wrapping_sub(b'0')) {
+        let mut length = 0;
+        for byte in self.rest_as_bytes() {
+            let digit @ 0..10 = byte.wrapping_sub(b'0') else { break };
             value = value.wrapping_mul(10).wrapping_add(digit.into());
-            self.at += 1;
+            length += 1;
         }
-        (self.at > start).then_some((value, self.at - start))
+        self.at += length;
+        if length > 0 { Some((value, length)) } else { None }
     }
 
     #[inline]
@@ -355,7 +357,11 @@ pub(super) fn plain_length(bytes: &[u8]) -> usize {
     let mut at = 0;
     while let Some(block) = bytes[at..].first_chunk::<16>() {
         // The compiler tests all 16 bytes at once.
-        let marks = u128::from_le_bytes(block.map(|byte| if is_special(byte) { u8::MAX } else { 0 }));
+        let mut marks = [0; 16];
+        for (mark, &byte) in marks.iter_mut().zip(block) {
+            *mark = if is_special(byte) { u8::MAX } else { 0 };
+        }
+        let marks = u128::from_le_bytes(marks);
         if marks != 0 {
             return at + marks.trailing_zeros() as usize / 8;
         }

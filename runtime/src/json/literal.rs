@@ -1,23 +1,22 @@
 //! Text that the lexer is likely to meet, in a form that is quick to compare.
 
-/// Most are short enough to be compared as one number, which saves a call to `memcmp`.
+/// It is compared eight bytes at a time, which for a short text costs less than calling `memcmp` does.
 pub(crate) struct Literal {
     text: String,
-    /// The first 16 bytes, padded with zeros.
-    head: u128,
-    /// Ones where `head` has text.
-    mask: u128,
+    words: Vec<Word>,
+}
+
+struct Word {
+    /// The last word is padded with zeros.
+    bytes: u64,
+    /// Ones where there is text.
+    mask: u64,
 }
 
 impl Literal {
     pub(crate) fn new(text: String) -> Self {
-        let mut head = [0; 16];
-        let mut mask = [0; 16];
-        for (position, byte) in text.bytes().take(16).enumerate() {
-            head[position] = byte;
-            mask[position] = u8::MAX;
-        }
-        Self { text, head: u128::from_le_bytes(head), mask: u128::from_le_bytes(mask) }
+        let words = text.as_bytes().chunks(8).map(Word::of).collect();
+        Self { text, words }
     }
 
     #[inline]
@@ -25,11 +24,20 @@ impl Literal {
         self.text.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn begins(&self, bytes: &[u8]) -> bool {
-        match bytes.first_chunk::<16>() {
-            Some(head) if self.len() <= 16 => u128::from_le_bytes(*head) & self.mask == self.head,
-            _ => bytes.starts_with(self.text.as_bytes()),
+        let (chunks, _) = bytes.as_chunks::<8>();
+        if chunks.len() < self.words.len() {
+            return bytes.len() >= self.len() && self.text.bytes().zip(bytes).all(|(own, other)| own == *other);
         }
+        self.words.iter().zip(chunks).all(|(word, chunk)| u64::from_le_bytes(*chunk) & word.mask == word.bytes)
+    }
+}
+
+impl Word {
+    fn of(text: &[u8]) -> Self {
+        let mut bytes = [0; 8];
+        bytes[..text.len()].copy_from_slice(text);
+        Self { bytes: u64::from_le_bytes(bytes), mask: u64::MAX >> (64 - 8 * text.len()) }
     }
 }

@@ -2,14 +2,13 @@
 
 #![allow(missing_docs, reason = "only generated code names these")]
 
+use super::entries::{Slots, Undecoded, decode_entry, decode_with_flattened, end_of_text};
 use super::parameter::Parameter;
-use super::plan::{EMPTY, Flattened, Plan};
-use super::slot::Fill;
+use super::plan::{EMPTY, Plan};
 use super::{Context, SchemaFn};
-use crate::arguments::{ArgumentRules, Audit, DecodeError, Decoder, RootKey};
+use crate::arguments::{ArgumentRules, Audit, Decoder};
 use crate::budget;
 use crate::call::{StateMap, ToolCall, ToolError, ToolOutput};
-use crate::json::Json;
 
 pub type BodyFuture<'a> = std::pin::Pin<Box<dyn Future<Output = Exit> + Send + 'a>>;
 
@@ -44,16 +43,6 @@ pub enum Exit {
     Checked,
     Asked { needs_approval: bool },
     Described { parameters: Vec<Parameter>, output: Option<SchemaFn> },
-}
-
-pub struct Undecoded {
-    pub(super) error: DecodeError,
-    /// How far into the text decoding had come.
-    pub(super) offset: usize,
-}
-
-impl Undecoded {
-    const UNFIT: Self = Self { error: DecodeError::UNFIT, offset: 0 };
 }
 
 /// Whether any slot still waits for an injected value.
@@ -97,8 +86,6 @@ impl From<Exit> for Early {
         }
     }
 }
-
-type Slots<'s, 'a> = [&'s mut dyn Fill<'a>];
 
 impl<'a> Input<'a> {
     /// True when every slot is filled and the function is to be called.
@@ -172,17 +159,16 @@ impl<'a> Input<'a> {
             Trust::Unchecked => Decoder::checking(text, &plan.checker, self.surroundings.rules.depth_limit()),
         };
         let mut decoder = decoder.auditing(audit);
-        let root = match plan.whole {
-            Some(position) if text.trim_start().starts_with('{') => slots[position].decode(&mut decoder),
-            _ => decoder.entries(|key, decoder| decode_entry(slots, key, decoder)),
-        };
-        if let Err(error) = root.and_then(|()| decoder.end()) {
-            return Err(Undecoded { error, offset: decoder.offset() });
-        }
-        if plan.whole.is_none() {
-            for flattened in &plan.flattened {
-                decode_flattened(&mut *slots[flattened.position], flattened, text, plan, audit)?;
+        match plan.whole {
+            Some(position) if text.trim_start().starts_with('{') => {
+                let decoded = slots[position].decode(&mut decoder);
+                end_of_text(decoded, &mut decoder)?;
             }
+            _ if plan.flattened.is_empty() => {
+                let decoded = decoder.entries(|key, decoder| decode_entry(slots, key, decoder));
+                end_of_text(decoded, &mut decoder)?;
+            }
+            _ => decode_with_flattened(slots, &mut decoder, text, plan, audit)?,
         }
         let mut injection = Injection::NotNeeded;
         for slot in slots {
@@ -241,53 +227,4 @@ impl<'a> Input<'a> {
             None => Exit::Failed(ToolError::internal("the method is not part of an instance of its toolbox")),
         }
     }
-}
-
-/// Reads the whole text once more, without the keys of the other parameters.
-fn decode_flattened<'a>(
-    slot: &mut dyn Fill<'a>,
-    flattened: &'a Flattened,
-    text: &'a str,
-    plan: &'a Plan,
-    audit: Audit,
-) -> Result<(), Undecoded> {
-    let says_something = |key: &str, value: &Json<'_>| !value.is_null() || plan.checker.has_distinct_null(key);
-    if flattened.is_optional
-        && let Ok(arguments) = Json::parse(text)
-        && !arguments.entries().iter().any(|(key, value)| flattened.owns(key) && says_something(key, value))
-    {
-        return Ok(());
-    }
-    // A key without a name in the schema may be for a map beside it.
-    let audit = if audit == Audit::AllKeys { Audit::NamedKeys } else { audit };
-    let mut decoder = Decoder::trusting(text, &plan.checker).hiding(&flattened.keys_of_others).auditing(audit);
-    slot.decode(&mut decoder).map_err(|error| Undecoded { error, offset: decoder.offset() })
-}
-
-#[inline(always)]
-fn decode_entry<'a>(slots: &mut Slots<'_, 'a>, key: RootKey<'_>, decoder: &mut Decoder<'a>) -> Result<(), DecodeError> {
-    match key {
-        RootKey::Parameter(position) => slots[position].decode(decoder),
-        RootKey::Other(name, index) => offer_entry(slots, name, index, decoder),
-    }
-}
-
-fn offer_entry<'a>(
-    slots: &mut Slots<'_, 'a>,
-    key: &str,
-    index: usize,
-    decoder: &mut Decoder<'a>,
-) -> Result<(), DecodeError> {
-    // Models mostly send the keys in the order of the parameters.
-    if let Some(slot) = slots.get_mut(index)
-        && let Some(decoded) = slot.offer(key, decoder)
-    {
-        return decoded;
-    }
-    for slot in slots {
-        if let Some(decoded) = slot.offer(key, decoder) {
-            return decoded;
-        }
-    }
-    decoder.skip()
 }

@@ -8,6 +8,7 @@ mod closure;
 mod context;
 mod contract;
 mod definition;
+mod entries;
 mod icon;
 mod inject;
 mod input;

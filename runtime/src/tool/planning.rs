@@ -111,7 +111,11 @@ impl Tool {
             None => self.plan_derived(derived, parameters, &Trials { tool: self, flattened: &flattened })?,
         };
         for (position, parameter) in parameters.iter().enumerate() {
-            if !parameter.is_injected && !parameter.flatten {
+            if parameter.flatten {
+                for key in &keys[position] {
+                    plan.checker.assign(key, position);
+                }
+            } else if !parameter.is_injected {
                 plan.checker.assign(parameter.name, position);
             }
         }

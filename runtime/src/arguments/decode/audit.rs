@@ -10,7 +10,7 @@ use serde::de::Error;
 
 use super::outline::{MOST_FIXED_MEMBERS, Outline, View};
 use super::trial::{Entry, Tampering, Trial};
-use super::{ANY, DecodeError, Decoder, Lexer, Result, doubts};
+use super::{ANY, DecodeError, Decoder, Lexer, Result, Share, doubts};
 use crate::arguments::faults::listed;
 use crate::budget;
 use crate::json::quoted;
@@ -202,6 +202,8 @@ impl<'de> Auditor<'_, 'de> {
             lexer: Lexer { at: self.start, ..outer.lexer },
             node: outer.checker.node(ANY),
             trusted: true,
+            // A trial chooses for itself what to pass over.
+            share: outer.share.as_ref().map(|share| Share { span: 0..usize::MAX, hidden: share.hidden }),
             audit: Audit::Off,
             trial: Some(Box::new(Trial { tampering, view, skipped_bytes: 0 })),
             ..*outer

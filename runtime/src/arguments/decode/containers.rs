@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 
 use super::key::Key;
-use super::{DecodeError, Decoder, Kinds, Node, Result, doubts};
+use super::{DecodeError, Decoder, Kinds, Node, Result, Share, doubts};
 use crate::arguments::checker::Property;
 
 pub(super) struct Items<'d, 'de> {
@@ -125,10 +125,13 @@ impl<'d, 'de> Members<'d, 'de> {
     #[inline(never)]
     fn unpredicted_key(&mut self) -> Result<Option<Cow<'de, str>>> {
         self.count += 1;
-        if self.decoder.trusted {
-            return self.visible_key();
+        if let Some(share) = self.decoder.share_here() {
+            return self.key_in(&share);
         }
         let key = self.decoder.lexer.key()?;
+        if self.decoder.trusted {
+            return Ok(Some(key));
+        }
         if let Some(index) = self.node.properties.iter().position(|property| property.name == key) {
             self.enter(index)?;
             return Ok(Some(key));
@@ -138,12 +141,15 @@ impl<'d, 'de> Members<'d, 'de> {
         if is_new { Ok(Some(key)) } else { Err(DecodeError::UNFIT) }
     }
 
-    /// The next key of a trusted text that is not hidden.
-    #[inline]
-    fn visible_key(&mut self) -> Result<Option<Cow<'de, str>>> {
-        loop {
+    /// The next key of a flattened parameter. The text was read once before, so what lies outside is not looked at.
+    fn key_in(&mut self, share: &Share<'de>) -> Result<Option<Cow<'de, str>>> {
+        if self.decoder.lexer.at < share.span.start {
+            self.decoder.lexer.at = share.span.start;
+            self.decoder.lexer.eat(b',');
+        }
+        while self.decoder.lexer.at < share.span.end {
             let key = self.decoder.lexer.key()?;
-            if !self.decoder.is_hidden(&key) {
+            if !share.hidden.iter().any(|hidden| *hidden == key) {
                 return Ok(Some(key));
             }
             self.decoder.skip()?;
@@ -151,6 +157,9 @@ impl<'d, 'de> Members<'d, 'de> {
                 return Ok(None);
             }
         }
+        self.decoder.lexer.at = self.decoder.lexer.text.len();
+        self.ended = true;
+        Ok(None)
     }
 
     #[inline]
@@ -169,6 +178,7 @@ impl<'d, 'de> Members<'d, 'de> {
 }
 
 /// A key of the arguments.
+#[derive(Clone, Copy)]
 pub(crate) enum RootKey<'k> {
     /// It is that of the parameter at this position.
     Parameter(usize),

@@ -16,6 +16,7 @@ mod visit;
 use std::any::type_name;
 use std::borrow::Cow;
 use std::cell::LazyCell;
+use std::ops::Range;
 
 use super::checker::{ANY, Checker, Node};
 use super::constraints::Constraints;
@@ -39,12 +40,21 @@ pub struct Decoder<'de> {
     /// The schema of the next value.
     node: &'de Node,
     depth_left: usize,
-    /// Keys of the root that belong to other parameters than the flattened one being read.
-    hidden: &'de [String],
+    /// Set while a flattened parameter is read.
+    share: Option<Share<'de>>,
     /// Whether the slow path has checked the text already.
     trusted: bool,
     audit: Audit,
     trial: Option<Box<Trial<'de>>>,
+}
+
+/// The entries of the root that are a flattened parameter's to read.
+#[derive(Clone)]
+pub(crate) struct Share<'de> {
+    /// The part of the text that has them all. It begins and ends between entries.
+    pub(crate) span: Range<usize>,
+    /// The keys of the other parameters.
+    pub(crate) hidden: &'de [String],
 }
 
 impl<'de> Decoder<'de> {
@@ -56,7 +66,7 @@ impl<'de> Decoder<'de> {
             checker,
             node,
             depth_left: depth,
-            hidden: &[],
+            share: None,
             trusted: false,
             audit: Audit::Off,
             trial: None,
@@ -95,16 +105,17 @@ impl<'de> Decoder<'de> {
         self.lexer.text.is_empty()
     }
 
-    pub(crate) fn hiding(self, hidden: &'de [String]) -> Self {
-        Self { hidden, ..self }
+    pub(crate) fn reading_only(self, share: Share<'de>) -> Self {
+        Self { share: Some(share), ..self }
+    }
+
+    /// The share, if the object that is open is the root.
+    #[inline]
+    fn share_here(&self) -> Option<Share<'de>> {
+        if self.depth_left == TRUSTED_DEPTH - 1 { self.share.clone() } else { None }
     }
 
     #[inline]
-    fn is_hidden(&self, key: &str) -> bool {
-        let is_in_root = self.depth_left == TRUSTED_DEPTH - 1;
-        is_in_root && self.hidden.iter().any(|hidden| hidden == key)
-    }
-
     pub(crate) fn offset(&self) -> usize {
         self.lexer.at
     }

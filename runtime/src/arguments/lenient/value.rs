@@ -57,7 +57,9 @@ impl<'a> LenientParser<'a> {
     fn more(&mut self, first: bool, close: u8) -> Result<bool, Unreadable> {
         self.skip_blank();
         let has_comma = !first && self.lexer.eat(b',');
-        self.skip_blank();
+        if has_comma {
+            self.skip_blank();
+        }
         if self.lexer.eat(close) {
             if has_comma {
                 self.repairs.note(Repair::TrailingComma);

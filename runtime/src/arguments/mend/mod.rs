@@ -14,7 +14,8 @@ use super::lenient::Leniency;
 use super::repair::{Repair, Repairs};
 use super::wording;
 use crate::budget;
-use crate::json::{Json, Num};
+use crate::json::{Json, Lexer, Num};
+use variant::may_be_an_enum;
 pub(super) use variant::{NamePlace, UnknownVariant};
 
 /// How far the walk may go to make a value fit.
@@ -89,11 +90,15 @@ impl<'c, 'a> Mender<'c, 'a> {
         if self.gave_up() || !budget::affords(value.own_weight()) {
             return;
         }
-        let may_be_alias = self.options.checker.takes_variant_aliases && self.options.tolerance >= Tolerance::Adapt;
-        if may_be_alias && self.aliased_variant(id, value) {
+        let checker = self.options.checker;
+        let node = checker.node(id);
+        if is_obvious(node, value) {
             return;
         }
-        let node = self.options.checker.node(id);
+        let may_be_alias = checker.takes_variant_aliases && self.options.tolerance >= Tolerance::Adapt;
+        if may_be_alias && may_be_an_enum(checker, node) && self.aliased_variant(id, value) {
+            return;
+        }
         if !node.branches.is_empty() {
             return self.union(node, value);
         }
@@ -198,5 +203,20 @@ impl<'c, 'a> Mender<'c, 'a> {
 
     fn gave_up(&self) -> bool {
         (self.speculative && self.failed) || budget::is_spent()
+    }
+}
+
+/// Whether it is a string or a short integer that needs no further look.
+fn is_obvious(node: &Node, value: &Json<'_>) -> bool {
+    match value {
+        // A union may have other plans for it.
+        _ if !node.branches.is_empty() => false,
+        Json::String(_) => node.obvious.kinds.has(Kinds::STRING),
+        Json::Number(text) => {
+            let Some(number) = Lexer::new(text).small_integer() else { return false };
+            let fits_width = |width: IntegerWidth| (width.min..=width.max).contains(&number.into());
+            node.obvious.integers.contains(&number) && node.width.is_none_or(fits_width)
+        }
+        _ => false,
     }
 }

@@ -79,17 +79,27 @@ impl<'a> Mender<'_, 'a> {
     }
 }
 
+#[inline]
+pub(super) fn may_be_an_enum(checker: &Checker, node: &Node) -> bool {
+    !node.branches.is_empty()
+        || node.values().is_some()
+        || node.properties.len() == 1
+        || node.properties.iter().any(|property| is_tag(checker, property))
+}
+
+fn is_tag(checker: &Checker, property: &Property) -> bool {
+    checker.node(property.node).tag().is_some()
+}
+
 fn unlisted_name(checker: &Checker, id: NodeId, value: &Json<'_>) -> Option<(NamePlace, String)> {
     let node = checker.node(id);
-    let is_tag = |property: &Property| checker.node(property.node).tag().is_some();
-    let may_be_variant = value.is_object() && (node.properties.len() == 1 || node.properties.iter().any(is_tag));
-    if node.branches.is_empty() && node.values().is_none() && !may_be_variant {
+    if node.branches.is_empty() && node.values().is_none() && !value.is_object() {
         return None;
     }
     let mut places = vec![NamePlace::Outside];
     for property in checker.choices(node).flat_map(|choice| &choice.properties) {
         let is_known = |place: &NamePlace| matches!(place, NamePlace::Tag(key) if *key == property.name);
-        if is_tag(property) && !places.iter().any(is_known) {
+        if is_tag(checker, property) && !places.iter().any(is_known) {
             places.push(NamePlace::Tag(property.name.clone()));
         }
     }

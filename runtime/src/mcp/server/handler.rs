@@ -44,6 +44,7 @@ struct Exchange<'r> {
     context: &'r RequestContext<RoleServer>,
 }
 
+/// For every request, rmcp moves the largest of these futures several times. So what is large in them is boxed.
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
         let mut info =
@@ -65,7 +66,7 @@ impl ServerHandler for Handler {
         let revision = request.revision;
         let scope = request.into_scope();
         lock(&self.latest_scope).clone_from(&scope);
-        self.server.list(&scope, revision).await
+        Box::pin(self.server.list(&scope, revision)).await
     }
 
     fn get_tool(&self, name: &str) -> Option<rmcp::model::Tool> {
@@ -77,34 +78,10 @@ impl ServerHandler for Handler {
 
     async fn call_tool(
         &self,
-        mut params: CallToolRequestParams,
-        mut context: RequestContext<RoleServer>,
+        params: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let without_handler = if approval::can_ask(&context) { WithoutHandler::Pause } else { WithoutHandler::Deny };
-        let progress_token = context.meta.get_progress_token();
-        let request = request_of(&mut context);
-        let revision = request.revision;
-        let scope = request.into_scope();
-        let tool = self.server.find(&params.name, &scope).await?;
-        let exchange = Exchange {
-            scope: self.server.scope_for(&tool, scope),
-            without_handler,
-            // Only a tool with a context can report.
-            progress_token: if tool.takes_control() { progress_token } else { None },
-            context: &context,
-        };
-        let call = ToolCall::from_value(tool.name(), &params.arguments.take().unwrap_or_default().into());
-        // rmcp moves this future several times, so what is large in it is boxed.
-        let mut outcome = Box::pin(self.run(&call, &exchange)).await;
-        if let CallOutcome::Pending(pending) = outcome {
-            let decided = match Box::pin(approval::ask(&pending.call, &params, revision, &context)).await {
-                Verdict::Approved => pending.call.approved(Approved { original: call.clone(), was_edited: false }),
-                Verdict::Denied(reason) => pending.call.answered(Err(ToolError::denied(reason))),
-                Verdict::AskFirst(question) => return Ok(CallToolResponse::InputRequired(*question)),
-            };
-            outcome = Box::pin(self.run(&decided, &exchange)).await;
-        }
-        Ok(content::to_mcp(&outcome.into_result(&call), revision).into())
+        Box::pin(self.answer_call(params, context)).await
     }
 
     /// A client with a session hears of changes without asking.
@@ -128,13 +105,7 @@ impl ServerHandler for Handler {
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
-        let scope = Mutex::new(request_of(&mut subscription.request_context().clone()).into_scope());
-        let mut known = self.first_list.clone();
-        let mut ended =
-            pin!(race(subscription.cancelled(), if_any(self.input_ended.as_ref().map(CancelToken::cancelled))));
-        while let Raced::Finished(()) = race(self.server.next_change(&mut known, &scope), &mut ended).await {
-            _ = subscription.sink().notify_tool_list_changed().await;
-        }
+        Box::pin(self.announce_changes(subscription)).await;
         Ok(())
     }
 }
@@ -153,6 +124,47 @@ impl Handler {
     /// rmcp waits for running requests before it stops, and a subscription would never end by itself.
     pub(super) fn listening_until(self, input_ended: CancelToken) -> Self {
         Self { input_ended: Some(input_ended), ..self }
+    }
+
+    async fn announce_changes(&self, subscription: SubscriptionContext) {
+        let scope = Mutex::new(request_of(&mut subscription.request_context().clone()).into_scope());
+        let mut known = self.first_list.clone();
+        let mut ended =
+            pin!(race(subscription.cancelled(), if_any(self.input_ended.as_ref().map(CancelToken::cancelled))));
+        while let Raced::Finished(()) = race(self.server.next_change(&mut known, &scope), &mut ended).await {
+            _ = subscription.sink().notify_tool_list_changed().await;
+        }
+    }
+
+    async fn answer_call(
+        &self,
+        mut params: CallToolRequestParams,
+        mut context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let without_handler = if approval::can_ask(&context) { WithoutHandler::Pause } else { WithoutHandler::Deny };
+        let progress_token = context.meta.get_progress_token();
+        let request = request_of(&mut context);
+        let revision = request.revision;
+        let scope = request.into_scope();
+        let tool = self.server.find(&params.name, &scope).await?;
+        let exchange = Exchange {
+            scope: self.server.scope_for(&tool, scope),
+            without_handler,
+            // Only a tool with a context can report.
+            progress_token: if tool.takes_control() { progress_token } else { None },
+            context: &context,
+        };
+        let call = ToolCall::from_value(tool.name(), &params.arguments.take().unwrap_or_default().into());
+        let mut outcome = self.run(&call, &exchange).await;
+        if let CallOutcome::Pending(pending) = outcome {
+            let decided = match Box::pin(approval::ask(&pending.call, &params, revision, &context)).await {
+                Verdict::Approved => pending.call.approved(Approved { original: call.clone(), was_edited: false }),
+                Verdict::Denied(reason) => pending.call.answered(Err(ToolError::denied(reason))),
+                Verdict::AskFirst(question) => return Ok(CallToolResponse::InputRequired(*question)),
+            };
+            outcome = Box::pin(self.run(&decided, &exchange)).await;
+        }
+        Ok(content::to_mcp(&outcome.into_result(&call), revision).into())
     }
 
     async fn run(&self, call: &ToolCall, exchange: &Exchange<'_>) -> CallOutcome {
