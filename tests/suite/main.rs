@@ -84,6 +84,7 @@ mod search;
 mod secrets;
 mod server;
 mod shop;
+mod shortcuts;
 mod signatures;
 mod soak;
 mod spans;

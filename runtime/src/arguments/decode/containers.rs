@@ -82,15 +82,21 @@ impl<'d, 'de> Members<'d, 'de> {
     /// Passes the next key, and points the decoder at the schema of its value.
     #[inline(always)]
     pub(super) fn next(&mut self) -> Result<Option<Cow<'de, str>>> {
-        match self.predicted_key() {
-            Some(property) => Ok(Some(Cow::Borrowed(&property.name))),
+        match self.predicted_name() {
+            Some(name) => Ok(Some(Cow::Borrowed(name))),
             None if self.has_more()? => self.unpredicted_key(),
             None => Ok(None),
         }
     }
 
+    /// One copy for all of the users' types.
+    #[inline(never)]
+    fn predicted_name(&mut self) -> Option<&'de str> {
+        Some(&self.predicted_key()?.name)
+    }
+
     /// Passes the next key if it is the likely one, and otherwise stays put.
-    #[inline]
+    #[inline(always)]
     fn predicted_key(&mut self) -> Option<&'de Property> {
         let property = self.node.properties.get(self.likely_next)?;
         let mut ahead = self.decoder.lexer;
