@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::{Ident, Path, ReturnType, Type};
@@ -45,11 +45,19 @@ pub fn expand(tool: &Tool, owner: Option<TokenStream>, krate: &Path) -> TokenStr
             expression = quote!({ let #made = #expression; #(#cfgs)* let #made = #made.#setting; #made });
         }
     }
+    let warning = tool.returns.rmcp_result.map(|span| rmcp_result_warning(span, krate));
     quote! {
+        #warning
         #[allow(unused_imports)]
         use #krate::__private::fallbacks::*;
         #expression
     }
+}
+
+/// It is no error, since a type of the user's own may have that name.
+fn rmcp_result_warning(span: Span, krate: &Path) -> TokenStream {
+    let marker = Ident::new("CallToolResult", span);
+    quote!(#[warn(deprecated)] let _ = #krate::__private::#marker;)
 }
 
 /// The async block's content: make the slots, fill them, call the function and convert what it returns.

@@ -1,5 +1,6 @@
 //! What the spelling of a return type says. Everything else about it is left to traits.
 
+use proc_macro2::Span;
 use syn::{PathSegment, ReturnType, Signature, Type, TypeParamBound};
 
 use super::types::{Guess, bare, content_of, first_type, guess, last_segment};
@@ -10,19 +11,27 @@ pub struct Returns {
     pub is_future: bool,
     /// False if the value surely holds no further `Result`, which saves the compiler from looking.
     pub may_nest: bool,
+    /// Where the value is spelt `CallToolResult`, as in a function that came from rmcp.
+    pub rmcp_result: Option<Span>,
 }
 
 impl Returns {
     pub fn new(sig: &Signature, errors: &mut Errors) -> Self {
         let is_async = sig.asyncness.is_some();
-        let ReturnType::Type(_, ty) = &sig.output else { return Self { is_future: is_async, may_nest: false } };
+        let ReturnType::Type(_, ty) = &sig.output else {
+            return Self { is_future: is_async, may_nest: false, rmcp_result: None };
+        };
         let awaited = if is_async { None } else { future_output(ty) };
         let output = awaited.unwrap_or(ty);
         let value = content_of("Result", output).unwrap_or(output);
         if is_lazy(value) {
             errors.at(value, "a tool gives one result, so it cannot return an iterator or a stream; collect it into a `Vec`, or report each item with `Context::update`");
         }
-        Self { is_future: is_async || awaited.is_some(), may_nest: !is_flat(value) }
+        let rmcp_result = match last_segment(value) {
+            Some(segment) if segment.ident == "CallToolResult" => Some(segment.ident.span()),
+            _ => None,
+        };
+        Self { is_future: is_async || awaited.is_some(), may_nest: !is_flat(value), rmcp_result }
     }
 }
 

@@ -67,6 +67,10 @@ pub fn asks(tool: Tool, condition: &'static str) -> Tool {
     tool.set(|attributes| attributes.approval = Approval::AskBody(condition))
 }
 
+#[deprecated = "rmcp's `CallToolResult` is sent as plain JSON here, so that an error reads as a success; return a \
+                `ToolOutput` or a `ToolError` instead (for a type of your own with this name, use a type alias)"]
+pub struct CallToolResult;
+
 /// Stands in for what a macro could not generate, so that the one real error is the only one.
 pub fn broken<T>() -> T {
     unreachable!("code with a macro error does not compile")
