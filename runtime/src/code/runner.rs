@@ -95,7 +95,7 @@ impl Runner {
                 ScriptState::Returned(value) => return Ok(value),
                 ScriptState::Failed(failure) => return Err(failure.into_error(&self.limits)),
             };
-            let results = executor.run(calls).scope(context.scope().clone()).await;
+            let results = executor.run(calls).scope(context.scope().child(context.call())).await;
             if let Some(nest) = nest {
                 nest.check_halt()?;
             }

@@ -23,7 +23,7 @@ enum Gate {
     Preparation,
     BeforeHooks,
     Approval,
-    /// A call that is answered elsewhere goes no further.
+    /// A call that is answered elsewhere goes no further, unless the application makes it itself.
     External,
     /// The caller's record that the call starts.
     Claim,
@@ -100,7 +100,9 @@ impl Gate {
             Self::Preparation => executor.all_tools().must_prepare(tool),
             Self::BeforeHooks => !config.before.is_empty(),
             Self::Approval => tool.may_need_approval() || config.approvers.has_rules() || call.ruling().is_some(),
-            Self::External => tool.is_external() && caller.kind.waits_for_answers(),
+            Self::External => {
+                tool.is_external() && (caller.kind.waits_for_answers() || caller.scope.parent().is_some())
+            }
             Self::Claim => caller.on_start.is_some(),
             Self::Cancellation => caller.scope.is_cancelled(),
         }
@@ -119,9 +121,10 @@ impl Gate {
             }
             Self::BeforeHooks => Ok(candidate.pass_hooks(config).await?),
             Self::Approval => candidate.pass_approval(config, caller).await,
-            Self::External => {
+            Self::External if caller.kind.waits_for_answers() => {
                 Err(Stopped::Pending(PendingCall::new(candidate.checked()?.for_tool.clone(), Need::Answer)))
             }
+            Self::External => Err(ToolError::denied("it is answered elsewhere, and its caller cannot wait").into()),
             Self::Claim => Ok(candidate.claim(caller).await?),
             Self::Cancellation => Err(cancellation().not_run().into()),
         }
