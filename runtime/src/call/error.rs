@@ -199,9 +199,8 @@ impl ToolError {
     pub fn outcome_unknown(mut self) -> Self {
         if !self.0.outcome_unknown {
             self.0.message += OUTCOME_UNKNOWN;
-            self.0.outcome_unknown = true;
         }
-        self.retryable(false)
+        self.marked_as_unknown()
     }
 
     /// Keeps the underlying error for the application.
@@ -253,6 +252,12 @@ impl ToolError {
     pub(crate) fn unserialisable(error: serde_json::Error) -> Self {
         Self::new(ErrorKind::InvalidOutput, format_args!("the tool ran, but its output is not JSON: {error}"))
             .with_source(error)
+    }
+
+    /// Like [`outcome_unknown`](Self::outcome_unknown), for an error whose message says so in words of its own.
+    pub(crate) fn marked_as_unknown(mut self) -> Self {
+        self.0.outcome_unknown = true;
+        self.retryable(false)
     }
 
     pub(crate) fn not_run(mut self) -> Self {

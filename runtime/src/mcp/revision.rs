@@ -8,6 +8,8 @@ pub(super) const STATELESS: &str = "2026-07-28";
 pub(super) const VERSION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub(super) const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 pub(super) const CLIENT_KEY: &str = "io.modelcontextprotocol/clientInfo";
+/// Where in its `_meta` a failed result says that its call may have had its effect. MCP has no word for that.
+pub(super) const OUTCOME_UNKNOWN_KEY: &str = "toolwright/outcomeUnknown";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) enum Revision {

@@ -33,9 +33,13 @@ impl Run {
     pub fn give_up_running_calls(&mut self) {
         let lost_touch = || ToolError::cancelled("the conversation lost touch with it").outcome_unknown();
         if let Phase::Calls(step) = &mut self.phase {
-            for (call, state) in step.calls_mut() {
+            for (call, state) in step.reply.calls().iter().zip(&mut step.states) {
                 if *state == CallState::Started {
-                    *state = CallState::Done(ToolResult::new(call, Err(lost_touch())));
+                    let result = ToolResult::new(call, Err(lost_touch()));
+                    *state = CallState::Done(match step.journals.remove(call.id()) {
+                        Some(journal) => journal.account_for(result),
+                        None => result,
+                    });
                 }
             }
         }

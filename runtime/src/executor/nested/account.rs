@@ -50,7 +50,11 @@ impl Journal {
             // Another process may have gone on with the call.
             let which = if error.is_outcome_unknown() { "at least these" } else { "these" };
             let note = format!("It had made {which} calls: {made}.");
-            result = result.with_outcome(Err(error.after_running())).with_note(&note);
+            let mut error = error.after_running();
+            if calls.iter().any(|nested| is_outcome_unknown(nested.state)) {
+                error = error.marked_as_unknown();
+            }
+            result = result.with_outcome(Err(error)).with_note(&note);
         }
         for edited in self.edited_among(&calls) {
             let arguments = clip(edited.arguments(), MAX_EDIT_BYTES);
@@ -92,7 +96,11 @@ fn describe(calls: &[NestedCall<'_>]) -> Option<String> {
 fn fate(state: &CallState) -> &'static str {
     match state.result() {
         Some(result) if !result.is_error() => "succeeded",
-        Some(result) if !result.is_outcome_unknown() => "failed",
-        _ => "of unknown outcome",
+        _ if is_outcome_unknown(state) => "of unknown outcome",
+        _ => "failed",
     }
+}
+
+fn is_outcome_unknown(state: &CallState) -> bool {
+    state.may_have_started() || state.result().is_some_and(ToolResult::is_outcome_unknown)
 }

@@ -8,9 +8,11 @@ use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use crate::arguments::MAX_VALUES;
 use crate::call::{Attachment, ToolError, ToolOutput};
 use crate::json::{Json, MAX_DEPTH};
+use crate::mcp::revision::OUTCOME_UNKNOWN_KEY;
 
 pub(super) fn from_mcp(mut result: Json<'_>, has_output_schema: bool) -> Result<ToolOutput, ToolError> {
     let is_error = result.remove("isError") == Some(Json::Bool(true));
+    let is_outcome_unknown = *result.at("_meta").at(OUTCOME_UNKNOWN_KEY) == Json::Bool(true);
     let (blocks, structure) = take_apart(result);
     let mut texts = Vec::new();
     let mut attachments = Vec::new();
@@ -30,7 +32,8 @@ pub(super) fn from_mcp(mut result: Json<'_>, has_output_schema: bool) -> Result<
         _ => with_structure(texts, &structure),
     };
     if is_error {
-        return Err(ToolError::failed(output.text().strip_prefix("Error: ").unwrap_or(output.text())));
+        let error = ToolError::failed(output.text().strip_prefix("Error: ").unwrap_or(output.text()));
+        return Err(if is_outcome_unknown { error.marked_as_unknown() } else { error });
     }
     for attachment in attachments {
         output = output.with_attachment(attachment);
