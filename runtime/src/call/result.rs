@@ -7,6 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::{Attachment, ToolCall, ToolError, ToolOutput, Totals, Usage};
 use crate::json::{Json, head};
 
+/// However little room a result has, its notes get this much.
+const MIN_NOTE_BYTES: usize = 4 << 10;
+const STILL_UNKNOWN: &str = "\nThe call had started, and its outcome is unknown.";
+
 /// The answer to one call: what the model reads, and what the application may want to know besides.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ToolResult {
@@ -44,6 +48,9 @@ pub(super) struct Extras {
     /// For a search, the names of the deferred tools that it loads.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     found: Vec<String>,
+    /// The end of its text, as [`with_note`](ToolResult::with_note) wrote it, which a cut keeps.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(super) notes: String,
     /// Such a result never leaves its executor.
     #[serde(skip)]
     suspended: bool,
@@ -161,11 +168,15 @@ impl ToolResult {
     /// Replaces what the model reads, as an `after_call` hook may.
     #[must_use]
     pub fn with_outcome(mut self, outcome: Result<ToolOutput, ToolError>) -> Self {
+        let replaced = Self::of(self.call, outcome);
         if let Some(extras) = &mut self.extras {
             extras.full_text = None;
             extras.full_attachments.clear();
+            if !replaced.text().ends_with(&extras.notes) {
+                extras.notes.clear();
+            }
         }
-        Self { latency: self.latency, attempts: self.attempts, extras: self.extras, ..Self::of(self.call, outcome) }
+        Self { latency: self.latency, attempts: self.attempts, extras: self.extras, ..replaced }
     }
 
     pub(crate) fn is_outcome_unknown(&self) -> bool {
@@ -239,15 +250,24 @@ impl ToolResult {
 
     /// Adds a line for the model. Programs get the output as it was, as its data.
     pub(crate) fn with_note(mut self, note: &str) -> Self {
+        let line = format!("\n{note}");
         if let Some(error) = self.error.clone() {
-            let message = format!("{}\n{note}", error.message());
-            return self.with_outcome(Err(error.with_message(message)));
+            let message = format!("{}{line}", error.message());
+            let notes = self.notes().to_owned();
+            self = self.with_outcome(Err(error.with_message(message)));
+            self.extras.get_or_insert_default().notes = notes + &line;
+            return self;
         }
         let data = self.data().map_or_else(|| Json::from(self.text()).to_text(), str::to_owned);
-        self.output.text += &format!("\n{note}");
+        self.output.text += &line;
         self.output.json = false;
         self.output = self.output.with_data_text(data);
+        self.extras.get_or_insert_default().notes += &line;
         self
+    }
+
+    fn notes(&self) -> &str {
+        self.extras.as_ref().map_or("", |extras| &extras.notes)
     }
 
     pub(crate) fn interim(mut self) -> Self {
@@ -283,6 +303,9 @@ impl ToolResult {
         if other.nested().is_some() {
             self = self.with_nested(other.nested().cloned());
         }
+        if !other.notes().is_empty() && self.text().ends_with(other.notes()) {
+            self.extras.get_or_insert_default().notes = other.notes().to_owned();
+        }
         self.with_found(other.found_tools())
     }
 
@@ -293,9 +316,23 @@ impl ToolResult {
             self.cut_attachments_to(bytes.saturating_sub(self.text().len()));
         }
         if self.text().len() > bytes {
-            let text = cut(self.text(), bytes);
+            let text = self.text_cut_to(bytes);
             self.extras.get_or_insert_default().full_text = Some(std::mem::replace(&mut self.output.text, text));
         }
+    }
+
+    /// Its text in about `bytes`. What the model must know of the call's effects stands at the end, and is kept.
+    pub(crate) fn text_cut_to(&self, bytes: usize) -> String {
+        let (body, notes) = match self.text().strip_suffix(self.notes()) {
+            Some(body) => (body, self.notes()),
+            None => (self.text(), ""),
+        };
+        let room = bytes.saturating_sub(notes.len());
+        let mut text = cut_if_longer(body, room);
+        if body.len() > room && self.is_outcome_unknown() {
+            text += STILL_UNKNOWN;
+        }
+        text + &cut_if_longer(notes, bytes.max(MIN_NOTE_BYTES))
     }
 
     fn cut_attachments_to(&mut self, mut room: usize) {
@@ -323,4 +360,8 @@ impl ToolResult {
 pub(crate) fn cut(text: &str, bytes: usize) -> String {
     let kept = head(text, bytes);
     format!("{kept}\n[cut: {} of {} bytes are missing]", text.len() - kept.len(), text.len())
+}
+
+fn cut_if_longer(text: &str, bytes: usize) -> String {
+    if text.len() > bytes { cut(text, bytes) } else { text.to_owned() }
 }

@@ -72,19 +72,31 @@ fn short_result(result: &ToolResult, call: &ToolCall, tokens: u64) -> ToolResult
     let mut short = if size::of_result(result) <= tokens {
         result.clone()
     } else {
-        result.saying(short_text(result.text(), result.attachments().len(), tokens))
+        let text = if is_worth_cutting(result.text(), tokens) {
+            result.text_cut_to(size::in_bytes(tokens))
+        } else {
+            result.text().to_owned()
+        };
+        result.saying(without_attachments(text, result.attachments().len()))
     };
     short.call = call.clone();
     short
 }
 
 fn short_text(text: &str, attachments: usize, tokens: u64) -> String {
+    let short = if is_worth_cutting(text, tokens) { cut(text, size::in_bytes(tokens)) } else { text.to_owned() };
+    without_attachments(short, attachments)
+}
+
+fn is_worth_cutting(text: &str, tokens: u64) -> bool {
     // Below this, the note of the cut would be longer than what it saves.
     const SHORTEST_CUT: usize = 64;
-    let bytes = size::in_bytes(tokens);
-    let mut short = if text.len() > bytes.max(SHORTEST_CUT) { cut(text, bytes) } else { text.to_owned() };
+    text.len() > size::in_bytes(tokens).max(SHORTEST_CUT)
+}
+
+fn without_attachments(mut text: String, attachments: usize) -> String {
     if attachments > 0 {
-        short += "\n[The attachments are left out to save room.]";
+        text += "\n[The attachments are left out to save room.]";
     }
-    short
+    text
 }
