@@ -8,6 +8,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::Instant;
 use tracing::{Instrument, Span};
 
+use super::Nest;
 use super::duplicates::Registration;
 use super::jobs::Job;
 use crate::call::{ErrorKind, ToolCall, ToolError, ToolOutput, ToolResult};
@@ -78,6 +79,10 @@ async fn wait_for_permits(job: &Job, deadline: Option<Instant>) -> Result<Permit
     let Job { tool, context, .. } = job;
     let mut limits = Passes::default();
     for limit in &tool.attributes().limits {
+        // A suspended call took its turn when it first started.
+        if limit.is_rate() && Nest::of(context.scope()).is_some_and(|nest| nest.is_resumed) {
+            continue;
+        }
         limits.wait_for(limit, tool.name(), context.scope(), deadline).await?;
     }
     let toolbox = tool.access(context, Clock::Tokio).await?;
@@ -112,7 +117,7 @@ async fn run(job: &Job) -> Result<ToolOutput, ToolError> {
     match (outcome, context.stop_reason()) {
         // A tool that gives up when told to does not know that the reason was its time-out.
         (Err(error), Some(stop)) if error.kind() == ErrorKind::Cancelled && stop.kind() == ErrorKind::Timeout => {
-            Err(stop)
+            Err(if error.is_outcome_unknown() { stop.outcome_unknown() } else { stop })
         }
         (outcome, _) => outcome,
     }

@@ -16,6 +16,8 @@ pub(crate) struct Nest {
     /// With the arguments that its tool runs with.
     pub(super) call: ToolCall,
     pub(super) scope: Scope,
+    /// Whether the call was suspended, and goes on after a pause.
+    pub(in crate::executor) is_resumed: bool,
     /// The one that runs the call, with the gates of those around it.
     pub(super) executor: Executor,
     // The rest is for the calls that it makes.
@@ -74,6 +76,7 @@ impl Nest {
         Self {
             call: call.clone(),
             scope: caller.scope.for_tool(tool.inherited()),
+            is_resumed: resumed.is_some(),
             executor: executor.borrowed(),
             kind: caller.kind.inside(tool),
             listener: caller.listener.clone(),
@@ -108,7 +111,7 @@ impl Nest {
     }
 
     pub(in crate::executor) fn allows_retry(&self) -> bool {
-        !lock(&self.activity).is_past_retrying
+        !self.is_resumed && !lock(&self.activity).is_past_retrying
     }
 
     /// What the tool saved when it was last suspended.

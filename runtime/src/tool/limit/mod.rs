@@ -91,7 +91,11 @@ impl Limit {
     /// Limits are passed in this order. A tenant that waits for its own limit then holds no place that all share, and
     /// two tools that share limits cannot each hold what the other waits for.
     pub(super) fn rank(&self) -> impl Ord + use<> {
-        (self.key.is_none(), matches!(self.rule, Rule::Rate { .. }), self.number)
+        (self.key.is_none(), self.is_rate(), self.number)
+    }
+
+    pub(crate) fn is_rate(&self) -> bool {
+        matches!(self.rule, Rule::Rate { .. })
     }
 
     fn counter(&self, scope: &Scope) -> Result<Counter, ToolError> {
