@@ -190,6 +190,21 @@ async fn a_saved_run_with_a_journal_still_resumes() {
     assert_eq!(shop.effects(), [CHARGED, SHIPPED]);
 }
 
+/// Its history has a result with notes, and two calls of one tool wait in its script.
+const RUN_WITH_NOTES: &str = include_str!("fixtures/state/run-v1-notes.json");
+
+#[test]
+fn a_saved_run_with_notes_and_a_shared_schema_is_read_whole() {
+    assert_eq!(json(&Run::from_json(RUN_WITH_NOTES).unwrap().to_json()), json(RUN_WITH_NOTES));
+}
+
+#[tokio::test]
+async fn a_saved_run_with_a_shared_schema_still_resumes() {
+    let shop = Shop::default();
+    pausing(shop.code()).resume(approved(&Run::from_json(RUN_WITH_NOTES).unwrap())).await.unwrap();
+    assert_eq!(shop.effects(), [CHARGED, CHARGED]);
+}
+
 #[tokio::test]
 async fn a_log_of_version_3_still_opens() {
     let folder = tempfile::tempdir().unwrap();

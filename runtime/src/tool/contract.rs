@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Tool;
 use crate::schema::same_but_for_wording;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Contract {
     /// JSON text. For a hosted tool, its declaration.
     pub(crate) schema: String,

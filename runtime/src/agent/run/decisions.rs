@@ -172,7 +172,7 @@ impl Run {
             return Err(not_pending(id, "is not among the run's open calls"));
         };
         let pending = PendingCall { parent: Some(nested.parent.to_owned()), ..as_pending(id, nested.state)? };
-        Ok(Waiting { original: nested.call.clone(), pending, contract: nested.contract.cloned() })
+        Ok(Waiting { original: nested.call.clone(), pending, contract: nested.contract.map(|contract| Contract::clone(contract)) })
     }
 
     fn waiting_for_approval(&self, id: &str) -> Result<Waiting, AgentError> {

@@ -28,11 +28,22 @@ pub(crate) enum RecordKind {
     Made(ToolCall),
     State(CallState),
     /// What its tool was when it began to wait, or was first held behind a call that does.
-    Contract(Contract),
+    Contract(RecordedContract),
     /// An agent that its tool runs asked a model.
     Spent(Spending),
     /// What its tool goes on from, instead of replaying the calls that are done.
     Checkpoint(Checkpoint),
+}
+
+/// A schema can be large, and a thousand calls of one tool can wait. So only the first of them records it.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct RecordedContract {
+    /// Empty if an earlier call has it.
+    #[serde(flatten)]
+    pub(super) own: Arc<Contract>,
+    /// The id of that call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) same_as: Option<String>,
 }
 
 /// A call, as the records so far describe it.
@@ -42,7 +53,7 @@ pub(crate) struct NestedCall<'j> {
     /// As it was made.
     pub(crate) call: &'j ToolCall,
     pub(crate) state: &'j CallState,
-    pub(crate) contract: Option<&'j Contract>,
+    pub(crate) contract: Option<&'j Arc<Contract>>,
 }
 
 /// A call whose tool is to be replayed. It rides in that call, and in the calls that wait inside it.
@@ -75,10 +86,22 @@ impl Journal {
         Arc::make_mut(&mut self.0).extend_from_slice(records);
     }
 
+    /// The one change to earlier records, for those that no store has yet. `replacement` gives None to keep a state.
+    pub(crate) fn replace_states(&mut self, replacement: impl Fn(&CallState) -> Option<CallState>) {
+        for record in Arc::make_mut(&mut self.0) {
+            if let RecordKind::State(state) = &record.kind
+                && let Some(new_state) = replacement(state)
+            {
+                *record = Arc::new(Record { id: record.id.clone(), kind: RecordKind::State(new_state) });
+            }
+        }
+    }
+
     /// The calls at any depth inside the call `id`, in the order in which they were made.
     pub(crate) fn calls_inside(&self, id: &str) -> Vec<NestedCall<'_>> {
         let mut calls: Vec<NestedCall<'_>> = Vec::new();
         let mut positions: HashMap<&str, usize> = HashMap::new();
+        let mut contracts: HashMap<&str, &Arc<Contract>> = HashMap::new();
         for record in self.records() {
             match (&record.kind, positions.get(record.id.as_str()).copied()) {
                 (RecordKind::Made(call), position) if position.is_some() || record.id == id => {
@@ -86,7 +109,14 @@ impl Journal {
                     calls.push(NestedCall { parent: &record.id, call, state: &CallState::Due, contract: None });
                 }
                 (RecordKind::State(state), Some(position)) => calls[position].state = state,
-                (RecordKind::Contract(contract), Some(position)) => calls[position].contract = Some(contract),
+                (RecordKind::Contract(RecordedContract { own, same_as }), position) => {
+                    let earlier = same_as.as_deref().and_then(|id| contracts.get(id).copied());
+                    let contract = earlier.unwrap_or(own);
+                    contracts.insert(&record.id, contract);
+                    if let Some(position) = position {
+                        calls[position].contract = Some(contract);
+                    }
+                }
                 _ => {}
             }
         }
@@ -145,7 +175,8 @@ impl Record {
             RecordKind::Made(call) => call.arguments().len(),
             RecordKind::State(CallState::Done(result)) => bytes_of(result),
             RecordKind::Checkpoint(checkpoint) => checkpoint.rest.len(),
-            RecordKind::State(_) | RecordKind::Contract(_) | RecordKind::Spent(_) => 0,
+            RecordKind::Contract(contract) => contract.own.schema.len(),
+            RecordKind::State(_) | RecordKind::Spent(_) => 0,
         }
     }
 }

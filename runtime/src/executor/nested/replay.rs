@@ -1,6 +1,7 @@
 //! The calls that a tool made before it was suspended, which it must now make again.
 
 use std::collections::{HashSet, VecDeque};
+use std::sync::Arc;
 
 use super::{Journal, RecordKind};
 use crate::call::{CallState, ToolCall, ToolError};
@@ -21,7 +22,7 @@ pub(super) struct RecordedCall {
     /// With its secrets masked.
     pub(super) call: ToolCall,
     pub(super) state: CallState,
-    pub(super) contract: Option<Contract>,
+    pub(super) contract: Option<Arc<Contract>>,
 }
 
 impl Replay {

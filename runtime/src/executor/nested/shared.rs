@@ -1,8 +1,9 @@
 //! A journal while its outermost call runs: written from any task, and handed on to the caller that records it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::journal::RecordedContract;
 use super::{Journal, NestingLimits, Record, RecordKind};
 use crate::call::{ErrorKind, ToolCall, ToolError};
 use crate::executor::hooks::run_check;
@@ -42,6 +43,8 @@ struct Contents {
     bytes: usize,
     /// The ids of the calls that have a contract.
     with_contract: HashSet<String>,
+    /// Each contract, with the id of the call that recorded it in full.
+    contracts: HashMap<Arc<Contract>, String>,
     /// How many records the caller has taken.
     recorded: usize,
     recording: Recording,
@@ -62,9 +65,14 @@ impl Contents {
     /// Adds the records from `position` on to the counts that the limits are checked against.
     fn count_from(&mut self, position: usize) {
         for record in &self.journal.records()[position..] {
-            match record.kind {
+            match &record.kind {
                 RecordKind::Made(_) => self.calls += 1,
-                RecordKind::Contract(_) => _ = self.with_contract.insert(record.id.clone()),
+                RecordKind::Contract(contract) => {
+                    self.with_contract.insert(record.id.clone());
+                    if contract.same_as.is_none() {
+                        self.contracts.insert(contract.own.clone(), record.id.clone());
+                    }
+                }
                 _ => {}
             }
             self.bytes += record.bytes();
@@ -99,9 +107,17 @@ impl SharedJournal {
 
     /// Writes what the tool of the call `id` is, unless an earlier pause has.
     pub(super) fn write_contract(&self, id: &str, tool: &Tool) {
-        if !self.0.read(|contents| contents.with_contract.contains(id)) {
-            self.write(id, RecordKind::Contract(Contract::of(tool)));
+        if self.0.read(|contents| contents.with_contract.contains(id)) {
+            return;
         }
+        let contract = Arc::new(Contract::of(tool));
+        self.0.update(|contents| {
+            let recorded = match contents.contracts.get(&contract) {
+                Some(first) => RecordedContract { own: Arc::default(), same_as: Some(first.clone()) },
+                None => RecordedContract { own: contract, same_as: None },
+            };
+            contents.write(id, RecordKind::Contract(recorded));
+        });
     }
 
     /// Writes that `parent` makes `call`, unless that is past a limit.
