@@ -15,6 +15,8 @@ pub(crate) struct Addition {
     pub(crate) after: usize,
     /// For a deferred tool, the id of the search that loaded it.
     pub(crate) found_by: Option<String>,
+    /// How many finds of the whole history came before its last. It is not saved, but counted for each request.
+    pub(crate) last_found: Option<usize>,
 }
 
 /// What a model was told of a tool, and what the registry had under that name at the last look.
@@ -90,7 +92,7 @@ impl DeclaredTool {
         let mut additions = Vec::new();
         for (tool, declared) in list.iter().enumerate() {
             if let Some(after) = declared.added_after {
-                additions.push(Addition { tool, after, found_by: declared.found_by.clone() });
+                additions.push(Addition { tool, after, found_by: declared.found_by.clone(), last_found: None });
             }
         }
         additions

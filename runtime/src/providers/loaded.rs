@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::facts::Quirk;
 use super::recipient::Recipient;
 use crate::call::ToolResult;
-use crate::model::{Message, Request};
+use crate::model::{Addition, Message, Request};
 use crate::schema::Dialect;
 use crate::tool::Tool;
 
@@ -61,12 +61,14 @@ pub(super) fn crowded_out<'r>(request: &Request<'r>, dialect: Dialect) -> Vec<&'
     if excess == 0 {
         return Vec::new();
     }
-    let found: Vec<_> = searches(request).flat_map(ToolResult::found_tools).collect();
-    let loaded = request.additions.iter().filter(|addition| addition.found_by.is_some());
-    let mut tools: Vec<_> = loaded.map(|addition| &request.tools()[addition.tool]).collect();
-    tools.sort_by_cached_key(|tool| found.iter().rposition(|name| *name == tool.name()));
-    tools.truncate(excess);
-    tools
+    let tool_of = |addition: &Addition| &request.tools()[addition.tool];
+    // A request that was serialised knows only the searches that compaction has left in it.
+    let sent_finds: Vec<_> = searches(request).flat_map(ToolResult::found_tools).collect();
+    let last_sent = |addition: &Addition| sent_finds.iter().rposition(|name| *name == tool_of(addition).name());
+
+    let mut loaded: Vec<_> = request.additions.iter().filter(|addition| addition.found_by.is_some()).collect();
+    loaded.sort_by_cached_key(|addition| addition.last_found.or_else(|| last_sent(addition)));
+    loaded.into_iter().take(excess).map(tool_of).collect()
 }
 
 fn searches<'r>(request: &Request<'r>) -> impl Iterator<Item = &'r ToolResult> {

@@ -112,7 +112,7 @@ impl Declarations {
         let mut known: HashSet<_> = offer.tools().iter().map(Tool::name).collect();
         for &tool in tools {
             if known.insert(tool.name()) {
-                self.additions.push(Addition { tool: list.len(), after, found_by: None });
+                self.additions.push(Addition { tool: list.len(), after, found_by: None, last_found: None });
                 list.push(tool.clone());
             }
         }
@@ -123,11 +123,17 @@ impl Declarations {
 
     /// Appends the deferred tools that searches in `history` have found, each after the search that first did.
     pub(super) fn declare_found(&mut self, history: &[Message], catalog: &Catalog) {
+        let mut finds = Vec::new();
         for (position, message) in history.iter().enumerate() {
             let Message::Results(results) = message else { continue };
             for search in results.iter() {
                 self.declare_found_by(search, position + 1, catalog);
+                finds.extend(search.found_tools());
             }
+        }
+        let offer = self.offer().clone();
+        for addition in &mut self.additions {
+            addition.last_found = finds.iter().rposition(|name| *name == offer.tools()[addition.tool].name());
         }
     }
 
