@@ -9,8 +9,8 @@ use serde::de::DeserializeOwned;
 use super::builder::AgentConfig;
 use super::step_model::OVER_BUDGET;
 use super::turn::Start;
-use super::{Agent, Run, Turn};
-use crate::call::{ToolError, ToolOutput, fresh_id};
+use super::{Agent, Run, Stop, Turn};
+use crate::call::{Scope, ToolError, ToolOutput, fresh_id};
 use crate::executor::{Nest, WithoutHandler};
 use crate::json::{MAX_DEPTH, is_valid};
 use crate::model::Prompt;
@@ -71,8 +71,10 @@ impl Agent {
         let is_text = TypeId::of::<A>() == TypeId::of::<String>();
         let answer = if is_text { AnswerKind::Text } else { AnswerKind::Typed(Turn::expect_answer::<A>) };
         let inner_tools = agent.executor().user_registry().clone();
+        let secrets = agent.executor().secrets(&Scope::new());
         let run = move |input, context| agent.clone().answer_call(prompt(input), answer, context);
-        let tool = Tool::from_fn(name, run).with_description(description).replayable().with_inner_tools(inner_tools);
+        let tool = Tool::from_fn(name, run).with_description(description).replayable();
+        let tool = tool.with_inner_tools(inner_tools).with_inner_secrets(secrets);
         if is_text { tool } else { tool.with_output_schema(schemars::schema_for!(A)) }
     }
 
@@ -94,7 +96,11 @@ impl Agent {
             Ok(run) => run,
             Err(_) if is_over_budget => return Err(no_answer(OVER_BUDGET)),
             // The error is passed on without its run, which holds the whole history.
-            Err(error) => return Err(ToolError::failed(format_args!("the agent failed: {error}"))),
+            Err(error) => {
+                let mut message = format!("the agent failed: {error}");
+                self.executor().secrets(context.scope()).mask(&mut message);
+                return Err(ToolError::failed(message));
+            }
         };
 
         if let Some(nest) = nest
@@ -110,6 +116,8 @@ impl Agent {
                 output.json = matches!(answer, AnswerKind::Typed(_)) && is_valid(text, MAX_DEPTH);
                 Ok(output)
             }
+            // The executor knows why, and puts a time-out in the place of this.
+            (None, Some(Stop::Cancelled)) => Err(ToolError::cancelled("the agent was stopped before it had an answer")),
             _ if is_over_budget => Err(no_answer(OVER_BUDGET)),
             (None, Some(stop)) => Err(no_answer(&stop.to_string())),
             (None, None) => Err(no_answer("a call of its had to wait")),

@@ -1,7 +1,8 @@
 //! What an agent and its conversations do with the store outside a turn.
 
 use super::store::{Filter, Listing, Recorder};
-use super::{Agent, AgentError, AgentErrorKind, Conversation};
+use super::{Agent, AgentError, AgentErrorKind, Conversation, Run};
+use crate::call::{Scope, Secrets};
 
 impl Agent {
     /// Takes up the conversation with this id from the agent's [store](super::AgentBuilder::store), if that has it.
@@ -45,6 +46,8 @@ impl Conversation {
     pub async fn record(&mut self) -> Result<(), AgentError> {
         let recorder = self.recorder()?.with_full_patience();
         recorder.respect_lease(self.run.conversation_id()).await?;
+        let secrets = self.secrets(&Scope::new());
+        mask_answers(&mut self.run, &secrets, Some(&recorder)).await?;
         Ok(recorder.record(&self.run).await?)
     }
 
@@ -75,6 +78,23 @@ impl Conversation {
     fn recorder(&self) -> Result<&Recorder, AgentError> {
         self.recorder.as_ref().ok_or_else(no_store)
     }
+}
+
+/// Done before the run is stored, since [`Run::answer_call`] knows no secrets.
+pub(super) async fn mask_answers(
+    run: &mut Run,
+    secrets: &Secrets,
+    recorder: Option<&Recorder>,
+) -> Result<(), AgentError> {
+    if !run.has_secret_in_an_answer(secrets) {
+        return Ok(());
+    }
+    let stored = match recorder {
+        Some(recorder) => recorder.stored_answers(run.conversation_id()).await?,
+        None => Vec::new(),
+    };
+    run.mask_answers(secrets, &stored);
+    Ok(())
 }
 
 fn no_store() -> AgentError {

@@ -194,6 +194,10 @@ impl Scope {
         self.filters.iter().all(|allow| catch(|| allow(name, tool, self)).unwrap_or(false))
     }
 
+    pub(crate) fn with_secrets(self, more: &Secrets) -> Self {
+        Self { secrets: self.secrets.and(more), ..self }
+    }
+
     pub(crate) fn with_filters_of(self, other: &Self) -> Self {
         Self { filters: other.filters.clone(), ..self }
     }

@@ -30,6 +30,14 @@ impl Secrets {
         }
     }
 
+    pub(crate) fn add_all(&mut self, others: &Self) {
+        for spelling in others.0.iter() {
+            if !self.0.contains(spelling) {
+                self.0.push(spelling.clone());
+            }
+        }
+    }
+
     pub(crate) fn and(&self, others: &Self) -> Self {
         Self(self.0.and(&others.0))
     }
@@ -73,8 +81,20 @@ impl Secrets {
     pub(crate) fn masked_call(&self, call: &ToolCall) -> ToolCall {
         match self.masked(call.arguments()) {
             Some(masked) => call.with_arguments(masked),
+            // A call also keeps its arguments as they were before a repair or an edit.
+            None if self.masked(call.original_arguments()).is_some() => {
+                call.with_arguments(call.arguments().to_owned())
+            }
             None => call.clone(),
         }
+    }
+
+    /// A result for listeners or a journal. A tool, unlike a model, may have put a secret into the arguments.
+    pub(crate) fn with_masked_call(&self, mut result: ToolResult) -> ToolResult {
+        if !self.is_empty() {
+            result.call = self.masked_call(&result.call).presentable();
+        }
+        result
     }
 
     pub(crate) fn mask_progress(&self, progress: &mut Progress) {
@@ -95,6 +115,7 @@ impl Secrets {
             for text in extras.updates.iter_mut().chain(&mut extras.full_text) {
                 self.mask(text);
             }
+            self.mask(&mut extras.notes);
             for attachment in &mut extras.full_attachments {
                 self.mask_attachment(attachment);
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::events::Channel;
 use super::{CallEvent, CallStatus, Caller, Executor};
-use crate::call::{Origin, Progress, ToolCall, ToolError, ToolResult};
+use crate::call::{Origin, Progress, Secrets, ToolCall, ToolError, ToolResult};
 
 /// Sends events to the executor's listeners and to the caller's own.
 #[derive(Clone)]
@@ -12,6 +12,7 @@ pub(super) struct Emitter {
     channel: Channel,
     listener: Option<Arc<dyn Fn(CallEvent) + Send + Sync>>,
     origin: Origin,
+    secrets: Secrets,
 }
 
 impl Emitter {
@@ -20,6 +21,7 @@ impl Emitter {
             channel: executor.config.events.clone(),
             listener: caller.listener.clone(),
             origin: caller.scope.origin(),
+            secrets: executor.secrets(&caller.scope),
         }
     }
 
@@ -33,6 +35,7 @@ impl Emitter {
 
     fn ended(&self, id: &str, result: ToolResult) {
         let status = CallStatus::of(&result);
+        let result = self.secrets.with_masked_call(result);
         self.emit(CallEvent::Ended { id: id.to_owned(), status, result, origin: self.origin.clone() });
     }
 
@@ -41,6 +44,16 @@ impl Emitter {
             listener(event.clone());
         }
         self.channel.send(event);
+    }
+}
+
+impl Executor {
+    /// For a suspended call that will never be resumed. `parent` is the id of the call that made it.
+    pub(crate) fn emit_end(&self, result: ToolResult, parent: Option<String>, caller: &Caller<'_>) {
+        let mut emitter = Emitter::new(self, caller);
+        emitter.origin.parent = parent;
+        let id = result.call().id().to_owned();
+        emitter.ended(&id, result);
     }
 }
 
@@ -58,15 +71,15 @@ impl Ending {
     }
 
     fn start_aloud(executor: &Executor, caller: &Caller<'_>, call: &ToolCall) -> Self {
-        let call = executor.secrets(&caller.scope).masked_call(call);
         let emitter = Emitter::new(executor, caller);
+        let call = emitter.secrets.masked_call(call);
         emitter.emit(CallEvent::Started { call: call.clone(), origin: emitter.origin.clone() });
         Self(Some(Box::new((emitter, call))))
     }
 
     /// For a suspended call, whose start was emitted before the pause.
     pub(super) fn resume(executor: &Executor, caller: &Caller<'_>, call: &ToolCall) -> Self {
-        Self(Some(Box::new((Emitter::new(executor, caller), executor.secrets(&caller.scope).masked_call(call)))))
+        Self(Some(Box::new((Emitter::new(executor, caller), call.clone()))))
     }
 
     /// Leaves the end to whoever resumes the call.

@@ -242,6 +242,9 @@ fn flatten(group: &Toolset, outer_hook: Option<&Toolset>, visited: &mut Visited)
     let mut shown = Vec::new();
     for Found { tool, late_in } in members {
         if let Some(tool) = as_shown_by(group, tool) {
+            if let Some(secrets) = tool.inner_secrets() {
+                visited.secrets.add_all(secrets);
+            }
             shown.push(Found { tool, late_in });
         }
     }

@@ -32,25 +32,27 @@ impl Registry {
     }
 
     async fn call_and_mask(&self, call: &ToolCall) -> ToolResult {
-        let mut result = self.look_up_and_call(&call.without_ruling()).await;
+        // The secrets travel in the scope, so that they also hold for the calls of a sub-agent or a script.
+        let scope = Scope::new().with_secrets(self.secrets());
+        let mut result = self.look_up_and_call(&call.without_ruling(), &scope).await;
         self.secrets().mask_result(&mut result);
         result
     }
 
-    async fn look_up_and_call(&self, call: &ToolCall) -> ToolResult {
+    async fn look_up_and_call(&self, call: &ToolCall, scope: &Scope) -> ToolResult {
         let tool = match self.resolve(call.name()).await {
             Ok(tool) => tool,
             Err(error) => return ToolResult::new(call, Err(error)),
         };
         if !tool.may_need_approval() {
-            return tool.invoke(call, &NO_SCOPE, &UNREAD).await;
+            return tool.invoke(call, scope, &UNREAD).await;
         }
         match tool.check_aside(call).await {
-            Ok(checked) if tool.asks_approval(&checked, &NO_SCOPE) => {
+            Ok(checked) if tool.asks_approval(&checked, scope) => {
                 let message = format!("tool \"{}\" needs approval, and no one is here to give it", tool.name());
                 ToolResult::of(checked.for_history, Err(ToolError::new(ErrorKind::Denied, message).not_run()))
             }
-            Ok(checked) => tool.invoke_checked(&checked, &NO_SCOPE).await,
+            Ok(checked) => tool.invoke_checked(&checked, scope).await,
             Err(rejected) => rejected.into_result(),
         }
     }

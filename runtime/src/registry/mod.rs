@@ -233,7 +233,7 @@ impl Registry {
 
     #[inline]
     pub(crate) fn secrets(&self) -> &Secrets {
-        // Only tools can be added later, and secrets belong to toolsets.
+        // Only tools can be added later, so only a late sub-agent has secrets that are not among these.
         &self.0.first.secrets
     }
 

@@ -33,7 +33,7 @@ impl Run {
     /// Takes the result of a call that [`next`](Self::next) asked for.
     pub fn settle(&mut self, result: ToolResult) -> Result<(), AgentError> {
         let id = result.call().id().to_owned();
-        let has_after_hooks = self.open_step().is_some_and(|step| step.has_after_hooks);
+        let must_check_answers = self.open_step().is_some_and(|step| step.must_check_answers);
         let state = match self.state_mut(&id) {
             None | Some(CallState::Done(_) | CallState::Waiting { .. }) => {
                 return Err(not_pending(&id, "is not waiting for its result"));
@@ -43,8 +43,11 @@ impl Run {
         *state = match &*state {
             // Something other than an executor has tried to run the stand-in for an answer. The answer stands.
             CallState::Answered(answer) if answer.call().name() != result.call().name() => {
-                if has_after_hooks {
-                    return Err(not_pending(&id, "has an answer that must pass its executor's `after_call` hooks"));
+                if must_check_answers {
+                    return Err(not_pending(
+                        &id,
+                        "has an answer that must pass its executor's `after_call` hooks and masks",
+                    ));
                 }
                 CallState::Done(answer.clone())
             }
@@ -121,13 +124,13 @@ impl Run {
     /// Answers each open call with the reason why it gets no other result, and moves the step into the history.
     pub(super) fn close_open_step(&mut self, reason: &str) {
         let Some(mut step) = self.open_step().cloned() else { return };
-        let (reply, has_after_hooks) = (step.reply.clone(), step.has_after_hooks);
+        let (reply, must_check_answers) = (step.reply.clone(), step.must_check_answers);
         let journals = std::mem::take(&mut step.journals);
         for (call, state) in step.calls_mut() {
             let cancelled = ToolError::cancelled(reason);
             let error = match &*state {
                 CallState::Done(_) => continue,
-                CallState::Answered(answer) if !has_after_hooks || is_refusal(answer) => {
+                CallState::Answered(answer) if !must_check_answers || is_refusal(answer) => {
                     *state = CallState::Done(answer.clone());
                     continue;
                 }

@@ -2,7 +2,7 @@
 
 use super::calls::not_pending;
 use super::{AgentError, AgentErrorKind, CallState, Phase, Run};
-use crate::call::{ErrorKind, Need, ToolCall, ToolError, ToolOutput, ToolResult};
+use crate::call::{ErrorKind, Need, Scope, ToolCall, ToolError, ToolOutput, ToolResult};
 use crate::executor::{Executor, PendingCall, tool_has_changed};
 use crate::registry::Catalog;
 use crate::tool::{Contract, Tool};
@@ -172,7 +172,11 @@ impl Run {
             return Err(not_pending(id, "is not among the run's open calls"));
         };
         let pending = PendingCall { parent: Some(nested.parent.to_owned()), ..as_pending(id, nested.state)? };
-        Ok(Waiting { original: nested.call.clone(), pending, contract: nested.contract.map(|contract| Contract::clone(contract)) })
+        Ok(Waiting {
+            original: nested.call.clone(),
+            pending,
+            contract: nested.contract.map(|contract| Contract::clone(contract)),
+        })
     }
 
     fn waiting_for_approval(&self, id: &str) -> Result<Waiting, AgentError> {
@@ -186,7 +190,7 @@ impl Run {
     fn look_at(&mut self, executor: &Executor) {
         self.declarations.look_at(&executor.all_tools().catalog());
         if let Phase::Calls(step) = &mut self.phase {
-            step.has_after_hooks = executor.has_after_hooks();
+            step.must_check_answers = executor.has_after_hooks() || !executor.secrets(&Scope::new()).is_empty();
         }
     }
 

@@ -5,7 +5,8 @@ use super::{CallState, Phase, Run, Stop};
 impl Run {
     /// Stops the run for good. Each open call is answered truthfully, so the history stays valid.
     ///
-    /// If it paused under `after_call` hooks, an [answer](Self::answer_call) that they have not seen yet is withheld.
+    /// If it paused under `after_call` hooks or secrets, an [answer](Self::answer_call) that has not passed them yet is
+    /// withheld.
     pub fn abandon(&mut self) {
         self.halt(Stop::Cancelled);
     }

@@ -1,8 +1,16 @@
 //! The calls inside the open step's calls: their journals, and decisions on those that wait.
 
 use super::calls::not_pending;
-use super::{AgentError, CallState, Phase, Run};
+use super::{AgentError, CallState, Phase, Run, Stop};
+use crate::call::{ToolCall, ToolError, ToolResult};
 use crate::executor::{NestedCall, NestedRecords, RecordKind, Suspension};
+
+/// How a suspended call ends when its run is abandoned.
+pub(in crate::agent) struct Cancelled {
+    pub(in crate::agent) result: ToolResult,
+    /// The id of the call that made it.
+    pub(in crate::agent) parent: Option<String>,
+}
 
 impl Run {
     /// Takes what has happened inside a call, from [`Batch::on_nested`](crate::Batch::on_nested).
@@ -55,6 +63,27 @@ impl Run {
         if let Phase::Calls(step) = &mut self.phase {
             step.journals.entry(outermost).or_default().push(id, RecordKind::State(decision));
         }
+    }
+
+    /// Each comes before the calls around it.
+    pub(in crate::agent) fn suspended_calls_as_cancelled(&self) -> Vec<Cancelled> {
+        let Some(step) = self.open_step() else { return Vec::new() };
+        let mut cancelled = Vec::new();
+        for (outermost, state) in step.calls() {
+            let Some(journal) = step.journal_to_replay(outermost, state) else { continue };
+            let result_of = |call: &ToolCall| {
+                let error = ToolError::cancelled(Stop::Cancelled).outcome_unknown();
+                journal.account_for(ToolResult::new(call, Err(error)))
+            };
+            for nested in journal.reachable_from(outermost.id()).into_iter().rev() {
+                if let CallState::Suspended { .. } = nested.state {
+                    cancelled
+                        .push(Cancelled { result: result_of(nested.call), parent: Some(nested.parent.to_owned()) });
+                }
+            }
+            cancelled.push(Cancelled { result: result_of(outermost), parent: None });
+        }
+        cancelled
     }
 
     /// For a sub-agent's run that is about to be saved. The journal around it knows how far those calls have come.

@@ -35,9 +35,9 @@ pub(crate) struct OpenStep {
     /// One for each of the reply's calls.
     #[serde(rename = "slots")]
     pub(crate) states: Vec<CallState>,
-    /// Whether it paused under an executor with `after_call` hooks, which answers from outside must then pass.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) has_after_hooks: bool,
+    /// Whether it paused under `after_call` hooks or secrets, so that answers from outside must pass an executor.
+    #[serde(rename = "has_after_hooks", default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) must_check_answers: bool,
     /// By id, for the calls without a result whose tools have made calls.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) journals: BTreeMap<String, Journal>,
@@ -53,7 +53,7 @@ impl OpenStep {
     }
 
     pub(crate) fn with_states(reply: Reply, states: Vec<CallState>) -> Self {
-        Self { reply, states, has_after_hooks: false, journals: BTreeMap::new(), repeats: BTreeMap::new() }
+        Self { reply, states, must_check_answers: false, journals: BTreeMap::new(), repeats: BTreeMap::new() }
     }
 
     pub(crate) fn calls(&self) -> impl Iterator<Item = (&ToolCall, &CallState)> {

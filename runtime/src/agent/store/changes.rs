@@ -135,7 +135,7 @@ impl Changes<'_> {
             stop: run.stop().cloned(),
             tally: run.tally.clone(),
             prefix: run.prefix,
-            has_after_hooks: run.open_step().is_some_and(|step| step.has_after_hooks),
+            must_check_answers: run.open_step().is_some_and(|step| step.must_check_answers),
         };
         let is_new_run = stored.header.as_ref().is_none_or(|header| header.id != run.id());
         if is_new_run || status != stored.status {

@@ -85,7 +85,8 @@ pub(crate) struct Status {
     pub(crate) stop: Option<Stop>,
     pub(crate) tally: Tally,
     pub(crate) prefix: Prefix,
-    pub(crate) has_after_hooks: bool,
+    #[serde(rename = "has_after_hooks")]
+    pub(crate) must_check_answers: bool,
 }
 
 impl Entry {

@@ -113,6 +113,14 @@ impl Recorder {
         Ok(())
     }
 
+    /// The answers that are stored for the conversation's open calls.
+    pub(crate) async fn stored_answers(&self, conversation: &str) -> Result<Vec<ToolResult>, StoreError> {
+        match self.patience.wait_for(self.read_whole(conversation)).await?.stored.open {
+            Some(step) => Ok(step.answers().into_iter().cloned().collect()),
+            None => Ok(Vec::new()),
+        }
+    }
+
     /// From now on, waits only a moment for the store once `turn` is cancelled. Earlier clones are as they were.
     pub(crate) fn begin_turn(&mut self, turn: CancelToken) {
         self.patience = Patience::until(turn);

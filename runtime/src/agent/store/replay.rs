@@ -84,7 +84,9 @@ impl StoredConversation {
         run.history = Arc::new(self.history.clone());
         run.inbox = self.inbox.clone();
         run.phase = match (&self.open, &self.status.stop) {
-            (Some(step), _) => Phase::Calls(OpenStep { has_after_hooks: self.status.has_after_hooks, ..step.clone() }),
+            (Some(step), _) => {
+                Phase::Calls(OpenStep { must_check_answers: self.status.must_check_answers, ..step.clone() })
+            }
             (None, None | Some(Stop::Paused)) => Phase::Ask,
             (None, Some(stop)) => Phase::Stopped(stop.clone()),
         };

@@ -52,6 +52,9 @@ impl Conversation {
             most_requests: if options.extent == Extent::Step { 1 } else { usize::MAX },
         };
         let outcome = driver.drive().await;
+        if !scope.secrets().is_empty() {
+            in_progress.run.require_checked_answers();
+        }
         if options.extent != Extent::Run {
             in_progress.run.post(end_background_calls(executor, scope, options.extent).await);
         }

@@ -3,7 +3,7 @@
 use super::options::Options;
 use crate::agent::store::StoreErrorKind;
 use crate::agent::{AgentError, Conversation, RunEvent, Stop};
-use crate::call::Secrets;
+use crate::call::{Scope, Secrets};
 
 impl Conversation {
     /// Gives the turn's own error if it has one, and otherwise the store's.
@@ -42,7 +42,7 @@ impl Conversation {
         // A run has no stop only where it had failed before, and this turn found nothing to reply to.
         match self.run.stop().unwrap_or(&Stop::Cancelled) {
             Stop::Paused => {
-                let secrets = self.secrets(options);
+                let secrets = self.secrets(&options.scope);
                 let mut pending = self.run.pending();
                 for waiting in &mut pending {
                     waiting.call = secrets.masked_call(&waiting.call);
@@ -58,12 +58,13 @@ impl Conversation {
 
     fn masked_message(&self, error: &AgentError, options: &Options) -> String {
         let mut message = error.to_string();
-        self.secrets(options).mask(&mut message);
+        self.secrets(&options.scope).mask(&mut message);
         message
     }
 
-    fn secrets(&self, options: &Options) -> Secrets {
+    /// All that hold in a turn with this scope of its own.
+    pub(in crate::agent) fn secrets(&self, scope: &Scope) -> Secrets {
         let executor = self.agent.profile(self.run.profile()).unwrap_or(&self.executor);
-        executor.secrets(&options.scope.within(&self.scope))
+        executor.secrets(&scope.within(&self.scope))
     }
 }

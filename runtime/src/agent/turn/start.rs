@@ -1,11 +1,15 @@
 //! The stages of one turn, and bringing its run to the first step.
 
+use std::sync::Arc;
+
 use super::options::{Options, Start};
 use crate::agent::driver::Listener;
+use crate::agent::run::Cancelled;
 use crate::agent::store::StoreErrorKind;
+use crate::agent::stored::mask_answers;
 use crate::agent::{AgentError, AgentErrorKind, Conversation, RunEvent, Stop};
 use crate::call::{Scope, ToolCall};
-use crate::executor::Executor;
+use crate::executor::{Caller, CallerKind, Executor};
 use crate::json::quoted;
 use crate::model::{Model, Settings};
 use crate::sync::{Raced, race};
@@ -35,8 +39,9 @@ impl Conversation {
             recorder.adopt_arrivals(&mut self.run).await?;
         }
         let scheduled_reply = self.announce_reply(&start);
+        mask_answers(&mut self.run, &executor.secrets(&scope), self.recorder.as_ref()).await?;
         self.pass_answers_through_hooks(&executor, &scope, options).await?;
-        self.begin(start, options, &executor, &scope).await?;
+        self.begin_and_end_suspended_calls(start, options, &executor, &scope).await?;
 
         self.drive_and_record(&executor, &scope, options).await?;
         if let Some(reply) = scheduled_reply {
@@ -97,7 +102,7 @@ impl Conversation {
         if answers.is_empty() {
             return Ok(());
         }
-        // Stored as they were given, so that the store can tell them from results that a stale copy made up.
+        // Stored before the hooks see them, so that the store can tell them from results that a stale copy made up.
         if let Some(recorder) = &self.recorder
             && let Err(error) = recorder.record(&self.run).await
         {
@@ -112,6 +117,30 @@ impl Conversation {
         }
         for result in batch.await {
             self.run.settle(result)?;
+        }
+        Ok(())
+    }
+
+    /// A new run cancels the suspended calls of the last, whose start the listeners have heard.
+    async fn begin_and_end_suspended_calls(
+        &mut self,
+        start: Start,
+        options: &Options,
+        executor: &Executor,
+        scope: &Scope,
+    ) -> Result<(), AgentError> {
+        let cancelled = if let Start::Resume = start { Vec::new() } else { self.run.suspended_calls_as_cancelled() };
+        if cancelled.is_empty() {
+            return self.begin(start, options, executor, scope).await;
+        }
+        let mut caller = Caller::new(CallerKind::Application);
+        caller.scope = self.run.ids().within(scope);
+        if let Some(Listener { send, .. }) = options.listener.clone() {
+            caller.listener = Some(Arc::new(move |event| send(RunEvent::Call(event))));
+        }
+        self.begin(start, options, executor, scope).await?;
+        for Cancelled { result, parent } in cancelled {
+            executor.emit_end(result, parent, &caller);
         }
         Ok(())
     }

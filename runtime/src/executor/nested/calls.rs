@@ -110,9 +110,7 @@ impl Nest {
                 allowance.take_back_call(call.name());
             }
         }
-        let mut for_journal = result.clone();
-        // A tool, unlike a model, may have put a secret into the arguments.
-        for_journal.call = executor.secrets(&tools_caller.scope).masked_call(&call).presentable();
+        let for_journal = executor.secrets(&tools_caller.scope).with_masked_call(result.clone());
         self.place.journal.write(call.id(), RecordKind::State(CallState::Done(for_journal)));
         // If this fails, so does the start of every later call.
         _ = self.place.journal.until_recorded().await;
