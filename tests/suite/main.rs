@@ -17,6 +17,7 @@ mod cli_servers;
 mod cli_terminal;
 mod compaction;
 mod conversation;
+mod crossings;
 mod deferred;
 mod deferred_requests;
 mod deploys;
