@@ -176,7 +176,7 @@ async fn a_batch_reports_each_result_before_the_next_call_starts() {
 async fn a_call_that_had_started_when_its_run_was_saved_is_not_run_again() {
     let trace = Trace::default();
     let mut run = replied(&executor(&trace), &["write"]);
-    run.start("0").unwrap();
+    run.start_call("0").unwrap();
     let run = Agent::builder(Echo).tools(executor(&trace)).build().unwrap().resume(reloaded(&run)).await.unwrap();
     assert_outcome_unknown(run.results().next().unwrap());
     assert_eq!(trace.started(), NOTHING);
@@ -185,8 +185,8 @@ async fn a_call_that_had_started_when_its_run_was_saved_is_not_run_again() {
 #[test]
 fn a_call_starts_only_once() {
     let mut run = replied(&executor(&Trace::default()), &["write"]);
-    run.start("0").unwrap();
-    assert_eq!(run.start("0").unwrap_err().kind(), AgentErrorKind::NotPending);
+    run.start_call("0").unwrap();
+    assert_eq!(run.start_call("0").unwrap_err().kind(), AgentErrorKind::NotPending);
 }
 
 // From a history

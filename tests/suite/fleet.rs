@@ -117,7 +117,7 @@ impl<S: Store + Clone> Fleet<S> {
         let recorder = Recorder::new(self.store.clone());
         let mut run = recorder.load("c").await.unwrap().unwrap();
         for call in run.open_calls() {
-            run.start(call.id()).unwrap();
+            run.start_call(call.id()).unwrap();
         }
         recorder.record(&run).await.unwrap();
     }

@@ -141,7 +141,7 @@ async fn a_tool_that_calls_itself_is_stopped_at_the_depth_limit() {
 #[tokio::test]
 async fn calls_past_the_count_are_refused() {
     let shop = Shop::default();
-    let executor = approving(&shop).nesting(NestingLimits::new().max_calls(3)).build();
+    let executor = approving(&shop).nesting_limits(NestingLimits::new().max_calls(3)).build();
     assert_has(&relayed(&executor, "ship", 5).await, &["limited to 3 calls"]);
     assert_eq!(shop.effects().len(), 3);
 }
@@ -149,7 +149,8 @@ async fn calls_past_the_count_are_refused() {
 #[tokio::test]
 async fn calls_are_refused_once_the_results_are_past_their_size() {
     let large = Tool::from_fn("large", async |(), _| Ok("x".repeat(600)));
-    let executor = Executor::builder(registry_of([large, relay_tool()])).nesting(NestingLimits::new().max_bytes(1_000));
+    let executor =
+        Executor::builder(registry_of([large, relay_tool()])).nesting_limits(NestingLimits::new().max_bytes(1_000));
     assert_has(&relayed(&executor.build(), "large", 3).await, &["limited to 1000 bytes"]);
 }
 

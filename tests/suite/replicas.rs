@@ -99,7 +99,7 @@ async fn a_saved_copy_cannot_change_an_approval_that_is_stored(store: impl Store
     approved.approve("0").unwrap();
     denied.deny("0", "no").unwrap();
     let mut claimed = approved.clone();
-    claimed.start("0").unwrap();
+    claimed.start_call("0").unwrap();
     assert_eq!(Recorder::new(fleet.store.clone()).record(&claimed).await.unwrap_err().kind(), StoreErrorKind::Conflict);
     for copy in [undecided, approved, denied] {
         assert_conflict(fleet.replica().resume(copy).await);
@@ -141,7 +141,7 @@ async fn a_saved_copy_cannot_say_that_a_call_in_flight_did_not_run(store: impl S
 async fn a_driver_of_ones_own_cannot_claim_a_call_that_another_has_claimed(store: impl Store + Clone) {
     let mut run = Fleet::on(store.clone()).paused_on("pay").await;
     run.approve("0").unwrap();
-    run.start("0").unwrap();
+    run.start_call("0").unwrap();
     Recorder::new(store.clone()).record(&run).await.unwrap();
     assert_eq!(Recorder::new(store).record(&run).await.unwrap_err().kind(), StoreErrorKind::Conflict);
 }

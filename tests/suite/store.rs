@@ -171,7 +171,7 @@ async fn a_run_that_was_cut_off_in_its_last_step_loads_as_stopped() {
     let mut run = Run::new("Go.", Settings::new().max_steps(1)).unwrap();
     run.request(&registry_of([multiply_tool().ends_run()])).unwrap();
     run.receive(reply_of(calls(&["multiply"]))).unwrap();
-    run.start("0").unwrap();
+    run.start_call("0").unwrap();
     let recorder = Recorder::new(MemoryStore::new());
     recorder.record(&run).await.unwrap();
     assert_eq!(recorder.load(run.conversation_id()).await.unwrap().unwrap().stop(), Some(&Stop::MaxSteps));

@@ -110,7 +110,7 @@ impl<M: Model> Driver<'_, M> {
             has_streamed.store(true, Ordering::Relaxed);
             if let Delta::Call { id, .. } = &mut delta {
                 let mut earlier = call_ids.lock().unwrap_or_else(PoisonError::into_inner);
-                *id = self.run.call_id(id, &earlier);
+                *id = self.run.next_call_id(id, &earlier);
                 earlier.push(id.clone());
             }
             (listener.send)(RunEvent::Delta(delta));
@@ -200,7 +200,7 @@ struct Ledger<'l> {
 impl Ledger<'_> {
     async fn claim(&self, call: ToolCall) -> Result<(), ToolError> {
         let mut run = self.run.lock().await;
-        run.start(call.id()).map_err(ToolError::internal)?;
+        run.start_call(call.id()).map_err(ToolError::internal)?;
         self.record(&run).await.map_err(refusal_to_start)
     }
 

@@ -47,7 +47,7 @@ impl ExecutorBuilder {
     }
 
     /// Bounds the calls that tools [make themselves](crate::Context::call_tool), scripts and sub-agents included.
-    pub fn nesting(mut self, limits: NestingLimits) -> Self {
+    pub fn nesting_limits(mut self, limits: NestingLimits) -> Self {
         self.config.nesting = limits;
         self
     }

@@ -44,7 +44,7 @@ pub(super) fn append(log: &Connection, conversation: &str, position: u64, entrie
         insert(log, conversation, position, entry)?;
         tables.apply(&entry.change)?;
     }
-    match Listing::after(conversation, entries) {
+    match Listing::from_entries(conversation, entries) {
         Some(listing) => conversations::write(log, &listing),
         None => Ok(()),
     }

@@ -54,7 +54,7 @@ pub(super) async fn append(
     lease: Duration,
 ) -> Result<(), Fault> {
     let texts: Vec<String> = entries.iter().map(Entry::to_json).collect();
-    let (state, owner, pending) = match Listing::after(conversation, entries) {
+    let (state, owner, pending) = match Listing::from_entries(conversation, entries) {
         Some(listing) => (Some(listing.state.as_str()), listing.owner, serde_json::to_string(&listing.pending).ok()),
         None => (None, None, None),
     };

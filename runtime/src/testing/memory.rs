@@ -47,7 +47,7 @@ impl Store for MemoryStore {
         }
         stored.entries.extend(entries.iter().map(Entry::to_json));
         stored.renewed_at = Some(Instant::now());
-        if let Some(listing) = Listing::after(conversation, entries) {
+        if let Some(listing) = Listing::from_entries(conversation, entries) {
             stored.listing = Some(listing);
         }
         Ok(())

@@ -20,7 +20,7 @@ impl Run {
     /// Notes that a call's tool is about to start. Record the run after this, and only then start the tool.
     ///
     /// If the run is abandoned or its process ends, that call has an unknown outcome instead of not having run.
-    pub fn start(&mut self, id: &str) -> Result<(), AgentError> {
+    pub fn start_call(&mut self, id: &str) -> Result<(), AgentError> {
         match self.state_mut(id) {
             Some(state @ (CallState::Due | CallState::Approved { .. } | CallState::Suspended { .. })) => {
                 *state = CallState::Started;

@@ -135,7 +135,7 @@ pub enum Next {
     /// A call that was approved or [answered](ToolCall::is_answered) carries that decision with it, unless it is
     /// serialised on the way.
     Call(Vec<ToolCall>),
-    /// Decisions on the [pending](Run::pending) calls, or the results of calls that have [started](Run::start).
+    /// Decisions on the [pending](Run::pending) calls, or the results of calls that have [started](Run::start_call).
     Wait,
     /// Nothing: it has [stopped](Run::stop).
     Done,

@@ -9,7 +9,7 @@ use crate::json::{Json, clip};
 use crate::model::{Finish, Message, ModelError, ModelErrorKind, Reply, Usage};
 
 impl Run {
-    /// Takes the reply to the last [`request`](Self::request). Repeated call ids are made [unique](Self::call_id), and
+    /// Takes the reply to the last [`request`](Self::request). Repeated call ids are made [unique](Self::next_call_id), and
     /// a garbled name is mended where exactly one callable tool fits.
     pub fn receive(&mut self, reply: Reply) -> Result<(), AgentError> {
         self.expect_to_ask()?;
@@ -76,7 +76,7 @@ impl Run {
     ///
     /// `earlier` has the ids that this gave to the calls before it in the same reply. It serves to name a call while
     /// its reply is still streaming in.
-    pub fn call_id(&self, from_model: &str, earlier: &[String]) -> String {
+    pub fn next_call_id(&self, from_model: &str, earlier: &[String]) -> String {
         let mut id = from_model.to_owned();
         let mut attempt = 0_u64;
         while self.call_ids.contains(&id_hash(&id)) || earlier.contains(&id) || looks_nested(&id) {
@@ -92,7 +92,7 @@ impl Run {
         if !looks_nested(call.id()) && self.call_ids.insert(id_hash(call.id())) {
             return call;
         }
-        let id = self.call_id(call.id(), &[]);
+        let id = self.next_call_id(call.id(), &[]);
         self.call_ids.insert(id_hash(&id));
         call.with_id(id)
     }

@@ -25,7 +25,7 @@ pub struct Listing {
 
 impl Listing {
     /// For a store of your own: the conversation's listing once `entries` are appended, if they change it.
-    pub fn after(conversation: &str, entries: &[Entry]) -> Option<Self> {
+    pub fn from_entries(conversation: &str, entries: &[Entry]) -> Option<Self> {
         for entry in entries.iter().rev() {
             if let Change::Standing(standing) = &entry.change {
                 let Standing { owner, state, pending } = standing.clone();

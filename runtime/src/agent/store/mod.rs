@@ -53,7 +53,7 @@ pub trait Store: Send + Sync + 'static {
     /// The conversation's entries from `position` on, in order. An unknown conversation has none.
     fn read(&self, conversation: &str, position: u64) -> impl Future<Output = Result<Vec<Entry>, StoreError>> + Send;
 
-    /// The conversations that pass `filter`, as [`Listing::after`] last described each.
+    /// The conversations that pass `filter`, as [`Listing::from_entries`] last described each.
     ///
     /// One that is running and whose [lease](Self::lease) has run out is [interrupted](RunState::Interrupted).
     fn list(&self, filter: &Filter) -> impl Future<Output = Result<Vec<Listing>, StoreError>> + Send {

@@ -89,7 +89,7 @@ impl Recorder {
     /// Writes what is new in `run`, which may also have come from JSON or from another store.
     ///
     /// It fails with a conflict if the conversation has gone on elsewhere, or if `run` contradicts what is stored. Once
-    /// it has succeeded for a call that has [started](Run::start), no other process can start that call.
+    /// it has succeeded for a call that has [started](Run::start_call), no other process can start that call.
     pub async fn record(&self, run: &Run) -> Result<(), StoreError> {
         self.record_with(run, |stored| self.listed_changes(stored, run, self.unfinished)).await
     }

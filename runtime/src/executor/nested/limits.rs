@@ -5,7 +5,7 @@
 /// ```
 /// use toolwright::{Executor, NestingLimits, Registry};
 ///
-/// let executor = Executor::builder(Registry::default()).nesting(NestingLimits::new().max_depth(2).max_calls(50));
+/// let executor = Executor::builder(Registry::default()).nesting_limits(NestingLimits::new().max_depth(2).max_calls(50));
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
