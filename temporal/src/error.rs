@@ -11,7 +11,7 @@ pub enum ErrorKind {
     /// Temporal has no such run, or it has ended.
     NotFound,
     /// The job or the decision was not accepted, and has changed nothing.
-    Refused,
+    Rejected,
     /// The run failed, and the store has it as far as it came, for [`Job::resume`](crate::Job::resume). Or its workflow
     /// was terminated.
     Failed,

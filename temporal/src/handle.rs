@@ -18,7 +18,7 @@ use crate::error::{Error, ErrorKind};
 use crate::report::{Outcome, Pending};
 use crate::workflow::AgentWorkflow;
 
-/// A run on Temporal, from [`Queue::start`](crate::Queue::start) or [`Queue::run`](crate::Queue::run).
+/// A run on Temporal, from [`Queue::start`](crate::Queue::start) or [`Queue::handle`](crate::Queue::handle).
 ///
 /// Each decision returns once it is in the store, and is final. Dropping this does nothing to the run.
 #[derive(Clone)]
@@ -129,11 +129,11 @@ impl RunHandle {
 
     async fn decide(&self, call: &str, verdict: Verdict) -> Result<(), Error> {
         let decision = Decision { workflow: self.first_execution.clone(), call: call.to_owned(), verdict };
-        decision.check_size().map_err(|refusal| Error::new(ErrorKind::Refused, refusal))?;
+        decision.check_size().map_err(|refusal| Error::new(ErrorKind::Rejected, refusal))?;
         let options = WorkflowExecuteUpdateOptions::default();
         match self.execution(None).execute_update(AgentWorkflow::decide, decision, options).await {
             Ok(()) => Ok(()),
-            Err(WorkflowUpdateError::Failed(failure)) => Err(Error::new(ErrorKind::Refused, failure.message)),
+            Err(WorkflowUpdateError::Failed(failure)) => Err(Error::new(ErrorKind::Rejected, failure.message)),
             Err(WorkflowUpdateError::NotFound(_)) => Err(self.not_found()),
             Err(error) => Err(Error::temporal(error)),
         }

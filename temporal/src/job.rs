@@ -10,7 +10,8 @@ use toolwright::model::{Prompt, Settings};
 /// use toolwright::model::Settings;
 /// use toolwright_temporal::Job;
 ///
-/// let job = Job::prompt("ticket-7", "Refund order 7.").owner("ada").key(42).settings(Settings::new().max_steps(100));
+/// let settings = Settings::new().max_steps(100);
+/// let job = Job::prompt("ticket-7", "Refund order 7.").owner("ada").scope_key(42).settings(settings);
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
@@ -56,7 +57,7 @@ impl Job {
 
 impl<K> Job<K> {
     /// Sets the value from which each worker [builds the run's scope](crate::AgentWorker::scope), such as a user's id.
-    pub fn key<T: Serialize>(self, key: T) -> Job<T> {
+    pub fn scope_key<T: Serialize>(self, key: T) -> Job<T> {
         Job { conversation: self.conversation, opening: self.opening, key }
     }
 

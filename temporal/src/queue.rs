@@ -54,7 +54,7 @@ impl Queue {
     pub async fn start(&self, job: Job<impl Serialize>) -> Result<RunHandle, Error> {
         let Job { conversation, opening, key } = job;
         let key = serde_json::to_value(key)
-            .map_err(|error| Error::new(ErrorKind::Refused, format!("the job's key is not JSON: {error}")))?;
+            .map_err(|error| Error::new(ErrorKind::Rejected, format!("the job's key is not JSON: {error}")))?;
         let assignment = Assignment {
             version: VERSION,
             target: Target { conversation: conversation.clone(), run: None, key },
@@ -62,7 +62,7 @@ impl Queue {
             pending: Vec::new(),
             heartbeat_timeout: self.heartbeat_timeout,
         };
-        check_payload(&assignment).map_err(|why| Error::new(ErrorKind::Refused, why))?;
+        check_payload(&assignment).map_err(|why| Error::new(ErrorKind::Rejected, why))?;
 
         let options = WorkflowStartOptions::new(&self.name, workflow_id(&conversation)).build();
         match self.client.start_workflow(AgentWorkflow::run, assignment, options).await {
@@ -72,14 +72,14 @@ impl Queue {
                 Err(Error::new(ErrorKind::AlreadyRunning, message))
             }
             Err(WorkflowStartError::Rpc(status)) if status.code() == Code::InvalidArgument => {
-                Err(Error::new(ErrorKind::Refused, format!("Temporal refuses the job: {}", status.message())))
+                Err(Error::new(ErrorKind::Rejected, format!("Temporal refuses the job: {}", status.message())))
             }
             Err(error) => Err(Error::temporal(error)),
         }
     }
 
     /// The latest run of a conversation, wherever it was started.
-    pub fn run(&self, conversation: &str) -> RunHandle {
+    pub fn handle(&self, conversation: &str) -> RunHandle {
         RunHandle::new(&self.client, conversation, None)
     }
 }

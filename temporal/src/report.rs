@@ -18,7 +18,8 @@ pub struct Pending {
     /// Its id.
     pub id: String,
     /// Its tool's name.
-    pub tool: String,
+    #[serde(rename = "tool")]
+    pub name: String,
     /// The JSON that would run, with secrets masked. None past 8 KiB: [the store](toolwright::Agent::list) has it.
     pub arguments: Option<String>,
     /// What it waits for.
@@ -61,7 +62,7 @@ impl Report {
         let mut pending = Vec::new();
         for PendingCall { call, need, parent, .. } in calls.into_iter().take(MOST_PENDING) {
             let arguments = (call.arguments().len() <= LONGEST_ARGUMENTS).then(|| call.arguments().to_owned());
-            pending.push(Pending { id: call.id().to_owned(), tool: call.name().to_owned(), arguments, need, parent });
+            pending.push(Pending { id: call.id().to_owned(), name: call.name().to_owned(), arguments, need, parent });
         }
         Self::Paused(pending)
     }

@@ -41,9 +41,10 @@ impl AgentWorker {
         Self { client, queue, runner: Runner { agent, build_scope: Box::new(refuse_keys), recent: Recent::new(100) } }
     }
 
-    /// Sets how a job's [key](crate::Job::key) becomes the run's state, secrets and narrowing. It is asked for each step.
+    /// Sets how a job's [key](crate::Job::scope_key) becomes the run's state, secrets and narrowing.
     ///
-    /// After an error, or 30 s, the step is tried again a few times. The error's text enters Temporal's history.
+    /// It is asked for each step. After an error, or 30 s, the step is tried again a few times. The error's text enters
+    /// Temporal's history.
     pub fn scope<K, F>(mut self, build: impl Fn(K) -> F + Send + Sync + 'static) -> Self
     where
         K: DeserializeOwned,
@@ -64,7 +65,7 @@ impl AgentWorker {
     }
 
     /// Sets how many conversations it keeps in memory between their steps, by default 100. Others are read whole.
-    pub fn cached_conversations(mut self, most: usize) -> Self {
+    pub fn max_cached_conversations(mut self, most: usize) -> Self {
         self.runner.recent = Recent::new(most);
         self
     }

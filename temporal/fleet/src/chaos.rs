@@ -75,7 +75,7 @@ async fn see_through(queue: &Queue, id: &str, number: u64, effects: &Effects) ->
         };
         // A request can fail with the worker that had it.
         if let Err(error) = outcome {
-            ensure!(matches!(error.kind(), ErrorKind::Temporal | ErrorKind::Refused | ErrorKind::NotFound), error);
+            ensure!(matches!(error.kind(), ErrorKind::Temporal | ErrorKind::Rejected | ErrorKind::NotFound), error);
             sleep(Duration::from_millis(500)).await;
         }
     }

@@ -13,7 +13,7 @@ use crate::support::*;
 async fn a_run_waits_with_no_worker_and_another_finishes_it() {
     let desk = Desk::new().await;
     desk.with_worker(desk.paused()).await;
-    let run = desk.queue.run(&desk.id);
+    let run = desk.queue.handle(&desk.id);
     let outcome = desk.with_worker(async {
         run.approve("c1").await.unwrap();
         run.outcome().await.unwrap()
@@ -41,7 +41,7 @@ async fn a_decision_on_an_unknown_call_is_refused_and_leaves_no_event() {
     let desk = Desk::new().await;
     desk.with_worker(async {
         let run = desk.paused().await;
-        assert_eq!(run.approve("no-such-call").await.unwrap_err().kind(), ErrorKind::Refused);
+        assert_eq!(run.approve("no-such-call").await.unwrap_err().kind(), ErrorKind::Rejected);
         assert!(!desk.history_has(&run, "no-such-call").await);
     })
     .await;
@@ -140,15 +140,15 @@ async fn more_pending_calls_than_a_report_holds_are_all_decided() {
 #[ignore = "needs a server"]
 async fn a_decision_that_is_too_large_is_refused() {
     let desk = Desk::new().await;
-    let error = desk.queue.run(&desk.id).deny("c1", &"x".repeat(1024 * 1024)).await.unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Refused);
+    let error = desk.queue.handle(&desk.id).deny("c1", &"x".repeat(1024 * 1024)).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Rejected);
 }
 
 #[tokio::test]
 #[ignore = "needs a server"]
 async fn a_run_that_was_never_started_is_not_found() {
     let desk = Desk::new().await;
-    assert_eq!(desk.queue.run(&desk.id).pending().await.unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(desk.queue.handle(&desk.id).pending().await.unwrap_err().kind(), ErrorKind::NotFound);
 }
 
 #[tokio::test]
@@ -160,7 +160,7 @@ async fn the_handle_of_a_run_that_has_ended_neither_sees_nor_decides_a_later_run
         earlier.outcome().await.unwrap();
         desk.paused().await;
         assert_eq!(earlier.wait_for_pending().await.unwrap(), []);
-        assert_eq!(earlier.approve("c1").await.unwrap_err().kind(), ErrorKind::Refused);
+        assert_eq!(earlier.approve("c1").await.unwrap_err().kind(), ErrorKind::Rejected);
     })
     .await;
 }

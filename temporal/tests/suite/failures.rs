@@ -52,7 +52,7 @@ async fn a_secret_in_a_models_error_enters_no_payload() {
 async fn a_key_of_another_type_fails_the_run() {
     let desk = Desk::new().await;
     let worker = desk.queue.worker(desk.agent()).scope(async |_: u32| Ok(Scope::new()));
-    let run = desk.queue.start(Job::prompt(&desk.id, "Hello?").key("ada")).await.unwrap();
+    let run = desk.queue.start(Job::prompt(&desk.id, "Hello?").scope_key("ada")).await.unwrap();
     assert_has(&beside(worker, run.outcome()).await.unwrap_err().to_string(), "key does not fit");
 }
 

@@ -112,7 +112,7 @@ async fn state_is_built_from_the_key_and_its_secret_enters_no_payload() {
         let token = format!("{user}s-token");
         Ok(Scope::new().with_secret(&token).with_state(Token(token)))
     });
-    let run = desk.queue.start(desk.job("who", json!({})).key("ada")).await.unwrap();
+    let run = desk.queue.start(desk.job("who", json!({})).scope_key("ada")).await.unwrap();
     assert_eq!(beside(worker, run.outcome()).await.unwrap().answer.unwrap(), "the holder of [secret] of 10 letters");
     assert!(desk.history_has(&run, "the holder of").await);
     assert!(!desk.history_has(&run, "adas-token").await);
@@ -159,7 +159,7 @@ async fn a_scope_that_is_narrowed_on_the_worker_refuses_the_call() {
 #[ignore = "needs a server"]
 async fn a_job_with_a_key_fails_on_a_worker_that_would_ignore_it() {
     let desk = Desk::new().await;
-    let run = desk.queue.start(desk.job("write", json!({})).key("ada")).await.unwrap();
+    let run = desk.queue.start(desk.job("write", json!({})).scope_key("ada")).await.unwrap();
     assert_has(&desk.with_worker(run.outcome()).await.unwrap_err().to_string(), "no `scope`");
     assert_eq!(desk.effects(), NOTHING);
 }
@@ -189,7 +189,7 @@ async fn long_arguments_of_a_pending_call_stay_in_the_store() {
 async fn a_job_that_is_too_large_is_refused() {
     let desk = Desk::new().await;
     let error = desk.queue.start(Job::prompt(&desk.id, "x".repeat(1024 * 1024))).await.unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Refused);
+    assert_eq!(error.kind(), ErrorKind::Rejected);
 }
 
 #[tokio::test]
@@ -200,13 +200,13 @@ async fn a_job_whose_key_no_worker_could_read_is_refused() {
     for _ in 0..200 {
         key = json!([key]);
     }
-    let error = desk.queue.start(Job::prompt(&desk.id, "Hello.").key(key)).await.unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Refused);
+    let error = desk.queue.start(Job::prompt(&desk.id, "Hello.").scope_key(key)).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Rejected);
 }
 
 #[tokio::test]
 #[ignore = "needs a server"]
 async fn a_job_whose_conversations_id_is_too_long_is_refused() {
     let error = Desk::new().await.queue.start(Job::prompt("x".repeat(1_000), "Hello.")).await.unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Refused);
+    assert_eq!(error.kind(), ErrorKind::Rejected);
 }
