@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolwright::lock::ChangeKind::{Breaking, Compatible, Loosened, Reworded};
 use toolwright::lock::{ChangeKind, Changes, LockError, LockFile, assert_compatible};
-use toolwright::{ArgumentRules, Dialect, DuplicateBy, ErrorText, OnDuplicate, Registry, Tool, Toolset, tool};
+use toolwright::{ArgumentRules, Dialect, DuplicateBy, ErrorText, Limit, OnDuplicate, Registry, Tool, Toolset, tool};
 
 use crate::signatures::hinted_tool;
 use crate::support::*;
@@ -60,7 +60,7 @@ fn refund(#[arg(alias = "cents", max = 9000)] amount: u32, _note: Option<Option<
     amount
 }
 
-/// Between them, these tools fill every field of the format but the limits.
+/// Between them, these tools and [`limited_tools`] fill every field of the format but the hints of a server.
 fn recorded_tools() -> Registry {
     let rules = ArgumentRules::new().repair(false).coerce(false).allow_unknown_keys(true).max_bytes(99).max_depth(9);
     registry_of([
@@ -81,10 +81,36 @@ fn a_file_of_version_1_is_read_whole() {
     assert_eq!(LockFile::from_json(VERSION_1).unwrap().to_json(), VERSION_1);
 }
 
+fn limited_tools() -> Registry {
+    let rate = Limit::rate(10, Duration::from_secs(60)).per(|_| None).max_wait(Duration::from_secs(2));
+    let limited = plain().with_limits([rate, Limit::concurrent(4)]).with_max_calls_per_run(9);
+    registry_of([
+        limited.with_name("limited").with_argument_rules(ArgumentRules::new().max_work(1000)),
+        plain().with_name("rare").with_mcp_name("shop.rare").deferred().on_duplicate(OnDuplicate::Replace),
+        plain().with_name("relay").replayable().on_duplicate(OnDuplicate::Confirm),
+    ])
+}
+
+const VERSION_1_LIMITS: &str = include_str!("fixtures/state/tools-v1-limits.lock.json");
+
 #[test]
 fn a_file_of_version_1_with_limits_is_read_whole() {
-    let text = include_str!("fixtures/state/tools-v1-limits.lock.json");
-    assert_eq!(LockFile::from_json(text).unwrap().to_json(), text);
+    assert_eq!(LockFile::from_json(VERSION_1_LIMITS).unwrap().to_json(), VERSION_1_LIMITS);
+}
+
+#[test]
+fn unchanged_limits_show_no_change_against_a_file_of_version_1() {
+    assert_eq!(LockFile::from_json(VERSION_1_LIMITS).unwrap().compare(&lock_of(&limited_tools())).to_string(), "");
+}
+
+#[test]
+fn limits_are_stored_as_objects() {
+    let expected = json!([
+        {"concurrent": 4},
+        {"rate": {"calls": 10, "period_ms": 60000}, "per_key": true, "max_wait_ms": 2000},
+        {"per_run": 9},
+    ]);
+    assert_eq!(json(&lock_of(&limited_tools()).to_json())["tools"][0]["limits"], expected);
 }
 
 #[test]
@@ -112,7 +138,10 @@ fn the_tools_that_hooks_add_are_recorded() {
 
 #[test]
 fn a_file_from_a_later_release_says_so() {
-    assert!(matches!(LockFile::from_json(r#"{"version": 2, "shape": "any"}"#), Err(LockError::Newer(2))));
+    assert!(matches!(
+        LockFile::from_json(r#"{"version": 2, "shape": "any"}"#),
+        Err(LockError::Newer { version: 2, .. })
+    ));
 }
 
 #[test]
@@ -121,6 +150,9 @@ fn a_damaged_file_is_refused_with_the_reason() {
         (VERSION_1[..200].to_owned(), "EOF"),
         (VERSION_1.replace("needs_approval", "needs_aproval"), "unknown field `needs_aproval`"),
         (VERSION_1.replace(r#""name": "web""#, r#""name": "refund""#), "two tools named \"refund\""),
+        (VERSION_1_LIMITS.replace("per_key", "per_kay"), "unknown field `per_kay`"),
+        (VERSION_1_LIMITS.replace(r#""calls""#, r#""burst": 2, "calls""#), "unknown field `burst`"),
+        (VERSION_1_LIMITS.replace(r#""per_run""#, r#""concurrent": 1, "per_run""#), "unknown field `per_run`"),
     ];
     for (text, reason) in cases {
         assert_has(&LockFile::from_json(&text).unwrap_err().to_string(), &["damaged", reason]);
@@ -420,12 +452,57 @@ fn an_output_with_a_new_field_is_compatible() {
 
 #[test]
 fn a_limit_that_is_removed_loosens_a_gate() {
-    let limited = plain().with_limits([toolwright::Limit::concurrent(4).per(|_| None)]);
+    let limited = plain().with_limits([Limit::concurrent(4).per(|_| None)]);
     assert_has(
         &changes(limited.clone(), plain()).to_string(),
-        &[r#"the limit "4 calls at once for each key" was removed"#],
+        &[r#"the limit {"concurrent":4,"per_key":true} was removed"#],
     );
     assert_eq!(kinds_of(&changes(limited, plain())), [ChangeKind::Loosened]);
+}
+
+fn waiting_at_most(seconds: u64) -> Limit {
+    Limit::concurrent(4).max_wait(Duration::from_secs(seconds))
+}
+
+#[test]
+fn a_wait_that_is_set_or_shorter_is_breaking() {
+    let short = || plain().with_limits([waiting_at_most(1)]);
+    let said = r#"breaking: t: `max_wait_ms` of the limit {"concurrent":4} changed from"#;
+    assert_says(plain().with_limits([waiting_at_most(2)]), short(), &format!("{said} 2000 to 1000"));
+    assert_says(plain().with_limits([Limit::concurrent(4)]), short(), &format!("{said} none to 1000"));
+}
+
+#[test]
+fn a_wait_that_is_removed_or_longer_is_compatible() {
+    for patient in [waiting_at_most(2), Limit::concurrent(4)] {
+        let changes = changes(plain().with_limits([waiting_at_most(1)]), plain().with_limits([patient]));
+        assert_eq!(kinds_of(&changes), [Compatible]);
+    }
+}
+
+#[test]
+fn of_two_equal_limits_the_shorter_wait_is_judged() {
+    let both = plain().with_limits([waiting_at_most(1), waiting_at_most(3)]);
+    assert_eq!(kinds_of(&changes(plain().with_limits([waiting_at_most(2)]), both)), [Breaking]);
+}
+
+#[test]
+fn deferring_a_tool_is_breaking_and_undoing_that_is_compatible() {
+    assert_says(plain(), plain().deferred(), r#"breaking: t: the flag "deferred" was added"#);
+    assert_says(plain().deferred(), plain(), r#"compatible: t: the flag "deferred" was removed"#);
+}
+
+#[test]
+fn a_tool_that_is_deferred_with_its_group_is_recorded_as_deferred() {
+    let deferred = Registry::builder().with_deferred(plain()).build().unwrap();
+    let changes = lock_of(&registry_of([plain()])).compare(&lock_of(&deferred));
+    assert_eq!(changes.to_string(), "breaking: function: the flag \"deferred\" was added\n");
+}
+
+#[test]
+fn a_tool_that_is_no_longer_replayable_is_breaking_and_one_that_becomes_so_is_loosened() {
+    assert_says(plain().replayable(), plain(), r#"breaking: t: the flag "replayable" was removed"#);
+    assert_says(plain(), plain().replayable(), r#"loosened: t: the flag "replayable" was added"#);
 }
 
 #[test]

@@ -35,7 +35,7 @@ fn check(current: &LockFile, path: &Path) -> CommandResult {
 fn write(current: &LockFile, path: &Path) -> CommandResult {
     let changes = match LockFile::read(path) {
         Ok(locked) => locked.compare(current).to_string(),
-        Err(newer @ LockError::Newer(_)) => return Err(newer.into()),
+        Err(newer @ LockError::Newer { .. }) => return Err(newer.into()),
         // Writing it anew is how a missing file, or one that a merge has damaged, is put right.
         Err(_) => String::new(),
     };

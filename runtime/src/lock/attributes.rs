@@ -1,12 +1,13 @@
 //! Judging the changes to what a tool says of itself.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use super::change::ChangeKind::{Breaking, Compatible, Loosened, Reworded};
 use super::change::{ChangeKind, ToolChanges};
 use super::entry::{Flag, LockedTool, NeedsApproval};
+use super::limit::LockedLimit;
 use crate::arguments::ArgumentRules;
 use crate::tool::{DuplicateBy, OnDuplicate};
 
@@ -37,17 +38,17 @@ pub(super) fn compare(old: &LockedTool, new: &LockedTool, changes: &mut ToolChan
     compare_approval(&old.needs_approval, &new.needs_approval, changes);
     compare_labels("effect", &old.effects, &new.effects, changes);
     compare_labels("tag", &old.tags, &new.tags, changes);
-    compare_labels("limit", &old.limits, &new.limits, changes);
+    compare_limits(&old.limits, &new.limits, changes);
     compare_duplicates(old, new, changes);
-    compare_limits(old, new, changes);
+    compare_time_and_sizes(old, new, changes);
 }
 
 impl Flag {
     fn when_added(self) -> ChangeKind {
         match self {
             Self::ReadOnly | Self::Concurrent | Self::Idempotent | Self::NonDestructive | Self::ClosedWorld => Loosened,
-            Self::ShowsErrorCauses => Loosened,
-            Self::EndsRun | Self::External | Self::IgnoreOnEnter => Breaking,
+            Self::ShowsErrorCauses | Self::Replayable => Loosened,
+            Self::EndsRun | Self::External | Self::IgnoreOnEnter | Self::Deferred => Breaking,
             Self::NoRepair | Self::NoCoerce | Self::FullValidation => Breaking,
             Self::Destructive | Self::OpenWorld | Self::Cancellable | Self::HidesErrors => Compatible,
             Self::RawSchema | Self::AllowUnknownKeys => Compatible,
@@ -57,12 +58,12 @@ impl Flag {
     fn when_removed(self) -> ChangeKind {
         match self {
             Self::Destructive | Self::IgnoreOnEnter | Self::FullValidation | Self::HidesErrors => Loosened,
-            Self::EndsRun | Self::External | Self::AllowUnknownKeys => Breaking,
+            Self::EndsRun | Self::External | Self::AllowUnknownKeys | Self::Replayable => Breaking,
             // A type may refuse what its schema allows.
             Self::RawSchema => Breaking,
             Self::ReadOnly | Self::Concurrent | Self::Idempotent | Self::NonDestructive => Compatible,
             Self::OpenWorld | Self::ClosedWorld | Self::Cancellable | Self::ShowsErrorCauses => Compatible,
-            Self::NoRepair | Self::NoCoerce => Compatible,
+            Self::NoRepair | Self::NoCoerce | Self::Deferred => Compatible,
         }
     }
 }
@@ -105,6 +106,40 @@ fn compare_labels(what: &str, old: &BTreeSet<String>, new: &BTreeSet<String>, ch
     }
 }
 
+fn compare_limits(old: &BTreeSet<LockedLimit>, new: &BTreeSet<LockedLimit>, changes: &mut ToolChanges<'_>) {
+    let (old, new) = (waits_by_limit(old), waits_by_limit(new));
+    for (limit, old_wait) in &old {
+        let Some(new_wait) = new.get(limit) else {
+            changes.add(Loosened, format!("the limit {} was removed", shown(limit)));
+            continue;
+        };
+        if new_wait != old_wait {
+            let kind = if is_shorter(*new_wait, *old_wait) { Breaking } else { Compatible };
+            changes.add(kind, from_to(&format!("`max_wait_ms` of the limit {}", shown(limit)), old_wait, new_wait));
+        }
+    }
+    for limit in new.keys().filter(|limit| !old.contains_key(limit)) {
+        changes.add(Compatible, format!("the limit {} was added", shown(limit)));
+    }
+}
+
+/// Of two limits that differ only in their wait, the shorter one is the one that refuses a call.
+fn waits_by_limit(limits: &BTreeSet<LockedLimit>) -> BTreeMap<LockedLimit, Option<u64>> {
+    let mut waits = BTreeMap::new();
+    for limit in limits {
+        let shortest = waits.entry(limit.without_wait()).or_insert(None);
+        if is_shorter(limit.max_wait_ms, *shortest) {
+            *shortest = limit.max_wait_ms;
+        }
+    }
+    waits
+}
+
+/// None is a wait without a bound.
+fn is_shorter(wait: Option<u64>, other: Option<u64>) -> bool {
+    wait.unwrap_or(u64::MAX) < other.unwrap_or(u64::MAX)
+}
+
 fn compare_duplicates(old: &LockedTool, new: &LockedTool, changes: &mut ToolChanges<'_>) {
     if old.on_duplicate != new.on_duplicate {
         let kind = if new.on_duplicate == OnDuplicate::Allow { Loosened } else { Breaking };
@@ -116,7 +151,7 @@ fn compare_duplicates(old: &LockedTool, new: &LockedTool, changes: &mut ToolChan
     }
 }
 
-fn compare_limits(old: &LockedTool, new: &LockedTool, changes: &mut ToolChanges<'_>) {
+fn compare_time_and_sizes(old: &LockedTool, new: &LockedTool, changes: &mut ToolChanges<'_>) {
     if old.timeout_ms != new.timeout_ms {
         // Without one of its own, a tool has its executor's, which may be shorter or longer.
         let is_longer = matches!((old.timeout_ms, new.timeout_ms), (Some(old), Some(new)) if new > old);

@@ -6,11 +6,11 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
+use super::limit::{LockedLimit, milliseconds};
 use crate::arguments::ArgumentRules;
 use crate::call::ErrorText;
 use crate::json::{Json, OwnedJson};
-use crate::text::counted;
-use crate::tool::{Approval, DuplicateBy, Limit, OnDuplicate, Tool};
+use crate::tool::{Approval, DuplicateBy, OnDuplicate, Tool};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -37,9 +37,8 @@ pub(super) struct LockedTool {
     pub(super) tags: BTreeSet<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) timeout_ms: Option<u64>,
-    /// In words, such as `4 calls at once`.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub(super) limits: BTreeSet<String>,
+    pub(super) limits: BTreeSet<LockedLimit>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) on_duplicate: OnDuplicate,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -93,6 +92,8 @@ pub(super) enum Flag {
     FullValidation,
     ShowsErrorCauses,
     HidesErrors,
+    Deferred,
+    Replayable,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -131,8 +132,8 @@ impl LockedTool {
             },
             effects: attributes.effects.iter().cloned().collect(),
             tags: attributes.tags.iter().cloned().collect(),
-            timeout_ms: attributes.timeout.map(|timeout| timeout.as_millis().try_into().unwrap_or(u64::MAX)),
-            limits: limits(tool),
+            timeout_ms: attributes.timeout.map(milliseconds),
+            limits: LockedLimit::all_of(tool),
             on_duplicate: attributes.on_duplicate,
             duplicate_by: attributes.duplicate_by,
             max_bytes: unless_default(rules.byte_limit(), default_rules.byte_limit()),
@@ -176,16 +177,10 @@ fn flags(tool: &Tool) -> BTreeSet<Flag> {
         (Flag::FullValidation, rules.validates_fully()),
         (Flag::ShowsErrorCauses, tool.error_text() == ErrorText::Causes),
         (Flag::HidesErrors, tool.error_text() == ErrorText::Hidden),
+        (Flag::Deferred, tool.is_deferred()),
+        (Flag::Replayable, tool.is_replayable()),
     ];
     all.into_iter().filter(|(_, is_set)| *is_set).map(|(flag, _)| flag).collect()
-}
-
-fn limits(tool: &Tool) -> BTreeSet<String> {
-    let mut limits: BTreeSet<_> = tool.attributes().limits.iter().map(Limit::words).collect();
-    if let Some(calls) = tool.attributes().max_calls_per_run {
-        limits.insert(format!("{} in one run", counted(calls, "call")));
-    }
-    limits
 }
 
 fn unless_default(limit: usize, default: usize) -> Option<usize> {

@@ -52,12 +52,20 @@ pub enum LockError {
         /// What the system said.
         error: std::io::Error,
     },
-    /// The text is no lock file, for this reason.
-    #[error("the lock file is damaged: {0}")]
-    Damaged(String),
-    /// A later release wrote it, in this version of the format.
-    #[error("the lock file has version {0}, and this release reads up to {VERSION}; update toolwright")]
-    Newer(u64),
+    /// The text is no lock file.
+    #[error("the lock file is damaged: {reason}")]
+    #[non_exhaustive]
+    Damaged {
+        /// What is wrong.
+        reason: String,
+    },
+    /// A later release wrote it.
+    #[error("the lock file has version {version}, and this release reads up to {VERSION}; update toolwright")]
+    #[non_exhaustive]
+    Newer {
+        /// The version of its format.
+        version: u64,
+    },
 }
 
 impl LockFile {
@@ -101,17 +109,17 @@ impl LockFile {
         struct Versioned {
             version: u64,
         }
-        let damaged = |error: serde_json::Error| LockError::Damaged(error.to_string());
+        let damaged = |error: serde_json::Error| LockError::Damaged { reason: error.to_string() };
         let text = text.trim_start_matches('\u{feff}');
         match serde_json::from_str::<Versioned>(text).map_err(damaged)?.version {
-            0 => return Err(LockError::Damaged("there is no version 0".into())),
+            0 => return Err(LockError::Damaged { reason: "there is no version 0".into() }),
             VERSION => {}
-            newer => return Err(LockError::Newer(newer)),
+            version => return Err(LockError::Newer { version }),
         }
         let mut tools = BTreeMap::new();
         for entry in serde_json::from_str::<SavedLock>(text).map_err(damaged)?.tools {
             if let Some(twin) = tools.insert(entry.name.clone(), entry) {
-                return Err(LockError::Damaged(format!("it has two tools named {:?}", twin.name)));
+                return Err(LockError::Damaged { reason: format!("it has two tools named {:?}", twin.name) });
             }
         }
         Ok(Self { tools })

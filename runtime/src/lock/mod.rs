@@ -24,6 +24,7 @@ mod change;
 mod containment;
 mod entry;
 mod file;
+mod limit;
 mod places;
 mod scalars;
 mod schemas;

@@ -40,7 +40,7 @@ pub use icon::Icon;
 pub use inject::{Inject, State};
 pub use input::{BodyFuture, Exit, Input};
 pub use limit::Limit;
-pub(crate) use limit::Passes;
+pub(crate) use limit::{Passes, Rule};
 pub(crate) use parameter::{Needs, SchemaFn};
 pub use slot::Slot;
 pub(crate) use slot::{Source, inject};

@@ -17,9 +17,13 @@ pub enum McpConfigError {
         /// What the system said.
         error: std::io::Error,
     },
-    /// The text is no list of servers, for this reason.
-    #[error("the MCP configuration cannot be read: {0}")]
-    Malformed(String),
+    /// The text is no list of servers.
+    #[error("the MCP configuration cannot be read: {reason}")]
+    #[non_exhaustive]
+    Malformed {
+        /// What is wrong.
+        reason: String,
+    },
     /// One server's entry has a mistake.
     #[error("MCP server {}, key {}: {reason}", quoted(server), quoted(key))]
     #[non_exhaustive]

@@ -72,7 +72,7 @@ impl McpConfig {
     /// Reads the text, which may have comments, trailing commas and a byte order mark.
     pub fn from_json(text: &str) -> Result<Self, McpConfigError> {
         let document: Value = jsonc_parser::parse_to_serde_value(text.trim_start_matches('\u{feff}'), &syntax())
-            .map_err(|error| McpConfigError::Malformed(error.to_string()))?;
+            .map_err(|error| McpConfigError::Malformed { reason: error.to_string() })?;
         let mut sections: Vec<_> = SECTIONS.into_iter().filter_map(|section| document.pointer(section)).collect();
         let here = std::env::current_dir().ok();
         // Claude Code's `~/.claude.json` also has the servers of each project, by its folder.
@@ -80,12 +80,13 @@ impl McpConfig {
             sections.extend(document["projects"][folder].get("mcpServers"));
         }
         if sections.is_empty() {
-            return Err(McpConfigError::Malformed("it has no `mcpServers` or `servers`".into()));
+            return Err(McpConfigError::Malformed { reason: "it has no `mcpServers` or `servers`".into() });
         }
         let mut servers = BTreeMap::new();
         for section in sections {
             let Value::Object(entries) = section else {
-                return Err(McpConfigError::Malformed("its servers must be an object, with a key for each".into()));
+                let reason = "its servers must be an object, with a key for each".into();
+                return Err(McpConfigError::Malformed { reason });
             };
             servers.extend(entries.clone());
         }

@@ -11,7 +11,7 @@ use super::rate::Starts;
 use crate::text::counted;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Rule {
+pub(crate) enum Rule {
     Concurrent(usize),
     Rate { calls: usize, period: Duration },
 }

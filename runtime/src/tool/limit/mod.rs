@@ -13,7 +13,8 @@ use tokio::time::{Instant, sleep};
 
 use crate::call::{Scope, ToolError};
 use crate::sync::{Raced, catch, if_any, lock, race};
-use counters::{Counter, Counters, Rule};
+pub(crate) use counters::Rule;
+use counters::{Counter, Counters};
 use rate::{Reservation, Starts};
 
 type KeyFn = Arc<dyn Fn(&Scope) -> Option<String> + Send + Sync>;
@@ -88,6 +89,18 @@ impl Limit {
         Self { max_wait: Some(wait), ..self }
     }
 
+    pub(crate) fn rule(&self) -> Rule {
+        self.rule
+    }
+
+    pub(crate) fn is_per_key(&self) -> bool {
+        self.key.is_some()
+    }
+
+    pub(crate) fn longest_wait(&self) -> Option<Duration> {
+        self.max_wait
+    }
+
     /// Limits are passed in this order. A tenant that waits for its own limit then holds no place that all share, and
     /// two tools that share limits cannot each hold what the other waits for.
     pub(super) fn rank(&self) -> impl Ord + use<> {
@@ -154,14 +167,6 @@ impl Limit {
         };
         ToolError::rate_limited(format_args!("tool \"{tool}\" is limited to {}; {advice}", self.rule), delay).not_run()
     }
-
-    /// How a lock file shows it.
-    pub(crate) fn words(&self) -> String {
-        match self.key {
-            Some(_) => format!("{} for each key", self.rule),
-            None => self.rule.to_string(),
-        }
-    }
 }
 
 impl Passes {
@@ -197,6 +202,7 @@ impl PartialEq for Limit {
 
 impl fmt::Debug for Limit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Limit").field(&self.words()).finish()
+        let for_whom = if self.is_per_key() { " for each key" } else { "" };
+        f.debug_tuple("Limit").field(&format!("{}{for_whom}", self.rule)).finish()
     }
 }
