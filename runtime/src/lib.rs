@@ -55,8 +55,8 @@ pub mod testing;
 pub mod cli;
 
 pub use agent::{
-    Agent, AgentBuilder, AgentError, AgentErrorKind, ClientEvent, ClientEventKind, ClientStream, Conversation, Next,
-    ReplyStatus, Run, RunEvent, RunStream, Step, Stop, Turn, store,
+    Agent, AgentBuilder, AgentError, AgentErrorKind, ClientEvent, ClientEventKind, ClientPending, ClientStream,
+    Conversation, Next, ReplyStatus, Run, RunEvent, RunStream, Step, Stop, Turn, store,
 };
 pub use arguments::{ArgumentRules, Repair};
 pub use call::{

@@ -5,11 +5,13 @@ use serde_json::{Value, json};
 use toolwright::model::{Finish, ModelError, ModelErrorKind, Reply};
 use toolwright::testing::ScriptedModel;
 use toolwright::{
-    Agent, AgentErrorKind, CallEvent, ClientEvent, ClientEventKind, Executor, RunEvent, Stop, Tool, ToolError, Turn,
+    Agent, AgentErrorKind, CallEvent, ClientEvent, ClientEventKind, Executor, RunEvent, Scope, Stop, Tool, ToolError,
+    Turn,
 };
 
 use crate::background::export_tool;
 use crate::server::{FORMATS, Response, Server};
+use crate::shop::{FULFIL, Shop, pausing, script_plan};
 use crate::support::*;
 
 fn agent(model: ScriptedModel) -> Agent {
@@ -67,6 +69,16 @@ async fn an_executors_events_name_the_conversation_and_run_of_each_call() {
         assert_eq!(event.origin().conversation.as_deref(), Some(run.conversation_id()));
         assert_eq!(event.origin().run.as_deref(), Some(run.id()));
     }
+}
+
+#[tokio::test]
+async fn a_batchs_events_carry_the_ids_of_its_scope() {
+    let executor = Executor::new(registry_of([multiply_tool()]));
+    let mut events = executor.events();
+    executor.run([call("multiply", "1", TWO_AND_THREE)]).scope(Scope::new().with_ids("ticket-7", "first")).await;
+    let event = events.next().await.unwrap();
+    assert_eq!(event.origin().conversation.as_deref(), Some("ticket-7"));
+    assert_eq!(event.origin().run.as_deref(), Some("first"));
 }
 
 #[test]
@@ -130,6 +142,22 @@ async fn client_events_are_flat_objects_that_name_their_conversation_and_run() {
         json!({"type": "finished", "stop": "answer", "answer": "Six."}),
     ];
     assert_eq!(events, expected);
+}
+
+#[tokio::test]
+async fn a_client_gets_a_pending_call_in_the_shape_of_one_that_starts() {
+    let events = client_json(ScriptedModel::new().reply(reply_of([call("guarded", "1", r#"{"a":"2","b":3}"#)]))).await;
+    let expected = json!([{"id": "1", "name": "guarded", "arguments": r#"{"a":2,"b":3}"#, "need": "approval"}]);
+    assert_eq!(events.last().unwrap()["pending"], expected);
+}
+
+#[tokio::test]
+async fn a_client_is_told_the_parent_of_a_nested_call_that_waits() {
+    let turn = pausing(Shop::default().code()).run(script_plan(FULFIL));
+    let last = turn.stream().for_client().collect::<Vec<_>>().await.pop().unwrap();
+    let ClientEventKind::Paused { pending, .. } = last.kind else { panic!("{last:?}") };
+    assert_eq!(pending[0].name, "charge");
+    assert_eq!(pending[0].parent.as_deref(), Some("c0"));
 }
 
 #[tokio::test]

@@ -154,7 +154,7 @@ async fn the_paused_event_holds_no_secret_that_a_hook_put_into_the_arguments() {
         .secret(KEY);
     let agent = Agent::builder(ScriptedModel::new().call("pay", "{}")).tools(executor.build()).pause_for_approval();
     let event = agent.build().unwrap().run("Go.").stream().for_client().next().await.unwrap();
-    assert_eq!(serde_json::to_value(event).unwrap()["pending"][0]["call"]["arguments"], r#"{"key":"[secret]"}"#);
+    assert_eq!(serde_json::to_value(event).unwrap()["pending"][0]["arguments"], r#"{"key":"[secret]"}"#);
 }
 
 #[tokio::test]

@@ -8,7 +8,7 @@ use futures_util::{Stream, StreamExt};
 use serde::{Deserialize, Serialize};
 
 use super::{AgentError, AgentErrorKind, Run, RunEvent, RunStream, Stop};
-use crate::call::{ErrorKind, Origin, Progress, ToolError};
+use crate::call::{ErrorKind, Need, Origin, Progress, ToolError};
 use crate::executor::{CallEvent, CallStatus, PendingCall};
 use crate::model::Delta;
 
@@ -86,12 +86,13 @@ pub enum ClientEventKind {
         error: Option<ErrorKind>,
     },
     /// A reply and all its results are in.
-    StepEnded,
+    #[non_exhaustive]
+    StepEnded {},
     /// The run waits for decisions.
     #[non_exhaustive]
     Paused {
         /// The calls that it waits on.
-        pending: Vec<PendingCall>,
+        pending: Vec<ClientPending>,
     },
     /// The run has stopped for good.
     #[non_exhaustive]
@@ -107,6 +108,23 @@ pub enum ClientEventKind {
         /// The kind of the error.
         error: AgentErrorKind,
     },
+}
+
+/// A call that waits for a decision, as a [`ClientEvent`] shows it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ClientPending {
+    /// The call's id.
+    pub id: String,
+    /// The tool's name.
+    pub name: String,
+    /// The arguments that would run, as JSON text, with secrets masked.
+    pub arguments: String,
+    /// What it waits for.
+    pub need: Need,
+    /// For a nested call, the id of the call whose tool made it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
 }
 
 /// A run as [`ClientEvent`]s, from [`RunStream::for_client`]. It is also a `futures` `Stream`.
@@ -150,9 +168,11 @@ impl ClientStream<'_> {
             RunEvent::Call(event) => translate_call(event),
             RunEvent::StepEnded(_) => {
                 self.call_ids.clear();
-                ClientEventKind::StepEnded
+                ClientEventKind::StepEnded {}
             }
-            RunEvent::Paused { pending, .. } => ClientEventKind::Paused { pending },
+            RunEvent::Paused { pending, .. } => {
+                ClientEventKind::Paused { pending: pending.into_iter().map(translate_pending).collect() }
+            }
             RunEvent::Finished { stop, answer, .. } => {
                 ClientEventKind::Finished { stop: name_of(&stop).to_owned(), answer }
             }
@@ -175,6 +195,16 @@ fn translate_call(event: CallEvent) -> ClientEventKind {
             let text = if error.is_none() { Some(result.text().to_owned()) } else { None };
             ClientEventKind::CallEnded { id, status, text, error }
         }
+    }
+}
+
+fn translate_pending(PendingCall { call, need, parent }: PendingCall) -> ClientPending {
+    ClientPending {
+        id: call.id().to_owned(),
+        name: call.name().to_owned(),
+        arguments: call.arguments().to_owned(),
+        need,
+        parent,
     }
 }
 

@@ -19,7 +19,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use builder::AgentBuilder;
-pub use client::{ClientEvent, ClientEventKind, ClientStream};
+pub use client::{ClientEvent, ClientEventKind, ClientPending, ClientStream};
 pub use conversation::Conversation;
 pub use event::RunEvent;
 pub use reply::ReplyStatus;
