@@ -64,6 +64,7 @@ mod nested_pauses;
 mod nested_properties;
 mod nested_stores;
 mod outputs;
+mod owners;
 mod parts;
 mod pause;
 mod postgres;

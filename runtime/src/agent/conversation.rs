@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 
 use super::reply::ReplyListener;
 use super::store::Recorder;
-use super::{Agent, ReplyStatus, Run};
+use super::{Agent, AgentError, ReplyStatus, Run};
 use crate::call::Scope;
 use crate::executor::{Executor, Jobs, Templates};
 use crate::model::Message;
@@ -35,6 +35,8 @@ pub struct Conversation {
     pub(super) scope: Scope,
     pub(super) recorder: Option<Recorder>,
     pub(super) reply_listener: Option<ReplyListener>,
+    /// Whether it was asked to take an owner other than the one that it has.
+    has_refused_owner: bool,
 }
 
 impl Conversation {
@@ -47,7 +49,7 @@ impl Conversation {
                 Box::pin(async move { recorder.record_arrival(result).await })
             }));
         }
-        Self { agent, executor, run, scope: Scope::new(), recorder, reply_listener: None }
+        Self { agent, executor, run, scope: Scope::new(), recorder, reply_listener: None, has_refused_owner: false }
     }
 
     /// Runs every turn in `scope`, on top of any state given before. A turn's own values win.
@@ -66,10 +68,14 @@ impl Conversation {
 
     /// Gives it an owner's key, such as a user's id, by which a store [lists](Agent::list) it.
     ///
-    /// The key is stored by the next turn. It guards nothing: compare [`Run::owner`] with the user who is asking.
+    /// The key is stored by the next turn. A conversation that has another owner keeps it, and every turn, write or
+    /// reload of this copy then fails with an error of kind `Settings`. Reading it is not guarded: compare
+    /// [`Run::owner`] with the user who is asking.
     #[must_use]
     pub fn with_owner(mut self, key: impl Into<String>) -> Self {
-        self.run.set_owner(key);
+        if self.run.set_owner(key).is_err() {
+            self.has_refused_owner = true;
+        }
         self
     }
 
@@ -120,6 +126,10 @@ impl Conversation {
         let mut run = self.run.clone();
         run.hold(self.jobs().waiting_updates());
         run
+    }
+
+    pub(super) fn check_owner(&self) -> Result<(), AgentError> {
+        if self.has_refused_owner { Err(AgentError::another_owner()) } else { Ok(()) }
     }
 
     fn is_between_turns(&self) -> bool {

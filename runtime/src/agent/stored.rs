@@ -38,12 +38,14 @@ impl Agent {
 impl Conversation {
     /// A new copy from the store, as [`Agent::load`] gives it, for which only the entries since this one are read.
     pub async fn reload(&self) -> Result<Option<Conversation>, AgentError> {
+        self.check_owner()?;
         let recorder = self.recorder()?.fork_with_cursor().await;
         self.agent.load_with(recorder, self.run.conversation_id()).await
     }
 
     /// Stores the decisions that were made on [`run_mut`](Self::run_mut), and leaves it to any process to resume.
     pub async fn record(&mut self) -> Result<(), AgentError> {
+        self.check_owner()?;
         let recorder = self.recorder()?.with_full_patience();
         recorder.respect_lease(self.run.conversation_id()).await?;
         let secrets = self.secrets(&Scope::new());
@@ -56,6 +58,7 @@ impl Conversation {
     ///
     /// They pass every gate again. A call starts three times at most, and not again once it has made nested calls.
     pub async fn repeat_safe_calls(&mut self) -> Result<(), AgentError> {
+        self.check_owner()?;
         let recorder = self.recorder()?.with_full_patience();
         let calls = recorder.calls_cut_off().await?;
         if calls.is_empty() {

@@ -49,6 +49,11 @@ impl AgentError {
         Self(Box::new(AgentErrorParts { kind, cause: cause.into(), run: None }))
     }
 
+    /// It names neither owner, since it may reach the one who was refused.
+    pub(in crate::agent) fn another_owner() -> Self {
+        Self::new(AgentErrorKind::Settings, "the conversation has another owner, and keeps it")
+    }
+
     pub(in crate::agent) fn with_run(mut self, run: Run) -> Self {
         self.0.run = Some(run);
         self

@@ -41,8 +41,15 @@ impl Run {
     }
 
     /// Gives the conversation an owner's key, by which a store [lists](super::Agent::list) it.
-    pub fn set_owner(&mut self, key: impl Into<String>) {
-        self.header.owner = Some(key.into());
+    ///
+    /// One that has another owner keeps it, and that is an error of kind `Settings`.
+    pub fn set_owner(&mut self, key: impl Into<String>) -> Result<(), AgentError> {
+        let key = key.into();
+        if self.owner().is_some_and(|owner| owner != key) {
+            return Err(AgentError::another_owner());
+        }
+        self.header.owner = Some(key);
+        Ok(())
     }
 }
 

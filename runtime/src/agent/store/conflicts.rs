@@ -16,7 +16,18 @@ pub(super) fn agrees_with_store(stored: &StoredConversation, run: &Run) -> bool 
 
 /// The checks that are made before every write. Their cost does not grow with the history.
 pub(super) fn may_append(stored: &StoredConversation, run: &Run) -> bool {
-    has_the_last_stored_message(stored, run) && !hides_a_stored_result(stored, run) && !reuses_a_run_id(stored, run)
+    has_the_stored_owner(stored, run)
+        && has_the_last_stored_message(stored, run)
+        && !hides_a_stored_result(stored, run)
+        && !reuses_a_run_id(stored, run)
+}
+
+/// A copy from before the conversation had an owner must neither remove that one nor bring another.
+fn has_the_stored_owner(stored: &StoredConversation, run: &Run) -> bool {
+    match &stored.header {
+        Some(Header { owner: Some(owner), .. }) => run.owner() == Some(owner.as_str()),
+        _ => true,
+    }
 }
 
 fn has_the_stored_history(stored: &StoredConversation, run: &Run) -> bool {

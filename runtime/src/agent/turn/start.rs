@@ -16,6 +16,7 @@ use crate::sync::{Raced, race};
 
 impl Conversation {
     pub(super) async fn take_turn(&mut self, start: Start, options: &Options) -> Result<(), AgentError> {
+        self.check_owner()?;
         let executor = self.executor_for(options.profile.as_deref())?;
         let scope = options.scope.within(&self.scope);
         if let Some(recorder) = &mut self.recorder {
