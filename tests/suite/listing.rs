@@ -1,5 +1,8 @@
 //! Listing conversations, and deleting them.
 
+use std::time::{Duration, UNIX_EPOCH};
+
+use serde_json::json;
 use toolwright::store::{Entry, Filter, Listing, RunState, Store, StoreError, StoreErrorKind};
 use toolwright::testing::{MemoryStore, ScriptedModel};
 use toolwright::{Agent, AgentError};
@@ -19,6 +22,9 @@ on_every_store! {
     a_state_lists_only_the_conversations_that_are_in_it,
     the_conversation_that_changed_last_comes_first,
     pages_give_each_conversation_once,
+    pages_give_each_conversation_once_when_the_cursor_goes_through_json,
+    a_listing_comes_back_from_json_as_it_was,
+    a_cursor_from_the_far_future_gives_the_first_page,
     a_deleted_conversation_is_neither_loaded_nor_listed,
     deleting_says_whether_there_was_a_conversation,
     deleting_leaves_other_conversations_alone,
@@ -94,8 +100,8 @@ async fn the_conversation_that_changed_last_comes_first(store: impl Store + Clon
     let fleet = Fleet::on(store.clone());
     fleet.begin().prompt("One.").await.unwrap();
     fleet.replica().conversation_with_id("later").prompt("Two.").await.unwrap();
-    // SQLite keeps milliseconds.
-    tokio::time::sleep(std::time::Duration::from_millis(2)).await;
+    // Times are in whole milliseconds.
+    tokio::time::sleep(Duration::from_millis(2)).await;
     fleet.load().await.prompt("Three.").await.unwrap();
     assert_eq!(ids(&store, Filter::new()).await, ["c", "later"]);
 }
@@ -105,10 +111,36 @@ async fn pages_give_each_conversation_once(store: impl Store + Clone) {
     futures_util::future::try_join_all((0..7).map(|_| agent.run("Hello.").into_future())).await.unwrap();
     let mut pages: Vec<Vec<Listing>> = vec![agent.list(Filter::new().limit(3)).await.unwrap()];
     while let Some(last) = pages.last().unwrap().last() {
-        pages.push(agent.list(Filter::new().limit(3).after(last.clone())).await.unwrap());
+        pages.push(agent.list(Filter::new().limit(3).after(last.updated_at, &last.conversation)).await.unwrap());
     }
     assert_eq!(pages.iter().map(Vec::len).collect::<Vec<_>>(), [3, 3, 1, 0]);
     assert_eq!(pages.concat(), agent.list(Filter::new()).await.unwrap());
+}
+
+async fn pages_give_each_conversation_once_when_the_cursor_goes_through_json(store: impl Store + Clone) {
+    let agent = Fleet::on(store.clone()).replica();
+    // So many at once that some share a millisecond.
+    futures_util::future::try_join_all((0..20).map(|_| agent.run("Hello.").into_future())).await.unwrap();
+    let mut filter = Filter::new().limit(1);
+    for expected in ids(&store, Filter::new()).await {
+        let sent = json!(agent.list(filter.clone()).await.unwrap()[0]);
+        assert_eq!(sent["conversation"], expected);
+        let updated_at = UNIX_EPOCH + Duration::from_millis(sent["updated_at"].as_u64().unwrap());
+        filter = filter.after(updated_at, expected);
+    }
+    assert_eq!(ids(&store, filter).await, NOTHING);
+}
+
+async fn a_listing_comes_back_from_json_as_it_was(store: impl Store + Clone) {
+    Fleet::on(store.clone()).paused_on("pay").await;
+    let listed = store.list(&Filter::new()).await.unwrap().remove(0);
+    assert_eq!(serde_json::from_str::<Listing>(&json!(listed).to_string()).unwrap(), listed);
+}
+
+async fn a_cursor_from_the_far_future_gives_the_first_page(store: impl Store + Clone) {
+    Fleet::on(store.clone()).paused_on("pay").await;
+    let far_future = UNIX_EPOCH + Duration::from_millis(u64::MAX);
+    assert_eq!(ids(&store, Filter::new().after(far_future, "")).await, ["c"]);
 }
 
 async fn a_deleted_conversation_is_neither_loaded_nor_listed(store: impl Store + Clone) {
@@ -172,4 +204,9 @@ async fn a_store_that_cannot_list_or_delete_says_so() {
     let agent = Agent::builder(ScriptedModel::new()).store(OnlyAppendsAndReads(MemoryStore::new())).build().unwrap();
     assert_has(&agent.list(Filter::new()).await.unwrap_err().to_string(), &["cannot list"]);
     assert_has(&agent.delete("c").await.unwrap_err().to_string(), &["cannot delete"]);
+}
+
+#[tokio::test]
+async fn a_store_that_cannot_list_or_delete_keeps_the_contract() {
+    toolwright::testing::check_store(OnlyAppendsAndReads(MemoryStore::new())).await;
 }

@@ -1,7 +1,9 @@
 //! Stores: the contract, and what is loaded.
 
+use std::time::Duration;
+
 use toolwright::model::{Echo, ModelError, ModelErrorKind, Settings};
-use toolwright::store::{Entry, Recorder, Store, StoreError, StoreErrorKind};
+use toolwright::store::{Entry, Filter, Listing, Recorder, RunState, Store, StoreError, StoreErrorKind};
 use toolwright::testing::{MemoryStore, ScriptedModel, check_store};
 use toolwright::{Agent, AgentBuilder, AgentError, AgentErrorKind, Conversation, Run, Stop, Tool};
 
@@ -26,6 +28,11 @@ enum Flaw {
     IgnoresCase,
     /// Every append that starts before another has ended succeeds.
     ChecksTooEarly,
+    CannotList,
+    ListsEveryOwner,
+    IgnoresTheCursor,
+    ListsNothingAsRunning,
+    DeletesNothing,
 }
 
 struct Flawed(MemoryStore, Flaw);
@@ -57,6 +64,26 @@ impl Store for Flawed {
     async fn read(&self, conversation: &str, position: u64) -> Result<Vec<Entry>, StoreError> {
         self.0.read(&self.key(conversation), if let Flaw::ReadsFromTheStart = self.1 { 0 } else { position }).await
     }
+
+    async fn list(&self, filter: &Filter) -> Result<Vec<Listing>, StoreError> {
+        let mut filter = filter.clone();
+        match self.1 {
+            Flaw::CannotList => return Err(StoreError::new(StoreErrorKind::Rejected, "it cannot list")),
+            Flaw::ListsEveryOwner => filter.owner = None,
+            Flaw::IgnoresTheCursor => filter.after = None,
+            Flaw::ListsNothingAsRunning if filter.state == Some(RunState::Running) => return Ok(Vec::new()),
+            _ => {}
+        }
+        self.0.list(&filter).await
+    }
+
+    async fn delete(&self, conversation: &str) -> Result<bool, StoreError> {
+        if let Flaw::DeletesNothing = self.1 { Ok(true) } else { self.0.delete(conversation).await }
+    }
+
+    fn lease(&self) -> Option<Duration> {
+        self.0.lease()
+    }
 }
 
 #[tokio::test]
@@ -66,6 +93,11 @@ async fn the_test_kit_names_the_rule_that_a_store_breaks() {
         (Flaw::ReadsFromTheStart, "from its position on"),
         (Flaw::IgnoresCase, "kept apart"),
         (Flaw::ChecksTooEarly, "exactly one must succeed"),
+        (Flaw::CannotList, "with a lease must list"),
+        (Flaw::ListsEveryOwner, "and no others"),
+        (Flaw::IgnoresTheCursor, "each conversation once"),
+        (Flaw::ListsNothingAsRunning, "within its lease"),
+        (Flaw::DeletesNothing, "a deleted conversation must have no entries"),
     ];
     for (flaw, rule) in cases {
         let panic = tokio::spawn(check_store(Flawed(MemoryStore::new(), flaw))).await.unwrap_err();

@@ -10,10 +10,13 @@ use super::fault::Fault;
 use crate::agent::store::{Entry, Filter, Listing, RunState, StoreError};
 
 /// One statement, so that a process which dies cannot leave a row locked. `$5` is NULL if the listing stays as it is.
+///
+/// `updated_at` is in whole milliseconds, as a listing's JSON and so a page's cursor are.
 const APPEND: &str = "
     WITH created AS (
-        INSERT INTO toolwright.conversations (id, length, lease, state, owner, pending)
-        SELECT $1, cardinality($3), make_interval(secs => $4), coalesce($5, 'ready'), $6, coalesce($7::json, '[]')
+        INSERT INTO toolwright.conversations (id, length, lease, state, owner, pending, updated_at)
+        SELECT $1, cardinality($3), make_interval(secs => $4), coalesce($5, 'ready'), $6, coalesce($7::json, '[]'),
+               date_trunc('milliseconds', now())
         WHERE $2 = 0
         ON CONFLICT DO NOTHING
         RETURNING id
@@ -25,7 +28,7 @@ const APPEND: &str = "
             state = coalesce($5, state),
             owner = CASE WHEN $5 IS NULL THEN owner ELSE $6 END,
             pending = coalesce($7::json, pending),
-            updated_at = CASE WHEN $5 IS NULL THEN updated_at ELSE now() END
+            updated_at = CASE WHEN $5 IS NULL THEN updated_at ELSE date_trunc('milliseconds', now()) END
         WHERE id = $1 AND length = $2 AND state != 'deleted'
         RETURNING id
     ), claimed AS (

@@ -103,7 +103,7 @@ fn passes(listing: &Listing, filter: &Filter) -> bool {
     filter.conversation.as_ref().is_none_or(|id| *id == listing.conversation)
         && (filter.owner.is_none() || filter.owner == listing.owner)
         && filter.state.is_none_or(|state| state == listing.state)
-        && filter.after.as_ref().is_none_or(|last| place(listing) < place(last))
+        && filter.after.as_ref().is_none_or(|last| place(listing) < (last.updated_at, last.conversation.as_str()))
 }
 
 fn place(listing: &Listing) -> (SystemTime, &str) {

@@ -1,8 +1,8 @@
 //! What a store says of its conversations without loading them.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Change, Entry, RunState, Standing};
 use crate::executor::PendingCall;
@@ -19,7 +19,8 @@ pub struct Listing {
     pub state: RunState,
     /// The calls that wait for a decision.
     pub pending: Vec<PendingCall>,
-    /// When any of the above last changed.
+    /// When any of the above last changed, in whole milliseconds. In JSON it is their number since 1970.
+    #[serde(serialize_with = "serialize_time", deserialize_with = "deserialize_time")]
     pub updated_at: SystemTime,
 }
 
@@ -30,7 +31,8 @@ impl Listing {
             if let Change::Standing(standing) = &entry.change {
                 let Standing { owner, state, pending } = standing.clone();
                 let conversation = conversation.to_owned();
-                return Some(Self { conversation, owner, state, pending, updated_at: SystemTime::now() });
+                let updated_at = in_whole_milliseconds(SystemTime::now());
+                return Some(Self { conversation, owner, state, pending, updated_at });
             }
         }
         None
@@ -38,6 +40,9 @@ impl Listing {
 }
 
 /// Which conversations to [list](crate::Agent::list). They come newest first, 100 at most unless you set a limit.
+///
+/// A store of your own must apply every field that is here today. If a later release adds a criterion, the agent will
+/// apply that itself, so your store may ignore it.
 ///
 /// ```
 /// use toolwright::store::{Filter, RunState};
@@ -54,10 +59,20 @@ pub struct Filter {
     pub owner: Option<String>,
     /// Only those in this state.
     pub state: Option<RunState>,
-    /// Only those that come after this one: by descending `updated_at`, and then by descending id.
-    pub after: Option<Listing>,
+    /// Only those that come after this place: by descending `updated_at`, and then by descending id.
+    pub after: Option<PageCursor>,
     /// At most this many.
     pub limit: u32,
+}
+
+/// Where the last page of a list ended, from [`Filter::after`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PageCursor {
+    /// The time of its last listing, in whole milliseconds.
+    pub updated_at: SystemTime,
+    /// The id of that conversation.
+    pub conversation: String,
 }
 
 impl Filter {
@@ -81,9 +96,10 @@ impl Filter {
         Self { state: Some(state), ..self }
     }
 
-    /// The page that follows the one which ended with `last`.
-    pub fn after(self, last: Listing) -> Self {
-        Self { after: Some(last), ..self }
+    /// The page that follows the one whose last [`Listing`] had this time and id.
+    pub fn after(self, updated_at: SystemTime, conversation: impl Into<String>) -> Self {
+        let cursor = PageCursor { updated_at: in_whole_milliseconds(updated_at), conversation: conversation.into() };
+        Self { after: Some(cursor), ..self }
     }
 
     /// At most this many conversations.
@@ -96,4 +112,29 @@ impl Default for Filter {
     fn default() -> Self {
         Self::new()
     }
+}
+
+/// The end of the year 9999. A cursor comes from a client, and a later time may be more than a database can take.
+const LAST_MILLISECOND: u64 = 253_402_300_799_999;
+
+/// A finer time would not come back from JSON as it was, and the next page would skip the rest of its millisecond.
+fn in_whole_milliseconds(time: SystemTime) -> SystemTime {
+    time_at(milliseconds_of(time))
+}
+
+fn milliseconds_of(time: SystemTime) -> u64 {
+    let since_1970 = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    u64::try_from(since_1970.as_millis()).unwrap_or(u64::MAX)
+}
+
+fn time_at(milliseconds: u64) -> SystemTime {
+    SystemTime::UNIX_EPOCH + Duration::from_millis(milliseconds.min(LAST_MILLISECOND))
+}
+
+fn serialize_time<S: Serializer>(time: &SystemTime, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u64(milliseconds_of(*time))
+}
+
+fn deserialize_time<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SystemTime, D::Error> {
+    u64::deserialize(deserializer).map(time_at)
 }

@@ -27,7 +27,7 @@ pub use entry::Entry;
 pub(crate) use entry::{Change, Status};
 pub use error::{StoreError, StoreErrorKind};
 pub(crate) use lease::{DEFAULT_LEASE, usable_lease};
-pub use listing::{Filter, Listing};
+pub use listing::{Filter, Listing, PageCursor};
 pub use recorder::Recorder;
 pub(crate) use replay::StoredConversation;
 pub use standing::RunState;
@@ -70,6 +70,8 @@ pub trait Store: Send + Sync + 'static {
     }
 
     /// How long a run counts as live after each append or [renewal](Self::renew). None if the store cannot tell.
+    ///
+    /// A store with a lease must also [list](Self::list), since that is how an agent asks whether one has run out.
     fn lease(&self) -> Option<Duration> {
         None
     }
