@@ -3,9 +3,13 @@
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::time::Duration;
 
-use toolwright::model::{Echo, ModelError, ModelErrorKind, Settings};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use toolwright::model::{Capabilities, Echo, ModelError, ModelErrorKind, Settings};
 use toolwright::{
-    Agent, DuplicateBy, Executor, OnDuplicate, Registry, RegistryError, Run, State, Tool, ToolCall, ToolError, tool,
+    Agent, BeforeCall, Decision, DuplicateBy, Executor, OnDuplicate, Registry, RegistryError, Run, Scheduling, State,
+    Tool, ToolCall, ToolError, tool,
 };
 
 use crate::support::*;
@@ -13,7 +17,8 @@ use crate::support::*;
 #[test]
 fn each_flag_of_a_tool_has_a_getter() {
     type Flag = (fn(Tool) -> Tool, fn(&Tool) -> bool);
-    let flags: [Flag; 5] = [
+    let flags: [Flag; 6] = [
+        (Tool::replayable, Tool::is_replayable),
         (Tool::external, Tool::is_external),
         (Tool::ends_run, Tool::is_run_ending),
         (Tool::ignore_on_enter, Tool::is_ignored_on_enter),
@@ -103,6 +108,57 @@ fn a_model_error_has_setters_and_comes_back_from_json() {
     assert_eq!(read.to_string(), "rate limited: quota (HTTP 429) (request req_1)");
     assert_eq!(read.retry_after(), Some(Duration::from_secs(3)));
     assert!(!read.is_retryable());
+}
+
+#[test]
+fn a_wait_makes_a_model_error_retryable() {
+    let error = ModelError::new(ModelErrorKind::BadRequest, "not yet");
+    assert!(!error.is_retryable());
+    assert!(error.with_retry_after(Duration::from_secs(3)).is_retryable());
+}
+
+/// Users may have stored this JSON, so it must stay as it is.
+#[track_caller]
+fn assert_json<T: Serialize + DeserializeOwned + PartialEq + std::fmt::Debug>(value: T, expected: Value) {
+    assert_eq!(json!(value), expected);
+    assert_eq!(serde_json::from_value::<T>(expected).unwrap(), value);
+}
+
+#[test]
+fn a_hooks_answer_keeps_its_json() {
+    assert_json(BeforeCall::Continue, json!("continue"));
+    assert_json(BeforeCall::Arguments("{}".into()), json!({"arguments": "{}"}));
+    assert_json(BeforeCall::Cancel("closed".into()), json!({"cancel": "closed"}));
+}
+
+#[test]
+fn a_decision_keeps_its_json() {
+    assert_json(Decision::Approve, json!("approve"));
+    assert_json(Decision::deny("too much"), json!({"deny": "too much"}));
+    assert_json(Decision::Later, json!("later"));
+}
+
+#[test]
+fn scheduling_keeps_its_json() {
+    assert_json(Scheduling::Safe, json!("safe"));
+    assert_json(Scheduling::Parallel, json!("parallel"));
+    assert_json(Scheduling::Sequential, json!("sequential"));
+}
+
+#[test]
+fn capabilities_keep_their_json() {
+    let expected = json!({
+        "tools": true, "forced_tool_choice": true, "structured_output": false, "sampling": true, "effort": true,
+        "images": true, "audio": true, "files": true,
+    });
+    assert_json(Capabilities::default(), expected);
+}
+
+#[test]
+fn a_capability_that_its_json_leaves_out_has_the_default() {
+    let mut expected = Capabilities::default();
+    expected.audio = false;
+    assert_eq!(serde_json::from_str::<Capabilities>(r#"{"audio": false}"#).unwrap(), expected);
 }
 
 #[tokio::test]

@@ -85,11 +85,11 @@ impl ModelError {
         self
     }
 
-    /// Sets how long the provider asked to wait.
+    /// Makes it retryable, after the wait that the provider asked for.
     #[must_use]
     pub fn with_retry_after(mut self, wait: Duration) -> Self {
         self.0.retry_after = Some(wait);
-        self
+        self.retryable(true)
     }
 
     /// Sets whether the same request may succeed later.
