@@ -50,6 +50,12 @@ async fn the_model_is_first_shown_the_search_tool_in_the_place_of_the_deferred_o
     assert_eq!(last_tools(&model), ["multiply", "search_tools"]);
 }
 
+#[tokio::test]
+async fn a_searchs_result_names_the_tools_that_it_found() {
+    let run = go(agent(&searching("oolong").text("Done."), tools())).await;
+    assert_eq!(first_result(&run).found_tools(), ["brew"]);
+}
+
 #[test]
 fn a_function_a_toolbox_and_a_toolsets_late_tools_can_be_deferred() {
     #[tool(deferred)]

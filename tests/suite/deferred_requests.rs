@@ -3,11 +3,12 @@
 use serde_json::{Value, json};
 use toolwright::code::CodeMode;
 use toolwright::model::{Compaction, Model, ModelError, Reply, Request, Settings, ToolChoice};
-use toolwright::providers::{Adapter, Anthropic, Gemini, OpenAi, OpenAiChat};
+use toolwright::providers::{Adapter, Anthropic, Gemini, ModelFacts, OpenAi, OpenAiChat};
 use toolwright::testing::ScriptedModel;
 use toolwright::{Agent, AgentBuilder, Registry, Tool, ToolCall};
 
 use crate::search::{described, public_tools};
+use crate::server::{Response, Server};
 use crate::shop::script_call;
 use crate::support::*;
 
@@ -128,6 +129,16 @@ async fn a_model_without_deferred_loading_gets_a_found_tool_appended() {
         let last = bodies(format, name).await.remove(2);
         assert_eq!(names_where(&last, |_| true), ["now", "search_tools", "multiply"]);
         assert!(!last.to_string().contains("defer_loading") && !last.to_string().contains("namespace"), "{last}");
+    }
+}
+
+#[tokio::test]
+async fn a_user_can_say_whether_a_model_has_deferred_loading() {
+    for (like, has_it) in [("claude-opus-4-1", true), ("claude-sonnet-4-5", false)] {
+        let server = Server::scripted([Response::fixture("anthropic", "answer.json")]).await;
+        let model = server.model("anthropic").facts(ModelFacts::of(like).with_deferred_loading(has_it));
+        Agent::builder(model.build().unwrap()).tools(tools()).build().unwrap().run("Go.").await.unwrap();
+        assert_eq!(server.received()[0].text.contains("defer_loading"), has_it, "{like}");
     }
 }
 

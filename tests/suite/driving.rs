@@ -1,5 +1,7 @@
 //! Driving a run through its public methods.
 
+use std::time::Duration;
+
 use proptest::prelude::*;
 use serde_json::json;
 use toolwright::model::{Echo, Message, Prompt, Reply, Settings, Usage};
@@ -187,6 +189,74 @@ fn a_call_starts_only_once() {
     let mut run = replied(&executor(&Trace::default()), &["write"]);
     run.start_call("0").unwrap();
     assert_eq!(run.start_call("0").unwrap_err().kind(), AgentErrorKind::NotPending);
+}
+
+#[test]
+fn a_driver_adds_up_the_time_that_a_run_has_taken() {
+    let mut run = Run::new("Go.", Settings::new()).unwrap();
+    run.add_duration(Duration::from_secs(2));
+    run.add_duration(Duration::from_secs(3));
+    assert_eq!(reloaded(&run).duration(), Duration::from_secs(5));
+}
+
+#[test]
+fn settings_that_are_replaced_hold_for_the_next_request() {
+    let mut run = Run::new("Go.", Settings::new().instructions("Be long.")).unwrap();
+    run.set_settings(Settings::new().instructions("Be brief.")).unwrap();
+    let registry = registry_of([multiply_tool()]);
+    assert_eq!(run.request(&registry).unwrap().instructions(), Some("Be brief."));
+}
+
+#[test]
+fn settings_with_a_cost_budget_and_no_prices_are_refused() {
+    let mut run = Run::new("Go.", Settings::new()).unwrap();
+    assert_eq!(run.set_settings(Settings::new().max_cost(1.0)).unwrap_err().kind(), AgentErrorKind::Settings);
+    assert_eq!(run.settings(), &Settings::new());
+}
+
+#[tokio::test]
+async fn a_run_in_which_the_model_speaks_first_does_not_run_a_tool_that_is_ignored_on_enter() {
+    let trace = Trace::default();
+    let executor = Executor::new(registry_of([trace.tool("leave", 0).ignore_on_enter(), trace.tool("write", 0)]));
+    let mut run = Run::new("Go.", Settings::new()).unwrap();
+    run.open(Settings::new()).unwrap();
+    run.request(executor.registry()).unwrap();
+    run.receive(reply_of(calls(&["leave", "write"]))).unwrap();
+    run_calls(&mut run, &executor).await;
+    assert_eq!(trace.started(), ["1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_has_stopped_holds_background_results_for_the_next_request() {
+    let executor = Executor::new(registry_of([export_tool()]));
+    let mut run = replied(&executor, &["export"]);
+    run_calls(&mut run, &executor).await;
+    run.receive(Reply::new("Started.")).unwrap();
+
+    run.hold(executor.jobs().drain().await);
+    assert_eq!(call_ids(run.waiting_results()), ["0_update_1", "0_final"]);
+
+    run.begin("Well?", Settings::new()).unwrap();
+    let request = run.request(executor.registry()).unwrap();
+    assert_eq!(call_ids(results_in(request.history())), ["0", "0_update_1", "0_final"]);
+}
+
+#[tokio::test]
+async fn a_refresh_makes_the_next_request_declare_todays_tools() {
+    let mut run = paused(&executor(&Trace::default()), &["write"]).await;
+    let today = registry_of([multiply_tool()]);
+    run.refresh_tools();
+    let request = run.request(&today).unwrap();
+    assert_eq!(request.tools().iter().map(Tool::name).collect::<Vec<_>>(), ["multiply"]);
+}
+
+#[tokio::test]
+async fn a_driver_can_know_the_id_that_a_call_with_a_taken_one_will_get() {
+    let mut run = paused(&executor(&Trace::default()), &["write"]).await;
+    let foreseen = run.next_call_id("0", &[]);
+    run.receive(reply_of(calls(&["write"]))).unwrap();
+    assert_ne!(foreseen, "0");
+    assert_eq!(due(&mut run)[0].id(), foreseen);
 }
 
 // From a history

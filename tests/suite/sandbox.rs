@@ -210,6 +210,15 @@ fn deep_recursion_is_an_error() {
 }
 
 #[tokio::test]
+async fn a_larger_stack_lets_a_script_recurse_deeper() {
+    let depth_with = async |bytes: usize| -> u32 {
+        let code = "let depth = 0; const f = () => { depth++; f(); }; try { f(); } catch {} return depth;";
+        run_in(CodeMode::new(Registry::default()).max_stack_bytes(bytes), code).await.text().parse().unwrap()
+    };
+    assert!(depth_with(4 << 20).await > 2 * depth_with(1 << 20).await);
+}
+
+#[tokio::test]
 async fn a_script_with_too_many_calls_is_stopped_before_any_of_that_batch_runs() {
     let shop = Shop::default();
     let code = "for (let i = 0; i < 4; i++) try { tools.ship({}); } catch {}";
