@@ -84,6 +84,7 @@ mod script_signatures;
 mod scripts;
 mod search;
 mod secrets;
+mod sent_formats;
 mod server;
 mod shop;
 mod shortcuts;

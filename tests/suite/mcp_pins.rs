@@ -20,6 +20,28 @@ async fn pinned_before(tools: Vec<Value>, warnings: &Warnings) -> Registry {
     prepared(warnings.of(mock.client().pinned(saved))).await
 }
 
+/// A tool with all that a pin compares.
+fn described_tool() -> Value {
+    json!({
+        "name": "find",
+        "title": "Find",
+        "description": "Finds a ticket.",
+        "inputSchema": {"type": "object", "properties": {"id": {"type": "integer"}}, "required": ["id"]},
+        "outputSchema": {"type": "object", "properties": {"title": {"type": "string"}}},
+        "annotations": {"readOnlyHint": true, "destructiveHint": false, "idempotentHint": true, "openWorldHint": false},
+    })
+}
+
+/// The fixture must pin the same server for good, so never write it again.
+#[tokio::test]
+async fn a_pin_of_version_1_withholds_nothing_of_a_server_that_has_not_changed() {
+    let (mock, warnings) = (Mock::plain().await, Warnings::default());
+    mock.list([described_tool(), listed_tool("t")]);
+    let lock = LockFile::from_json(include_str!("fixtures/state/mcp-v1.lock.json")).unwrap();
+    assert_eq!(prepared(warnings.of(mock.client().pinned(lock))).await.names(), ["far_find", "far_t"]);
+    assert_eq!(warnings.texts(), NOTHING);
+}
+
 #[tokio::test]
 async fn a_pin_withholds_a_new_tool_and_keeps_the_others() {
     let warnings = Warnings::default();

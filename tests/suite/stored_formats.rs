@@ -2,8 +2,8 @@
 
 use rusqlite::Connection;
 use toolwright::log::RunLog;
-use toolwright::model::{Echo, Settings};
-use toolwright::store::{Entry, Filter, Recorder, RunState, Store, StoreError, StoreErrorKind};
+use toolwright::model::{Echo, Effort, LeakedCalls, Settings, Usage};
+use toolwright::store::{Entry, Filter, Listing, Recorder, RunState, Store, StoreError, StoreErrorKind};
 use toolwright::testing::{MemoryStore, ScriptedModel};
 use toolwright::{Agent, Run};
 
@@ -63,6 +63,57 @@ async fn entries_with_a_view_still_load() {
 #[tokio::test]
 async fn entries_of_version_1_still_load() {
     assert_eq!(load_entries(ENTRIES_V1.lines()).await.unwrap(), Some(fixture_run()));
+}
+
+/// Four runs: one with a remark before a hosted call, one that fails, one that is dropped, and one with a sub-agent.
+const RUN_V1_TOTALS: &str = include_str!("fixtures/state/run-v1-totals.json");
+const ENTRIES_V1_STATES: &str = include_str!("fixtures/state/entries-v1-states.jsonl");
+
+#[test]
+fn a_saved_run_with_a_preamble_and_the_totals_of_a_sub_agent_is_read_whole() {
+    assert_has(RUN_V1_TOTALS, &[r#""preamble_end":"#, r#""spending":"#]);
+    assert_eq!(json(&Run::from_json(RUN_V1_TOTALS).unwrap().to_json()), json(RUN_V1_TOTALS));
+}
+
+#[test]
+fn a_saved_run_still_counts_the_tokens_of_its_sub_agent() {
+    // Two replies of its own, and four of the sub-agent's.
+    assert_eq!(Run::from_json(RUN_V1_TOTALS).unwrap().usage(), Usage::new(600, 0));
+}
+
+#[test]
+fn a_saved_run_keeps_its_effort_and_its_rule_for_leaked_calls() {
+    let expected = Settings::new().effort(Effort::Minimal).leaked_calls(LeakedCalls::Run);
+    assert_eq!(Run::from_json(RUN_V1_TOTALS).unwrap().settings(), &expected);
+}
+
+#[tokio::test]
+async fn entries_of_runs_that_ended_in_every_way_still_load() {
+    let loaded = load_entries(ENTRIES_V1_STATES.lines()).await.unwrap();
+    assert_eq!(loaded, Some(Run::from_json(RUN_V1_TOTALS).unwrap()));
+}
+
+fn listings_in(entries: &str) -> Vec<Listing> {
+    let mut listings = Vec::new();
+    for line in entries.lines() {
+        listings.extend(Listing::from_entries("fixture", &[Entry::from_json(line).unwrap()]));
+    }
+    listings
+}
+
+#[test]
+fn entries_still_say_how_each_run_ended() {
+    let mut states: Vec<_> = listings_in(ENTRIES_V1_STATES).iter().map(|listing| listing.state.as_str()).collect();
+    states.retain(|state| *state != "running");
+    assert_eq!(states, ["stopped", "failed", "interrupted", "paused", "stopped"]);
+}
+
+#[test]
+fn entries_still_name_the_parent_of_a_nested_call_that_waits() {
+    let listings = listings_in(ENTRIES_V1_STATES);
+    let paused = listings.iter().find(|listing| listing.state == RunState::Paused).unwrap();
+    assert_eq!(paused.pending[0].call.name(), "charge");
+    assert_eq!(paused.pending[0].parent.as_deref(), Some("c0"));
 }
 
 #[tokio::test]

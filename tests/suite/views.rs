@@ -128,6 +128,14 @@ fn a_request_saved_in_version_1_is_still_read_whole() {
 }
 
 #[test]
+fn a_request_for_a_summary_saved_in_version_1_is_still_one() {
+    let saved = include_str!("fixtures/state/request-v1-summary.json");
+    let request: OwnedRequest = serde_json::from_str(saved).unwrap();
+    assert_eq!(serde_json::to_value(&request).unwrap(), json(saved));
+    assert!(request.as_request().is_summary());
+}
+
+#[test]
 fn a_request_from_a_newer_version_is_refused() {
     let mut saved = json(include_str!("fixtures/state/request-v1.json"));
     saved["version"] = json!(2);
