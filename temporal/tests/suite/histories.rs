@@ -3,7 +3,7 @@
 use temporalio_client::WorkflowHistory;
 use toolwright_temporal::{ErrorKind, replay};
 
-/// A setback, a pause, an edit that is refused, an approval and an answer.
+/// A setback, a pause, an edit that is refused, an approval, and the run's final answer.
 const APPROVED: &str = include_str!("fixtures/history-v1-approved.json");
 /// A job that resumes a paused run, and is cancelled.
 const CANCELLED: &str = include_str!("fixtures/history-v1-cancelled.json");
