@@ -109,7 +109,8 @@ pub(super) struct ChatArgs {
     /// The system prompt
     #[arg(short, long, value_name = "TEXT")]
     pub(super) system: Option<String>,
-    /// Set temperature, top_p, max_output_tokens, effort, tool_choice, parallel_calls, or any field of the request
+    /// Set temperature, top_p, max_output_tokens, effort, show_reasoning, tool_choice, parallel_calls, or any field of
+    /// the request
     #[arg(short, long = "option", num_args = 2, value_names = ["KEY", "VALUE"], allow_negative_numbers = true)]
     pub(super) options: Vec<String>,
     #[command(flatten)]
