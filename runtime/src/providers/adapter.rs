@@ -50,7 +50,7 @@ pub trait Adapter: Send + Sync + 'static {
         if !recipient.body_fields.entries().is_empty() {
             let body =
                 Json::parse(&post.body).map_err(|error| bad_request(format!("the request is not JSON: {error}")))?;
-            post.body = recipient.body_text(body);
+            post.body = recipient.with_body_fields(body).to_text();
         }
         Ok(post)
     }

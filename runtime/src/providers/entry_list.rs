@@ -1,6 +1,8 @@
 //! The entries of a history as a JSON list, written straight into a request's body.
 
 use super::history::{Entry, Part};
+use super::recipient::Recipient;
+use crate::json::Json;
 
 const ANNOUNCEMENT: Around = Around { open: r#"{"role":"system","content":["#, close: "]}" };
 
@@ -17,8 +19,13 @@ pub(super) struct Around {
 }
 
 impl EntryList<'_, '_> {
+    /// The text of a body that has a [gap](Json::GAP) for the list.
+    pub(super) fn written_into(&self, body: Json<'_>, recipient: &Recipient) -> String {
+        recipient.with_body_fields(body).to_text_filling_gap(self.bytes(), |text| self.write(text))
+    }
+
     /// The most bytes that it takes.
-    pub(super) fn bytes(&self) -> usize {
+    fn bytes(&self) -> usize {
         let mut bytes = "[]".len() + self.entries.len();
         for entry in self.entries {
             bytes += match entry {
@@ -30,7 +37,7 @@ impl EntryList<'_, '_> {
         bytes
     }
 
-    pub(super) fn write(&self, text: &mut String) {
+    fn write(&self, text: &mut String) {
         text.push('[');
         for (index, entry) in self.entries.iter().enumerate() {
             if index > 0 {

@@ -1,6 +1,5 @@
 //! The model that a request is written for.
 
-use super::entry_list::EntryList;
 use super::facts::ModelFacts;
 use crate::json::{Json, OwnedJson, object};
 use crate::model::{Native, Reply};
@@ -46,16 +45,10 @@ impl Recipient {
         self.provider.is_none() || author.is_none_or(|author| author.model == self.model)
     }
 
-    /// The text of a body, with the user's own fields.
-    pub(super) fn body_text(&self, mut body: Json<'_>) -> String {
+    /// The body with the user's own fields.
+    pub(super) fn with_body_fields<'a>(&self, mut body: Json<'a>) -> Json<'a> {
         overlay(&mut body, &self.body_fields);
-        body.to_text()
-    }
-
-    /// The same for a body with a [gap](Json::GAP) where its history goes.
-    pub(super) fn body_text_with(&self, mut body: Json<'_>, history: &EntryList<'_, '_>) -> String {
-        overlay(&mut body, &self.body_fields);
-        body.to_text_filling_gap(history.bytes(), |text| history.write(text))
+        body
     }
 }
 

@@ -112,7 +112,7 @@ pub(super) fn body(
     body.set_some("top_p", request.top_p());
     body.set_some("stream", request.is_streaming().then_some(true));
     let messages = EntryList { entries: &entries, around_replies: AROUND_REPLIES };
-    Ok((recipient.body_text_with(body, &messages), beta))
+    Ok((messages.written_into(body, recipient), beta))
 }
 
 fn check_hosted_tools(request: &Request<'_>) -> Result<(), ModelError> {

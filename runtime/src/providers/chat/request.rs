@@ -23,7 +23,7 @@ pub(super) fn body(options: OpenAiChat, recipient: &Recipient, request: &Request
     rules::apply(&mut entries, &recipient.facts);
     entries.splice(..0, system.as_deref().map(Entry::System));
     let messages = EntryList { entries: &entries, around_replies: AROUND_REPLIES };
-    Ok(recipient.body_text_with(fields(options, recipient, request)?, &messages))
+    Ok(messages.written_into(fields(options, recipient, request)?, recipient))
 }
 
 /// The body, with a gap for the messages.

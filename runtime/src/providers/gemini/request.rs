@@ -27,7 +27,7 @@ pub(super) fn body(options: Gemini, recipient: &Recipient, request: &Request<'_>
     let mut entries = history::entries(&placed);
     rules::apply(&mut entries);
     let contents = EntryList { entries: &entries, around_replies: AROUND_REPLIES };
-    Ok(recipient.body_text_with(fields(options, recipient, request), &contents))
+    Ok(contents.written_into(fields(options, recipient, request), recipient))
 }
 
 /// The body, with a gap for the contents.

@@ -82,5 +82,6 @@ fn with_input(body: Json<'_>, writer: &Items<'_>, request: &Request<'_>, instruc
     let mut entries = history::entries(&placed);
     rules::apply(&mut entries);
     entries.splice(..0, system.as_deref().map(Entry::System));
-    writer.recipient.body_text_with(body, &EntryList { entries: &entries, around_replies: AROUND_REPLIES })
+    let input = EntryList { entries: &entries, around_replies: AROUND_REPLIES };
+    input.written_into(body, writer.recipient)
 }
