@@ -19,6 +19,10 @@ pub(crate) fn is_name_character(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_' || c == '-'
 }
 
+pub(crate) fn starts_like_a_name(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+}
+
 pub(crate) fn is_mcp_name(name: &str) -> bool {
     (1..=128).contains(&name.len()) && name.chars().all(|c| is_name_character(c) || c == '.')
 }

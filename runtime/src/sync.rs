@@ -36,6 +36,11 @@ impl<T> Watched<T> {
         result
     }
 
+    pub(crate) async fn until_true(&self, holds: impl Fn(&T) -> bool) {
+        self.until(|value| if holds(value) { Some(()) } else { None }).await;
+    }
+
+    /// Waits until `look` finds something.
     pub(crate) async fn until<R>(&self, look: impl Fn(&T) -> Option<R>) -> R {
         loop {
             let changed = self.changed.notified();

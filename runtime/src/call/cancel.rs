@@ -69,7 +69,7 @@ impl CancelToken {
 }
 
 async fn thrown(switch: &Switch) {
-    switch.until(|is_cancelled| is_cancelled.then_some(())).await;
+    switch.until_true(|is_cancelled| *is_cancelled).await;
 }
 
 impl fmt::Debug for CancelToken {

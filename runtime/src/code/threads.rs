@@ -34,9 +34,7 @@ impl Threads {
 
     pub(super) async fn take_place(&self) -> Result<ThreadPlace, ToolError> {
         loop {
-            self.counts
-                .until(|counts| (self.has_room(counts) || self.has_too_many_runaways(counts)).then_some(()))
-                .await;
+            self.counts.until_true(|counts| self.has_room(counts) || self.has_too_many_runaways(counts)).await;
             if let Some(place) = self.counts.update(|counts| self.try_to_take(counts))? {
                 return Ok(place);
             }

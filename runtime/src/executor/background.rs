@@ -72,7 +72,7 @@ impl RunningCall {
     async fn next(&mut self) -> Sent {
         loop {
             if let SupervisionState::Running(supervision) = &mut self.stage {
-                let has_update = self.outbox.until(|outbox| (!outbox.waiting.is_empty()).then_some(()));
+                let has_update = self.outbox.until_true(|outbox| !outbox.waiting.is_empty());
                 if let Raced::Finished(result) = race(supervision, has_update).await {
                     self.stage = SupervisionState::Ended(result);
                 }

@@ -219,7 +219,8 @@ impl Executor {
         let work = self.config.retry.run(|| tool.is_safe_to_repeat(), deadline, &attempts, attempt);
         let interruption = async {
             match race(caller.cancelled(), limits::expiry(timeout)).await {
-                Raced::Finished(reason) | Raced::Interrupted(reason) => reason,
+                Raced::Finished(cancellation) => cancellation,
+                Raced::Interrupted(time_out) => time_out,
             }
         };
         let mut result = match race(work, interruption).await {

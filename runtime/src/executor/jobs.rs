@@ -203,7 +203,7 @@ impl Jobs {
                 return self.take_updates();
             }
             for job in owned {
-                self.table().until(|_| (!job.is_live()).then_some(())).await;
+                self.table().until_true(|_| !job.is_live()).await;
             }
         }
     }

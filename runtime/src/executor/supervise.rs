@@ -64,7 +64,7 @@ impl Supervision {
         }
         let Some(table) = self.registration.0.owner.upgrade() else { return };
         for replaced in &self.replaced {
-            table.until(|contents| (!contents.running.contains_key(&replaced.number)).then_some(())).await;
+            table.until_true(|contents| !contents.running.contains_key(&replaced.number)).await;
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A tool inside toolsets: what it must be to enter one, and what it gets from each.
 
 use super::{RegistryError, Toolset};
-use crate::name::is_name_character;
+use crate::name::{is_name_character, starts_like_a_name};
 use crate::tool::{Deferred, Tool};
 
 impl Tool {
@@ -43,7 +43,5 @@ impl Tool {
 }
 
 fn is_portable_name(name: &str) -> bool {
-    name.len() <= 64
-        && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && name.chars().all(is_name_character)
+    name.len() <= 64 && starts_like_a_name(name) && name.chars().all(is_name_character)
 }

@@ -188,7 +188,7 @@ impl SharedJournal {
     async fn next_records(&self, id: &str) -> Option<NestedRecords> {
         let has_news = |contents: &Contents| contents.recorded < contents.journal.records().len();
         let has_ended = |contents: &Contents| !matches!(contents.recording, Recording::On);
-        self.0.until(|contents| (has_news(contents) || has_ended(contents)).then_some(())).await;
+        self.0.until_true(|contents| has_news(contents) || has_ended(contents)).await;
 
         self.0.read(|contents| {
             let records = contents.journal.records()[contents.recorded..].to_vec();

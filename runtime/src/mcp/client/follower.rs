@@ -74,7 +74,7 @@ impl<'s> Follower<'s> {
         loop {
             let idle_since = Instant::now();
             let seen = session.list.read(|list| list.changes_seen);
-            session.link.inbox.list_changes.until(|count| (*count > seen).then_some(())).await;
+            session.link.inbox.list_changes.until_true(|count| *count > seen).await;
             if idle_since.elapsed() > LONGEST_PAUSE_BETWEEN_LISTS {
                 pauses = BackOff::default();
             }

@@ -11,7 +11,7 @@ use super::wire::Mirror;
 use super::{McpWarning, McpWarningKind};
 use crate::budget;
 use crate::json::{Json, clip};
-use crate::name::portable;
+use crate::name::{portable, starts_like_a_name};
 use crate::schema::STEPS_PER_BYTE;
 use crate::tool::Tool;
 
@@ -148,7 +148,7 @@ fn local_name(remote_name: &str, prefix: &str) -> String {
     // Providers take 64 characters, and one is kept for an underscore.
     let room = 63_usize.saturating_sub(prefix.len());
     let mut name = portable(remote_name, room).into_owned();
-    if prefix.is_empty() && !name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+    if prefix.is_empty() && !starts_like_a_name(name) {
         name.insert(0, '_');
     }
     name

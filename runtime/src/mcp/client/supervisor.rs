@@ -109,7 +109,7 @@ impl Supervisor {
     }
 
     async fn until_wanted(&self) {
-        self.status.until(|status| matches!(status.phase, Phase::Connecting).then_some(())).await;
+        self.status.until_true(|status| matches!(status.phase, Phase::Connecting)).await;
     }
 
     /// Enters `phase`, and tells the calls that wait how the attempt went.

@@ -16,7 +16,7 @@ use serde_json::Value;
 use variables::Variables;
 
 use crate::mcp::McpClient;
-use crate::name::{is_name_character, portable};
+use crate::name::{is_name_character, portable, starts_like_a_name};
 
 /// Where the servers stand: in most clients' files, in VS Code's `mcp.json`, and in its `settings.json`.
 const SECTIONS: [&str; 3] = ["/mcpServers", "/servers", "/mcp/servers"];
@@ -136,7 +136,7 @@ impl McpConfig {
         if is_shared || prefix.len() > LONGEST_PREFIX {
             prefix = portable(name, LONGEST_PREFIX).into_owned();
         }
-        if !prefix.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') {
+        if !starts_like_a_name(&prefix) {
             prefix.insert(0, '_');
         }
         prefix

@@ -57,7 +57,7 @@ impl McpServer {
     /// Waits until this caller should list the tools again. A change among those that it cannot see is no reason.
     pub(super) async fn next_change(&self, known: &mut Snapshot, scope: &Mutex<Scope>) {
         loop {
-            let announced = self.announcements.until(|count| (*count != known.announcements).then_some(()));
+            let announced = self.announcements.until_true(|count| *count != known.announcements);
             race(announced, known.catalog.outdated()).await;
             let earlier = std::mem::replace(known, self.snapshot());
             let scope = &lock(scope).clone();

@@ -83,7 +83,7 @@ impl AccessQueue {
         let role = Role::Writer { _turn: self.writers.clone().lock_owned().await };
         let ticket = Ticket { room: self.room.clone(), role };
         self.room.update(Room::yield_to_readers);
-        let is_empty = self.room.until(|room| room.inside.is_empty().then_some(()));
+        let is_empty = self.room.until_true(|room| room.inside.is_empty());
         match clock {
             Clock::Tokio => alongside(is_empty, self.reopen_now_and_then()).await,
             Clock::None => is_empty.await,
@@ -94,7 +94,7 @@ impl AccessQueue {
     async fn reopen_now_and_then(&self) {
         let mut patience = FIRST_PATIENCE;
         loop {
-            self.room.until(|room| (!room.is_open()).then_some(())).await;
+            self.room.until_true(|room| !room.is_open()).await;
             tokio::time::sleep(patience).await;
             self.room.update(Room::yield_to_readers);
             patience = patience.saturating_mul(2);

@@ -80,7 +80,7 @@ impl Starts {
         let _first = self.queue.lock().await;
         while let Err(AllTaken { oldest_start, holding }) = self.log.update(|log| self.try_take_turn(log)) {
             let oldest_expires = oldest_start.map(|start| sleep(self.period.saturating_sub(start.elapsed())));
-            let a_holder_goes = self.log.until(|log| (log.holding < holding).then_some(()));
+            let a_holder_goes = self.log.until_true(|log| log.holding < holding);
             race(if_any(oldest_expires), a_holder_goes).await;
         }
     }
