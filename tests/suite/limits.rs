@@ -43,6 +43,21 @@ async fn calls_past_the_cap_wait_for_a_place() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn each_plan_can_have_a_limit_of_its_own() {
+    let is_paying = |scope: &Scope| tenant(scope).as_deref() == Some("paying");
+    let free = Limit::concurrent(1).only_if(move |scope| !is_paying(scope));
+    let paid = Limit::concurrent(2).only_if(is_paying);
+    let tenants = ["free", "free", "paying", "paying", "paying"];
+    assert_eq!(ends(&limited(10, [free, paid]), &tenants).await, [10, 20, 10, 10, 20]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_condition_that_panics_lets_no_call_pass() {
+    let result = work(&limited(0, [Limit::concurrent(1).only_if(|_| panic!("no plan"))]), "a").await;
+    assert_eq!(kind(&result), Some(ErrorKind::Panicked));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_keyed_cap_counts_each_tenant_apart() {
     assert_eq!(ends(&limited(10, [Limit::concurrent(1).per(tenant)]), &["a", "a", "b"]).await, [10, 20, 10]);
 }

@@ -83,7 +83,7 @@ fn a_file_of_version_1_is_read_whole() {
 
 fn limited_tools() -> Registry {
     let rate = Limit::rate(10, Duration::from_secs(60)).per(|_| None).max_wait(Duration::from_secs(2));
-    let limited = plain().with_limits([rate, Limit::concurrent(4)]).with_max_calls_per_run(9);
+    let limited = plain().with_limits([rate, Limit::concurrent(4).only_if(|_| true)]).with_max_calls_per_run(9);
     registry_of([
         limited.with_name("limited").with_argument_rules(ArgumentRules::new().max_work(1000)),
         plain().with_name("rare").with_mcp_name("shop.rare").deferred().on_duplicate(OnDuplicate::Replace),

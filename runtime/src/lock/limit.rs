@@ -15,6 +15,8 @@ pub(super) struct LockedLimit {
     cap: Cap,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     per_key: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    conditional: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) max_wait_ms: Option<u64>,
 }
@@ -31,7 +33,7 @@ impl LockedLimit {
     pub(super) fn all_of(tool: &Tool) -> BTreeSet<Self> {
         let mut limits: BTreeSet<_> = tool.attributes().limits.iter().map(Self::of).collect();
         if let Some(calls) = tool.attributes().max_calls_per_run {
-            limits.insert(Self { cap: Cap::PerRun(calls), per_key: false, max_wait_ms: None });
+            limits.insert(Self { cap: Cap::PerRun(calls), per_key: false, conditional: false, max_wait_ms: None });
         }
         limits
     }
@@ -41,7 +43,12 @@ impl LockedLimit {
             Rule::Concurrent(calls) => Cap::Concurrent(calls),
             Rule::Rate { calls, period } => Cap::Rate { calls, period_ms: milliseconds(period) },
         };
-        Self { cap, per_key: limit.is_per_key(), max_wait_ms: limit.longest_wait().map(milliseconds) }
+        Self {
+            cap,
+            per_key: limit.is_per_key(),
+            conditional: limit.is_conditional(),
+            max_wait_ms: limit.longest_wait().map(milliseconds),
+        }
     }
 
     pub(super) fn without_wait(self) -> Self {

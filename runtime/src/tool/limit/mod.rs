@@ -18,6 +18,7 @@ use counters::{Counter, Counters};
 use rate::{Reservation, Starts};
 
 type KeyFn = Arc<dyn Fn(&Scope) -> Option<String> + Send + Sync>;
+type Condition = Arc<dyn Fn(&Scope) -> bool + Send + Sync>;
 
 /// A cap on a tool's concurrent calls, or a rate limit, which an [`Executor`](crate::Executor) keeps.
 ///
@@ -46,6 +47,7 @@ pub struct Limit {
     number: u64,
     rule: Rule,
     key: Option<KeyFn>,
+    condition: Option<Condition>,
     max_wait: Option<Duration>,
     counters: Arc<Mutex<Counters>>,
 }
@@ -74,6 +76,7 @@ impl Limit {
             number: NEXT_NUMBER.fetch_add(1, Ordering::Relaxed),
             rule,
             key: None,
+            condition: None,
             max_wait: None,
             counters: Arc::default(),
         }
@@ -82,6 +85,11 @@ impl Limit {
     /// Counts apart for each key, such as a tenant's id. Calls without a key count together.
     pub fn per(self, key: impl Fn(&Scope) -> Option<String> + Send + Sync + 'static) -> Self {
         Self { key: Some(Arc::new(key)), ..self }
+    }
+
+    /// Holds only for the calls whose scope meets `condition`, such as those of one plan. Others pass uncounted.
+    pub fn only_if(self, condition: impl Fn(&Scope) -> bool + Send + Sync + 'static) -> Self {
+        Self { condition: Some(Arc::new(condition)), ..self }
     }
 
     /// Refuses a call rather than let it wait longer than this. With zero, no call waits.
@@ -97,6 +105,10 @@ impl Limit {
         self.key.is_some()
     }
 
+    pub(crate) fn is_conditional(&self) -> bool {
+        self.condition.is_some()
+    }
+
     pub(crate) fn longest_wait(&self) -> Option<Duration> {
         self.max_wait
     }
@@ -109,6 +121,13 @@ impl Limit {
 
     pub(crate) fn is_rate(&self) -> bool {
         matches!(self.rule, Rule::Rate { .. })
+    }
+
+    fn holds_for(&self, scope: &Scope) -> Result<bool, ToolError> {
+        match &self.condition {
+            Some(condition) => catch(|| condition(scope)).map_err(ToolError::panicked),
+            None => Ok(true),
+        }
     }
 
     fn counter(&self, scope: &Scope) -> Result<Counter, ToolError> {
@@ -178,6 +197,9 @@ impl Passes {
         scope: &Scope,
         deadline: Option<Instant>,
     ) -> Result<(), ToolError> {
+        if !limit.holds_for(scope)? {
+            return Ok(());
+        }
         match limit.counter(scope)? {
             Counter::Places(places) => self.places.push(limit.wait_for_place(places, tool).await?),
             Counter::Starts(starts) => self.starts.push(limit.wait_for_turn(starts, tool, deadline).await?),
@@ -196,7 +218,10 @@ impl Passes {
 /// Limits are equal when they say the same, whatever they have counted.
 impl PartialEq for Limit {
     fn eq(&self, other: &Self) -> bool {
-        self.rule == other.rule && self.key.is_some() == other.key.is_some() && self.max_wait == other.max_wait
+        self.rule == other.rule
+            && self.is_per_key() == other.is_per_key()
+            && self.is_conditional() == other.is_conditional()
+            && self.max_wait == other.max_wait
     }
 }
 
