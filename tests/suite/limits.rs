@@ -54,7 +54,7 @@ async fn each_plan_can_have_a_limit_of_its_own() {
 #[tokio::test(start_paused = true)]
 async fn a_condition_that_panics_lets_no_call_pass() {
     let result = work(&limited(0, [Limit::concurrent(1).only_if(|_| panic!("no plan"))]), "a").await;
-    assert_eq!(kind(&result), Some(ErrorKind::Panicked));
+    assert_eq!(kind(&result), Some(ErrorKind::Internal));
 }
 
 #[tokio::test(start_paused = true)]

@@ -98,7 +98,7 @@ async fn giving_up_a_running_script_says_which_calls_had_run() {
     run.plan_request(&executor, &Scope::new()).unwrap();
     run.receive(reply_of([script_call(CHARGE)])).unwrap();
     let batch = executor.run(run.open_calls()).scope(run.scope());
-    run.start("script").unwrap();
+    run.start_call("script").unwrap();
     let run = Mutex::new(run);
     let note = |records: NestedRecords| {
         run.lock().unwrap().note_nested(records).unwrap();

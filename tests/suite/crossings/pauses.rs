@@ -76,7 +76,7 @@ async fn each_of_them_runs_if_the_tool_is_as_it_was() {
 #[tokio::test]
 async fn a_saved_schema_counts_toward_the_limit_on_bytes() {
     let tools = Executor::builder(scripts([charge_for(&"x".repeat(2_000))]));
-    let agent = pausing(tools.nesting(NestingLimits::new().max_bytes(1_000)).build());
+    let agent = pausing(tools.nesting_limits(NestingLimits::new().max_bytes(1_000)).build());
     let paused = agent.run(script_plan("await tools.charge({});")).await.unwrap();
     assert_has(first_result(&agent.resume(approved(&paused)).await.unwrap()).text(), &["limited to 1000 bytes"]);
 }

@@ -35,12 +35,12 @@ impl Run {
         Ok(())
     }
 
-    /// Notes the name of the [profile](super::AgentBuilder::profile) whose tools the conversation has.
+    /// Notes the name of the [profile](crate::AgentBuilder::profile) whose tools the conversation has.
     pub fn set_profile(&mut self, profile: Option<String>) {
         self.header.profile = profile;
     }
 
-    /// Gives the conversation an owner's key, by which a store [lists](super::Agent::list) it.
+    /// Gives the conversation an owner's key, by which a store [lists](crate::Agent::list) it.
     ///
     /// One that has another owner keeps it, and that is an error of kind `Settings`.
     pub fn set_owner(&mut self, key: impl Into<String>) -> Result<(), AgentError> {

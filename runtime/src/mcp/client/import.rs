@@ -148,7 +148,7 @@ fn local_name(remote_name: &str, prefix: &str) -> String {
     // Providers take 64 characters, and one is kept for an underscore.
     let room = 63_usize.saturating_sub(prefix.len());
     let mut name = portable(remote_name, room).into_owned();
-    if prefix.is_empty() && !starts_like_a_name(name) {
+    if prefix.is_empty() && !starts_like_a_name(&name) {
         name.insert(0, '_');
     }
     name
