@@ -1,11 +1,10 @@
 #![deny(warnings)]
 
-#[derive(serde::Serialize)]
-pub struct CallToolResult;
+pub type CallToolResult = String;
 
 #[toolwright::tool]
 pub fn ping() -> Result<CallToolResult, String> {
-    Ok(CallToolResult)
+    Ok(String::new())
 }
 
 fn main() {}
