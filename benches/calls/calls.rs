@@ -77,7 +77,8 @@ fn on_a_thread(registry: &Registry) {
         let pair: Pair = serde_json::from_str(PAIR).unwrap();
         serde_json::to_string(&(pair.a + pair.b)).unwrap()
     };
-    let bare = contender("spawn_blocking", || (), async |()| tokio::task::spawn_blocking(add).await.unwrap(), |text| text);
+    let bare =
+        contender("spawn_blocking", || (), async |()| tokio::task::spawn_blocking(add).await.unwrap(), |text| text);
     let (executor, call) = (Executor::new(registry.clone()), ToolCall::new("add_on_a_thread", PAIR));
     compare("sync", 500, vec![bare, through_executor(&executor, &call)]);
 }
@@ -105,8 +106,10 @@ fn repaired(registry: &Registry) {
 }
 
 fn declarations(peer: &Peer) {
-    let registry =
-        Registry::builder().with_all((0..100).map(|n| ours::order_tool().with_name(format!("t{n:03}")))).build().unwrap();
+    let registry = Registry::builder()
+        .with_all((0..100).map(|n| ours::order_tool().with_name(format!("t{n:03}"))))
+        .build()
+        .unwrap();
     let mut router = ToolRouter::<Peer>::new();
     for n in 0..100 {
         let mut route = peer.router.map["order"].clone();
@@ -137,9 +140,7 @@ fn over_mcp(registry: &Registry, peer: &Peer) {
         let (ours, theirs) = tokio::io::duplex(1 << 16);
         runtime().spawn(serve(theirs));
         let client = runtime().block_on(().serve(ours)).unwrap();
-        let params = || {
-            CallToolRequestParams::new("add").with_arguments(serde_json::from_str(PAIR).unwrap())
-        };
+        let params = || CallToolRequestParams::new("add").with_arguments(serde_json::from_str(PAIR).unwrap());
         contender(name, params, async move |params| client.call_tool(params).await.unwrap(), text_of)
     }
     let (peer, server) = (peer.clone(), toolwright::mcp::McpServer::new(registry.clone()));
