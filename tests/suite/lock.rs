@@ -106,7 +106,7 @@ fn unchanged_limits_show_no_change_against_a_file_of_version_1() {
 #[test]
 fn limits_are_stored_as_objects() {
     let expected = json!([
-        {"concurrent": 4},
+        {"concurrent": 4, "conditional": true},
         {"rate": {"calls": 10, "period_ms": 60000}, "per_key": true, "max_wait_ms": 2000},
         {"per_run": 9},
     ]);
