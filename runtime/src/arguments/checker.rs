@@ -17,7 +17,7 @@ pub(super) type NodeId = usize;
 /// The node that allows everything, and is its own child.
 pub(super) const ANY: NodeId = 0;
 
-/// They are tried one by one, and at no charge.
+/// A union's tags are tried one by one and at no charge, so only its first ones are listed.
 const MOST_TAGGED_BRANCHES: usize = 32;
 
 pub(crate) struct Checker {
@@ -312,21 +312,26 @@ impl Checker {
 
     fn union_of(&self, branches: Vec<NodeId>) -> Node {
         let mut union = Node::default();
-        let mut tag_key = None;
         for &id in &branches {
+            union.kinds = union.kinds.with(self.node(id).kinds);
+            union.obvious.add_branch(&self.node(id).obvious);
+        }
+        Node { tagged_branches: self.tagged_among(&branches), branches, ..union }
+    }
+
+    fn tagged_among(&self, branches: &[NodeId]) -> Vec<TaggedBranch> {
+        let mut tagged = Vec::new();
+        let mut first_key = None;
+        for &id in branches.iter().take(MOST_TAGGED_BRANCHES) {
             let branch = self.node(id);
-            union.kinds = union.kinds.with(branch.kinds);
-            union.obvious.add_branch(&branch.obvious);
-            if union.tagged_branches.len() < MOST_TAGGED_BRANCHES
-                && branch.streams
-                && let Some(first) = branch.properties.first()
-                && let Some(tag) = self.node(first.node).tag()
-                && *tag_key.get_or_insert(&first.name) == &first.name
-            {
-                union.tagged_branches.push(TaggedBranch { node: id, tag: Literal::new(Json::from(tag).to_text()) });
+            let Some(key) = branch.properties.first() else { continue };
+            let Some(tag) = self.node(key.node).tag() else { continue };
+            if branch.streams && first_key.is_none_or(|name| name == &key.name) {
+                first_key = Some(&key.name);
+                tagged.push(TaggedBranch { node: id, tag: Literal::new(Json::from(tag).to_text()) });
             }
         }
-        Node { branches, ..union }
+        tagged
     }
 
     /// The nodes under a union that are not unions themselves, each once and in order.

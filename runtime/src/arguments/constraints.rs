@@ -128,7 +128,7 @@ impl Constraints {
         }
     }
 
-    /// The same for numbers that a float holds exactly, or that are not whole.
+    /// Short decimals that are surely allowed. A longer number may have been rounded into the range.
     pub(super) fn floats(&self) -> Range<f64> {
         if !self.allows_all_between_bounds() {
             return 0.0..0.0;

@@ -7,8 +7,12 @@ use super::kinds::Kinds;
 
 /// Past so many, a search of the sorted list is quicker.
 const MOST_WORDS: usize = 16;
+/// Words are copied into each union and compared at no charge, so they must be short.
+const LONGEST_WORD: usize = 64;
 
 /// A value that is not among these may be allowed too, which a full check will tell.
+///
+/// They fit the schema's keywords. Whether a number fits its Rust type is for that type to say.
 #[derive(Default)]
 pub(super) struct Obvious {
     /// The kinds of which every value is allowed.
@@ -52,7 +56,7 @@ impl Obvious {
     }
 
     fn add_words(&mut self, words: &[String]) {
-        let short = words.iter().filter(|word| word.len() <= 64);
+        let short = words.iter().filter(|word| word.len() <= LONGEST_WORD);
         if self.words.len() + words.len() <= MOST_WORDS {
             self.words.extend(short.cloned());
         }

@@ -16,8 +16,8 @@ impl Num {
         if let Ok(number) = text.parse() {
             return Self::Int(number);
         }
-        let has_fraction = !text.ends_with('0') && text.contains('.') && !text.contains(['e', 'E']);
-        if !has_fraction
+        let surely_has_fraction = !text.ends_with('0') && text.contains('.') && !text.contains(['e', 'E']);
+        if !surely_has_fraction
             && let Some(digits) = whole_number(text)
             && let Ok(number) = digits.parse()
         {

@@ -111,28 +111,28 @@ impl<'p> HostedPairs<'p> {
 }
 
 /// Most replies have few, and a long history has many replies.
-pub(super) type Parts<'w> = SmallVec<[&'w Part; 3]>;
+pub(super) type PartList<'w> = SmallVec<[&'w Part; 3]>;
 
 /// One message of a request.
 pub(super) enum Entry<'w> {
     User(&'w str),
-    Reply(Parts<'w>),
+    Reply(PartList<'w>),
     Results(&'w str),
     /// A message of instructions.
     System(&'w str),
     /// Anthropic's blocks that announce late tools.
-    Announcement(Parts<'w>),
+    Announcement(PartList<'w>),
 }
 
 /// What was written, and how many of the history's messages there are up to its end.
 pub(super) struct Placed {
-    kept: Arc<Kept>,
+    cached: Arc<Cached>,
     pub(super) end: usize,
 }
 
 /// What was written, and what that depended on besides its reply.
 #[derive(Default)]
-struct Kept {
+struct Cached {
     recipient: u64,
     results: Option<Arc<[ToolResult]>>,
     written: Written,
@@ -147,15 +147,15 @@ pub(super) fn write<W: Writer>(writer: &W, recipient: &Recipient, history: &[Mes
     for (position, message) in history.iter().enumerate() {
         let end = position + 1;
         match (message, history.get(end)) {
-            (Message::User(prompt), _) => placed.push(Placed { kept: write_prompt(writer, prompt), end }),
+            (Message::User(prompt), _) => placed.push(Placed { cached: write_prompt(writer, prompt), end }),
             (Message::Assistant(reply), Some(Message::Results(results))) => {
-                placed.push(Placed { kept: write_step(writer, recipient, reply, Some(results)), end: end + 1 });
+                placed.push(Placed { cached: write_step(writer, recipient, reply, Some(results)), end: end + 1 });
             }
             (Message::Assistant(reply), next) => {
-                placed.push(Placed { kept: write_step(writer, recipient, reply, None), end });
+                placed.push(Placed { cached: write_step(writer, recipient, reply, None), end });
                 let is_taken_up = *reply.finish() == Finish::Continue && !matches!(next, Some(Message::User(_)));
                 if is_taken_up && !writer.can_take_up(reply) {
-                    placed.push(Placed { kept: write_prompt(writer, &Prompt::new(GO_ON)), end });
+                    placed.push(Placed { cached: write_prompt(writer, &Prompt::new(GO_ON)), end });
                 }
             }
             // They went with the reply before them.
@@ -165,29 +165,32 @@ pub(super) fn write<W: Writer>(writer: &W, recipient: &Recipient, history: &[Mes
     placed
 }
 
-fn write_prompt(writer: &impl Writer, prompt: &Prompt) -> Arc<Kept> {
-    Arc::new(Kept { written: Written { user: Some(writer.prompt(prompt)), ..Written::default() }, ..Kept::default() })
+fn write_prompt(writer: &impl Writer, prompt: &Prompt) -> Arc<Cached> {
+    Arc::new(Cached {
+        written: Written { user: Some(writer.prompt(prompt)), ..Written::default() },
+        ..Cached::default()
+    })
 }
 
-fn write_step(writer: &impl Writer, recipient: u64, reply: &Reply, results: Option<&Arc<[ToolResult]>>) -> Arc<Kept> {
-    if let Some(kept) = reply.wire_cache().get::<Kept>()
-        && kept.recipient == recipient
-        && kept.results.as_ref().map(Arc::as_ptr) == results.map(Arc::as_ptr)
+fn write_step(writer: &impl Writer, recipient: u64, reply: &Reply, results: Option<&Arc<[ToolResult]>>) -> Arc<Cached> {
+    if let Some(cached) = reply.wire_cache().get::<Cached>()
+        && cached.recipient == recipient
+        && cached.results.as_ref().map(Arc::as_ptr) == results.map(Arc::as_ptr)
     {
-        return kept;
+        return cached;
     }
     let answers = results.map_or(&[][..], |results| results);
-    let kept = Arc::new(Kept { recipient, results: results.cloned(), written: writer.step(reply, answers) });
+    let cached = Arc::new(Cached { recipient, results: results.cloned(), written: writer.step(reply, answers) });
     // Whether an attachment is shown depends on the rest of the request, and a second copy of one would be large.
     if answers.iter().all(|result| result.attachments().is_empty()) {
-        reply.wire_cache().set(kept.clone());
+        reply.wire_cache().set(cached.clone());
     }
-    kept
+    cached
 }
 
 impl Placed {
     pub(super) fn push_entries<'w>(&'w self, entries: &mut Vec<Entry<'w>>) {
-        let Written { reply, results, user } = &self.kept.written;
+        let Written { reply, results, user } = &self.cached.written;
         if let Some(parts) = reply {
             entries.push(Entry::Reply(parts.iter().collect()));
         }
@@ -200,7 +203,7 @@ impl Placed {
     }
 
     pub(super) fn has_hosted_parts(&self) -> bool {
-        self.kept.written.reply.iter().flatten().any(|part| part.kind.is_hosted())
+        self.cached.written.reply.iter().flatten().any(|part| part.kind.is_hosted())
     }
 }
 
@@ -217,12 +220,12 @@ pub(super) fn drop_empty_replies(entries: &mut Vec<Entry<'_>>) {
     entries.retain(|entry| !matches!(entry, Entry::Reply(parts) if parts.is_empty()));
 }
 
-pub(super) fn drop_trailing_reasoning(parts: &mut Parts<'_>) {
+pub(super) fn drop_trailing_reasoning(parts: &mut PartList<'_>) {
     while parts.last().is_some_and(|part| part.kind == PartKind::Reasoning) {
         parts.pop();
     }
 }
 
-pub(super) fn replies<'e, 'w>(entries: &'e mut [Entry<'w>]) -> impl Iterator<Item = &'e mut Parts<'w>> {
+pub(super) fn replies<'e, 'w>(entries: &'e mut [Entry<'w>]) -> impl Iterator<Item = &'e mut PartList<'w>> {
     entries.iter_mut().filter_map(|entry| if let Entry::Reply(parts) = entry { Some(parts) } else { None })
 }

@@ -22,14 +22,14 @@ pub(crate) struct Invocation<'a> {
 
 enum Stage<'a> {
     /// The body alone, without a context.
-    Plain(BodyFuture<'a>, Text<'a>),
+    Plain(BodyFuture<'a>, Arguments<'a>),
     /// With a context, or after mending.
     Full(BoxFuture<'a, ToolResult>),
 }
 
 /// The arguments that a plain body reads.
 #[derive(Clone, Copy)]
-enum Text<'a> {
+enum Arguments<'a> {
     /// The flag is set for as long as the call waits for its check, when its tool has surely not run.
     AsSent {
         is_checking: &'a AtomicBool,
@@ -62,7 +62,7 @@ impl Invocation<'_> {
     #[cold]
     fn go_on(&mut self, exit: Result<Exit, String>, context: &mut task::Context<'_>) -> Poll<ToolResult> {
         if let Ok(Exit::Undecoded(_)) = exit
-            && let Stage::Plain(_, Text::AsSent { is_checking }) = self.stage
+            && let Stage::Plain(_, Arguments::AsSent { is_checking }) = self.stage
         {
             self.stage = Stage::Full(Box::pin(self.tool.mend_and_invoke(self.call, self.scope, is_checking)));
             return Pin::new(self).poll(context);
@@ -92,9 +92,10 @@ impl Tool {
         is_checking: &'a AtomicBool,
     ) -> Invocation<'a> {
         let stage = match self.fast_plan(call) {
-            Some(plan) if plan.is_plain => {
-                Stage::Plain(self.enter(call, None, Purpose::Run(plan, Trust::Unchecked)), Text::AsSent { is_checking })
-            }
+            Some(plan) if plan.is_plain => Stage::Plain(
+                self.enter(call, None, Purpose::Run(plan, Trust::Unchecked)),
+                Arguments::AsSent { is_checking },
+            ),
             _ => Stage::Full(self.invoke_in_full(call, scope, is_checking)),
         };
         Invocation { tool: self, call, scope, stage }
@@ -104,7 +105,7 @@ impl Tool {
     pub(crate) fn invoke_checked<'a>(&'a self, checked: &'a Checked, scope: &'a Scope) -> Invocation<'a> {
         let plan = self.plan_or_empty();
         let stage = if plan.is_plain {
-            Stage::Plain(self.enter(&checked.for_tool, None, Purpose::Run(plan, Trust::Checked)), Text::Checked)
+            Stage::Plain(self.enter(&checked.for_tool, None, Purpose::Run(plan, Trust::Checked)), Arguments::Checked)
         } else {
             Stage::Full(Box::pin(self.invoke_checked_in_context(checked, scope)))
         };

@@ -103,6 +103,7 @@ impl<'d, 'de> Members<'d, 'de> {
         if self.ended || (self.count > 0 && !ahead.eat(b',')) || !ahead.eat_literal(&property.label) {
             return None;
         }
+        // A repeated key is left to `unpredicted_key`, which refuses it.
         self.enter(self.likely_next).ok()?;
         self.decoder.lexer.at = ahead.at;
         self.count += 1;
@@ -163,6 +164,7 @@ impl<'d, 'de> Members<'d, 'de> {
                 return Ok(None);
             }
         }
+        // An audit takes all that was passed for the object, so that must include its end.
         self.decoder.lexer.at = self.decoder.lexer.text.len();
         self.ended = true;
         Ok(None)

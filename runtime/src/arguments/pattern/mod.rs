@@ -2,7 +2,7 @@
 
 #[cfg(feature = "validate")]
 mod full;
-mod row;
+mod simple;
 mod size;
 
 use std::sync::{Arc, LazyLock};
@@ -15,7 +15,7 @@ use crate::json::clip;
 use full::FullEngine;
 #[cfg(feature = "validate")]
 pub(super) use full::quick_options;
-use row::Row;
+use simple::SimplePattern;
 use size::{MAX_BYTES, Size};
 
 /// The error that regex-lite gives past its size limit, which it has no name for.
@@ -33,7 +33,7 @@ struct Compiled {
 }
 
 enum Engine {
-    Lite(Regex, Option<Row>),
+    Lite(Regex, Option<SimplePattern>),
     #[cfg(feature = "validate")]
     Full(Box<FullEngine>),
 }
@@ -49,7 +49,7 @@ impl Pattern {
             compiled = compile_lite(source, size);
         }
         let engine = match compiled {
-            Ok(regex) => Engine::Lite(regex, Row::of(source)),
+            Ok(regex) => Engine::Lite(regex, SimplePattern::of(source)),
             #[cfg(feature = "validate")]
             Err(error) => return Self::compile_for_full_validation(source).ok_or_else(|| cannot(&error.to_string())),
             #[cfg(not(feature = "validate"))]
@@ -75,7 +75,7 @@ impl Pattern {
             return false;
         }
         match &self.0.engine {
-            Engine::Lite(_, Some(row)) if row.surely_matches(text) => true,
+            Engine::Lite(_, Some(simple)) if simple.surely_matches(text) => true,
             Engine::Lite(regex, _) => regex.is_match(text),
             #[cfg(feature = "validate")]
             Engine::Full(engine) => engine.is_match(self.as_str(), self.0.size, text),

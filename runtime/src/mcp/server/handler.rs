@@ -37,7 +37,7 @@ pub(super) struct Handler {
 }
 
 /// What is known of one `tools/call`, besides the call.
-struct Exchange<'r> {
+struct CallRequest<'r> {
     scope: Scope,
     without_handler: WithoutHandler,
     progress_token: Option<ProgressToken>,
@@ -147,7 +147,7 @@ impl Handler {
         let revision = request.revision;
         let scope = request.into_scope();
         let tool = self.server.find(&params.name, &scope).await?;
-        let exchange = Exchange {
+        let request = CallRequest {
             scope: self.server.scope_for(&tool, scope),
             without_handler,
             // Only a tool with a context can report.
@@ -155,24 +155,24 @@ impl Handler {
             context: &context,
         };
         let call = ToolCall::from_value(tool.name(), &params.arguments.take().unwrap_or_default().into());
-        let mut outcome = self.run(&call, &exchange).await;
+        let mut outcome = self.run(&call, &request).await;
         if let CallOutcome::Pending(pending) = outcome {
             let decided = match Box::pin(approval::ask(&pending.call, &params, revision, &context)).await {
                 Verdict::Approved => pending.call.approved(Approved { original: call.clone(), was_edited: false }),
                 Verdict::Denied(reason) => pending.call.answered(Err(ToolError::denied(reason))),
                 Verdict::AskFirst(question) => return Ok(CallToolResponse::InputRequired(*question)),
             };
-            outcome = Box::pin(self.run(&decided, &exchange)).await;
+            outcome = Box::pin(self.run(&decided, &request)).await;
         }
         Ok(content::to_mcp(&outcome.into_result(&call), revision).into())
     }
 
-    async fn run(&self, call: &ToolCall, exchange: &Exchange<'_>) -> CallOutcome {
-        let mut caller = Caller::new(CallerKind::McpClient(exchange.without_handler));
-        caller.scope = exchange.scope.clone();
-        match &exchange.progress_token {
-            Some(token) => Box::pin(self.settle_with_progress(call, caller, token.clone(), exchange.context)).await,
-            None => self.settle(call, caller, exchange.context).await,
+    async fn run(&self, call: &ToolCall, request: &CallRequest<'_>) -> CallOutcome {
+        let mut caller = Caller::new(CallerKind::McpClient(request.without_handler));
+        caller.scope = request.scope.clone();
+        match &request.progress_token {
+            Some(token) => Box::pin(self.settle_with_progress(call, caller, token.clone(), request.context)).await,
+            None => self.settle(call, caller, request.context).await,
         }
     }
 

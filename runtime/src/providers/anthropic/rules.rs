@@ -1,6 +1,6 @@
 //! What makes a history valid on Messages, as a last pass over it.
 
-use crate::providers::history::{self, Entry, HostedPairs, Part, PartKind, Parts, Placed};
+use crate::providers::history::{self, Entry, HostedPairs, Part, PartKind, PartList, Placed};
 
 pub(super) fn apply(entries: &mut Vec<Entry<'_>>) {
     drop_unpaired_hosted_blocks(entries);
@@ -55,7 +55,7 @@ fn place_announcements(entries: &mut Vec<Entry<'_>>) {
     if !entries.iter().any(|entry| matches!(entry, Entry::Announcement(_))) {
         return;
     }
-    let mut waiting = Parts::new();
+    let mut waiting = PartList::new();
     for entry in std::mem::take(entries) {
         if let Entry::Announcement(parts) = entry {
             waiting.extend(parts);
@@ -69,7 +69,7 @@ fn place_announcements(entries: &mut Vec<Entry<'_>>) {
     announce_after_user(entries, &mut waiting);
 }
 
-fn announce_after_user<'w>(entries: &mut Vec<Entry<'w>>, waiting: &mut Parts<'w>) {
+fn announce_after_user<'w>(entries: &mut Vec<Entry<'w>>, waiting: &mut PartList<'w>) {
     if !waiting.is_empty() && matches!(entries.last(), Some(Entry::User(_) | Entry::Results(_))) {
         entries.push(Entry::Announcement(std::mem::take(waiting)));
     }

@@ -20,11 +20,12 @@ pub(super) fn apply(entries: &mut Vec<Entry<'_>>) {
 
 /// A call must follow a user's turn.
 fn join_turns_of_the_model(entries: &mut Vec<Entry<'_>>) {
-    entries.dedup_by(|entry, earlier| match (earlier, entry) {
-        (Entry::Reply(earlier), Entry::Reply(parts)) => {
-            earlier.append(parts);
-            true
+    let mut joined = Vec::with_capacity(entries.len());
+    for entry in entries.drain(..) {
+        match (joined.last_mut(), entry) {
+            (Some(Entry::Reply(earlier)), Entry::Reply(parts)) => earlier.extend(parts),
+            (_, entry) => joined.push(entry),
         }
-        _ => false,
-    });
+    }
+    *entries = joined;
 }

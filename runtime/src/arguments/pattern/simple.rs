@@ -4,7 +4,7 @@
 const PLAIN_SIGNS: &[u8] = b"_@:/#%=, ";
 
 /// A pattern such as `^[A-Z]{3}-\d+$`: anchored at both ends, and nothing but ASCII classes with counts.
-pub(super) struct Row(Vec<Stretch>);
+pub(super) struct SimplePattern(Vec<Stretch>);
 
 struct Stretch {
     class: Class,
@@ -16,7 +16,7 @@ struct Stretch {
 #[derive(Clone, Copy, Default)]
 struct Class(u128);
 
-impl Row {
+impl SimplePattern {
     /// None for any other pattern. `source` must be one that compiles.
     pub(super) fn of(source: &str) -> Option<Self> {
         let mut rest = source.strip_prefix('^')?.strip_suffix('$')?;
