@@ -371,3 +371,38 @@ async fn a_slow_listener_misses_only_what_overflows_its_buffer() {
     let buffered = 1_024;
     assert_eq!(events.missed(), sent - buffered);
 }
+
+// A sync call that its own batch stops
+
+#[tokio::test]
+async fn a_sync_call_that_its_own_batch_replaces_never_starts() {
+    #[tool(concurrent, cancellable, on_duplicate = replace)]
+    fn latest(runs: State<Arc<AtomicU32>>) {
+        runs.fetch_add(1, Ordering::SeqCst);
+    }
+    let executor = Executor::new(registry_of([latest_tool()]));
+    let runs = Arc::new(AtomicU32::new(0));
+    for _ in 0..50 {
+        executor.run([call("latest", "first", "{}"), call("latest", "second", "{}")]).state(runs.clone()).await;
+    }
+    assert_eq!(runs.load(Ordering::SeqCst), 50);
+}
+
+#[tokio::test]
+async fn a_sync_call_that_its_own_batch_cancels_never_starts() {
+    #[tool(concurrent)]
+    fn work(runs: State<Arc<AtomicU32>>) {
+        runs.fetch_add(1, Ordering::SeqCst);
+    }
+    #[tool(concurrent)]
+    async fn stop(token: State<CancelToken>) {
+        token.cancel();
+    }
+    let executor = Executor::new(registry_of([work_tool(), stop_tool()]));
+    let runs = Arc::new(AtomicU32::new(0));
+    for _ in 0..50 {
+        let token = CancelToken::new();
+        executor.run(calls(&["work", "stop"])).state(runs.clone()).state(token.clone()).cancel_on(token).await;
+    }
+    assert_eq!(runs.load(Ordering::SeqCst), 0);
+}

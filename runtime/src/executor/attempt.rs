@@ -13,7 +13,7 @@ use super::duplicates::Registration;
 use super::jobs::Job;
 use crate::call::{ErrorKind, ToolCall, ToolError, ToolOutput, ToolResult};
 use crate::sync::{Raced, park_on, race, race_interruption_first};
-use crate::tool::{Access, Clock, Locking, Passes, Tool};
+use crate::tool::{Access, Clock, Passes};
 
 pub(super) enum Attempt {
     NotStarted(ToolError),
@@ -28,11 +28,10 @@ struct Permits {
 }
 
 impl Attempt {
+    /// Even the waiting is on a task, since a caller that is slow to poll would sit on what it had been given.
+    ///
+    /// It also lets the rest of the batch cancel or replace the call before a thread has started it.
     pub(super) async fn make(registration: Arc<Registration>, deadline: Option<Instant>) -> Self {
-        if let Some(permits) = thread_without_waiting(&registration.0.tool) {
-            return start_on_a_thread(registration, permits).await;
-        }
-        // Even the waiting is on a task, since a caller that is slow to poll would sit on what it had been given.
         let task = tokio::spawn(Box::pin(wait_and_run(registration, deadline)).in_current_span());
         task.await.unwrap_or_else(|error| Self::Ran(Err(ToolError::internal(error))))
     }
@@ -63,15 +62,6 @@ async fn start_on_a_thread(registration: Arc<Registration>, permits: Permits) ->
     let span = Span::current();
     let thread = tokio::task::spawn_blocking(move || span.in_scope(|| park_on(start(registration, permits))));
     thread.await.unwrap_or_else(|error| Attempt::Ran(Err(ToolError::internal(error))))
-}
-
-/// The permits of a sync tool that needs nothing but a thread, if one is free.
-fn thread_without_waiting(tool: &Tool) -> Option<Permits> {
-    if !tool.is_blocking() || !tool.attributes().limits.is_empty() || tool.attributes().locking != Locking::None {
-        return None;
-    }
-    let thread = tool.threads().for_a_call_if_free()?;
-    Some(Permits { limits: Passes::default(), _toolbox: None, _thread: Some(thread) })
 }
 
 /// The thread comes last, so that no call takes one only to wait on it.
