@@ -110,6 +110,11 @@ impl ArgumentRules {
         self.work_limit(text).min(budget::QUICK)
     }
 
+    /// What mending and decoding each get when they are done apart, so that together they keep to the limit.
+    pub(crate) fn half_quick_work_limit(&self, text: &str) -> usize {
+        self.quick_work_limit(text) / 2
+    }
+
     pub(crate) fn depth_limit(&self) -> usize {
         self.max_depth.unwrap_or(128)
     }

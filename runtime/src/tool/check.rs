@@ -133,7 +133,7 @@ impl Tool {
                 None => Ok(mended),
             }
         };
-        budget::within(self.rules().quick_work_limit(call.arguments()), mend).ok()
+        budget::within(self.rules().half_quick_work_limit(call.arguments()), mend).ok()
     }
 
     fn mend_and_check(&self, call: &ToolCall) -> Result<Checked, Rejected> {

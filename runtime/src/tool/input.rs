@@ -109,7 +109,8 @@ impl<'a> Input<'a> {
     #[inline]
     fn decode_to_run(&self, slots: &mut Slots<'_, 'a>, plan: &'a Plan, trust: Trust) -> Result<Injection, Undecoded> {
         let steps = match trust {
-            Trust::Unchecked | Trust::Mended => self.surroundings.rules.quick_work_limit(self.call.arguments()),
+            Trust::Unchecked => self.surroundings.rules.quick_work_limit(self.call.arguments()),
+            Trust::Mended => self.surroundings.rules.half_quick_work_limit(self.call.arguments()),
             Trust::Checked => budget::UNLIMITED,
         };
         budget::within(steps, || self.decode(slots, plan, trust)).unwrap_or(Err(Undecoded::UNFIT))
