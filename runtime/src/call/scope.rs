@@ -222,6 +222,10 @@ impl Scope {
         Self { cancel: Some(token), ..self }
     }
 
+    pub(crate) fn has_cancel_token(&self) -> bool {
+        self.cancel.is_some()
+    }
+
     pub(crate) async fn cancelled(&self) {
         // Boxed, so that the futures of calls without a token stay small.
         if_any(self.cancel.as_ref().map(|token| Box::pin(token.cancelled()))).await;

@@ -11,9 +11,9 @@ use tracing::{Instrument, Span};
 use super::Nest;
 use super::duplicates::Registration;
 use super::jobs::Job;
-use crate::call::{ErrorKind, ToolCall, ToolError, ToolOutput, ToolResult};
-use crate::sync::{Raced, park_on, race, race_interruption_first};
-use crate::tool::{Access, Clock, Passes};
+use crate::call::{ErrorKind, Scope, ToolCall, ToolError, ToolOutput, ToolResult};
+use crate::sync::{Raced, catch, park_on, race, race_interruption_first};
+use crate::tool::{Access, Clock, Locking, OnDuplicate, Passes, Tool};
 
 pub(super) enum Attempt {
     NotStarted(ToolError),
@@ -27,11 +27,33 @@ struct Permits {
     _thread: Option<OwnedSemaphorePermit>,
 }
 
+/// How a try gets to where its tool runs.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Route {
+    /// A task waits for the permits, since a caller that is slow to poll would sit on what it had been given.
+    /// Meanwhile the rest of the batch can still cancel or replace the call.
+    Task,
+    /// A sync call that waits for nothing, and that nothing could stop first, takes a thread at once if one is free.
+    Thread,
+}
+
+impl Route {
+    pub(super) fn of(tool: &Tool, scope: &Scope) -> Self {
+        let may_wait = !tool.attributes().limits.is_empty() || tool.attributes().locking != Locking::None;
+        let may_be_stopped =
+            scope.has_cancel_token() || tool.is_cancellable() || tool.duplicate_policy() != OnDuplicate::Allow;
+        if tool.is_blocking() && !may_wait && !may_be_stopped { Self::Thread } else { Self::Task }
+    }
+}
+
 impl Attempt {
-    /// Even the waiting is on a task, since a caller that is slow to poll would sit on what it had been given.
-    ///
-    /// It also lets the rest of the batch cancel or replace the call before a thread has started it.
-    pub(super) async fn make(registration: Arc<Registration>, deadline: Option<Instant>) -> Self {
+    pub(super) async fn make(registration: Arc<Registration>, route: Route, deadline: Option<Instant>) -> Self {
+        if route == Route::Thread
+            && let Some(thread) = registration.0.tool.threads().for_a_call_if_free()
+        {
+            let permits = Permits { limits: Passes::default(), _toolbox: None, _thread: Some(thread) };
+            return start_on_a_thread(registration, permits).await;
+        }
         let task = tokio::spawn(Box::pin(wait_and_run(registration, deadline)).in_current_span());
         task.await.unwrap_or_else(|error| Self::Ran(Err(ToolError::internal(error))))
     }
@@ -60,8 +82,12 @@ async fn wait_and_run(registration: Arc<Registration>, deadline: Option<Instant>
 
 async fn start_on_a_thread(registration: Arc<Registration>, permits: Permits) -> Attempt {
     let span = Span::current();
-    let thread = tokio::task::spawn_blocking(move || span.in_scope(|| park_on(start(registration, permits))));
-    thread.await.unwrap_or_else(|error| Attempt::Ran(Err(ToolError::internal(error))))
+    let work = move || span.in_scope(|| park_on(start(registration, permits)));
+    // tokio panics if the system gives it no thread at all.
+    match catch(|| tokio::task::spawn_blocking(work)) {
+        Ok(thread) => thread.await.unwrap_or_else(|error| Attempt::Ran(Err(ToolError::internal(error)))),
+        Err(panic) => Attempt::Ran(Err(ToolError::internal(panic))),
+    }
 }
 
 /// The thread comes last, so that no call takes one only to wait on it.

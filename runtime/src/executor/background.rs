@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures_util::future::join;
 use tracing::Instrument;
 
+use super::attempt::Route;
 use super::control::Home;
 use super::duplicates::{self, Registration};
 use super::emit::{Emitter, Ending};
@@ -199,6 +200,7 @@ impl Executor {
             registration: registration.clone(),
             replaced,
             for_history: checked.for_history.clone(),
+            route: Route::of(tool, scope),
             retry: self.config.retry,
             timeout: tool.timeout().or(self.config.timeout),
         };

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::attempt::Attempt;
+use super::attempt::{Attempt, Route};
 use super::duplicates::Registration;
 use super::jobs::Job;
 use super::{Nest, Retry, limits};
@@ -21,6 +21,7 @@ pub(super) struct Supervision {
     pub(super) registration: Arc<Registration>,
     pub(super) replaced: Vec<Arc<Job>>,
     pub(super) for_history: ToolCall,
+    pub(super) route: Route,
     pub(super) retry: Retry,
     /// The time-out that bounds the waits for a rate limit and between retries.
     pub(super) timeout: Option<Duration>,
@@ -36,7 +37,7 @@ impl Supervision {
         let nest = Nest::of(job.context.scope());
         let is_safe_to_repeat = || job.tool.is_safe_to_repeat() && nest.is_none_or(|nest| nest.allows_retry());
         let attempt = || async {
-            Attempt::make(self.registration.clone(), deadline()).await.into_result(self.for_history.clone())
+            Attempt::make(self.registration.clone(), self.route, deadline()).await.into_result(self.for_history.clone())
         };
         let work = pin!(async {
             self.outlast_replaced().await;

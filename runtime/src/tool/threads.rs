@@ -31,6 +31,10 @@ impl Threads {
         self.for_calls.clone().acquire_owned().await.map_err(ToolError::internal)
     }
 
+    pub(crate) fn for_a_call_if_free(&self) -> Option<OwnedSemaphorePermit> {
+        self.for_calls.clone().try_acquire_owned().ok()
+    }
+
     /// Does a costly check on the blocking pool, or here if there is no runtime.
     pub(super) async fn aside<T: Send + 'static>(
         &self,
