@@ -9,11 +9,8 @@ LEFT, WIDTH, ROW = 270, 400, 19
 table = (docs / "figures.md").read_text().split("|---|\n")[1].split("\n\n")[0]
 groups = {}
 for line in table.splitlines():
-    work, contender, ratio = (cell.strip() for cell in line.split("|")[1:4])
-    if work:
-        bars = groups[work] = {}
-    if contender in COLOURS:
-        bars[contender] = float(ratio)
+    work, _floor, *ratios = (cell.strip() for cell in line.split("|")[1:-1])
+    groups[work] = {contender: float(ratio) for contender, ratio in zip(COLOURS, ratios) if ratio}
 
 longest = max(ratio for bars in groups.values() for ratio in bars.values())
 shapes, y = ['<text x="12" y="22" font-weight="bold">Time as a multiple of the floor (dashed). Shorter is faster.</text>'], 40
