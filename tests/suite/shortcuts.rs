@@ -139,6 +139,17 @@ fn a_tag_is_not_taken_for_one_that_it_begins_with() {
 }
 
 #[test]
+fn a_tag_inside_an_earlier_value_does_not_choose_the_branch() {
+    let variant = |tag: &str, size: &str| {
+        let properties = json!({"kind": {"const": tag}, "inner": {}, "size": {"type": size}});
+        json!({"type": "object", "properties": properties, "required": ["kind", "size"]})
+    };
+    let schema = json!({"anyOf": [variant("box", "boolean"), variant("bag", "array")]});
+    assert!(takes(schema.clone(), r#"{"inner": {"kind": "box"}, "size": [], "kind": "bag"}"#));
+    assert!(!takes(schema, r#"{"inner": {"kind": "box"}, "size": true, "kind": "bag"}"#));
+}
+
+#[test]
 fn keys_that_differ_only_far_into_them_are_told_apart() {
     #[tool]
     fn span(delivery_window_in_hours_from: Option<u8>, delivery_window_in_hours_upto: Option<u8>) -> String {

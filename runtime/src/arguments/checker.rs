@@ -56,7 +56,7 @@ pub(super) struct Node {
     pub(super) items: NodeId,
     /// The choices of a union, none of which is a union itself.
     pub(super) branches: Vec<NodeId>,
-    /// The first few of those that begin with a tag, all under the same key.
+    /// The first few of those that have a tag, all under the same key.
     pub(super) tagged_branches: Vec<TaggedBranch>,
     /// Further schemas that the value must fit as it is.
     pub(super) all_of: Vec<NodeId>,
@@ -82,9 +82,11 @@ pub(super) struct Property {
     pub(super) parameter: Option<usize>,
 }
 
-/// An object in a union that begins with a tag.
+/// An object in a union that has a tag.
 pub(super) struct TaggedBranch {
     pub(super) node: NodeId,
+    /// Where the tag is among its properties.
+    pub(super) property: usize,
     /// The tag's value as JSON text.
     pub(super) tag: Literal,
 }
@@ -324,14 +326,21 @@ impl Checker {
         let mut first_key = None;
         for &id in branches.iter().take(MOST_TAGGED_BRANCHES) {
             let branch = self.node(id);
-            let Some(key) = branch.properties.first() else { continue };
-            let Some(tag) = self.node(key.node).tag() else { continue };
-            if branch.streams && first_key.is_none_or(|name| name == &key.name) {
-                first_key = Some(&key.name);
-                tagged.push(TaggedBranch { node: id, tag: Literal::new(Json::from(tag).to_text()) });
+            let Some((position, tag)) = self.first_tag_of(branch) else { continue };
+            let key = &branch.properties[position].name;
+            if branch.streams && first_key.is_none_or(|first_key| first_key == key) {
+                first_key = Some(key);
+                let tag = Literal::new(Json::from(tag).to_text());
+                tagged.push(TaggedBranch { node: id, property: position, tag });
             }
         }
         tagged
+    }
+
+    fn first_tag_of(&self, object: &Node) -> Option<(usize, &str)> {
+        budget::charge(object.properties.len());
+        let mut properties = object.properties.iter().enumerate();
+        properties.find_map(|(position, property)| Some((position, self.node(property.node).tag()?)))
     }
 
     /// The nodes under a union that are not unions themselves, each once and in order.

@@ -87,6 +87,16 @@ impl<'a> Lexer<'a> {
         found
     }
 
+    /// Like [`eat_literal`](Self::eat_literal) for the first of these that comes next, whose position it gives.
+    #[inline]
+    pub(crate) fn eat_one_of<'l>(&mut self, literals: impl Iterator<Item = &'l Literal>) -> Option<usize> {
+        self.peek();
+        let rest = self.rest_as_bytes();
+        let (position, literal) = literals.enumerate().find(|(_, literal)| literal.begins(rest))?;
+        self.at += literal.len();
+        Some(position)
+    }
+
     #[inline]
     pub(crate) fn end(&mut self) -> Result<(), Syntax> {
         if self.peek().is_none() { Ok(()) } else { Err(Syntax::At(self.at)) }
@@ -305,6 +315,12 @@ impl<'a> Lexer<'a> {
             _ if self.eat_word("false") => Ok(Json::Bool(false)),
             _ => self.number().map(|text| Json::Number(text.into())),
         }
+    }
+
+    /// Passes a key and its value, which nests at most `depth` containers.
+    pub(crate) fn pass_entry(&mut self, depth: usize) -> Result<(), Syntax> {
+        self.key()?;
+        if self.plain_string().is_some() { Ok(()) } else { self.pass_value(depth, &mut ValueCount::up_to(usize::MAX)) }
     }
 
     /// Passes one value as [`value`](Self::value) would read it, without making a tree. Each value in it is counted.

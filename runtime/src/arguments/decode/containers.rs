@@ -82,32 +82,36 @@ impl<'d, 'de> Members<'d, 'de> {
     /// Passes the next key, and points the decoder at the schema of its value.
     #[inline(always)]
     pub(super) fn next(&mut self) -> Result<Option<Cow<'de, str>>> {
-        match self.predicted_name() {
+        match self.usual_name() {
             Some(name) => Ok(Some(Cow::Borrowed(name))),
-            None if self.has_more()? => self.unpredicted_key(),
+            None if self.has_more()? => self.other_key(),
             None => Ok(None),
         }
     }
 
     /// One copy for all of the users' types.
     #[inline(never)]
-    fn predicted_name(&mut self) -> Option<&'de str> {
-        Some(&self.predicted_key()?.name)
+    fn usual_name(&mut self) -> Option<&'de str> {
+        Some(&self.usual_key()?.name)
     }
 
-    /// Passes the next key if it is the likely one, and otherwise stays put.
+    /// Passes the next key if it is a property's, written in the usual way. Otherwise it stays put.
     #[inline(always)]
-    fn predicted_key(&mut self) -> Option<&'de Property> {
-        let property = self.node.properties.get(self.likely_next)?;
+    fn usual_key(&mut self) -> Option<&'de Property> {
+        let properties = &self.node.properties;
         let mut ahead = self.decoder.lexer;
-        if self.ended || (self.count > 0 && !ahead.eat(b',')) || !ahead.eat_literal(&property.label) {
+        if self.ended || self.count >= properties.len() || (self.count > 0 && !ahead.eat(b',')) {
             return None;
         }
-        // A repeated key is left to `unpredicted_key`, which refuses it.
-        self.enter(self.likely_next).ok()?;
+        let index = match properties.get(self.likely_next) {
+            Some(likely) if ahead.eat_literal(&likely.label) => self.likely_next,
+            _ => ahead.eat_one_of(properties.iter().map(|property| &property.label))?,
+        };
+        // A repeated key is left to `other_key`, which refuses it.
+        self.enter(index).ok()?;
         self.decoder.lexer.at = ahead.at;
         self.count += 1;
-        Some(property)
+        Some(&properties[index])
     }
 
     /// Passes the comma before the next key, or else the closing brace.
@@ -130,7 +134,7 @@ impl<'d, 'de> Members<'d, 'de> {
     }
 
     #[inline(never)]
-    fn unpredicted_key(&mut self) -> Result<Option<Cow<'de, str>>> {
+    fn other_key(&mut self) -> Result<Option<Cow<'de, str>>> {
         self.count += 1;
         if let Some(share) = self.decoder.share_here() {
             return self.key_in(&share);
@@ -201,11 +205,11 @@ impl<'de> Decoder<'de> {
         let mut members = Members::open(self)?;
         loop {
             let index = members.count;
-            if let Some(property) = members.predicted_key() {
+            if let Some(property) = members.usual_key() {
                 let key = property.parameter.map_or(RootKey::Other(&property.name, index), RootKey::Parameter);
                 value(key, members.decoder)?;
             } else if members.has_more()?
-                && let Some(key) = members.unpredicted_key()?
+                && let Some(key) = members.other_key()?
             {
                 value(RootKey::Other(&key, index), members.decoder)?;
             } else {

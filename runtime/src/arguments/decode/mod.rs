@@ -21,6 +21,7 @@ use std::ops::Range;
 use super::checker::{ANY, Checker, Node};
 use super::constraints::Constraints;
 use super::kinds::Kinds;
+use crate::budget;
 use crate::json::{Json, Lexer, Num};
 pub(crate) use audit::Audit;
 pub(crate) use containers::RootKey;
@@ -237,10 +238,12 @@ impl<'de> Decoder<'de> {
         if node.kinds.has(kind) { Ok(node) } else { Err(DecodeError::UNFIT) }
     }
 
-    /// Guesses a union's branch from the first entry. A wrong guess only costs a trip through the slow path.
+    /// Guesses a union's branch from its tag, or else from the first entry. A wrong guess only costs a trip through the slow path.
     #[inline(never)]
     fn branch(&self, kind: Kinds) -> Option<&'de Node> {
-        if let Some(tagged) = self.tagged_branch() {
+        if kind == Kinds::OBJECT
+            && let Some(tagged) = self.tagged_branch()
+        {
             return Some(tagged);
         }
         let mut ahead = self.lexer;
@@ -255,15 +258,21 @@ impl<'de> Decoder<'de> {
         self.checker.choices(self.node).find(|node| node.streams && node.kinds.has(kind) && is_likely(node))
     }
 
-    /// The branch whose tag comes next, as it does in most objects of a tagged enum.
+    /// The branch that the object's tag names. A tag mostly comes first, but not once the keys have been sorted.
     fn tagged_branch(&self) -> Option<&'de Node> {
         let branches = &self.node.tagged_branches;
-        let label = &self.checker.node(branches.first()?.node).properties[0].label;
+        let first = branches.first()?;
+        let label = &self.checker.node(first.node).properties[first.property].label;
         let mut ahead = self.lexer;
-        if !ahead.eat_literal(label) {
-            return None;
+        while !ahead.eat_literal(label) {
+            let start = ahead.at;
+            let has_more = ahead.pass_entry(self.depth_left).is_ok() && ahead.eat(b',');
+            // What is passed here is read again, once for each tagged enum around it.
+            if !budget::affords(ahead.at - start) || !has_more {
+                return None;
+            }
         }
-        let branch = branches.iter().find(|branch| ahead.eat_literal(&branch.tag))?;
-        Some(self.checker.node(branch.node))
+        let position = ahead.eat_one_of(branches.iter().map(|branch| &branch.tag))?;
+        Some(self.checker.node(branches[position].node))
     }
 }
