@@ -3,7 +3,7 @@
 mod ours;
 mod peer;
 
-use harness::work::{self, PAIR, Pair};
+use harness::work::{self, Case, PAIR, Pair};
 use harness::{Contender, compare, contender, runtime};
 use peer::Peer;
 use rmcp::ServiceExt;
@@ -47,10 +47,10 @@ fn through_router<'a>(peer: &'a Peer, call: &'a ToolCall) -> Contender<'a> {
 
 fn calls(registry: &Registry, peer: &Peer) {
     let executor = Executor::new(registry.clone());
-    for (name, arguments, times) in work::cases() {
-        let call = ToolCall::new(name, &arguments);
+    for Case { name, tool, arguments, times } in work::cases() {
+        let call = ToolCall::new(tool, &arguments);
         let contenders = vec![
-            work::floor(name, &arguments),
+            work::floor(tool, &arguments),
             direct("toolwright", registry, &call),
             through_executor(&executor, &call),
             through_router(peer, &call),

@@ -62,20 +62,38 @@ pub fn order_text(items: usize) -> String {
 
 pub const PAIR: &str = r#"{"a":1231,"b":2331}"#;
 
-/// Each case's tool, argument text, and calls in a round.
-pub fn cases() -> Vec<(&'static str, String, usize)> {
+pub struct Case {
+    pub name: &'static str,
+    pub tool: &'static str,
+    pub arguments: String,
+    /// How many calls a round has.
+    pub times: usize,
+}
+
+pub fn cases() -> Vec<Case> {
+    let case = |tool, arguments: &str, times| Case { name: tool, tool, arguments: arguments.to_owned(), times };
     let text = json!({"text": "All work and no play. ".repeat(3_000)[..64 << 10]}).to_string();
     vec![
-        ("add", PAIR.into(), 5_000),
-        ("flat", shapes::FLAT.into(), 1_000),
-        ("nested", shapes::NESTED.into(), 1_000),
-        ("tagged", shapes::TAGGED.into(), 1_000),
-        ("constrained", shapes::CONSTRAINED.into(), 1_000),
-        ("escaped", shapes::ESCAPED.into(), 1_000),
-        ("flattened", shapes::FLATTENED.into(), 1_000),
-        ("order", order_text(8), 1_000),
-        ("length", text, 100),
+        case("add", PAIR, 5_000),
+        case("flat", shapes::FLAT, 1_000),
+        case("nested", shapes::NESTED, 1_000),
+        case("tagged", shapes::TAGGED, 1_000),
+        case("constrained", shapes::CONSTRAINED, 1_000),
+        case("escaped", shapes::ESCAPED, 1_000),
+        case("flattened", shapes::FLATTENED, 1_000),
+        Case { name: "flat, sorted", ..case("flat", &sorted(shapes::FLAT), 1_000) },
+        Case { name: "nested, sorted", ..case("nested", &sorted(shapes::NESTED), 1_000) },
+        Case { name: "tagged, sorted", ..case("tagged", &sorted(shapes::TAGGED), 1_000) },
+        case("order", &order_text(8), 1_000),
+        case("length", &text, 100),
     ]
+}
+
+/// With its keys in the order of the alphabet, as they are after a trip through a `Value`.
+fn sorted(text: &str) -> String {
+    let mut value: serde_json::Value = serde_json::from_str(text).unwrap();
+    value.sort_all_objects();
+    value.to_string()
 }
 
 /// `serde_json::from_str` into a derived struct, the call, and `to_string`.

@@ -3,7 +3,7 @@
 #![expect(unused_variables, reason = "the tools only measure what they are given")]
 
 use harness::shapes::{Action, Plan, Review};
-use harness::work::{self, Customer, Item, Receipt};
+use harness::work::{self, Case, Customer, Item, Receipt};
 use harness::{compare, contender};
 use rig::test_utils::{MockCompletionModel, MockTurn};
 use rig::tool::{ToolContext, ToolExecutionError, ToolSet};
@@ -96,12 +96,12 @@ fn calls() {
     _ = [tools.add_tool(Add), tools.add_tool(Order), tools.add_tool(Length)];
     _ = [tools.add_tool(Flat), tools.add_tool(Nested), tools.add_tool(Tagged)];
     _ = [tools.add_tool(Constrained), tools.add_tool(Escaped), tools.add_tool(Flattened)];
-    for (name, arguments, times) in work::cases() {
+    for Case { name, tool, arguments, times } in work::cases() {
         let prepare = || (arguments.clone(), ToolContext::default());
         let execute = async |(arguments, mut context): (String, ToolContext)| {
-            tools.execute(name, arguments, &mut context).await.output().render()
+            tools.execute(tool, arguments, &mut context).await.output().render()
         };
-        compare(name, times, vec![work::floor(name, &arguments), contender("rig", prepare, execute, |text| text)]);
+        compare(name, times, vec![work::floor(tool, &arguments), contender("rig", prepare, execute, |text| text)]);
     }
 }
 
