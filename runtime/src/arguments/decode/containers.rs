@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
 
 use super::key::Key;
-use super::{DecodeError, Decoder, Kinds, Node, Result, Share, doubts};
+use super::{DecodeError, Decoder, Kinds, Lexer, Node, Result, Share, doubts};
 use crate::arguments::checker::Property;
 
 pub(super) struct Items<'d, 'de> {
@@ -103,15 +103,27 @@ impl<'d, 'de> Members<'d, 'de> {
         if self.ended || self.count >= properties.len() || (self.count > 0 && !ahead.eat(b',')) {
             return None;
         }
-        let index = match properties.get(self.likely_next) {
-            Some(likely) if ahead.eat_literal(&likely.label) => self.likely_next,
-            _ => ahead.eat_one_of(properties.iter().map(|property| &property.label))?,
-        };
+        match properties.get(self.likely_next) {
+            Some(likely) if ahead.eat_literal(&likely.label) => self.take_key(self.likely_next, ahead.at),
+            _ => self.key_out_of_order(ahead.at),
+        }
+    }
+
+    #[cold]
+    fn key_out_of_order(&mut self, start: usize) -> Option<&'de Property> {
+        let mut ahead = Lexer { at: start, ..self.decoder.lexer };
+        let index = ahead.eat_one_of(self.node.properties.iter().map(|property| &property.label))?;
+        self.take_key(index, ahead.at)
+    }
+
+    /// Moves on to `end`, where the key of the property at `index` ends.
+    #[inline(always)]
+    fn take_key(&mut self, index: usize, end: usize) -> Option<&'de Property> {
         // A repeated key is left to `other_key`, which refuses it.
         self.enter(index).ok()?;
-        self.decoder.lexer.at = ahead.at;
+        self.decoder.lexer.at = end;
         self.count += 1;
-        Some(&properties[index])
+        Some(&self.node.properties[index])
     }
 
     /// Passes the comma before the next key, or else the closing brace.
