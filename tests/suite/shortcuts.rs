@@ -144,8 +144,8 @@ fn a_tag_inside_an_earlier_value_does_not_choose_the_branch() {
         let properties = json!({"kind": {"const": tag}, "inner": {}, "size": {"type": size}});
         json!({"type": "object", "properties": properties, "required": ["kind", "size"]})
     };
-    let schema = json!({"anyOf": [variant("box", "boolean"), variant("bag", "array")]});
-    assert!(takes(schema.clone(), r#"{"inner": {"kind": "box"}, "size": [], "kind": "bag"}"#));
+    let schema = json!({"anyOf": [variant("box", "boolean"), variant("bag", "integer")]});
+    assert!(takes(schema.clone(), r#"{"inner": {"kind": "box"}, "size": 3, "kind": "bag"}"#));
     assert!(!takes(schema, r#"{"inner": {"kind": "box"}, "size": true, "kind": "bag"}"#));
 }
 
